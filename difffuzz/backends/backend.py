@@ -16,7 +16,7 @@ from difffuzz.backends.process import WorkerProcess
 from difffuzz.backends.program import Program, operand_names, operand_text, render
 from difffuzz.backends.worker import Bits
 from difffuzz.model.case import Case, Dense, Scalar
-from difffuzz.model.dtypes import DTYPES, Array, dtype_name, numpy_dtype
+from difffuzz.model.dtypes import DTYPES, Array, Shape, dtype_name, is_inexact, numpy_dtype
 from difffuzz.model.finding import Environment
 from difffuzz.model.outcome import Crashed, Foreign, Outcome, Refused, Result, Returned, Stored
 from difffuzz.ops.api import Api
@@ -24,6 +24,10 @@ from difffuzz.ops.op import Op
 
 # Thread pools only compete with the other workers.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
+# No answer in this time is a hang. A sound call on our largest case takes milliseconds.
+HANG_SECONDS = 4.0
+COMPILE_SECONDS = 10.0  # more, where a call may have to compile first
 
 
 class Backend:
@@ -48,10 +52,12 @@ class Backend:
         return [api for api in own if api.spells(case)] if self.dialect.expresses(case) else []
 
     def run(
-        self, api: Api, case: Case, *, seconds: float | None = None, spelled_out: bool = False
+        self, api: Api, case: Case, *, seconds: float = HANG_SECONDS, spelled_out: bool = False
     ) -> Outcome:
+        if self.dialect.compiles and not self._is_compiled(api, case, spelled_out):
+            seconds += COMPILE_SECONDS
         program = render(self.dialect, api, case, spelled_out=spelled_out)
-        outcome = self._execute(program, seconds or self.dialect.hang_seconds)
+        outcome = self._execute(program, seconds)
         if isinstance(outcome, Returned):
             return replace(outcome, promoted=self._common_dtype(case))
         return outcome
@@ -62,6 +68,23 @@ class Backend:
 
     def close(self) -> None:
         self._process.close()
+
+    def _is_compiled(self, api: Api, case: Case, spelled_out: bool) -> bool:
+        """Rehearse the call on harmless numbers, so that a hang can be told from a compile."""
+        if case.sparse_operands:
+            return False  # what they compile depends on their numbers too
+        harmless = tuple(
+            x.with_values(_harmless(x.shape, x.dtype)) for x in case.operands
+        )
+        program = render(
+            self.dialect, api, replace(case, operands=harmless), spelled_out=spelled_out
+        )
+        call = repr((program.setup, program.call, [(x.shape, x.dtype) for x in case.operands]))
+        seen = self._process.seen_by_child
+        if call not in seen:
+            seen.add(call)
+            self._execute(program, COMPILE_SECONDS)
+        return call in seen  # not if the child has gone meanwhile
 
     def _execute(self, program: Program, seconds: float) -> Outcome:
         _ = self.environment
@@ -91,7 +114,7 @@ class Backend:
                 text = operand_text(self.dialect, operand, self.dialect.literal)
                 setup.append(f"{name} = {text}")
             call = [f"result = {self.dialect.common_dtype(names)}"]
-            outcome = self._execute(Program([], setup, call, []), self.dialect.hang_seconds)
+            outcome = self._execute(Program([], setup, call, []), COMPILE_SECONDS)
             result = outcome.result if isinstance(outcome, Returned) else None
             common = dtype_name(result.dtype) if isinstance(result, np.ndarray) else None
             self._common_dtypes[kinds] = common
@@ -105,6 +128,10 @@ class Backend:
         if stage == "call" and (name == "AssertionError" or (marker and marker in text)):
             return Crashed("internal assertion", message)
         return Refused(message)
+
+
+def _harmless(shape: Shape, dtype: str) -> Array:
+    return np.full(shape, 0.5 if is_inexact(dtype) else 1, numpy_dtype(dtype))
 
 
 def _unpack(exported: Bits | dict[str, Any]) -> Result:

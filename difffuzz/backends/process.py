@@ -40,6 +40,7 @@ class WorkerProcess:
         self._control = Connection(os.dup(self._channel.fileno()))
         self._child: Connection | None = None
         self._memory_at_start: int | None = None
+        self.seen_by_child: set[str] = set()  # for its user to note what the child has cached
         with contextlib.suppress(OSError):  # `greeting` reports a worker that is already gone
             worker.send(self._control, preamble)
 
@@ -73,6 +74,7 @@ class WorkerProcess:
     def drop_child(self) -> int:
         """End the child, so that the next job gets a fresh one. Returns its exit status."""
         child, self._child, self._memory_at_start = self._child, None, None
+        self.seen_by_child.clear()
         if child is None:
             return 0
         with child:

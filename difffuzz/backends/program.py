@@ -10,7 +10,7 @@ from difffuzz.backends.literals import number_text
 from difffuzz.model.case import Case, Operand, Scalar
 from difffuzz.model.dtypes import Array
 from difffuzz.model.sparse import Sparse
-from difffuzz.ops.api import POSITIONAL, Api, Form
+from difffuzz.ops.api import LEADING, POSITIONAL, Api, Form
 
 _INFIX = {"__add__": "+", "__sub__": "-", "__mul__": "*", "__truediv__": "/", "__matmul__": "@"}
 _PREFIX = {"__neg__": "-{}", "__abs__": "abs({})"}
@@ -63,13 +63,17 @@ def call_lines(dialect: Dialect, api: Api, case: Case) -> list[str]:
     extras = [
         options[name] if keyword == POSITIONAL else f"{keyword}={options[name]}"
         for name, keyword in api.options.items()
-        if name in options and keyword is not None
+        if name in options and keyword not in (None, LEADING)
     ]
+    extras += [f"{keyword}={value!r}".replace("'", '"') for keyword, value in api.fixed.items()]
+    leading = [options[name] for name, keyword in api.options.items() if keyword == LEADING]
     function, method = dialect.shorten(api.path), api.path.rpartition(".")[2]
     listed = [f"[{', '.join(names)}]"]
     match api.form:
+        case Form.FUNCTION if api.template:
+            value = api.template.format(f=function, **{name: name for name in names}, **options)
         case Form.FUNCTION:
-            value = _call(function, names + extras)
+            value = _call(function, leading + names + extras)
         case Form.REVERSED:
             value = _call(function, names[::-1] + extras)
         case Form.LIST:
@@ -89,7 +93,7 @@ def call_lines(dialect: Dialect, api: Api, case: Case) -> list[str]:
             value = f"{names[0]}[{':, ' * axis}{options['index']}]"
         case Form.METHOD:
             value = _call(f"{names[0]}.{method}", names[1:] + extras)
-    return [f"result = {value}"]
+    return [f"result = {value}" + ("" if api.item is None else f"[{api.item}]")]
 
 
 def _call(function: str, arguments: list[str]) -> str:

@@ -10,7 +10,7 @@ from difffuzz.judge import traits
 from difffuzz.judge.trial import Trial
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import Array, Shape, dtype_name, numpy_dtype
-from difffuzz.model.finding import Answer, Ruling
+from difffuzz.model.finding import Answer
 from difffuzz.model.outcome import Crashed, Outcome, Refused, Stored
 from difffuzz.model.verdict import GARBAGE, Fault, Verdict
 from difffuzz.ops.api import Api
@@ -22,7 +22,7 @@ def summary(fault: Fault, needs: Sequence[str]) -> str:
     key = fault.key
     match key.check, key.symptom:
         case "value", _:
-            got = GARBAGE if key.symptom == GARBAGE else fault.got
+            got = GARBAGE if key.is_garbage else fault.got
             what = f"gives {got} where {fault.want} is right"
         case "shape" | "dtype", _:
             what = f"returns {key.check} {fault.got} instead of {fault.want}"
@@ -56,6 +56,10 @@ def conditions(fault: Fault, case: Case) -> list[str]:
     held = set(fault.key.traits)
     if held & {"duplicates", "unsorted"}:
         held.discard("uncoalesced")
+    if "huge" in held:
+        held.discard("large")
+    if "tiny" in held:
+        held.discard("small")
     if "empty" in held:
         held.discard("nothing-stored")
     return [phrase for trait, phrase in phrases.items() if trait in held]
@@ -66,7 +70,7 @@ def answer(api: Api, trial: Trial, fault: Fault, outcome: Outcome, verdict: Verd
         return Answer(api.name, outcome.message, "refuses")
     if isinstance(outcome, Crashed):
         return Answer(api.name, outcome.message, "wrong")
-    ruling: Ruling = "wrong" if verdict.faults else "undecided" if verdict.undecided else "right"
+    ruling = verdict.ruling
     dense = trial.dense(outcome.result)
     if dense is None:
         return Answer(api.name, verdict.faults[-1].got, ruling)

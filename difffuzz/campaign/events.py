@@ -28,11 +28,18 @@ class Found:
 
 
 @dataclass(frozen=True)
+class Widened:
+    """A finding that was reported has since shown in another dtype."""
+
+    finding: Finding
+
+
+@dataclass(frozen=True)
 class Trouble:
     """Something that the user should know, though the run goes on."""
 
     message: str
 
 
-Event = Started | Progress | Found | Trouble
+Event = Started | Progress | Found | Widened | Trouble
 Emit = Callable[[Event], None]

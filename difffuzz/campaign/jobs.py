@@ -10,7 +10,7 @@ from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from typing import cast
 
-from difffuzz.campaign.events import Emit, Event, Found, Progress, Started, Trouble
+from difffuzz.campaign.events import Emit, Event, Found, Progress, Started, Trouble, Widened
 from difffuzz.campaign.plan import Plan
 from difffuzz.campaign.search import search
 from difffuzz.campaign.tally import Tally
@@ -55,6 +55,7 @@ def _shares(plan: Plan, jobs: int) -> list[Plan]:
         replace(
             plan,
             ops=plan.ops[job::jobs] if len(plan.ops) >= jobs else plan.ops,
+            share=(0, 1) if len(plan.ops) >= jobs else (job, jobs),
             seed=plan.seed + (job << 64),
             cases=plan.cases and len(range(job, plan.cases, jobs)),
         )
@@ -98,6 +99,8 @@ def _relay(connections: list[Connection], emit: Emit) -> None:
                 done = sum(each.done for each in progress.values()) / len(progress)
                 tally = sum((each.tally for each in progress.values()), Tally())
                 emit(Progress(done, message.doing, tally))
+            elif isinstance(message, Widened):
+                emit(message)
             elif (subject := _subject(message)) not in told:
                 told.add(subject)
                 emit(message)

@@ -2,76 +2,107 @@
 
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from concurrent.futures import Future
+from dataclasses import replace
+from math import prod
 from typing import NamedTuple
 
 from difffuzz.backends.backend import Backend
 from difffuzz.campaign.suspect import Suspect
 from difffuzz.judge import traits
 from difffuzz.judge.trial import Trial
+from difffuzz.model.case import Case, Scalar
+from difffuzz.model.dtypes import cast
 from difffuzz.model.errors import CannotRun
-from difffuzz.model.outcome import Crashed, Outcome
+from difffuzz.model.outcome import Crashed, Outcome, Returned
 from difffuzz.model.verdict import Key
+from difffuzz.ops.api import Api
 
+# The search suspects a hang after this long, for so many elements. Confirming one takes longer.
+PATIENCE_SECONDS = 1.0
+PATIENCE_ELEMENTS = 2**17
 # Muting a hang does not stop it from costing time, so cases like it may cost only this share.
 MOST_HANG_SHARE = 0.1
+
+_WIDER = {
+    "float16": "float32",
+    "bfloat16": "float32",
+    "float32": "float64",
+    "complex64": "complex128",
+}
 
 
 class Call(NamedTuple):
     trial: Trial
     suspect: Suspect
     outcome: Outcome | None  # None where a known hang was avoided
+    wider: Outcome | None = None  # the same call in wider dtypes, to screen a large result
 
-
-Condition = Callable[[], bool]
+    @property
+    def hung(self) -> bool:
+        return isinstance(self.outcome, Crashed) and self.outcome.how == "hang"
 
 
 class Lane:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, *, always_widens: bool = False) -> None:
+        """A wider run costs a backend that compiles too much, unless its shapes never change."""
         self.backend = backend
-        self.hangs: list[Key] = []  # known faults to steer away from
+        self.hangs: set[Key] = set()  # to steer away from
+        self._widens = always_widens or not backend.dialect.compiles
         self._born = time.monotonic()
-        self._hung: Counter[str] = Counter()  # times, by API
+        self._seconds_hung = 0.0
 
-    def work(self, trials: Iterable[Trial], must_stop: Condition) -> list[Call]:
-        """Stops at a hang, so that it can be shrunk, and avoided, before it costs more."""
+    def work(self, trial: Trial) -> list[Call]:
         calls: list[Call] = []
-        for trial in trials:
-            for api in self.backend.apis(trial.op, trial.case):
-                avoided = self._avoids(api.name, trial)
-                outcome = None if avoided else self.backend.run(api, trial.case)
-                calls.append(Call(trial, Suspect(self.backend, api), outcome))
-                if isinstance(outcome, Crashed) and outcome.how == "hang":
-                    self._hung[api.name] += 1
-                    return calls
-            if calls and must_stop():
-                break
+        for api in self.backend.apis(trial.op, trial.case):
+            call = Call(trial, Suspect(self.backend, api), None)
+            if not self._avoids(api, trial):
+                call = call._replace(outcome=self._run(api, trial.case))
+                if isinstance(call.outcome, Returned) and not any(each.wider for each in calls):
+                    call = call._replace(wider=self._run_wider(api, trial))
+            calls.append(call)
         return calls
 
-    def start(self, trials: Iterable[Trial], must_stop: Condition) -> Callable[[], list[Call]]:
-        """Work in a thread. Call the result to wait for it."""
-        done: list[list[Call]] = []
+    def start(self, trial: Trial) -> Future[list[Call]]:
+        """Work in a thread, one that does not hold up the driver's exit."""
+        future: Future[list[Call]] = Future()
 
         def work() -> None:
-            with suppress(CannotRun, OSError):  # the run is ending, or `wait` will say so
-                done.append(self.work(trials, must_stop))
+            try:
+                future.set_result(self.work(trial))
+            except (CannotRun, OSError):
+                future.set_exception(CannotRun(f"the {self.backend.name} worker was lost"))
+            except Exception as error:
+                future.set_exception(error)
 
-        def wait() -> list[Call]:
-            thread.join()
-            if not done:
-                raise CannotRun(f"the {self.backend.name} worker was lost")
-            return done[0]
+        threading.Thread(target=work, daemon=True).start()
+        return future
 
-        thread = threading.Thread(target=work, daemon=True)
-        thread.start()
-        return wait
+    def _run(self, api: Api, case: Case) -> Outcome:
+        seconds = PATIENCE_SECONDS * max(case.elements / PATIENCE_ELEMENTS, 1)
+        outcome = self.backend.run(api, case, seconds=seconds)
+        if isinstance(outcome, Crashed) and outcome.how == "hang":
+            self._seconds_hung += seconds
+        return outcome
 
-    def _avoids(self, api: str, trial: Trial) -> bool:
-        hangs = [key for key in self.hangs if (key.op, key.api) == (trial.op.name, api)]
-        spent = self._hung[api] * self.backend.dialect.hang_seconds
-        if not hangs or spent < MOST_HANG_SHARE * (time.monotonic() - self._born):
+    def _run_wider(self, api: Api, trial: Trial) -> Outcome | None:
+        case = trial.case
+        is_screened = trial.op.elementwise and prod(trial.shape) > trial.most_refereed
+        if not (self._widens and is_screened and case.dtype in _WIDER):
+            return None
+        operands = tuple(
+            x
+            if isinstance(x, Scalar)
+            else x.with_values(cast(x.values, _WIDER.get(x.dtype, x.dtype)))
+            for x in case.operands
+        )
+        outcome = self._run(api, replace(case, operands=operands))
+        return outcome if isinstance(outcome, Returned) else None
+
+    def _avoids(self, api: Api, trial: Trial) -> bool:
+        op, case = trial.op, trial.case
+        hangs = [key for key in self.hangs if (key.op, key.api) == (op.name, api.name)]
+        if not hangs or self._seconds_hung < MOST_HANG_SHARE * (time.monotonic() - self._born):
             return False
-        held = traits.of_structure(trial.op, trial.case) | traits.of_all_values(trial.case)
+        held = traits.of_structure(op, case) | traits.of_all_values(op, case)
         return any(key.traits <= held for key in hangs)

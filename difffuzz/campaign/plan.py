@@ -8,7 +8,8 @@ from pathlib import Path
 
 from difffuzz.backends.dialects import DIALECTS
 from difffuzz.backends.pool import backend_names
-from difffuzz.model.dtypes import DTYPES
+from difffuzz.generate.sweeps import EXHAUSTIBLE
+from difffuzz.model.dtypes import DTYPES, float_format
 from difffuzz.model.errors import BadInput
 from difffuzz.ops.op import Op
 
@@ -27,6 +28,8 @@ class Plan:
     seed: int
     seconds: float | None = None  # either this,
     cases: int | None = None  # or this
+    exhaustive: bool = False  # every value of the dtypes; `seconds` may cut that short
+    share: tuple[int, int] = (0, 1)  # of the cases that no seed changes: the i-th of every n
 
 
 def make_plan(
@@ -37,11 +40,14 @@ def make_plan(
     seed: int,
     seconds: float | None = None,
     cases: int | None = None,
+    exhaustive: bool = False,
 ) -> Plan:
     """No backends or dtypes means all. Ops that have none of those given are left out."""
     for dtype in dtypes:
         if dtype not in DTYPES:
             raise BadInput(f"no dtype is called {dtype!r}. There are: {', '.join(DTYPES)}")
+    if exhaustive:
+        ops, dtypes = _exhaustible(ops, dtypes)
     backends, dtypes = backend_names(backends), tuple(dict.fromkeys(dtypes or DTYPES))
     subject = ops[0].name if len(ops) == 1 else "any of these ops"
     ops = [op for op in ops if set(dtypes) & set(op.dtypes)]
@@ -54,10 +60,20 @@ def make_plan(
     names = tuple(op.name for op in ops if any(has(backend, op) for backend in backends))
     if not names:
         raise BadInput(f"{' or '.join(backends)} does not have {subject}")
-    if seconds is None and cases is None:
+    if seconds is None and cases is None and not exhaustive:
         seconds = max(SECONDS_PER_OP * len(names), LEAST_SECONDS)
     needed = tuple(backend for backend in backends if any(has(backend, op) for op in ops))
-    return Plan(names, needed, dtypes, corpus, seed, seconds, cases)
+    return Plan(names, needed, dtypes, corpus, seed, seconds, cases, exhaustive)
+
+
+def _exhaustible(ops: Sequence[Op], dtypes: Sequence[str]) -> tuple[list[Op], Sequence[str]]:
+    if too_wide := [dtype for dtype in dtypes if dtype not in EXHAUSTIBLE]:
+        raise BadInput(f"--exhaustive takes {', '.join(EXHAUSTIBLE)}, not {too_wide[0]}")
+    unary = [op for op in ops if op.elementwise and len(op.elementwise.operands) == 1]
+    if not unary:
+        problem = f"{ops[0].name} is not one" if len(ops) == 1 else "none of these is one"
+        raise BadInput(f"--exhaustive is for elementwise ops of one operand, and {problem}")
+    return unary, dtypes or [dtype for dtype in EXHAUSTIBLE if float_format(dtype).is_half]
 
 
 class Clock:

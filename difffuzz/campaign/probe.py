@@ -8,7 +8,6 @@ from difffuzz.campaign.shrinking import edits
 from difffuzz.campaign.shrinking.candidates import Failure, edited, if_sparse
 from difffuzz.campaign.shrinking.shrinker import Shrinker
 from difffuzz.model.case import Case, Dense, Operand
-from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.sparse import LAYOUTS, Sparse
 from difffuzz.ops.op import Op
 
@@ -18,11 +17,11 @@ class Probe:
         self._shrinker = shrinker
         self._op, self._case = shrinker.best.trial.op, shrinker.best.case
 
-    def dtypes(self, first: Sequence[str]) -> dict[str, Failure]:
-        """The dtypes of the first array in which the fault shows, trying these first."""
+    def dtypes(self, candidates: Sequence[str]) -> dict[str, Failure]:
+        """The dtypes of the first array in which the fault shows: its own, and any of these."""
         case = self._case
         found = {case.dtype: self._shrinker.best}
-        for dtype in dict.fromkeys([*first, *DTYPES]):
+        for dtype in candidates:
             operands = tuple(
                 edits.in_dtype(each, dtype) if each.dtype == case.dtype else each
                 for each in case.operands
@@ -34,7 +33,7 @@ class Probe:
     def rank(self) -> list[str]:
         """Shrinking ends at vectors whether or not the fault needs them."""
         are_vectors = all(len(array.shape) == 1 for array in self._case.arrays)
-        if are_vectors and not self._case.options:
+        if are_vectors and not self._case.options and not self._op.elementwise:
             for case in edited(self._case, lambda _, operand: _as_row(operand)):
                 if self._is_gone(case):
                     return ["the operands are 1-d"]

@@ -14,7 +14,6 @@ from difffuzz.judge.trial import Trial
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.finding import Environment, Finding
 from difffuzz.model.outcome import Refused
-from difffuzz.model.verdict import GARBAGE
 from difffuzz.ops import CATALOGUE
 
 State = Literal["still-fails", "fixed", "regressed", "changed", "cannot-run"]
@@ -70,7 +69,7 @@ def _replay(finding: Finding, backend: Backend) -> Replayed:
         op.api(fault.key.api),
         spelled_out=True,
         repeats=repeats_for(finding),
-        gives_garbage=fault.key.symptom == GARBAGE,
+        gives_garbage=fault.key.is_garbage,
     )
     outcome, verdict = suspect.examine(trial, fault.at)
 
@@ -84,7 +83,7 @@ def _replay(finding: Finding, backend: Backend) -> Replayed:
         # A clean refusal is the cure for a crash. Where there was a result, it is a change.
         state = "fixed" if fault.key.check == "crash" else "changed"
         return Replayed(finding, state, f"now it raises {outcome.message}", False, here)
-    if fault.at is not None and trial.position(fault.at) in verdict.undecided:
+    if fault.at is not None and trial.position(fault.at) in verdict.undecided | verdict.unspecified:
         return Replayed(finding, "cannot-run", "the referee cannot decide this value")
     seen_with = sorted({each.vectors for each in finding.seen})
     if finding.needs_vectors and here.vectors not in seen_with:

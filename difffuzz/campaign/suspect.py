@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from difffuzz.backends.backend import Backend
+from difffuzz.backends.backend import HANG_SECONDS, Backend
 from difffuzz.judge.trial import Trial
 from difffuzz.model.dtypes import Shape
 from difffuzz.model.outcome import Outcome, Refused
@@ -15,19 +15,21 @@ from difffuzz.ops.api import Api
 class Suspect:
     backend: Backend
     api: Api
-    seconds: float | None = None  # a shorter wait for a hang than the backend's own
+    seconds: float = HANG_SECONDS
     spelled_out: bool = False  # run the very text of the snippet
     repeats: int = 1  # an intermittent fault gets several chances to show
     gives_garbage: bool = False  # all of its wrong values count as one symptom
 
-    def examine(self, trial: Trial, focus: Shape | None = None) -> tuple[Outcome, Verdict]:
+    def examine(
+        self, trial: Trial, focus: Shape | None = None, *, alone: bool = False
+    ) -> tuple[Outcome, Verdict]:
         if self.api not in self.backend.apis(trial.op, trial.case):
             return Refused("it has no such arrays"), Verdict()
         for _ in range(self.repeats):
             outcome = self.backend.run(
                 self.api, trial.case, seconds=self.seconds, spelled_out=self.spelled_out
             )
-            verdict = trial.judge(self.api, outcome, focus=focus)
+            verdict = trial.judge(self.api, outcome, focus=focus, alone=alone)
             if verdict.faults or isinstance(outcome, Refused):
                 break
         if self.gives_garbage:
@@ -38,7 +40,8 @@ class Suspect:
         return self.examine(trial, focus)[1].faults
 
     def shows(self, trial: Trial, fault: Fault) -> bool:
-        return any(is_same_symptom(fault, each) for each in self.faults(trial, fault.at))
+        _, verdict = self.examine(trial, fault.at, alone=True)
+        return any(is_same_symptom(fault, each) for each in verdict.faults)
 
 
 def as_garbage(fault: Fault) -> Fault:

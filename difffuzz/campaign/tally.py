@@ -1,7 +1,7 @@
-"""Judging a batch of calls, and keeping count."""
+"""Judging the calls of a case, and keeping count."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from math import prod
 from typing import NamedTuple
@@ -25,6 +25,7 @@ class Tally:
     values: int = 0  # elements of results that were compared, each once
     refereed: int = 0
     undecided: int = 0
+    unspecified: int = 0  # values with no right answer, which do not count as refereed
     # By op, API, and one of "right", "faulty", "refused" or "avoided".
     calls: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     excused: Counter[str] = field(default_factory=Counter)  # values, by convention
@@ -39,28 +40,30 @@ class Tally:
         names = [each.name for each in fields(self)]
         return Tally(*(getattr(self, name) + getattr(other, name) for name in names))
 
-    def judge(self, calls: Iterable[Call]) -> list[Sighting]:
-        by_trial = defaultdict(list)
-        for call in calls:
-            by_trial[call.trial].append(call)
-        return [sighting for each in by_trial.items() for sighting in self._judge(*each)]
+    def copy(self) -> "Tally":
+        return self + Tally()
 
-    def _judge(self, trial: Trial, calls: Sequence[Call]) -> Iterator[Sighting]:
+    def judge(self, trial: Trial, calls: Sequence[Call]) -> list[Sighting]:
+        sightings: list[Sighting] = []
         outcomes = [call.outcome for call in calls if call.outcome is not None]
+        wider = [call.wider for call in calls if call.wider is not None]
         verdicts: list[Verdict] = []
-        for _, suspect, outcome in calls:
+        for _, suspect, outcome, _ in calls:
             how = "avoided" if outcome is None else "refused"
             if outcome is not None and not isinstance(outcome, Refused):
-                others = [other for other in outcomes if other is not outcome]
+                others = [*wider[:1], *(other for other in outcomes if other is not outcome)]
                 verdicts.append(verdict := trial.judge(suspect.api, outcome, others))
                 how = "faulty" if verdict.faults else "right"
                 self.excused += verdict.excused
-                yield from (Sighting(suspect, Failure(trial, fault)) for fault in verdict.faults)
+                sightings += [Sighting(suspect, Failure(trial, fault)) for fault in verdict.faults]
             self.calls[trial.op.name, suspect.api.name, how] += 1
 
-        refereed = len(set().union(*(verdict.refereed for verdict in verdicts)))
-        was_screened = sum(bool(verdict.refereed) for verdict in verdicts) > 1
+        refereed = set().union(*(verdict.refereed for verdict in verdicts))
+        unspecified = set().union(*(verdict.unspecified for verdict in verdicts)) - refereed
+        was_screened = sum(bool(verdict.refereed) for verdict in verdicts) + bool(wider) > 1
         self.cases += bool(outcomes)
-        self.values += prod(trial.shape) if was_screened else refereed
-        self.refereed += refereed
+        self.values += prod(trial.shape) if was_screened else len(refereed | unspecified)
+        self.refereed += len(refereed)
+        self.unspecified += len(unspecified)
         self.undecided += len(set().union(*(verdict.undecided for verdict in verdicts)))
+        return sightings

@@ -8,6 +8,7 @@ import click
 
 from difffuzz import __version__
 from difffuzz.cli.entries import replay, show, snippet
+from difffuzz.cli.explain import explain
 from difffuzz.cli.search import ops, run
 from difffuzz.cli.shared import Exit
 from difffuzz.model.errors import BadInput, CannotRun
@@ -15,7 +16,7 @@ from difffuzz.report.text import plain
 
 
 @click.group(
-    commands=[ops, run, show, snippet, replay],
+    commands=[ops, run, explain, show, snippet, replay],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="difffuzz")

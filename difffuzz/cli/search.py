@@ -42,6 +42,11 @@ def ops(as_json: bool) -> None:
     help="Search this long.  [default: 5 for each op, and 20 at least]",
 )
 @click.option("--cases", type=click.IntRange(1), metavar="N", help="Or run exactly N cases.")
+@click.option(
+    "--exhaustive",
+    is_flag=True,
+    help="Or give unary ops every float16 and bfloat16; with --dtype float32, every float32.",
+)
 @click.option("--seed", type=int, metavar="N", help="The random seed.  [default: a new one]")
 @backend_option
 @click.option("--dtype", "dtypes", multiple=True, metavar="D", help="Draw only these dtypes.")
@@ -61,6 +66,7 @@ def run(
     everything: bool,
     seconds: float | None,
     cases: int | None,
+    exhaustive: bool,
     seed: int | None,
     backends: tuple[str, ...],
     dtypes: tuple[str, ...],
@@ -77,6 +83,8 @@ def run(
         raise BadInput("choose what to fuzz: --op NAME or --family NAME, or else --all")
     if seconds is not None and cases is not None:
         raise BadInput("give --seconds or --cases, not both")
+    if exhaustive and cases is not None:
+        raise BadInput("give --exhaustive or --cases, not both")
     if seconds is not None and not math.isfinite(seconds):
         raise BadInput(f"--seconds must be a finite number, not {seconds}")
     _keep_hypothesis_out_of_this_folder()
@@ -91,7 +99,7 @@ def run(
 
     seed = random.randrange(10**6) if seed is None else seed
     chosen = select(["*"] if everything else names, families)
-    plan = make_plan(chosen, backends, dtypes, folder, seed, seconds, cases)
+    plan = make_plan(chosen, backends, dtypes, folder, seed, seconds, cases, exhaustive)
     Corpus(folder).create()
 
     out, start, interrupted = console(quiet=as_json), time.monotonic(), False

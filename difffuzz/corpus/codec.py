@@ -23,7 +23,7 @@ from difffuzz.ops import CATALOGUE
 _LINE_WIDTH = 100
 _SHARED_FIELDS = (
     *("summary", "status", "upstream", "same_as", "truth", "answers", "needs", "dtypes"),
-    *("needs_vectors", "hits", "tries", "seen", "fixed_in"),
+    *("extents", "needs_vectors", "hits", "tries", "seen", "fixed_in"),
 )
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from difffuzz.model.finding import Answer, Environment, Status
+from difffuzz.model.finding import Answer, Environment, Extent, Status
 from difffuzz.model.verdict import Check, Severity
 from difffuzz.ops.op import MOST_ELEMENTS
 
@@ -29,7 +29,7 @@ class Operand(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=Tr
 
 class Case(Struct, forbid_unknown_fields=True):
     operands: Annotated[list[Operand], Meta(min_length=1, max_length=8)]
-    options: dict[str, bool | Small | tuple[Small, ...]]
+    options: dict[str, bool | Small | float | tuple[Small, ...]]
 
 
 class Key(Struct, forbid_unknown_fields=True):
@@ -67,6 +67,7 @@ class Entry(Struct, kw_only=True):
     answers: Annotated[tuple[Answer, ...], Meta(min_length=1)]
     needs: tuple[str, ...]
     dtypes: tuple[str, ...]
+    extents: tuple[Extent, ...] = ()
     needs_vectors: bool
     hits: Annotated[int, Meta(ge=1, le=10**6)]
     tries: Annotated[int, Meta(ge=1, le=10**6)]

@@ -1,54 +1,78 @@
 """The numbers that exact definitions compute with."""
 
+import cmath
 import math
 import operator
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from flint import acb, arb
+from flint import acb, arb, fmpq
 
 from difffuzz.model.dtypes import PyNumber
 
+Ball = Any  # python-flint's `arb` or `acb`
+
 
 class Undecided(Exception):
-    """Mathematics and the standards leave this value open, or it is out of the referee's reach."""
+    """The referee cannot say whether a result is right."""
+
+
+class OutOfReach(Undecided):
+    """There is a right value, but working it out takes too long or too many bits."""
+
+
+class Unspecified(Undecided):
+    """There is no right value: mathematics, the standards and the docs leave it open."""
 
 
 class Number:
-    """A ball that surely holds the true value, or else inf, -inf or NaN as a plain float.
+    """A ball that surely holds the true value, or a Python number with an inf or NaN in it.
 
-    Arb has no use for infinities, so arithmetic with those follows IEEE 754. The sign of
-    a zero is known only for an input, where it decides a division; results have no signed zero.
+    Arb has no use for infinities, so arithmetic with those follows IEEE 754. An input also
+    knows its dtype and its `plain` Python value, which keeps the sign of a zero.
     """
 
-    __slots__ = ("signbit", "stored", "value")
+    __slots__ = ("dtype", "plain", "stored", "value")
 
-    def __init__(self, value: Any, stored: bool = True, signbit: bool = False) -> None:
-        self.value = value
-        self.signbit = signbit
+    def __init__(self, value: Any, stored: bool = True, plain: Any = None, dtype: str = "") -> None:
+        self.value, self.plain, self.dtype = value, plain, dtype
         self.stored = stored  # false for an input element that a sparse array leaves out
 
     @staticmethod
-    def of(value: "PyNumber | Number", stored: bool = True) -> "Number":
+    def of(value: "Operand | Ball", stored: bool = True, dtype: str = "") -> "Number":
         if isinstance(value, Number):
             return value
-        if isinstance(value, complex):
-            if not (math.isfinite(value.real) and math.isfinite(value.imag)):
-                raise Undecided("a complex infinity or NaN")
-            return Number(acb(value), stored)
-        if isinstance(value, float):
-            signbit = math.copysign(1, value) < 0
-            return Number(arb(value) if math.isfinite(value) else value, stored, signbit)
-        return Number(arb(int(value)), stored)
+        if isinstance(value, int):
+            return Number(arb(int(value)), stored, value, dtype)
+        if isinstance(value, float | complex):
+            ball = acb if isinstance(value, complex) else arb
+            return Number(ball(value) if cmath.isfinite(value) else value, stored, value, dtype)
+        if isinstance(value, Fraction):
+            return Number(arb(fmpq(value.numerator, value.denominator)))
+        return Number(value)
 
     @property
     def is_finite(self) -> bool:
-        return not isinstance(self.value, float)
+        return not isinstance(self.value, float | complex)
+
+    @property
+    def is_nan(self) -> bool:
+        return not self.is_finite and cmath.isnan(self.value)
+
+    @property
+    def is_zero(self) -> bool:
+        return self.is_finite and self.value.is_zero()
 
     @property
     def is_complex(self) -> bool:
-        return isinstance(self.value, acb)
+        return isinstance(self.value, acb | complex)
+
+    @property
+    def signbit(self) -> bool:
+        """Of a real input."""
+        return self.plain is not None and math.copysign(1, self.plain) < 0
 
     def __add__(self, other: "Operand") -> "Number":
         return _combine(operator.add, self, Number.of(other))
@@ -61,7 +85,7 @@ class Number:
 
     def __truediv__(self, other: "Operand") -> "Number":
         divisor = Number.of(other)
-        if divisor.is_finite and divisor.value.is_zero():
+        if divisor.is_zero:
             return _by_ieee(operator.truediv, self, divisor)
         return _combine(operator.truediv, self, divisor)
 
@@ -78,14 +102,14 @@ class Number:
         return Number(self.value.conjugate()) if self.is_complex else self
 
     def __repr__(self) -> str:
-        return f"Number({self.value})"
+        return f"{type(self).__name__}({self.value})"
 
 
 class AbsorbingZero(Number):
     """A zero that stays zero whatever it is multiplied or divided by."""
 
     def __init__(self, stored: bool) -> None:
-        super().__init__(arb(0), stored)
+        super().__init__(arb(0), stored, 0)
 
     def __mul__(self, other: "Operand") -> Number:
         return self
@@ -97,20 +121,39 @@ class AbsorbingZero(Number):
     __rmul__ = __mul__
 
 
-Operand = Number | int
+class SignedZero(Number):
+    """A result whose sign a standard fixes. Any other zero may come with either sign."""
+
+    def __init__(self, negative: bool) -> None:
+        super().__init__(arb(0), plain=-0.0 if negative else 0.0)
+
+
+class Pole(Number):
+    """Where a function has no one limit, NaN and either infinity will do, but no number will."""
+
+
+Operand = Number | PyNumber | Fraction
 NAN = Number(math.nan)
+POLE = Pole(math.nan)
+# C99 G.3: a complex number with one infinite part is an infinity, whatever the other part is.
+COMPLEX_INFINITY = Number(complex(math.inf, math.nan))
+
+
+def signed(value: float) -> Number:
+    """The float, with its sign binding even if it is zero."""
+    return SignedZero(math.copysign(1, value) < 0) if value == 0 else Number.of(value)
 
 
 def _combine(operation: Callable[[Any, Any], Any], left: Number, right: Number) -> Number:
-    if isinstance(left.value, float) or isinstance(right.value, float):
-        return _by_ieee(operation, left, right)
-    return Number(operation(left.value, right.value))
+    if left.is_finite and right.is_finite:
+        return Number(operation(left.value, right.value))
+    return _by_ieee(operation, left, right)
 
 
 def _by_ieee(operation: Callable[[Any, Any], Any], left: Number, right: Number) -> Number:
     """Beside an infinity, or over zero, only the sign of a finite number matters."""
     if left.is_complex or right.is_complex:
-        raise Undecided("a complex infinity or NaN")
+        raise Unspecified("complex arithmetic with an infinity or NaN")
     additive = operation in (operator.add, operator.sub)
     stand_ins = [
         x.value if not x.is_finite else 0.0 if additive else _sign(x) for x in (left, right)

@@ -4,26 +4,29 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from flint import arb, ctx
+from flint import acb, arb, ctx
 
-from difffuzz.exact.number import Number, Undecided
+from difffuzz.exact.number import Number, OutOfReach, SignedZero, Unspecified
 from difffuzz.model.dtypes import FloatFormat, PyNumber, float_format, integer_range, kind
 
 # The last holds any product of float64s, and sums of them, exactly. It also bounds the work.
-PRECISIONS = (128, 512, 2048, 8192)
+PRECISIONS = (128, 384, 1280, 2560, 8192)
 _TIGHT_BITS = 80
 _NEGLIGIBLE = arb((1, -1074 - _TIGHT_BITS))
 _BEYOND_ANY_DTYPE = arb((1, 1025))
 
 
-def evaluate(compute: Callable[[], Number | int]) -> Number:
+def evaluate(compute: Callable[[], Any]) -> Number:
     """Run `compute` at rising precision until its ball is far tighter than any dtype."""
     for precision in PRECISIONS:
         with ctx.workprec(precision):
             number = Number.of(compute())
             if not number.is_finite or all(map(_is_tight, parts(number))):
                 return number
-    raise Undecided(f"no tight ball at {PRECISIONS[-1]} bits")
+            if number.is_complex and precision > PRECISIONS[0] and _is_tight(number.value):
+                # One part is lost beside the other, and complex errors are judged by their norm.
+                return Number(acb(*(0 if x.contains(0) else x for x in parts(number))))
+    raise OutOfReach(f"no tight ball at {PRECISIONS[-1]} bits")
 
 
 def parts(number: Number) -> tuple[Any, ...]:
@@ -33,17 +36,19 @@ def parts(number: Number) -> tuple[Any, ...]:
 def round_to(number: Number, dtype: str) -> PyNumber:
     """The nearest value of the dtype. Integers wrap, as they do in every library."""
     if kind(dtype) == "bool":
-        return not (number.is_finite and number.value.is_zero())
+        return not number.is_zero
     real, imag, *_ = (*parts(number), arb(0))
     if kind(dtype) == "complex":
         limits = float_format(dtype)
         return complex(_round_float(real, limits), _round_float(imag, limits))
-    if not imag.is_zero():
-        raise Undecided("a complex value in a real dtype")
+    if imag != 0 or (number.is_complex and not number.is_finite):
+        raise Unspecified("a complex value in a real dtype")
     if kind(dtype) == "float":
+        if isinstance(number, SignedZero):
+            return float(number.plain)
         return _round_float(real, float_format(dtype))
     if not number.is_finite or not real.is_integer():
-        raise Undecided("a fraction in an integer dtype")
+        raise Unspecified("a fraction in an integer dtype")
     low, high = integer_range(dtype)
     return (int(real.unique_fmpz()) - low) % (high - low + 1) + low
 
@@ -55,17 +60,22 @@ def ulp(value: float, limits: FloatFormat) -> float:
 
 
 def _is_tight(ball: Any) -> bool:
+    if not ball.is_finite():
+        return False
+    is_real = isinstance(ball, arb)
     return bool(
         ball.rel_accuracy_bits() >= _TIGHT_BITS
         or ball.rad() < _NEGLIGIBLE
-        or ball.abs_lower() > _BEYOND_ANY_DTYPE
+        or (is_real and ball.abs_lower() > _BEYOND_ANY_DTYPE)
     )
 
 
 def _round_float(ball: Any, limits: FloatFormat) -> float:
     """Round half to even in integer arithmetic: a detour through float64 would round twice."""
     if isinstance(ball, float):
-        return ball
+        if not math.isfinite(ball):
+            return ball
+        ball = arb(ball)
     signed, exponent = map(int, ball.mid().man_exp())
     significand, sign = abs(signed), -1.0 if signed < 0 else 1.0
     top = exponent + significand.bit_length()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from difffuzz.generate import shapes
 from difffuzz.generate.scope import Scope
 from difffuzz.generate.shapes import DENSE_RANKS, SPARSE_RANKS, draw_broadcastable, draw_shape
-from difffuzz.generate.values import MOST_DISTINCT, draw_dense, draw_scalar, sometimes
+from difffuzz.generate.values import draw_dense, draw_scalar, sometimes
 from difffuzz.model.case import Operand, Option
 from difffuzz.model.dtypes import Shape
 
@@ -18,24 +18,31 @@ Arguments = Callable[[st.DrawFn, Scope], Drawn]
 MOST_SPARSE = 200
 MOST_PRODUCT = 2**14
 MOST_SUMMED = 2**16 + 1
+MOST_ALONG_AXIS = 65  # the slack of a function of n inputs takes n * n evaluations
 
 _WITH_AXES = tuple(rank for rank in SPARSE_RANKS if rank)
 _FACTORS = st.sampled_from([2, -1, 3])
 
 
-def one_dense(draw: st.DrawFn, scope: Scope) -> Drawn:
-    shape = draw_shape(draw, DENSE_RANKS, MOST_DISTINCT, long=draw(st.booleans()))
-    return [draw_dense(draw, shape, scope.draw_dtype(draw))], {}
+def dense_along_axis(draw: st.DrawFn, scope: Scope) -> Drawn:
+    shape = draw_shape(draw, DENSE_RANKS[:-1], MOST_ALONG_AXIS)
+    operand = draw_dense(draw, shape, scope.draw_dtype(draw))
+    return [operand], {"axis": shapes.draw_axis(draw, len(shape))}
 
 
-def dense_pair(draw: st.DrawFn, scope: Scope) -> Drawn:
-    shape = draw_shape(draw, DENSE_RANKS, MOST_DISTINCT, long=draw(st.booleans()))
-    kinds = draw(st.sampled_from(["dd", "dd", "dd", "dd", "dn", "nd"]))
-    return _operands(draw, scope, kinds, [draw_broadcastable(draw, shape) for _ in kinds]), {}
+def dense_in_halves(draw: st.DrawFn, scope: Scope) -> Drawn:
+    shape = list(draw_shape(draw, DENSE_RANKS[:-1], MOST_ALONG_AXIS))
+    axis = shapes.draw_axis(draw, len(shape))
+    shape[axis] *= 2
+    return [draw_dense(draw, tuple(shape), scope.draw_dtype(draw))], {"axis": axis}
 
 
-def dense_reduction(draw: st.DrawFn, scope: Scope) -> Drawn:
-    shape = draw_shape(draw, DENSE_RANKS, MOST_SUMMED)
+def short_reduction(draw: st.DrawFn, scope: Scope) -> Drawn:
+    return dense_reduction(draw, scope, MOST_ALONG_AXIS)
+
+
+def dense_reduction(draw: st.DrawFn, scope: Scope, most: int = MOST_SUMMED) -> Drawn:
+    shape = draw_shape(draw, DENSE_RANKS, most)
     return [draw_dense(draw, shape, scope.draw_dtype(draw))], _reduction_options(draw, shape)
 
 

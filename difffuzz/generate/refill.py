@@ -1,25 +1,30 @@
 """New contents for a case's shapes, for a library that has just compiled them."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
-from difffuzz.generate.regions import expand, regions_of, whole
+from difffuzz.generate.regions import Domain, expand, regions_of, whole
 from difffuzz.generate.values import MOST_DISTINCT
 from difffuzz.model.case import Case, Operand, Scalar
 from difffuzz.model.sparse import Sparse, arrange
 
 
-def refilled(case: Case, source: random.Random) -> Case:
+def refilled(case: Case, source: random.Random, domains: Sequence[Domain] = ()) -> Case:
     """Other values and another pattern, in arrays of the same sizes."""
-    return replace(case, operands=tuple(_refilled(operand, source) for operand in case.operands))
+    pairs = zip_longest(case.operands, domains)
+    return replace(case, operands=tuple(_refilled(x, source, domain) for x, domain in pairs))
 
 
-def _refilled(operand: Operand, source: random.Random) -> Operand:
+def _refilled(operand: Operand, source: random.Random, domain: Domain | None) -> Operand:
     if isinstance(operand, Scalar) or operand.values.size == 0:
         return operand
-    regions = source.choices(regions_of(operand.dtype), k=source.choice([1, 2]))
+    regions = source.choices(
+        regions_of(operand.dtype, varied=domain is not None), k=source.choice([1, 2])
+    )
     if isinstance(operand, Sparse):
         operand = _repatterned(operand, np.random.default_rng(source.getrandbits(32)))
         if operand.has_duplicates:
@@ -27,7 +32,7 @@ def _refilled(operand: Operand, source: random.Random) -> Operand:
                 return operand
             regions = [whole]  # duplicates have to add up exactly
     size = min(operand.values.size, MOST_DISTINCT)
-    values = expand(regions, source.getrandbits(32), size, operand.dtype)
+    values = expand(regions, source.getrandbits(32), size, operand.dtype, domain)
     return operand.with_values(np.resize(values, operand.values.shape))
 
 

@@ -12,11 +12,14 @@ from difffuzz.model.dtypes import (
     component,
     float_format,
     integer_range,
+    is_inexact,
     kind,
     numpy_dtype,
 )
 
 Region = Callable[[Generator, int, str], Array]
+# Moves most of an array's values to where an op has something to say about them.
+Domain = Callable[[Generator, Array], Array]
 
 
 def whole(rng: Generator, size: int, dtype: str) -> Array:
@@ -53,6 +56,22 @@ def near_landmarks(rng: Generator, size: int, dtype: str) -> Array:
     distance = np.exp(rng.uniform(math.log(limits.eps / 2), math.log(0.05), size))
     near = rng.choice(landmarks, size) * (1 + distance * _signs(rng, size, dtype))
     return np.asarray(near * _signs(rng, size, dtype))
+
+
+def range_ends(rng: Generator, size: int, dtype: str) -> Array:
+    """Just inside the normal numbers, where a step of an op may leave them."""
+    limits = float_format(dtype)
+    inward = 2 ** rng.uniform(0, limits.digits / 3, size)
+    ends = np.where(rng.random(size) < 0.5, limits.tiny * inward, limits.largest / inward)
+    return np.asarray(ends * _signs(rng, size, dtype))
+
+
+def round_numbers(rng: Generator, size: int, dtype: str) -> Array:
+    """Whole numbers and halves, into the thousands: poles, ties and orders lie there."""
+    halves = np.round(2 ** rng.uniform(0, 12, size))
+    return np.asarray(
+        np.where(rng.random(size) < 0.5, halves, halves / 2) * _signs(rng, size, dtype)
+    )
 
 
 def offset(rng: Generator, size: int, dtype: str) -> Array:
@@ -93,18 +112,33 @@ _REGIONS: dict[str, Sequence[Region]] = {
 }
 
 
-def regions_of(dtype: str) -> Sequence[Region]:
-    return _REGIONS[kind(dtype)]
+# An elementwise op's faults lie in its numbers.
+_VARIED_FLOAT_REGIONS = (
+    *(whole, ordinary, ordinary, special, any_bits, log_uniform, log_uniform),
+    *(near_landmarks, near_landmarks, range_ends, round_numbers, offset),
+)
 
 
-def expand(regions: Sequence[Region], seed: int, size: int, dtype: str) -> Array:
+def regions_of(dtype: str, *, varied: bool = False) -> Sequence[Region]:
+    return _VARIED_FLOAT_REGIONS if varied and is_inexact(dtype) else _REGIONS[kind(dtype)]
+
+
+def expand(
+    regions: Sequence[Region], seed: int, size: int, dtype: str, domain: Domain | None = None
+) -> Array:
     """`size` values, mostly from the first region, with the others sprinkled in."""
     rng = np.random.default_rng(seed)
     if kind(dtype) != "complex":
-        return _mix(regions, rng, size, dtype)
+        values = _mix(regions, rng, size, dtype)
+        with np.errstate(all="ignore"):
+            return without_nan_payloads(cast(domain(rng, values), dtype)) if domain else values
     parts = _mix(regions, rng, 2 * size, component(dtype))
-    parts[~np.isfinite(parts)] = 0  # the referee has no rules for complex infinities
-    return parts.view(dtype)
+    if domain is None:
+        parts[~np.isfinite(parts)] = 0  # only elementwise ops have rules for complex infinities
+    else:
+        on_axis = rng.random(2 * size) < 0.1  # where the branch cuts lie
+        parts[on_axis] = np.copysign(0, parts[on_axis])
+    return without_nan_payloads(parts).view(dtype)
 
 
 def _mix(regions: Sequence[Region], rng: Generator, size: int, dtype: str) -> Array:

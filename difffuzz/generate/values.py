@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 from hypothesis import strategies as st
 
-from difffuzz.generate.regions import Region, expand, regions_of, without_nan_payloads
+from difffuzz.generate.regions import Domain, Region, expand, regions_of, without_nan_payloads
 from difffuzz.model.case import SCALAR_DTYPES, Dense, Scalar
 from difffuzz.model.dtypes import Array, Shape, cast, kind
 
@@ -25,28 +25,29 @@ def sometimes(draw: st.DrawFn) -> bool:
     return draw(_ONE_IN_FIVE)
 
 
-def draw_values(draw: st.DrawFn, shape: Shape, dtype: str) -> Array:
+def draw_values(draw: st.DrawFn, shape: Shape, dtype: str, domain: Domain | None = None) -> Array:
     size = prod(shape)
     if size <= MOST_DRAWN_SINGLY and dtype in _FLOATS and sometimes(draw):
         values = without_nan_payloads(cast([draw(_FLOATS[dtype]) for _ in range(size)], dtype))
     else:
-        values = expand(draw(_recipes(dtype)), draw(SEEDS), min(size, MOST_DISTINCT), dtype)
+        recipe = draw(_recipes(dtype, varied=domain is not None))
+        values = expand(recipe, draw(SEEDS), min(size, MOST_DISTINCT), dtype, domain)
     return np.resize(values, shape)
 
 
-def draw_dense(draw: st.DrawFn, shape: Shape, dtype: str) -> Dense:
-    return Dense(draw_values(draw, shape, dtype))
+def draw_dense(draw: st.DrawFn, shape: Shape, dtype: str, domain: Domain | None = None) -> Dense:
+    return Dense(draw_values(draw, shape, dtype, domain))
 
 
-def draw_scalar(draw: st.DrawFn, beside: str) -> Scalar:
+def draw_scalar(draw: st.DrawFn, beside: str, domain: Domain | None = None) -> Scalar:
     """A Python number to go with an array of dtype `beside`; now and then of another kind."""
     source = draw(st.sampled_from(["float64", "int8"])) if sometimes(draw) else beside
-    return Scalar(cast(draw_values(draw, (), source), SCALAR_DTYPES[kind(source)]))
+    return Scalar(cast(draw_values(draw, (), source, domain), SCALAR_DTYPES[kind(source)]))
 
 
 @cache
-def _recipes(dtype: str) -> st.SearchStrategy[tuple[Region, ...]]:
-    regions = regions_of(dtype)
+def _recipes(dtype: str, varied: bool) -> st.SearchStrategy[tuple[Region, ...]]:
+    regions = regions_of(dtype, varied=varied)
     pure = [(region,) for region in regions] * len(regions)
     mixed = [(first, second) for first in regions for second in regions]
     return st.sampled_from(pure + mixed)

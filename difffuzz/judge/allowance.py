@@ -1,17 +1,18 @@
 """How far from the truth rounding alone can take a result."""
 
+import cmath
 import math
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import dataclass
 from typing import Any
 
 from flint import arb, ctx
 
 from difffuzz.exact.number import Number, Undecided
 from difffuzz.exact.rounding import PRECISIONS, parts, round_to, ulp
-from difffuzz.judge.inputs import Input
-from difffuzz.judge.question import Element, Question
+from difffuzz.judge import conditioning, special_values
+from difffuzz.judge.question import Question
 from difffuzz.model import numerals
 from difffuzz.model.dtypes import FloatFormat, PyNumber, float_format, is_inexact
 from difffuzz.ops.op import Accuracy
@@ -23,8 +24,8 @@ HALF_FUNCTION_ULPS = 4
 FLUSH_MARGIN = 4
 # A hair over one half, as half types are rounded by way of float32.
 ROUNDING_ULPS = 0.51
-# A result may be right for an input this many ULP away.
-INPUT_SLACK = (-4, -2, -1, 0, 1, 2, 4)
+# A whole quotient is rounded twice, and its dividend once before that.
+QUOTIENT_ULPS = 2
 
 
 @dataclass(frozen=True)
@@ -33,21 +34,31 @@ class Allowance:
     may_overflow: bool = False
 
 
-def explains(question: Question, got: PyNumber) -> bool:
+def explains(question: Question, got: PyNumber, *, with_slack: bool = True) -> bool:
     """Whether `got` is the truth, up to rounding. Raises Undecided."""
     truth = question.element.truth
-    if is_same(got, round_to(truth, question.dtype)):
-        return True
+    want = round_to(truth, question.dtype)
+    if got == want:
+        # A sparse array has no negative zero to leave out.
+        return not special_values.has_wrong_sign(got, truth) or bool(question.case.sparse_operands)
     if not is_inexact(question.dtype):
         return False
+    if not cmath.isfinite(want) and special_values.matches(got, want, truth):
+        return True
     with ctx.workprec(PRECISIONS[0]):
         allowed = allowance(question)
-        if allowed.may_overflow and not is_finite(got):
+        if allowed.may_overflow and not cmath.isfinite(got):
             return True
-        if not truth.is_finite or got != got:
+        if not truth.is_finite:
             return False
-        off_by = distance(got, truth, float_format(question.dtype))
-        return not off_by > allowed.error or not off_by > allowed.error + _input_slack(question)
+        if got != got:
+            largest = float_format(question.dtype).largest
+            is_in_doubt = with_slack and cmath.isfinite(want)
+            if is_in_doubt and any(slack.change > largest for slack in _slacks(question)):
+                raise Undecided("the function overflows within a few ULP of the input")
+            return False
+        excess = distance(got, truth, float_format(question.dtype)) - allowed.error
+        return not excess > 0 or (with_slack and _is_within_slack(question, excess))
 
 
 def tolerance(question: Question) -> float:
@@ -58,8 +69,8 @@ def tolerance(question: Question) -> float:
     with ctx.workprec(PRECISIONS[0]):
         allowed = allowance(question).error
         with suppress(Undecided):  # a NaN is wrong even where no number could be called so
-            allowed += _input_slack(question)
-        if allowed.is_zero() or not is_finite(want := round_to(truth, question.dtype)):
+            allowed += sum(slack.change for slack in _slacks(question))
+        if allowed.is_zero() or not cmath.isfinite(want := round_to(truth, question.dtype)):
             return 0.0
         printed = complex(numerals.write(want, question.dtype))
         allowed += distance(printed, truth, float_format(question.dtype))
@@ -76,14 +87,22 @@ def allowance(question: Question) -> Allowance:
     underflow = arb(working.tiny if question.flushes else working.smallest)
     match question.accuracy:
         case Accuracy.EXACT:
+            if question.flushes and any(abs(part) < underflow for part in _finite_parts(truth)):
+                return Allowance(
+                    underflow.max(gap * ROUNDING_ULPS if size >= underflow else arb(0))
+                )
             if size < underflow:
                 return Allowance(size.max(gap * ROUNDING_ULPS) if size > 0 else size)
             return Allowance(arb(0) if _is_held(truth, question.dtype) else gap * ROUNDING_ULPS)
+        case Accuracy.QUOTIENT:
+            # Below this, the dtype holds every whole number and its neighbours.
+            return Allowance(gap * QUOTIENT_ULPS if gap * 2 * QUOTIENT_ULPS >= 1 else arb(0))
         case Accuracy.FUNCTION:
             # No library promises anything of a function's subnormal results.
             ulps = HALF_FUNCTION_ULPS if limits.is_half else FUNCTION_ULPS
-            floor = limits.tiny * (FLUSH_MARGIN if question.flushes else 1)
-            return Allowance((gap * ulps).max(arb(floor if size < floor else 0)))
+            if question.flushes:
+                return Allowance(gap * ulps + limits.tiny * FLUSH_MARGIN)
+            return Allowance((gap * ulps).max(arb(limits.tiny if size < limits.tiny else 0)))
         case Accuracy.PRODUCTS | Accuracy.SUMMATION:
             magnitude = question.element.magnitude
             terms = magnitude.terms
@@ -105,40 +124,37 @@ def distance(got: PyNumber, truth: Number, limits: FloatFormat) -> Any:
     return errors[0].max(errors[1])
 
 
-def is_same(left: PyNumber, right: PyNumber) -> bool:
-    return left == right or (left != left and right != right)
+def error_in_ulp(got: PyNumber, truth: Number, dtype: str) -> float | None:
+    """None where either is not a finite number."""
+    if not (is_inexact(dtype) and cmath.isfinite(got) and cmath.isfinite(round_to(truth, dtype))):
+        return None
+    with ctx.workprec(PRECISIONS[0]):
+        limits = float_format(dtype)
+        return float(distance(got, truth, limits) / ulp(float(abs(truth.value)), limits))
 
 
-def is_finite(value: PyNumber) -> bool:
-    return math.isfinite(value.real) and math.isfinite(value.imag)
+def _finite_parts(truth: Number) -> tuple[Any, ...]:
+    return parts(truth) if truth.is_finite else ()
 
 
 def _is_held(truth: Number, dtype: str) -> bool:
     nearest = round_to(truth, dtype)
-    return not truth.is_finite or (is_finite(nearest) and truth.value == Number.of(nearest).value)
+    return not truth.is_finite or (
+        cmath.isfinite(nearest) and truth.value == Number.of(nearest).value
+    )
 
 
-def _input_slack(question: Question) -> Any:
-    """How far the exact result moves as each input in turn moves a few ULP.
-
-    This takes point evaluations: a ball over the input overestimates, and forgives real faults.
-    """
-    element, total = question.element, arb(0)
-    if question.accuracy is not Accuracy.FUNCTION:
-        return total
-    for given in {each.position: each for each in element.inputs}.values():
-        if not given.stored or isinstance(given.value, complex) or not is_finite(given.value):
-            continue
-        gap = ulp(float(given.value), float_format(question.dtype))
-        moved = [_moved(element, given, steps * gap).truth for steps in INPUT_SLACK]
-        values = [number.value for number in moved if number.is_finite]
-        rises = [after > before for before, after in pairwise(values) if not after.overlaps(before)]
-        if sum(before != after for before, after in pairwise(rises)) > 1:
-            raise Undecided("the function oscillates within a few ULP of the input")
-        total += max((abs(value - element.truth.value).upper() for value in values), default=0)
-    return total
+def _slacks(question: Question) -> Iterator[conditioning.Slack]:
+    if question.accuracy is Accuracy.FUNCTION:
+        yield from conditioning.slacks(question.element, float_format(question.dtype))
 
 
-def _moved(element: Element, given: Input, by: float) -> Element:
-    moved = replace(given, parts=(given.value + by,))
-    return element.reread(lambda each: moved if each.position == given.position else each)
+def _is_within_slack(question: Question, excess: Any) -> bool:
+    oscillates = False
+    for slack in _slacks(question):
+        excess, oscillates = excess - slack.change, oscillates or slack.oscillates
+        if not excess > 0:
+            return True
+    if oscillates:
+        raise Undecided("the function oscillates within a few ULP of the input")
+    return False

@@ -5,13 +5,16 @@ reading of the inputs, or the other way to compute, that the library documents. 
 then answer that one. Conventions combine, in the order of the table.
 """
 
+import cmath
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import partial
 from typing import Any
 
-from difffuzz.exact.number import NAN
-from difffuzz.judge.allowance import is_finite
+from difffuzz.exact.number import NAN, Number
+from difffuzz.exact.rounding import round_to
 from difffuzz.judge.inputs import Input
 from difffuzz.judge.question import Question, accumulator_for
 from difffuzz.model.dtypes import cast, component, float_format, is_inexact, kind
@@ -41,11 +44,11 @@ def convention(name: str, reason: str, link: str) -> Callable[[Amendments], Amen
 
 @convention(
     "widened afterwards",
-    "SciPy's sparse arrays may upcast a result that was computed in the operands' common dtype.",
+    "SciPy may upcast a result that was computed in the operands' common dtype.",
     "https://github.com/scipy/scipy/blob/main/scipy/sparse/_sputils.py",
 )
 def _widened_afterwards(question: Question) -> Iterator[Question]:
-    if question.due != question.dtype and question.case.sparse_operands:
+    if question.due != question.dtype and question.api.library == "scipy":
         yield replace(question, dtype=question.due, accumulator=accumulator_for(question.due))
         if is_inexact(question.due):
             yield replace(question, accumulator=question.due)
@@ -53,15 +56,18 @@ def _widened_afterwards(question: Question) -> Iterator[Question]:
 
 @convention(
     "promotion",
-    "Operands are converted to the result's dtype first, or to float32 on the way to a half type.",
+    "Operands are first converted to their common dtype or the result's, by way of float32 to a half type.",
     "https://data-apis.org/array-api/latest/API_specification/type_promotion.html",
 )
 def _promotion(question: Question) -> Iterator[Question]:
-    if not is_inexact(question.dtype):
-        return
-    for dtype in {question.dtype: None, question.accumulator: None}:
-        if any(each.dtype != dtype for each in question.element.inputs):
-            yield _reread(question, lambda each, dtype=dtype: _converted(each, dtype))
+    is_number = question.dtype != "bool" and (is_inexact(question.dtype) or not question.common)
+    targets = [question.dtype if is_number else None, question.common]
+    for target in dict.fromkeys(filter(None, targets)):
+        if any(each.dtype != target for each in question.element.inputs):
+            yield _reread(question, partial(_converted, dtype=target))
+            if (halfway := accumulator_for(target)) != target:
+                yield (first := _reread(question, partial(_converted, dtype=halfway)))
+                yield _reread(first, partial(_converted, dtype=target))
 
 
 @convention(
@@ -80,9 +86,24 @@ def _half_accumulator(question: Question) -> Iterator[Question]:
     "https://github.com/jax-ml/jax/issues/16200",
 )
 def _subnormals_flushed(question: Question) -> Iterator[Question]:
-    if question.api.library == "jax" and is_inexact(question.dtype):
+    if question.api.library == "jax":
         yield replace(question, flushes=True)
-        yield replace(_reread(question, _flushed), flushes=True)
+        if (flushed := _reread(question, _flushed)).element is not question.element:
+            yield replace(flushed, flushes=True)
+
+
+@convention(
+    "subnormal remainder",
+    "XLA takes a division whose remainder is subnormal to come out even.",
+    "https://github.com/jax-ml/jax/issues/16200",
+)
+def _subnormal_remainder(question: Question) -> Iterator[Question]:
+    element = question.element
+    if question.flushes and question.case.op in ("remainder", "floor_divide"):
+        a, b = (each.value.real for each in element.inputs)
+        if b and math.isfinite(a) and 0 < abs(math.fmod(a, b)) < _tiny(question.accumulator):
+            whole = 0 if question.case.op == "remainder" else int(Fraction(a) / Fraction(b))
+            yield replace(question, element=replace(element, formula=lambda *_: whole))
 
 
 @convention(
@@ -139,13 +160,35 @@ def _sequential_sum(question: Question) -> Iterator[Question]:
 
 @convention(
     "softplus threshold",
-    "Above its threshold of 20, torch's softplus returns its input.",
+    "Where its input times `beta` is over `threshold`, torch's softplus returns that input.",
     "https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.softplus.html",
 )
 def _softplus_threshold(question: Question) -> Iterator[Question]:
     element = question.element
-    if question.api.path == "torch.nn.functional.softplus" and next(element.inputs).value.real > 20:
-        yield replace(question, element=replace(element, formula=lambda x: x))
+    options: dict[str, Any] = {"beta": 1, "threshold": 20, **question.case.options}
+    if question.api.path == "torch.nn.functional.softplus":
+        scaled = cast(next(element.inputs).value * options["beta"], question.accumulator)
+        if scaled > options["threshold"]:
+            yield replace(question, element=replace(element, formula=lambda x: x))
+
+
+@convention(
+    "quotient rounded first",
+    "A whole quotient of floats may come from the rounded one, so 1 // 0.1 may be 10 as well as 9.",
+    "https://data-apis.org/array-api/latest/API_specification/generated/array_api.floor_divide.html",
+)
+def _quotient_rounded_first(question: Question) -> Iterator[Question]:
+    element = question.element
+    if question.accuracy is Accuracy.QUOTIENT and is_inexact(question.dtype):
+        quotient = replace(element, formula=lambda a, b: a / b).truth
+        for dtype in dict.fromkeys([question.dtype, question.accumulator]):
+            rounded = Number.of(round_to(quotient, dtype))
+            whole = partial(_ignoring, element.formula, rounded, Number.of(1.0))
+            yield replace(question, element=replace(element, formula=whole))
+
+
+def _ignoring(formula: Callable[..., Any], dividend: Number, divisor: Number, *_: Number) -> Any:
+    return formula(dividend, divisor) if dividend.is_finite else dividend
 
 
 def _reread(question: Question, change: Callable[..., Input]) -> Question:
@@ -158,10 +201,12 @@ def _converted(given: Input, dtype: str) -> Input:
     return replace(given, dtype=target, parts=parts)
 
 
+def _tiny(dtype: str) -> float:
+    return float_format(dtype).tiny if is_inexact(dtype) else 0
+
+
 def _flushed(given: Input) -> Input:
-    if not is_inexact(given.dtype):
-        return given
-    tiny = float_format(given.dtype).tiny
+    tiny = _tiny(given.dtype)
 
     def flush(part: Any) -> Any:
         if isinstance(part, complex):
@@ -172,5 +217,5 @@ def _flushed(given: Input) -> Input:
 
 
 def _can_cancel(given: Input) -> bool:
-    reals = [part.real for part in given.parts if is_finite(part)]
+    reals = [part.real for part in given.parts if cmath.isfinite(part)]
     return len(given.parts) > 1 and bool(reals) and min(reals) <= 0 <= max(reals)

@@ -48,10 +48,10 @@ class Inputs:
     def __init__(self, case: Case) -> None:
         self._operands = case.operands
         self._starts = [0, *accumulate(operand.size for operand in case.operands)]
-        self._values = [operand.values.ravel().tolist() for operand in case.operands]
         self._parts: dict[int, list[PyNumber]] = defaultdict(list)
-        for start, operand, values in zip(self._starts, case.operands, self._values, strict=False):
+        for start, operand in zip(self._starts, case.operands, strict=False):
             if isinstance(operand, Sparse):
+                values = operand.values.ravel().tolist()
                 for position, value in zip(operand.element_positions.tolist(), values, strict=True):
                     self._parts[start + position].append(value)
 
@@ -73,7 +73,7 @@ class Inputs:
             return Input(
                 position, operand.dtype, tuple(self._parts.get(position, ())), operand.layout
             )
-        return Input(position, operand.dtype, (self._values[place][offset],))
+        return Input(position, operand.dtype, (operand.values.item(offset),))
 
 
 def _adds_exactly(parts: tuple[Any, ...], dtype: str) -> bool:

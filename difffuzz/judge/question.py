@@ -1,11 +1,13 @@
 """One element of one result, as the referee is asked about it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from flint import acb
 
 from difffuzz.exact.magnitude import Magnitude
 from difffuzz.exact.number import AbsorbingZero, Number, Undecided
@@ -19,6 +21,14 @@ from difffuzz.ops.op import Accuracy, Formula
 Piece = Input | list[Input]
 
 
+class Shift(NamedTuple):
+    """A small move of one input, to a place that no dtype need hold."""
+
+    position: int
+    by: Fraction
+    imaginary: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Element:
     """A formula and the inputs that it is applied to."""
@@ -26,16 +36,20 @@ class Element:
     formula: Formula
     pieces: tuple[Piece, ...]
     zeros_absorb: bool = False  # an unstored zero times anything is zero
+    shift: Shift | None = None
+    _shifted: dict[Shift, "Element"] = field(default_factory=dict, init=False)
 
     @property
     def inputs(self) -> Iterator[Input]:
         for piece in self.pieces:
             yield from piece if isinstance(piece, list) else [piece]
 
-    @cached_property
+    @property
     def truth(self) -> Number:
         """Raises Undecided where there is none."""
-        return evaluate(lambda: self._apply(self._number))
+        if isinstance(self._truth, Undecided):
+            raise self._truth
+        return self._truth
 
     @cached_property
     def magnitude(self) -> Magnitude:
@@ -47,7 +61,19 @@ class Element:
             [change(each) for each in piece] if isinstance(piece, list) else change(piece)
             for piece in self.pieces
         )
-        return replace(self, pieces=pieces)
+        return self if repr(pieces) == repr(self.pieces) else replace(self, pieces=pieces)
+
+    def shifted(self, shift: Shift) -> "Element":
+        if shift not in self._shifted:
+            self._shifted[shift] = replace(self, shift=shift)
+        return self._shifted[shift]
+
+    @cached_property
+    def _truth(self) -> Number | Undecided:
+        try:
+            return evaluate(lambda: self._apply(self._number))
+        except Undecided as undecided:
+            return undecided
 
     def _apply(self, lift: Callable[[Input], Any]) -> Any:
         lifted = [
@@ -62,7 +88,11 @@ class Element:
             raise Undecided("duplicates whose sum the dtype cannot hold")
         if self.zeros_absorb and not given.stored:
             return AbsorbingZero(stored=False)
-        return Number.of(given.value, given.stored)
+        number = Number.of(given.value, given.stored, given.dtype)
+        if self.shift and self.shift.position == given.position:
+            by = Number.of(self.shift.by).value
+            number.value += acb(0, by) if self.shift.imaginary else by
+        return number
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +101,8 @@ class Question:
 
     case: Case
     api: Api
-    due: str  # the dtype that the library's rules call for; the result's may be wider
+    common: str | None  # the operands' common dtype, by the library's rules
+    due: str  # the dtype that those rules call for; the result's may be wider
     dtype: str  # that the result is rounded to
     element: Element
     accuracy: Accuracy

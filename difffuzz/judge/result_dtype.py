@@ -12,6 +12,8 @@ def due_dtype(op: Op, api: Api, case: Case, common: str | None) -> str | None:
     """None where the library has no rule. `common` is its promotion of the operands, held dense."""
     if op.yields is Yields.FIRST:
         return case.operands[0].dtype
+    if op.yields is Yields.BOOL:
+        return "bool"
     is_mixed = len({array.dtype for array in case.arrays}) > 1
     if common is None or (is_mixed and not api.promotes):
         return None
@@ -22,18 +24,21 @@ def due_dtype(op: Op, api: Api, case: Case, common: str | None) -> str | None:
             return common if is_inexact(common) else None
         case Yields.COMPONENT:
             return component(common)
+        case Yields.UNRULED:
+            return None
 
 
 def is_acceptable(dtype: str, due: str | None, api: Api, case: Case) -> bool:
     """SciPy's rule is only that nothing is lost: it picks among the dtypes that it has code for.
 
-    Its special functions have no half precision, and its sparse arrays upcast as they see fit.
-    A sparse array plus a scalar zero is a plain copy (`__add__` in scipy/sparse/_base.py).
+    Its special functions and its sparse arrays upcast as they see fit. A sparse array plus or
+    minus a scalar zero is a plain copy (`__add__` in scipy/sparse/_base.py).
     """
     if due is None or due == dtype:
         return True
-    if api.library != "scipy" or not (due == "float16" or case.sparse_operands):
+    if api.library != "scipy":
         return False
     beside_zero = any(x.shape == () and x.to_dense() == 0 for x in case.operands)
     is_copy = beside_zero and dtype in [array.dtype for array in case.sparse_operands]
-    return is_copy or bool(np.can_cast(due, dtype, "safe"))
+    is_sum = api.path.endswith(("__add__", "__sub__"))
+    return (is_sum and is_copy) or bool(np.can_cast(due, dtype, "safe"))

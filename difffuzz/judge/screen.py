@@ -9,40 +9,49 @@ from difffuzz.model.dtypes import Array, cast, dtype_name, float_format, is_inex
 
 AGREEMENT_ULPS = 2
 FROM_EACH_REGION = 3
+MOST_SORTED = 4096  # of a longer list of elements, a sample is sorted into regions
 
 
 def choose(result: Array, others: Sequence[Array], most: int) -> list[int]:
     """Up to `most` flat positions: suspects from each region first, then values on which all agree.
 
-    The others are what the other libraries gave. All of them can be wrong together, and there
-    may be none, so agreement lowers the odds of a look but never rules it out.
+    The others are what the other libraries gave, and this one in a wider dtype. All of them can be
+    wrong together, and there may be none, so agreement lowers the odds of a look but never rules
+    it out.
     """
     if result.size <= most:
         return list(range(result.size))
-    rng = np.random.default_rng(zlib.crc32(result.tobytes()))
-    shuffled = rng.permutation(result.size)
-    values = cast(result, "complex128").ravel()[shuffled]
-    regions = _regions(values)
-    suspects: list[int] = []
-    for other in others:
-        theirs = cast(other, "complex128").ravel()[shuffled]
-        differs = ~_agree(values, theirs, dtype_name(result.dtype))
-        if not is_inexact(dtype_name(result.dtype)):
-            differs |= (result != other).ravel()[shuffled]  # float64 does not hold every int64
-        pairs = regions * 2**16 + _regions(theirs)
-        suspects += shuffled[differs][_spread(pairs[differs])].tolist()
+    result = result.ravel()
+    rng = np.random.default_rng(zlib.crc32(result[:MOST_SORTED].tobytes()))
+    suspects = [x for other in others for x in _suspects(result, other.ravel(), rng)[: most // 2]]
+    sample = rng.choice(result.size, min(result.size, MOST_SORTED), replace=False)
+    by_region = sample[_spread(_regions(cast(result[sample], "complex128")))]
     ends = [result.size - 1, 0]  # where vector loops hand over to scalar ones
-    by_region = shuffled[_spread(regions)].tolist()
-    ordered = [*suspects[: (most + 1) // 2], *ends, *by_region[: most // 4], *shuffled[:most]]
+    ordered = [*dict.fromkeys(suspects)][: (most + 1) // 2]
+    ordered += [*ends, *by_region[: most // 4], *sample[:most]]
     return [int(position) for position in dict.fromkeys(ordered)][:most]
 
 
-def _agree(ours: Array, theirs: Array, dtype: str) -> Array:
-    eps = float_format(dtype).eps if is_inexact(dtype) else 0
+def _suspects(result: Array, other: Array, rng: np.random.Generator) -> list[int]:
+    """Where they differ: a few from each pair of regions and each size of gap, widest first."""
+    dtype = dtype_name(result.dtype)
     with np.errstate(all="ignore"):
-        is_close = np.abs(ours - theirs) <= AGREEMENT_ULPS * eps * np.abs(ours)
-    both_nan = np.isnan(ours) & np.isnan(theirs)
-    return np.asarray((is_close & np.isfinite(ours)) | (ours == theirs) | both_nan)
+        other = cast(other, dtype) if is_inexact(dtype) else other
+        places = np.flatnonzero((result != other) & ((result == result) | (other == other)))
+        ours, theirs = (
+            x[places] if dtype == "float32" else cast(x[places], "complex128")
+            for x in (result, other)
+        )
+        gaps = np.nan_to_num(np.abs(ours - theirs) / np.abs(ours), nan=1, posinf=1)
+    if is_inexact(dtype):
+        wide = np.flatnonzero(gaps > AGREEMENT_ULPS * float_format(dtype).eps)
+        places, ours, theirs, gaps = places[wide], ours[wide], theirs[wide], gaps[wide]
+    sample = rng.choice(len(places), min(len(places), MOST_SORTED), replace=False)
+    sample = np.append(sample, [gaps.argmax()] if len(gaps) else []).astype(int)
+    closeness = np.clip(-np.frexp(gaps[sample])[1] // 3, 0, None).astype(np.int64)
+    classes = (closeness * 2**16 + _regions(ours[sample])) * 2**16 + _regions(theirs[sample])
+    ranked = _spread(classes)
+    return [int(x) for x in places[sample[ranked[np.argsort(closeness[ranked], kind="stable")]]]]
 
 
 def _regions(values: Array) -> Array:

@@ -14,18 +14,24 @@ from difffuzz.model.case import Case, Scalar
 from difffuzz.model.dtypes import Array, cast, float_format, integer_range, is_inexact, kind
 from difffuzz.model.sparse import Sparse
 from difffuzz.ops import gathers
-from difffuzz.ops.op import Op
+from difffuzz.ops.op import Accuracy, Op
 
 LONG = 8  # about where vector loops take over
+MIDDLING = 32  # about where a function changes over to its asymptotic form
 
 OF_VALUES = {
     "nan": "an input is NaN",
     "inf": "an input is infinite",
     "zero": "an input is zero (a stored one, if sparse)",
     "negative": "an input is negative",
+    "large": f"an input is over {MIDDLING} in size",
+    "small": f"an input is under 1/{MIDDLING} in size",
     "huge": "an input is so large that its square overflows",
     "tiny": "an input is so small that its square underflows",
 }
+# These class the input of elementwise functions only.
+GRADES = frozenset({"large", "small"})
+_BY_PRECEDENCE = ("nan", "inf", "zero", "huge", "tiny", "large", "small", "negative")
 OF_STRUCTURE = {
     "broadcast-sparse": "the sparse operand is broadcast",
     "broadcast-dense": "the dense operand is broadcast",
@@ -71,19 +77,28 @@ def of_structure(op: Op, case: Case) -> frozenset[str]:
     return frozenset(found)
 
 
-def of_all_values(case: Case) -> frozenset[str]:
-    return frozenset(trait for x in case.operands for trait in _of_array(x.values, x.dtype, case))
+def of_all_values(op: Op, case: Case) -> frozenset[str]:
+    found = {trait for x in case.operands for trait in _of_array(x.values, x.dtype, case)}
+    return _graded_for(op, case, found)
 
 
-def of_inputs(inputs: Iterable[Input], case: Case) -> frozenset[str]:
+def of_inputs(op: Op, case: Case, inputs: Iterable[Input]) -> frozenset[str]:
     by_dtype: dict[str, list[Any]] = {}
     for given in inputs:
         by_dtype.setdefault(given.dtype, []).extend(given.parts)
-    return frozenset(
-        trait
-        for dtype, parts in by_dtype.items()
-        for trait in _of_array(np.array(parts), dtype, case)
-    )
+    arrays = ((np.array(parts), dtype) for dtype, parts in by_dtype.items())
+    return _graded_for(op, case, {trait for each in arrays for trait in _of_array(*each, case)})
+
+
+def coarsened(op: Op, held: frozenset[str]) -> frozenset[str]:
+    """The class that names a shrunk fault. Of several inputs' values, only the oddest counts.
+
+    Their combinations are too many for any run to get to the end of, or any reader.
+    """
+    if not op.elementwise or len(op.elementwise.operands) == 1:
+        return held
+    oddest = [trait for trait in _BY_PRECEDENCE if trait in held][:1]
+    return held.difference(OF_VALUES).union(oddest)
 
 
 def ordinary_range(dtype: str) -> tuple[float, float]:
@@ -103,9 +118,16 @@ def value_masks(values: Array, dtype: str) -> dict[str, Array]:
         "inf": np.isinf(sizes),
         "zero": sizes == 0,
         "negative": numbers.real < 0,
+        "large": np.isfinite(sizes) & (sizes > min(MIDDLING, high)),
+        "small": (sizes > 0) & (sizes < 1 / MIDDLING),
         "huge": np.isfinite(sizes) & (sizes > high),
         "tiny": (sizes > 0) & (sizes < low),
     }
+
+
+def _graded_for(op: Op, case: Case, held: set[str]) -> frozenset[str]:
+    is_graded = op.elementwise and op.accuracy_on(case) is Accuracy.FUNCTION
+    return frozenset(held if is_graded else held - GRADES)
 
 
 def _of_array(values: Array, dtype: str, case: Case) -> list[str]:

@@ -1,13 +1,13 @@
 """Judging the outcomes of one case: crash, then inputs, shape, dtype, structure and values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from difffuzz.exact.number import Undecided
+from difffuzz.exact.number import OutOfReach, Undecided, Unspecified
 from difffuzz.exact.rounding import round_to
 from difffuzz.judge import referee, screen, structure, traits
 from difffuzz.judge.allowance import tolerance
@@ -26,14 +26,17 @@ from difffuzz.ops.op import Op, options_for
 # The referee's share of one result: so many elements, which read so many inputs in all.
 MOST_REFEREED = 256
 MOST_INPUTS_READ = 8192
+# After so many values that are out of its reach, it leaves the rest of a result alone.
+MOST_STALLS = 2
 
 
 class Trial:
     """One case. The exact values are worked out once, however many libraries are judged."""
 
-    def __init__(self, op: Op, case: Case) -> None:
-        self.op, self.case = op, case
+    def __init__(self, op: Op, case: Case, most_refereed: int = MOST_REFEREED) -> None:
+        self.op, self.case, self.most_refereed = op, case, most_refereed
         self.shape, self._pieces = op.plan(case)
+        self.accuracy = op.accuracy_on(case)
         self._formula = partial(op.formula, **options_for(op.formula, case.options))
         self._elements: dict[Shape, Element] = {}
         self._inspections: dict[tuple[Stored, bool], structure.Inspection] = {}
@@ -48,8 +51,11 @@ class Trial:
         outcome: Outcome,
         others: Sequence[Outcome] = (),
         focus: Shape | None = None,
+        *,
+        alone: bool = False,
     ) -> Verdict:
-        """`others` help to screen a large result. The element at `focus` is always refereed."""
+        """`others` help to screen a large result. The element at `focus` is always refereed, and
+        with `alone` no other is."""
         if isinstance(outcome, Crashed):
             fault = self._fault(api, "crash", outcome.how, outcome.message, "a result", "crash")
             return Verdict([fault])
@@ -65,16 +71,13 @@ class Trial:
             verdict.faults += self._defects(api, outcome.result)
         if (result := self.dense(outcome.result)) is not None:
             layout = outcome.result.layout if isinstance(outcome.result, Stored) else None
-            faults: dict[Key, Fault] = {}  # the first element with a key stands for the others
-            for position in self._to_referee(result, others, focus):
-                question = self._question(api, position, dtype_name(result.dtype), due)
-                got = result.item(position)
-                if (wrong := _referee(question, got, position, verdict)) is None:
-                    continue
-                if (key := self._key(api, "value", wrong.symptom, wrong.traits)) not in faults:
-                    at = self._at(position)
-                    faults[key] = _value_fault(key, wrong, question, got, at, layout)
-            verdict.faults += faults.values()
+            is_alone = alone and focus is not None
+            positions = [] if is_alone else self._to_referee(result, others)
+            if focus is not None:
+                positions = list(dict.fromkeys([self.position(focus), *positions]))
+            ask = partial(self._question, api, dtype_name(result.dtype), outcome.promoted, due)
+            values = ((position, ask(position), result.item(position)) for position in positions)
+            verdict.faults += self._wrong_values(values, layout, verdict)
         return verdict
 
     def dense(self, result: Result) -> Array | None:
@@ -128,29 +131,58 @@ class Trial:
                 continue
             yield self._fault(api, "mutation", "input changed", got, want, operand=place)
 
-    def _to_referee(
-        self, result: Array, others: Sequence[Outcome], focus: Shape | None
-    ) -> list[int]:
+    def _wrong_values(
+        self, values: Iterable[tuple[int, Question, PyNumber]], layout: str | None, verdict: Verdict
+    ) -> list[Fault]:
+        """The first element with a key stands for the others. Counts go into `verdict`."""
+        faults: dict[Key, Fault] = {}
+        stalls = 0
+        for position, question, got in values:
+            try:
+                excuses = referee.excuses(question, got, with_slack=False)
+                if excuses is None:
+                    wrong = referee.classify(self.op, question, got)
+                    key = self._key(question.api, "value", wrong.symptom, wrong.traits)
+                    if key in faults:
+                        continue  # the slack is slow to work out, and could change nothing
+                    if (excuses := referee.excuses(question, got)) is None:
+                        at = self._at(position)
+                        faults[key] = _value_fault(key, wrong, question, got, at, layout)
+                verdict.excused.update(excuses or ())
+            except Unspecified:
+                verdict.unspecified.add(position)
+                continue
+            except Undecided as undecided:
+                verdict.undecided.add(position)
+                stalls += isinstance(undecided, OutOfReach)
+            verdict.refereed.add(position)
+            if stalls >= MOST_STALLS:
+                break
+        return list(faults.values())
+
+    def _to_referee(self, result: Array, others: Sequence[Outcome]) -> list[int]:
         inputs_each = sum(prod(piece.shape[len(self.shape) :]) for piece in self._pieces)
-        most = min(MOST_REFEREED, max(MOST_INPUTS_READ // max(inputs_each, 1), 1))
+        most = min(self.most_refereed, max(MOST_INPUTS_READ // max(inputs_each, 1), 1))
         comparable = [
             dense
             for other in (others if result.size > most else ())
             if isinstance(other, Returned) and getattr(other.result, "shape", None) == self.shape
             if (dense := self.dense(other.result)) is not None
         ]
-        positions = screen.choose(result, comparable, most)
-        if focus is None:
-            return positions
-        return list(dict.fromkeys([self.position(focus), *positions]))
+        return screen.choose(result, comparable, most)
 
     def _at(self, position: int) -> Shape:
+        if len(self.shape) == 1:
+            return (position,)
         return tuple(map(int, np.unravel_index(position, self.shape)))
 
-    def _question(self, api: Api, position: int, dtype: str, due: str | None) -> Question:
-        element = self.element(self._at(position))
-        accuracy, accumulator = self.op.accuracy, accumulator_for(dtype)
-        return Question(self.case, api, due or dtype, dtype, element, accuracy, accumulator)
+    def _question(
+        self, api: Api, dtype: str, common: str | None, due: str | None, position: int
+    ) -> Question:
+        element, accumulator = self.element(self._at(position)), accumulator_for(dtype)
+        return Question(
+            self.case, api, common, due or dtype, dtype, element, self.accuracy, accumulator
+        )
 
     def _fault(
         self,
@@ -163,7 +195,7 @@ class Trial:
         **details: Any,
     ) -> Fault:
         """A fault of the result as a whole."""
-        key = self._key(api, check, symptom, traits.of_all_values(self.case))
+        key = self._key(api, check, symptom, traits.of_all_values(self.op, self.case))
         return Fault(key, severity, got, want, **details)
 
     def _key(self, api: Api, check: Check, symptom: str, of_values: frozenset[str]) -> Key:
@@ -178,17 +210,6 @@ class Trial:
             inspection = structure.inspect(stored, must_be_canonical)
             self._inspections[stored, must_be_canonical] = inspection
         return self._inspections[stored, must_be_canonical]
-
-
-def _referee(question: Question, got: PyNumber, position: int, verdict: Verdict) -> Wrong | None:
-    verdict.refereed.add(position)
-    try:
-        if (conventions := referee.excuses(question, got)) is None:
-            return referee.classify(question, got)
-        verdict.excused.update(conventions)
-    except Undecided:
-        verdict.undecided.add(position)
-    return None
 
 
 def _value_fault(

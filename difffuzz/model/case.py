@@ -39,7 +39,7 @@ class Scalar(Dense):
 
 
 Operand = Dense | Sparse
-Option = bool | int | tuple[int, ...]
+Option = bool | int | float | tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)

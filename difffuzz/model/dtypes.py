@@ -19,7 +19,8 @@ INTEGERS = ("int64", "int32", "int16", "int8", "uint8", "uint16", "uint32", "uin
 COMPLEXES = ("complex64", "complex128")
 REALS = FLOATS + INTEGERS
 NUMBERS = REALS + COMPLEXES
-DTYPES = (*REALS, "bool", *COMPLEXES)
+ORDERED = (*REALS, "bool")
+DTYPES = ORDERED + COMPLEXES
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(FLOATS, "float"),

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from difffuzz.model.case import Case
-from difffuzz.model.verdict import GARBAGE, Fault
+from difffuzz.model.dtypes import DTYPES
+from difffuzz.model.verdict import Fault, Key, Ruling
 
 Status = Literal["open", "fixed"]
-Ruling = Literal["right", "wrong", "undecided", "refuses"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,16 @@ class Answer:
     ruling: Ruling
 
 
+@dataclass(frozen=True)
+class Extent:
+    """Where an elementwise fault shows, in one dtype."""
+
+    dtype: str
+    range: str  # of each input, as the others stay at `start`
+    worst: str  # the inputs with the largest error, and that error
+    start: tuple[str, ...]  # inputs that show it
+
+
 @dataclass(frozen=True, eq=False)
 class Finding:
     fault: Fault
@@ -41,6 +51,7 @@ class Finding:
     hits: int  # it showed in `hits` of `tries` identical calls
     tries: int
     needs_vectors: bool = False  # it goes away with the CPU's vector instructions off
+    extents: tuple[Extent, ...] = ()
     status: Status = "open"
     fixed_in: Environment | None = None
     upstream: str | None = None
@@ -48,8 +59,12 @@ class Finding:
     extra: Mapping[str, object] = field(default_factory=dict)  # keys that people added
 
     @property
+    def key(self) -> Key:
+        return self.fault.key
+
+    @property
     def id(self) -> str:
-        return self.fault.key.id
+        return self.key.id
 
     @property
     def backend(self) -> str:
@@ -57,7 +72,14 @@ class Finding:
 
     @property
     def is_intermittent(self) -> bool:
-        return self.hits < self.tries or self.fault.key.symptom == GARBAGE
+        return self.hits < self.tries or self.fault.key.is_garbage
+
+    def also_in(self, dtype: str, extent: Extent | None = None) -> Self:
+        dtypes = tuple(name for name in DTYPES if name == dtype or name in self.dtypes)
+        if extent is None or any(each.dtype == dtype for each in self.extents):
+            return replace(self, dtypes=dtypes)
+        extents = sorted([*self.extents, extent], key=lambda each: DTYPES.index(each.dtype))
+        return replace(self, dtypes=dtypes, extents=tuple(extents))
 
     def also_seen(self, environment: Environment) -> Self:
         return self if environment in self.seen else replace(self, seen=(*self.seen, environment))

@@ -11,7 +11,9 @@ from difffuzz.model.dtypes import Shape
 Check = Literal["value", "shape", "dtype", "structure", "mutation", "crash"]
 Severity = Literal["crash", "wrong", "range", "precision"]
 SEVERITIES: tuple[Severity, ...] = ("crash", "wrong", "range", "precision")  # worst first
+Ruling = Literal["right", "wrong", "undecided", "refuses"]
 GARBAGE = "garbage"  # the symptom of a wrong value that varies between identical calls
+ZERO_SIGN = "sign of zero"
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,14 @@ class Key:
     symptom: str
     traits: frozenset[str]  # the class of input
     order: int = 0  # of the derivative
+
+    @property
+    def is_garbage(self) -> bool:
+        return self.symptom == GARBAGE
+
+    @property
+    def is_hang(self) -> bool:
+        return self.symptom == "hang"
 
     @property
     def id(self) -> str:
@@ -54,4 +64,11 @@ class Verdict:
     faults: list[Fault] = field(default_factory=list)
     refereed: set[int] = field(default_factory=set)
     undecided: set[int] = field(default_factory=set)
+    unspecified: set[int] = field(default_factory=set)  # with no right value; not in `refereed`
     excused: Counter[str] = field(default_factory=Counter)  # elements, by convention
+
+    @property
+    def ruling(self) -> Ruling:
+        if self.faults:
+            return "wrong"
+        return "undecided" if self.undecided or self.unspecified else "right"

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from difffuzz.model.errors import BadInput
 from difffuzz.ops import elementwise, linalg, reductions, sparse
+from difffuzz.ops.aliases import ALIASES
 from difffuzz.ops.op import Op
 
 _MODULES = (sparse, elementwise, reductions, linalg)
@@ -21,7 +22,7 @@ def select(patterns: Iterable[str], families: Iterable[str] = ()) -> list[Op]:
         matches = {
             op.name: op
             for op in CATALOGUE.values()
-            if any(fnmatchcase(name, pattern) for name in op.names)
+            if any(fnmatchcase(name, pattern) or name == ALIASES.get(pattern) for name in op.names)
         }
         if not matches:
             names = {name for op in CATALOGUE.values() for name in op.names}

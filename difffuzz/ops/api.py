@@ -4,9 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from difffuzz.model.case import Case
+from difffuzz.model.case import Case, Option
 
-POSITIONAL = ""  # in `Api.options`, in place of a keyword
+# In `Api.options`, in place of a keyword: the option comes after the operands, or before them.
+POSITIONAL = ""
+LEADING = "^"
 
 
 class Form(Enum):
@@ -28,6 +30,11 @@ class Api:
     options: Mapping[str, str | None] = field(default_factory=dict)
     # Where its docs give it the op's meaning. What it merely refuses needs no mention here.
     takes: Callable[[Case], bool] = lambda case: True
+    # The inputs to one element for which its docs promise a result, if they are fewer than the op's.
+    domain: Callable[..., bool] | None = None
+    fixed: Mapping[str, Option | str] = field(default_factory=dict)  # keywords that it always gets
+    item: int | None = None  # which of its results is the op's
+    template: str | None = None  # a last resort: the call, of {f}, {a}, {b}... and the options
     promotes: bool = True  # false where operands of different dtypes have no defined result
     coalesces: bool = False  # its result must have sorted, distinct entries
 

@@ -49,6 +49,10 @@ def with_fibre(a: Array, *, axis: int) -> Gathered:
     return Gathered(a.shape, [a, np.broadcast_to(fibres, (*a.shape, a.shape[axis]))])
 
 
+def halves(a: Array, *, axis: int) -> Gathered:
+    return broadcast(*np.split(a, 2, axis))
+
+
 def row_and_column(a: Array, b: Array) -> Gathered:
     """The factors of a matrix product, with `matmul`'s rules for vectors and batches."""
     if a.ndim == 0 or b.ndim == 0 or a.shape[-1] != b.shape[max(b.ndim - 2, 0)]:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache, cached_property
-from math import prod
+from math import isfinite, prod
 from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
 
 from difffuzz.generate.arguments import Arguments
+from difffuzz.generate.elementwise import Elementwise
 from difffuzz.generate.scope import Scope
 from difffuzz.model.case import Case, Option
 from difffuzz.model.dtypes import DTYPES, Array, Shape
@@ -29,6 +30,7 @@ class Accuracy(Enum):
     """How much rounding may explain. judge/allowance.py has the bounds."""
 
     EXACT = auto()
+    QUOTIENT = auto()
     PRODUCTS = auto()
     SUMMATION = auto()
     FUNCTION = auto()
@@ -41,6 +43,8 @@ class Yields(Enum):
     COMMON_IF_INEXACT = auto()  # for integers each library has its own idea
     COMPONENT = auto()  # the real counterpart
     FIRST = auto()  # the first operand's
+    BOOL = auto()
+    UNRULED = auto()  # the libraries state no rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +60,7 @@ class Op:
     arguments: Arguments
     gather: Gather
     formula: Formula
-    accuracy: Accuracy
+    accuracy: Accuracy | Callable[[Case], Accuracy]
     spellings: Sequence[Api | str]
     dtypes: tuple[str, ...] = DTYPES
     yields: Yields = Yields.COMMON
@@ -71,10 +75,21 @@ class Op:
         return [self.name, *(api.name for api in self.apis)]
 
     @cached_property
+    def options(self) -> dict[str, inspect.Parameter]:
+        return _keywords(self.gather) | _keywords(self.formula)
+
+    @cached_property
     def defaults(self) -> dict[str, Option | None]:
         """The options that a case may leave out."""
-        defaults = [getattr(each, "__kwdefaults__", None) for each in (self.gather, self.formula)]
-        return {name: value for each in defaults if each for name, value in each.items()}
+        return {name: x.default for name, x in self.options.items() if x.default is not x.empty}
+
+    @property
+    def elementwise(self) -> Elementwise | None:
+        """Its arguments, if each element of its result is a function of one from each operand."""
+        return self.arguments if isinstance(self.arguments, Elementwise) else None
+
+    def accuracy_on(self, case: Case) -> Accuracy:
+        return self.accuracy if isinstance(self.accuracy, Accuracy) else self.accuracy(case)
 
     def api(self, name: str) -> Api:
         for api in self.apis:
@@ -97,11 +112,7 @@ class Op:
 
         Raises InvalidCase unless the case is one of this op's.
         """
-        if unknown := case.options.keys() - _keywords(self.gather) - _keywords(self.formula):
-            raise InvalidCase(f"{self.name} has no option {min(unknown)[:40]!r}")
-        for name, value in case.options.items():
-            if isinstance(value, bool) != isinstance(self.defaults.get(name), bool):
-                raise InvalidCase(f"the option {name} of {self.name} cannot be {value}")
+        self._check_options(case.options)
         if not case.arrays or any(array.dtype not in self.dtypes for array in case.arrays):
             raise InvalidCase(f"{self.name} is not defined for these dtypes")
         _check_size(case.elements)
@@ -111,8 +122,10 @@ class Op:
             positions.append(np.arange(start, start + operand.size).reshape(operand.shape))
         try:
             gathered = self.gather(*positions, **options_for(self.gather, case.options))
-            inspect.signature(self.formula).bind(*gathered.pieces)
-            fits = self.requires(case)
+            _signature(self.formula).bind(
+                *gathered.pieces, **options_for(self.formula, case.options)
+            )
+            fits = self.requires(case) and (not self.elementwise or self.elementwise.admits(case))
         except (ValueError, TypeError, IndexError, OverflowError) as error:
             shapes = ", ".join(str(operand.shape) for operand in case.operands)
             raise InvalidCase(f"{self.name} does not take shapes {shapes}: {error}") from None
@@ -128,15 +141,32 @@ class Op:
         except InvalidCase:
             return None
 
+    def _check_options(self, options: Mapping[str, Option]) -> None:
+        if unknown := options.keys() - self.options.keys():
+            raise InvalidCase(f"{self.name} has no option {min(unknown)[:40]!r}")
+        if missing := self.options.keys() - self.defaults.keys() - options.keys():
+            raise InvalidCase(f"{self.name} needs the option {min(missing)}")
+        for name, value in options.items():
+            default = self.defaults.get(name)
+            takes_floats = self.options[name].annotation in (float, float | None)
+            is_sound = isinstance(value, bool) == isinstance(default, bool) and (
+                not isinstance(value, float) or (takes_floats and isfinite(value))
+            )
+            if not is_sound or (isinstance(value, tuple) and self.elementwise):
+                raise InvalidCase(f"the option {name} of {self.name} cannot be {value}")
+
 
 def options_for(function: Callable[..., Any], options: Mapping[str, Option]) -> dict[str, Option]:
     return {name: value for name, value in options.items() if name in _keywords(function)}
 
 
+_signature = cache(inspect.signature)
+
+
 @cache
-def _keywords(function: Callable[..., Any]) -> frozenset[str]:
-    parameters = inspect.signature(function).parameters.values()
-    return frozenset(each.name for each in parameters if each.kind is each.KEYWORD_ONLY)
+def _keywords(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    parameters = _signature(function).parameters.values()
+    return {each.name: each for each in parameters if each.kind is each.KEYWORD_ONLY}
 
 
 def _check_size(elements: int) -> None:

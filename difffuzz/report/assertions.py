@@ -9,13 +9,15 @@ from difffuzz.backends.dialects.base import Dialect
 from difffuzz.backends.literals import nested_text, number_text
 from difffuzz.backends.program import Program
 from difffuzz.campaign.describe import MOST_SHOWN
-from difffuzz.judge import structure
+from difffuzz.exact.number import Number, Pole, Undecided
+from difffuzz.judge import special_values, structure
 from difffuzz.judge.trial import Trial
 from difffuzz.model import numerals
 from difffuzz.model.case import SCALAR_DTYPES
-from difffuzz.model.dtypes import Array, cast, is_inexact, kind, numpy_dtype
+from difffuzz.model.dtypes import Array, PyNumber, Shape, cast, is_inexact, kind, numpy_dtype
 from difffuzz.model.finding import Finding
 from difffuzz.model.sparse import BY_COLUMN, Sparse
+from difffuzz.model.verdict import ZERO_SIGN
 from difffuzz.ops import CATALOGUE
 from difffuzz.ops.op import Accuracy
 
@@ -53,14 +55,18 @@ def _equal(got: str, want: str) -> list[str]:
 def _value(finding: Finding, dialect: Dialect, trial: Trial) -> list[str]:
     fault, dtype = finding.fault, str(finding.fault.result_dtype)
     dense = dialect.to_dense("result") if fault.result_layout else "result"
-    if (whole := _exact_result(trial, dtype)) is not None:
+    if fault.key.symptom != ZERO_SIGN and (whole := _exact_result(trial, dtype)) is not None:
         return _equal(f"{dense}.tolist()", nested_text(whole))
 
     element = f"{dense}[{', '.join(map(str, fault.at))}]" if fault.at else dense
     want = numerals.read(fault.want, dtype)
-    if cmath.isnan(want.item()):
-        return [f"got = {element}.item()", 'assert got != got, f"got {got}, expected nan"']
-    if not fault.allowed or cmath.isinf(want.item()):
+    if fault.key.symptom == ZERO_SIGN:
+        return _equal(f"str({element}.item())", f'"{want.item()}"')
+    if not cmath.isfinite(want.item()):
+        test = _special_test(want.item(), trial, fault.at or ())
+        expected = numerals.shown(want, dtype)
+        return [f"got = {element}.item()", f'assert {test}, f"got {{got}}, expected {expected}"']
+    if not fault.allowed:
         # In full: the short text of a float32 is another number as a Python float.
         wide = SCALAR_DTYPES[kind(dtype)] if is_inexact(dtype) else dtype
         return _equal(f"{element}.item()", number_text(cast(want, wide), wide))
@@ -71,9 +77,32 @@ def _value(finding: Finding, dialect: Dialect, trial: Trial) -> list[str]:
     ]
 
 
+def _special_test(want: PyNumber, trial: Trial, at: Shape) -> str:
+    """As judge/special_values.py has it."""
+    try:
+        truth = trial.element(at).truth
+    except Undecided:
+        truth = Number.of(want)
+    if isinstance(truth, Pole):
+        return "not abs(got) < inf"
+    if special_values.has_free_parts(want, truth) and cmath.isinf(want):
+        return "inf in (abs(got.real), abs(got.imag))"
+    if cmath.isnan(want):
+        return "got != got"
+    if not isinstance(want, complex):
+        return f"got == {want}"
+    within = special_values.FINITE_PART_TOLERANCE
+    return " and ".join(
+        f"got.{name} == {part}"
+        if part == 0 or cmath.isinf(part)
+        else f"abs(got.{name} / {part} - 1) <= {within}"
+        for name, part in (("real", want.real), ("imag", want.imag))
+    )
+
+
 def _exact_result(trial: Trial, dtype: str) -> Array | None:
     """The whole result, if it is small and no sound library would have to round on the way."""
-    if prod(trial.shape) > MOST_SHOWN or trial.op.accuracy is Accuracy.FUNCTION:
+    if prod(trial.shape) > MOST_SHOWN or trial.accuracy is Accuracy.FUNCTION:
         return None
     numbers = [trial.truth(at, "complex128") for at in np.ndindex(*trial.shape)]
     numbers += [x for operand in trial.case.operands for x in operand.values.ravel().tolist()]

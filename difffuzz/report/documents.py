@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from difffuzz.campaign.events import Found
+from difffuzz.campaign.explain import Explanation
 from difffuzz.campaign.replay import Replayed
 from difffuzz.campaign.tally import Tally
 from difffuzz.model import numerals
@@ -30,6 +31,7 @@ def run_document(seconds: float, seed: int, tally: Tally, found: Iterable[Found]
         "values": tally.values,
         "refereed": tally.refereed,
         "undecided": tally.undecided,
+        "unspecified": tally.unspecified,
         "refused": sum(calls for (*_, how), calls in tally.calls.items() if how == "refused"),
         "excused": dict(tally.excused),
         "findings": [_finding(each) for each in found],
@@ -39,6 +41,28 @@ def run_document(seconds: float, seed: int, tally: Tally, found: Iterable[Found]
 def replay_document(results: Iterable[Replayed]) -> Document:
     entries = [{"id": each.finding.id, "state": each.state, "note": each.note} for each in results]
     return {"entries": entries}
+
+
+def explain_document(explanation: Explanation) -> Document:
+    case = explanation.trial.case
+    return {
+        "op": case.op,
+        "dtype": case.dtype,
+        "options": dict(case.options),
+        "elements": [
+            {
+                "inputs": each.inputs,
+                "truth": each.truth,
+                "condition": _number(each.condition),
+                "answers": [{**asdict(x), "ulps": _number(x.ulps)} for x in each.answers],
+            }
+            for each in explanation.elements
+        ],
+    }
+
+
+def _number(value: float | None) -> float | str | None:
+    return value if value is None or math.isfinite(value) else str(value)
 
 
 def _finding(found: Found) -> Document:
@@ -63,6 +87,7 @@ def _finding(found: Found) -> Document:
         "same_as": finding.same_as,
         "needs": finding.needs,
         "dtypes": finding.dtypes,
+        "extents": [asdict(extent) for extent in finding.extents],
         "answers": [asdict(answer) for answer in finding.answers],
     }
 

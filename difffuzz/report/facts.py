@@ -1,7 +1,7 @@
 """Sentences about a finding that the terminal and the bug report share."""
 
 from difffuzz.model.finding import Environment, Finding
-from difffuzz.model.verdict import GARBAGE, Fault
+from difffuzz.model.verdict import ZERO_SIGN, Fault
 from difffuzz.ops import CATALOGUE
 
 _WHY = {
@@ -17,6 +17,13 @@ _WHY = {
 def why_right(fault: Fault) -> str:
     if fault.key.check != "value":
         return _WHY[fault.key.check]
+    if fault.key.symptom == ZERO_SIGN:
+        return "IEEE 754, C99 or the array API standard gives this zero that sign."
+    if fault.want.lstrip("-") in ("inf", "nan"):
+        return (
+            "That follows from the function's limit or domain, by the rules of C99's Annex F, "
+            f"rounded to {fault.result_dtype}."
+        )
     rounding = f"an error of at most {fault.allowed:g}" if fault.allowed else "no error"
     return (
         f"That is the result on the same numbers in exact arithmetic, rounded once to "
@@ -31,11 +38,16 @@ def dtypes_text(finding: Finding) -> str:
     return ", ".join(finding.dtypes)
 
 
+def extent_facts(finding: Finding) -> list[tuple[str, str]]:
+    ranges = [("range", f"{x.dtype}: {x.range}") for x in finding.extents if x.range]
+    return ranges + [("worst", f"{x.dtype}: {x.worst}") for x in finding.extents if x.worst]
+
+
 def worth_knowing(finding: Finding) -> list[str]:
     notes = []
     if finding.hits < finding.tries:
         notes.append(f"It is intermittent: {finding.hits} of {finding.tries} identical calls fail.")
-    if finding.fault.key.symptom == GARBAGE:
+    if finding.fault.key.is_garbage:
         notes.append(
             "The wrong value varies between identical calls, as uninitialised memory does."
         )

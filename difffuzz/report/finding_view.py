@@ -8,11 +8,11 @@ from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.program import render
 from difffuzz.model.finding import Finding
 from difffuzz.ops import CATALOGUE
-from difffuzz.report.facts import dtypes_text, environment_text, worth_knowing
+from difffuzz.report.facts import dtypes_text, environment_text, extent_facts, worth_knowing
 from difffuzz.report.text import plain
 
 SEVERITY_STYLES = {"crash": "magenta", "wrong": "red", "range": "yellow", "precision": "cyan"}
-_RULING_STYLES = {"right": "green", "wrong": "red", "undecided": "yellow", "refuses": "dim"}
+RULING_STYLES = {"right": "green", "wrong": "red", "undecided": "yellow", "refuses": "dim"}
 _LONGEST_LINE = 240  # of code or of an answer; the snippet has it whole
 
 
@@ -46,7 +46,7 @@ def _answers(finding: Finding) -> Iterator[Text]:
     rows = [(each.ruling, short_name(each.api), each.text) for each in finding.answers]
     width = max(len(name) for _, name, _ in [*rows, ("", "exact", "")])
     for ruling, name, text in rows:
-        style = _RULING_STYLES[ruling]
+        style = RULING_STYLES[ruling]
         yield Text.assemble((f"  {ruling:<9}", style), f"{name:<{width}}  {_clipped(plain(text))}")
     truth = f"{'exact':<{width}}  {_clipped(plain(finding.truth))}"
     yield Text.assemble((f"  {'truth':<9}", "bold"), truth)
@@ -56,6 +56,7 @@ def _facts(finding: Finding) -> Iterator[tuple[str, str]]:
     if finding.needs:
         yield "needs", "; ".join(finding.needs)
     yield "dtypes", dtypes_text(finding)
+    yield from extent_facts(finding)
     yield from (("note", note) for note in worth_knowing(finding))
     if finding.same_as:
         yield "same as", finding.same_as

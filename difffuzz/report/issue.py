@@ -3,7 +3,13 @@
 from dataclasses import dataclass
 
 from difffuzz.model.finding import Finding
-from difffuzz.report.facts import dtypes_text, environment_text, why_right, worth_knowing
+from difffuzz.report.facts import (
+    dtypes_text,
+    environment_text,
+    extent_facts,
+    why_right,
+    worth_knowing,
+)
 from difffuzz.report.snippet import python_snippet
 from difffuzz.report.text import inline_code, markdown
 
@@ -78,6 +84,7 @@ def _description(finding: Finding) -> list[str]:
     facts = [
         *(f"Needs: {need}" for need in finding.needs),
         f"dtypes: {dtypes_text(finding)}",
+        *(f"{name.capitalize()} in {fact}" for name, fact in extent_facts(finding)),
         *worth_knowing(finding),
     ]
     blocks.append("\n".join(f"- {markdown(fact)}" for fact in facts))

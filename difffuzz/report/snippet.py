@@ -5,14 +5,13 @@ All of its text comes from the catalogue and from numbers. No string of an entry
 
 from textwrap import indent
 
+from difffuzz.backends.backend import HANG_SECONDS
 from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.program import render
 from difffuzz.campaign.replay import repeats_for
 from difffuzz.model.finding import Finding
 from difffuzz.ops import CATALOGUE
 from difffuzz.report.assertions import checked_call
-
-_HANG_SECONDS = 30  # it has to cover the import too
 
 
 def python_snippet(finding: Finding) -> str:
@@ -36,25 +35,26 @@ def _script(finding: Finding) -> tuple[list[str], list[str]]:
         loop = f"for _ in range({repeats_for(finding)}):  # it may not fail every time"
         body = [loop, *(indent(line, "    ") for line in body)]
     head = dialect.preamble(body)
-    if key.symptom in ("died", "hang") and key.check == "crash":
-        return _in_a_child([*head, *filter(None, body)], is_hang=key.symptom == "hang")
+    if key.is_hang:
+        # The alarm ends the child. JAX may return before it has computed anything; printing waits.
+        alarm = f"import signal; signal.alarm({HANG_SECONDS:.0f})"
+        return _in_a_child([*head, alarm, *filter(None, body), "print(result)"], is_hang=True)
+    if key.symptom == "died":
+        return _in_a_child([*head, *filter(None, body)], is_hang=False)
     return head, body
 
 
 def _in_a_child(lines: list[str], *, is_hang: bool) -> tuple[list[str], list[str]]:
     """A script cannot assert its own death. A Python exception, status 1, is a clean refusal."""
     source = ['code = """', *lines, '"""']
-    command = '[sys.executable, "-c", textwrap.dedent(code)]'
-    if is_hang:
-        run = [
-            "try:",
-            f"    subprocess.run({command}, timeout={_HANG_SECONDS})",
-            "except subprocess.TimeoutExpired:",
-            f'    raise AssertionError("no result after {_HANG_SECONDS} s") from None',
-        ]
-    else:
-        run = [
-            f"status = subprocess.run({command}).returncode",
-            'assert status in (0, 1), f"the process died with status {status}"',
-        ]
-    return ["import subprocess, sys, textwrap"], [*source, *run]
+    run = 'status = subprocess.run([sys.executable, "-c", textwrap.dedent(code)]).returncode'
+    complaint = (
+        f'"no result in {HANG_SECONDS:g} s"'
+        if is_hang
+        else 'f"the process died with status {status}"'
+    )
+    return ["import subprocess, sys, textwrap"], [
+        *source,
+        run,
+        f"assert status in (0, 1), {complaint}",
+    ]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 from rich.console import Console
@@ -10,7 +11,7 @@ from rich.progress import Progress as ProgressBar
 from rich.table import Column
 from rich.text import Text
 
-from difffuzz.campaign.events import Event, Found, Progress, Started, Trouble
+from difffuzz.campaign.events import Event, Found, Progress, Started, Trouble, Widened
 from difffuzz.campaign.plan import Plan
 from difffuzz.campaign.replay import Replayed, State
 from difffuzz.campaign.tally import Tally
@@ -86,6 +87,7 @@ class RunView:
                 plan = self._plan
                 ops = ", ".join(plan.ops) if len(plan.ops) <= 3 else f"{len(plan.ops)} ops"
                 budget = f"{plan.seconds:g} s" if plan.seconds else count(plan.cases or 0, "case")
+                budget = f"every {' and '.join(plan.dtypes)}" if plan.exhaustive else budget
                 versions = plain(", ".join(map(versions_text, environments)))
                 self._out.print(f"Fuzzing {ops} for {budget}, seed {plan.seed}, on {versions}\n")
             case Progress(done, doing, tally):
@@ -99,6 +101,11 @@ class RunView:
                 label = "regression: it was fixed" if finding.status == "fixed" else label
                 label += f", in {plain(path)}" if path else ", not saved"
                 self._out.print(finding_view(finding, label))
+            case Widened(finding):
+                self._found = [
+                    replace(each, finding=finding) if each.finding.id == finding.id else each
+                    for each in self._found
+                ]
             case Trouble(message):
                 warn(message)
 

@@ -46,10 +46,6 @@ class Dialect(ABC):
 
     # Running it. A library that compiles each new shape is too slow to try every case.
     compiles: ClassVar[bool] = False
-    # Our largest case takes milliseconds. No answer in the first time makes a hang; while one is
-    # being shrunk the second will do, as it is confirmed afterwards.
-    hang_seconds: ClassVar[float] = 3.0
-    prompt_seconds: ClassVar[float] = 0.4
     environment: ClassVar[Mapping[str, str]] = {}  # defaults; the user's own settings win
 
     @abstractmethod

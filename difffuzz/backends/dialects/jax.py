@@ -19,8 +19,6 @@ class JaxDialect(Dialect):
     namespace = "jnp"
     internal_marker = "INTERNAL: "
     compiles = True
-    hang_seconds = 10.0  # a compile can take seconds
-    prompt_seconds = 3.0
     environment = MappingProxyType({"JAX_PLATFORMS": "cpu"})
 
     def without_vectors(self, vectors: str) -> Mapping[str, str]:

@@ -11,7 +11,7 @@ from difffuzz.model.sparse import Sparse
 from difffuzz.model.verdict import Fault
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Failure:
     """A case, and the fault that it shows."""
 

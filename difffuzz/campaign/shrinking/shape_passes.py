@@ -10,13 +10,22 @@ import numpy as np
 
 from difffuzz.campaign.shrinking import edits
 from difffuzz.campaign.shrinking.candidates import Failure, all_then_each, chunks, edited, if_sparse
-from difffuzz.model.case import Case, Operand, Option, Scalar
+from difffuzz.model.case import Case, Dense, Operand, Option, Scalar
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.sparse import Sparse
 
 Axis = tuple[int, int]  # an operand's place, and one of its axes
 Options = Mapping[str, Option]
 _MOST_GROUPS = 64
+
+
+def single_element(failure: Failure) -> Iterator[Case]:
+    """Most faults of an elementwise op need one number from each operand, and nothing else."""
+    if failure.trial.op.elementwise and failure.fault.at is not None:
+        pairs = zip(failure.case.operands, failure.reads(), strict=True)
+        ones = [(operand, operand.values.ravel()[reads]) for operand, reads in pairs]
+        operands = (x if isinstance(x, Scalar) else Dense(values) for x, values in ones)
+        yield replace(failure.case, operands=tuple(operands))
 
 
 def isolate(failure: Failure) -> Iterator[Case]:
@@ -124,10 +133,10 @@ def _varied(options: Options) -> Iterator[Options]:
 
 
 def _plainer(value: Option) -> Iterator[Option]:
-    if isinstance(value, bool):
+    if isinstance(value, bool | float):
         return
     if isinstance(value, int):
-        yield from (0, 1, 2, -1, abs(value) - 1)
+        yield from (0, 1, 2, -1, value // 2, abs(value) - 1)
         return
     yield from value if len(value) == 1 else ()
     for chunk in chunks(len(value)):
@@ -147,7 +156,7 @@ def _renumbered(options: Options, gone: int, rank: int) -> dict[str, Option]:
     def renumbered(value: Option) -> Option:
         if isinstance(value, tuple):
             return tuple(moved(axis) for axis in value if axis % rank != gone)
-        return moved(value)
+        return moved(int(value))
 
     return {name: renumbered(x) if name.startswith("ax") else x for name, x in options.items()}
 

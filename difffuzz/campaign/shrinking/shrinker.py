@@ -1,7 +1,7 @@
 """The loop that tries each pass until none gives a simpler case with the same fault."""
 
 import time
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from difffuzz.campaign.shrinking import shape_passes, storage_passes, value_passes
@@ -12,14 +12,16 @@ from difffuzz.judge.trial import Trial
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import Shape
 from difffuzz.model.errors import InvalidCase
-from difffuzz.model.verdict import SEVERITIES, Fault, Key
+from difffuzz.model.verdict import SEVERITIES, Fault
 from difffuzz.ops.op import Op
 
 # The faults that the guilty library shows on a case, with this element refereed for sure.
 Test = Callable[[Trial, Shape | None], Sequence[Fault]]
+IsKnown = Callable[[Failure], bool]
 
 # Passes that shed traits come first: they settle the key, and a known key ends the work.
 PASSES: tuple[Pass, ...] = (
+    shape_passes.single_element,
     shape_passes.isolate,
     value_passes.plain_numbers,
     storage_passes.tidy_entries,
@@ -41,18 +43,18 @@ PASSES: tuple[Pass, ...] = (
 class Shrinker:
     def __init__(self, start: Failure, test: Test, deadline: float) -> None:
         self.best = start
-        self.keys = [start.fault.key]  # each that the fault has had on the way
+        self.path = [start]  # each step on the way
         self._test, self._deadline = test, deadline
         self._op = start.trial.op
         self._complexity = complexity(self._op, start.case)
         self._tried: set[str] = set()
 
-    def shrink(self, known: Container[Key] = ()) -> Failure:
-        """Stops early at a known key, or at the deadline (by `time.monotonic`)."""
-        self._descend(known)
-        if self.best.fault.key not in known:
-            self._try_swapped(known)
-        if self.best.fault.key not in known:
+    def shrink(self, is_known: IsKnown = lambda _: False) -> Failure:
+        """Stops early at a known fault, or at the deadline (by `time.monotonic`)."""
+        self._descend(is_known)
+        if not is_known(self.best):
+            self._try_swapped(is_known)
+        if not is_known(self.best):
             self._count_up()
         return self.best
 
@@ -71,25 +73,25 @@ class Shrinker:
     def is_out_of_time(self) -> bool:
         return time.monotonic() > self._deadline
 
-    def _descend(self, known: Container[Key]) -> None:
+    def _descend(self, is_known: IsKnown) -> None:
         progress = True
         while progress:
             progress = False
             for shrink_pass in PASSES:
-                while self.best.fault.key not in known and self._step(shrink_pass):
+                while not is_known(self.best) and self._step(shrink_pass):
                     progress = True
 
-    def _try_swapped(self, known: Container[Key]) -> None:
+    def _try_swapped(self, is_known: IsKnown) -> None:
         """Swapping two operands makes nothing simpler, but may open a way further down."""
         case = self.best.case
         if len(case.operands) != 2 or self.is_out_of_time:
             return
         if start := self.vary(replace(case, operands=case.operands[::-1])):
             other = Shrinker(start, self._test, self._deadline)
-            other._descend(known)
+            other._descend(is_known)
             if other._complexity < self._complexity:
                 self.best, self._complexity = other.best, other._complexity
-                self.keys += other.keys
+                self.path += other.path
 
     def _step(self, shrink_pass: Pass) -> bool:
         for case in self._candidates(shrink_pass):
@@ -104,7 +106,7 @@ class Shrinker:
                 continue
             if failure := self.vary(case):
                 self.best, self._complexity = failure, simpler
-                self.keys.append(failure.fault.key)
+                self.path.append(failure)
                 return True
         return False
 

@@ -32,7 +32,7 @@ def demands(held: frozenset[str]) -> frozenset[str]:
 
 
 def complexity(op: Op, case: Case) -> Complexity:
-    every = traits.of_structure(op, case) | traits.of_all_values(case)
+    every = traits.of_structure(op, case) | traits.of_all_values(op, case)
     fixed = demands(every)
     rank = (
         len(fixed),
@@ -55,7 +55,7 @@ def complexity(op: Op, case: Case) -> Complexity:
 def _option_cost(value: Option) -> int:
     if isinstance(value, tuple):
         return 1 + sum(4 + _option_cost(each) for each in value)
-    return 1 + 2 * abs(value) + 3 * (value < 0)
+    return 1 + 2 * math.ceil(abs(value)) + 3 * (value < 0)
 
 
 def _values_cost(operand: Operand) -> int:

@@ -94,6 +94,7 @@ def _rounder(value: PyNumber) -> Iterator[PyNumber]:
         yield from (-2, 128, 256, 2**24 + 1, 2**31, 2**53 + 1)
         return
     if isinstance(value, float) and math.isfinite(value) and value:
+        yield from (math.copysign(size, value) for size in (0.5, 3, 5, 10, 30, 0.1))
         exponent = round(math.log10(abs(value)))
         nearer = (exponent // 4, exponent // 2, exponent * 3 // 4, exponent)
         yield from (math.copysign(float(f"1e{power}"), value) for power in nearer)

@@ -1,0 +1,72 @@
+"""What a run knows of the faults so far: their entries, and which sightings are theirs."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from difffuzz.campaign.events import Emit, Found, Trouble, Widened
+from difffuzz.campaign.shrinking.candidates import Failure
+from difffuzz.corpus.store import Corpus
+from difffuzz.model.errors import BadInput
+from difffuzz.model.finding import Environment, Extent, Finding
+from difffuzz.model.verdict import Key
+
+
+class Ledger:
+    def __init__(self, corpus: Corpus, emit: Emit) -> None:
+        self._corpus, self._emit = corpus, emit
+        saved = corpus.load(lambda problem: emit(Trouble(str(problem))))
+        self.entries = {finding.key: finding for finding in saved}
+        self._reported: set[Key] = set()
+        self._firsts = {_without_api(each.key): each.same_as or each.id for each in saved}
+        # From each sighting to the key that it shrank to. This is what mutes a known fault, and it
+        # rests on experiment: one with a trait more or less is shrunk afresh.
+        self._causes: dict[tuple[Key, str | None], Key] = {
+            (each.key, dtype): each.key
+            for each in saved
+            for dtype in (None, *(x.dtype for x in each.extents))
+        }
+
+    def cause_of(self, failure: Failure) -> Key | None:
+        return self._causes.get(_likeness(failure))
+
+    def mute(self, failures: Iterable[Failure], cause: Key) -> None:
+        self._causes.update(dict.fromkeys(map(_likeness, failures), cause))
+
+    def add(self, finding: Finding) -> None:
+        # Where two APIs of one op fail alike on the same class of input, one calls the other.
+        first = self._firsts.setdefault(_without_api(finding.key), finding.id)
+        finding = finding if first == finding.id else replace(finding, same_as=first)
+        self._save(finding, lambda entry: entry.also_seen(finding.seen[0]))
+
+    def recur(
+        self, key: Key, environment: Environment, dtype: str | None, extent: Extent | None
+    ) -> None:
+        def widen(entry: Finding) -> Finding:
+            return (entry.also_in(dtype, extent) if dtype else entry).also_seen(environment)
+
+        if key not in self._reported or dtype:
+            self._save(widen(self.entries[key]), widen)
+
+    def _save(self, finding: Finding, merge: Callable[[Finding], Finding]) -> None:
+        was_reported = finding.key in self._reported
+        try:
+            finding, is_new = self._corpus.save(finding, merge)
+            found = Found(finding, is_new, self._corpus.path(finding.id))
+        except BadInput as problem:
+            found = Found(finding, is_new=True, path=None)
+            if not was_reported:
+                self._emit(Trouble(f"{finding.id} is not saved: {problem}"))
+        self.entries[finding.key] = finding
+        self._reported.add(finding.key)
+        self._emit(Widened(finding) if was_reported else found)
+
+
+def _likeness(failure: Failure) -> tuple[Key, str | None]:
+    """Each dtype of an elementwise op has kernels, and so wrong values, of its own."""
+    key = failure.fault.key
+    is_by_dtype = failure.trial.op.elementwise and key.check == "value"
+    return key, failure.case.dtype if is_by_dtype else None
+
+
+def _without_api(key: Key) -> Key:
+    return replace(key, api="")

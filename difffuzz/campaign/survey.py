@@ -1,0 +1,200 @@
+"""The range of inputs in which an elementwise fault shows, and its worst point there."""
+
+import cmath
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from difffuzz.backends.program import operand_names
+from difffuzz.campaign.shrinking.candidates import Failure
+from difffuzz.campaign.suspect import Suspect
+from difffuzz.judge.allowance import error_in_ulp
+from difffuzz.judge.trial import Trial
+from difffuzz.model import numerals
+from difffuzz.model.dtypes import cast, component, float_format, integer_range, is_inexact, kind
+from difffuzz.model.finding import Extent
+
+SURVEY_SECONDS = 1.0
+MOST_MISSES = 3  # in a row: lost digits come and go from one input to the next
+BISECTIONS = 7
+SAMPLES = 12  # inside a range, for its worst point and to see whether it has gaps
+_FIRST_STEP = 2.0**-9  # in octaves; each step is twice the last
+_NUMBERS = ("inaccurate", "wrong number")  # one cause shades from one into the other
+
+
+def survey(suspect: Suspect, failure: Failure) -> Extent | None:
+    if not failure.trial.op.elementwise or failure.fault.key.check != "value":
+        return None
+    return _Survey(suspect, failure).extent()
+
+
+class _Axis(NamedTuple):
+    """One real number of the wrong element's inputs."""
+
+    name: str
+    place: int
+    part: str  # "real" or "imag"
+    dtype: str
+    start: float
+
+
+@dataclass(frozen=True)
+class _Span:
+    """Sizes of one sign. An end is None where the fault lasts to the end of the dtype's range."""
+
+    low: float | None
+    high: float | None
+
+
+class _Survey:
+    def __init__(self, suspect: Suspect, failure: Failure) -> None:
+        self._suspect, self._start = suspect, failure
+        self._failures = [failure]
+        self._deadline = time.monotonic() + SURVEY_SECONDS
+
+    def extent(self) -> Extent:
+        ranges = [text for axis in self._axes() if (text := self._range(axis))]
+        worst = max(self._failures, key=_badness)
+        start = tuple(_input_texts(self._start))
+        return Extent(self._start.case.dtype, "; ".join(ranges), _worst_text(worst), start)
+
+    def _axes(self) -> Iterator[_Axis]:
+        element = self._start.trial.element(self._start.fault.at or ())
+        names = operand_names(self._start.case)
+        for place, given in enumerate(element.inputs):
+            is_complex = kind(given.dtype) == "complex"
+            for part in ("real", "imag")[: 1 + is_complex]:
+                start = getattr(given.value, part)
+                if given.dtype != "bool" and start and math.isfinite(start):
+                    name = f"{names[place]}.{part}" if is_complex else names[place]
+                    yield _Axis(name, place, part, component(given.dtype), start)
+
+    def _range(self, axis: _Axis) -> str:
+        sign, size = math.copysign(1, axis.start), abs(axis.start)
+        least, most = _sizes(axis.dtype)
+
+        def fails(size: float) -> bool:
+            return self._fails(axis, sign * size)
+
+        span = _Span(_edge(fails, size, least), _edge(fails, size, most))
+        low, high = (math.log2(end) for end in (span.low or least, span.high or most))
+        inside = [_clamped(x, least, most) for x in np.linspace(low, high, SAMPLES + 2)[1:-1]]
+        has_gaps = not all([fails(each) for each in inside])  # noqa: C419 (each may be the worst)
+        is_mirrored = not axis.dtype.startswith("u") and all(
+            self._fails(axis, -sign * each) for each in (size, *filter(fails, inside[1::5]))
+        )
+        if time.monotonic() > self._deadline:
+            return ""
+        text = _span_text(axis, span, 0 if is_mirrored else sign)
+        return f"{text}, in places" if has_gaps and " = " not in text else text
+
+    def _fails(self, axis: _Axis, value: float) -> bool:
+        if time.monotonic() > self._deadline:
+            return False
+        trial, fault = self._start.trial, self._start.fault
+        operand = trial.case.operands[axis.place]
+        values = operand.values.copy()
+        flat = values.reshape(-1)
+        target = getattr(flat, axis.part) if kind(operand.dtype) == "complex" else flat
+        number = (
+            value if is_inexact(axis.dtype) else min(round(value), integer_range(axis.dtype)[1])
+        )
+        target[self._start.reads()[axis.place][0]] = cast(number, axis.dtype)
+        varied = Trial(trial.op, trial.case.with_operand(axis.place, operand.with_values(values)))
+        _, verdict = self._suspect.examine(varied, fault.at, alone=True)
+        symptoms = _NUMBERS if fault.key.symptom in _NUMBERS else (fault.key.symptom,)
+        same = [each for each in verdict.faults if each.key.symptom in symptoms]
+        self._failures += [Failure(varied, each) for each in same]
+        return bool(same)
+
+
+def _sizes(dtype: str) -> tuple[float, float]:
+    if is_inexact(dtype):
+        return float_format(dtype).tiny, float_format(dtype).largest
+    return 1, integer_range(dtype)[1]
+
+
+def _clamped(octave: float, least: float, most: float) -> float:
+    return min(max(2.0 ** min(float(octave), 1023.999), least), most)
+
+
+def _edge(fails: Callable[[float], bool], start: float, end: float) -> float | None:
+    """The last size that fails on the way from `start` to `end`; None if `end` does."""
+    origin, bounds = math.log2(start), (min(start, end), max(start, end))
+    direction = 1 if end > start else -1
+
+    def at(distance: float) -> float:
+        return _clamped(origin + direction * distance, *bounds) if distance else start
+
+    inner, distance, misses = 0.0, _FIRST_STEP, list[float]()
+    reach = abs(math.log2(end) - origin)
+    while len(misses) < MOST_MISSES:
+        if distance >= reach and fails(end):
+            return None
+        if distance < reach and fails(at(distance)):
+            inner, misses = distance, []
+        else:
+            misses.append(min(distance, reach))
+        if distance >= reach:
+            break
+        distance *= 2
+    outer = misses[0]
+    for _ in range(BISECTIONS + max(math.frexp(outer)[1], 0) if inner else 0):
+        middle = (inner + outer) / 2
+        inner, outer = (middle, outer) if fails(at(middle)) else (inner, middle)
+    return at(inner)
+
+
+def _span_text(axis: _Axis, span: _Span, sign: float) -> str:
+    """A sign of 0 stands for both."""
+    name = axis.name if sign else f"|{axis.name}|"
+
+    def text(size: float) -> str:
+        value = (sign or 1) * size
+        return f"{value:.4g}" if is_inexact(axis.dtype) else str(round(value))
+
+    if span.high is not None:
+        ends = ["0" if span.low is None else text(span.low), text(span.high)]
+        if ends[0] == ends[1]:
+            return f"{name} = {ends[0]} or near it"
+        return f"{name} from {' to '.join(ends[:: -1 if sign < 0 else 1])}"
+    if span.low is None and not sign:
+        return f"any {axis.name}"
+    return f"{name} {'below' if sign < 0 else 'above'} {0 if span.low is None else text(span.low)}"
+
+
+def _input_texts(failure: Failure) -> list[str]:
+    inputs = failure.trial.element(failure.fault.at or ()).inputs
+    return [numerals.shown(each.value, each.dtype) for each in inputs]
+
+
+def _got_and_want(failure: Failure) -> tuple[complex, complex]:
+    fault = failure.fault
+    got, want = (numerals.read(x, str(fault.result_dtype)).item() for x in (fault.got, fault.want))
+    return got, want
+
+
+def _badness(failure: Failure) -> tuple[float, float]:
+    """The relative error, to a digit or two. Among equals, the more ordinary result is worse."""
+    got, want = _got_and_want(failure)
+    size = max(abs(want.real), abs(want.imag))
+    oddness = abs(math.log(size)) if 0 < size < math.inf else math.inf
+    if not (cmath.isfinite(got) and cmath.isfinite(want)) or want == 0:
+        return math.inf, -oddness
+    error = max(abs(got.real - want.real), abs(got.imag - want.imag)) / size
+    return float(f"{error:.2g}"), -oddness
+
+
+def _worst_text(failure: Failure) -> str:
+    fault, (got, _) = failure.fault, _got_and_want(failure)
+    names = operand_names(failure.case)
+    inputs = ", ".join(map(" = ".join, zip(names, _input_texts(failure), strict=True)))
+    truth = failure.trial.element(fault.at or ()).truth
+    ulps = error_in_ulp(got, truth, str(fault.result_dtype))
+    return f"{inputs} gives {fault.got} for {fault.want}" + (
+        f", {ulps:.3g} ULP off" if ulps else ""
+    )

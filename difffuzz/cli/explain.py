@@ -1,0 +1,53 @@
+"""The command that judges one input."""
+
+import click
+
+from difffuzz.cli.shared import Exit, backend_option, json_option, print_json
+from difffuzz.model.errors import BadInput, CannotRun
+
+
+# A negative number looks like an option.
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("name", metavar="OP")
+@click.argument("values", nargs=-1, required=True, metavar="VALUE...")
+@click.option(
+    "--dtype", metavar="D", help="The operands' dtype.  [default: float64, or as the values need]"
+)
+@click.option("--option", "options", multiple=True, metavar="NAME=VALUE", help="One of the op's.")
+@backend_option
+@json_option
+def explain(
+    name: str,
+    values: tuple[str, ...],
+    dtype: str | None,
+    options: tuple[str, ...],
+    backends: tuple[str, ...],
+    as_json: bool,
+) -> Exit:
+    """Show what each library makes of one input, and who is right.
+
+    \b
+    Give a value for each operand, or the elements of a vector for an op such as softmax:
+      difffuzz explain ndtr -6 --dtype float32
+      difffuzz explain polygamma -2.5 --option n=3
+    """
+    if unknown := [value for value in values if value.startswith("--")]:
+        raise BadInput(f"explain has no option {unknown[0]!r}")
+
+    from difffuzz.backends.pool import Pool, backend_names
+    from difffuzz.campaign.explain import explain as explain_trial
+    from difffuzz.campaign.typed_case import dense_op, typed_trial
+    from difffuzz.report.documents import explain_document
+    from difffuzz.report.explanation_view import explanation_view
+    from difffuzz.report.terminal import console, warn
+
+    trial = typed_trial(dense_op(name), values, dtype, options)
+    with Pool(backend_names(backends)) as pool:
+        explanation = explain_trial(trial, pool.ready(warn))
+    if not any(element.answers for element in explanation.elements):
+        raise CannotRun(f"no backend here has {trial.op.name} for this input")
+    if as_json:
+        print_json(explain_document(explanation))
+    else:
+        console().print(explanation_view(explanation))
+    return Exit.DONE

@@ -1,0 +1,116 @@
+"""Evaluating a formula in a child process, as some calls into Arb never return.
+
+No signal handler runs during such a call, so the child sets a timer that kills it.
+"""
+
+import copyreg
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from functools import wraps
+from multiprocessing.connection import Connection
+from typing import Any, NoReturn
+
+from flint import acb, arb, ctx
+
+from difffuzz.exact.number import Ball, Number, OutOfReach, Undecided
+
+# Of CPU time, so that a busy machine decides the same values. Most take a thousandth of this.
+MOST_SECONDS = 0.06
+
+Formula = Callable[..., Any]
+
+
+class _Helper:
+    """The child knows the formulas from the fork, so a request names one by its place."""
+
+    def __init__(self) -> None:
+        self._formulas: list[Formula] = []
+        self._child: tuple[int, Connection] | None = None
+        self._lock = threading.Lock()
+
+    def register(self, formula: Formula) -> int:
+        self._end_child()
+        self._formulas.append(formula)
+        return len(self._formulas) - 1
+
+    def ask(self, place: int, numbers: tuple[Any, ...], options: dict[str, Any]) -> Number:
+        with self._lock:
+            _, connection = self._child = self._child or self._fork()
+            try:
+                connection.send((place, ctx.prec, numbers, options))
+                reply: Number | Exception = connection.recv()
+            except BaseException as error:  # after Ctrl-C too, a late reply must not be read
+                self._end_child()
+                if isinstance(error, EOFError | OSError):
+                    raise OutOfReach(f"no answer in {MOST_SECONDS:g} s") from None
+                raise
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    def _fork(self) -> tuple[int, Connection]:
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            if (pid := os.fork()) == 0:
+                self._serve(theirs.detach())
+            return pid, Connection(ours.detach())
+
+    def _serve(self, descriptor: int) -> NoReturn:
+        try:
+            # Workers and shells learn that the driver has ended when its pipes close.
+            os.closerange(0, descriptor)
+            os.closerange(descriptor + 1, os.sysconf("SC_OPEN_MAX"))
+            connection = Connection(descriptor)
+            while True:
+                place, ctx.prec, numbers, options = connection.recv()
+                signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
+                reply: Number | Exception
+                try:
+                    reply = Number.of(self._formulas[place](*numbers, **options))
+                except (Undecided, ArithmeticError, TypeError, ValueError) as error:
+                    reply = error
+                signal.setitimer(signal.ITIMER_PROF, 0)
+                connection.send(reply)
+        finally:
+            os._exit(0)
+
+    def _end_child(self) -> None:
+        if self._child:
+            (pid, connection), self._child = self._child, None
+            connection.close()
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+
+
+_helper = _Helper()
+
+
+def with_deadline(formula: Formula) -> Formula:
+    """The same formula, raising OutOfReach where it would stall."""
+    place = _helper.register(formula)
+
+    @wraps(formula, updated=())
+    def guarded(*numbers: Any, **options: Any) -> Number:
+        return _helper.ask(place, numbers, options)
+
+    return guarded
+
+
+def _ball(*middle_and_radius: tuple[int, int]) -> Ball:
+    return arb(*middle_and_radius) if middle_and_radius else arb.nan()
+
+
+def _pickled(ball: Ball) -> tuple[Any, ...]:
+    parts = (ball.mid(), ball.rad()) if ball.is_finite() else ()
+    return _ball, tuple(tuple(map(int, part.man_exp())) for part in parts)
+
+
+def _complex_ball(real: Ball, imag: Ball) -> Ball:
+    return acb(real, imag)
+
+
+copyreg.pickle(arb, _pickled)
+copyreg.pickle(acb, lambda ball: (_complex_ball, (ball.real, ball.imag)))

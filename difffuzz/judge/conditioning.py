@@ -1,0 +1,90 @@
+"""How far the exact result moves when the inputs do.
+
+This takes point evaluations: a ball over the input overestimates, and forgives real faults.
+"""
+
+import cmath
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from itertools import pairwise
+from typing import NamedTuple
+
+from flint import arb
+
+from difffuzz.exact.number import Ball, Undecided, Unspecified
+from difffuzz.exact.rounding import ulp
+from difffuzz.judge.question import Element, Shift
+from difffuzz.model.dtypes import FloatFormat
+
+# A result may be right for an input this many ULP away.
+SLACK_ULPS = 4
+# Whole steps from a large float would all land on whole numbers, or on one phase of a wave.
+_FEW_STEPS = [SLACK_ULPS * Fraction(n, 91) for n in (-91, -36, 0, 53, 91)]
+_MANY_STEPS = sorted({*_FEW_STEPS, *(Fraction(n * abs(n) + 10 * n, 47) for n in range(-9, 10))})
+_WILD = 2.0**-10  # a relative change over a few ULP that calls for a closer look
+_DERIVATIVE_STEP = Fraction(1, 2**40)
+
+
+class Slack(NamedTuple):
+    change: Ball
+    oscillates: bool  # so that `change` may be an underestimate
+
+
+def slacks(element: Element, limits: FloatFormat) -> Iterator[Slack]:
+    """For each part of each input, the change as it moves a few ULP."""
+    centre = element.truth.value
+    for position, value, imaginary in _movable(element):
+        gap = Shift(position, Fraction(ulp(value, limits)), imaginary)
+        values = _along(element, gap, _FEW_STEPS)
+        if _furthest(values, centre) > abs(centre) * _WILD:
+            values = _along(element, gap, _MANY_STEPS)
+        yield Slack(_furthest(values, centre), _turns([each.real for each in values]) > 1)
+
+
+def condition_number(element: Element) -> float | None:
+    """By how much the op magnifies a relative change in its inputs. None where it has no slope."""
+    with suppress(Undecided):
+        truth = element.truth
+        if truth.is_finite and not truth.is_zero:
+            total = arb(0)
+            for position, value, imaginary in _movable(element):
+                size = Fraction(abs(value))
+                step = min(size, Fraction(1)) * _DERIVATIVE_STEP
+                ends = _along(element, Shift(position, step, imaginary), (-1, 1))
+                if len(ends) < 2:
+                    return None
+                scale = size / step / 2
+                total += abs((ends[1] - ends[0]) * scale.numerator / scale.denominator)
+            return float(total / abs(truth.value))
+    return None
+
+
+def _movable(element: Element) -> Iterator[tuple[int, float, bool]]:
+    """Zeros stay, as no rounding moves them, and their signs matter."""
+    for given in {each.position: each for each in element.inputs}.values():
+        if given.stored and cmath.isfinite(given.value):
+            for value, imaginary in ((given.value.real, False), (given.value.imag, True)):
+                if value:
+                    yield given.position, float(value), imaginary
+
+
+def _along(element: Element, unit: Shift, steps: Sequence[Fraction | int]) -> list[Ball]:
+    """The results, where they are finite, after so many units."""
+    values = []
+    for step in steps:
+        try:
+            moved = element.shifted(unit._replace(by=unit.by * step)) if step else element
+            values += [moved.truth.value] if moved.truth.is_finite else []
+        except Unspecified:
+            continue
+    return values
+
+
+def _furthest(values: Sequence[Ball], centre: Ball) -> Ball:
+    return max((abs(value - centre).upper() for value in values), default=arb(0))
+
+
+def _turns(values: Sequence[Ball]) -> int:
+    rises = [after > before for before, after in pairwise(values) if not after.overlaps(before)]
+    return sum(before != after for before, after in pairwise(rises))
