@@ -25,14 +25,16 @@ class Pool:
     def __init__(self, names: Sequence[str]) -> None:
         self._started = {name: Backend(DIALECTS[name]) for name in names}
         self._without_vectors: dict[str, Backend] = {}
+        self._twins: dict[str, Backend] = {}
         self._missing: dict[str, CannotRun] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for backend in (*self._started.values(), *self._without_vectors.values()):
-            backend.close()
+        for backends in (self._started, self._twins, self._without_vectors):
+            for backend in backends.values():
+                backend.close()
 
     def get(self, name: str) -> Backend:
         """Waits for its library. Raises CannotRun if there is none."""
@@ -52,6 +54,15 @@ class Pool:
             except CannotRun as problem:
                 on_missing(problem)
         return backends
+
+    def fresh(self, backend: Backend) -> Backend:
+        """The same library in a process that has run nothing. What `backend` has compiled stays."""
+        if backend.dialect.compiles:
+            if backend.name not in self._twins:
+                self._twins[backend.name] = Backend(backend.dialect)
+            backend = self._twins[backend.name]
+        backend.refresh()
+        return backend
 
     def without_vectors(self, backend: Backend) -> Backend:
         """The same library with the CPU's vector instructions off. Starts on first use."""

@@ -16,7 +16,7 @@ from difffuzz.campaign.shrinking.shrinker import Shrinker
 from difffuzz.campaign.survey import survey
 from difffuzz.campaign.suspect import Suspect, as_garbage, is_same_symptom
 from difffuzz.judge import traits
-from difffuzz.model.dtypes import DTYPES, kind
+from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.finding import Answer, Extent, Finding
 from difffuzz.model.outcome import Returned
@@ -123,7 +123,8 @@ class Investigator:
         fault = failure.fault
         if fault.key.check != "value":
             return False
-        suspect.backend.refresh()  # one process may hand out the same stale memory every time
+        if not suspect.backend.dialect.compiles:
+            suspect.backend.refresh()  # one process may hand out the same stale memory every time
         again = (each for _ in range(CHANCES) for each in suspect.faults(failure.trial, fault.at))
         is_known = self._entry_for(replace(failure, fault=as_garbage(fault))) is not None
         return is_known or any(each.at == fault.at and each.got != fault.got for each in again)
@@ -141,8 +142,7 @@ class Investigator:
             shrunk = next((x for x in asked_for if is_same_symptom(x.fault, shrunk.fault)), shrunk)
         trial, at = shrunk.trial, shrunk.fault.at
 
-        backend.refresh()
-        literally = replace(suspect, spelled_out=True)
+        literally = replace(suspect, backend=self._pool.fresh(backend), spelled_out=True)
         tries = 1 if key.is_hang else CONFIRMATIONS * quick.repeats
         hits = [
             (replace(fault, key=key), outcome, verdict)
@@ -177,12 +177,11 @@ class Investigator:
         )
 
     def _worth_probing(self, suspect: Suspect, shrunk: Failure) -> list[str]:
-        """Those asked for come first. Where each costs a compile, the search finds other kinds."""
-        dtypes = list(dict.fromkeys([*self._dtypes, *DTYPES]))
-        if not (suspect.backend.dialect.compiles and shrunk.trial.op.elementwise):
-            return dtypes
-        is_narrowed = shrunk.case.dtype not in self._dtypes
-        return [name for name in dtypes if is_narrowed or kind(name) == kind(shrunk.case.dtype)]
+        """Those asked for come first. Where each costs a compile, the search has to find them."""
+        is_costly = suspect.backend.dialect.compiles and shrunk.trial.op.elementwise
+        if is_costly and shrunk.case.dtype in self._dtypes:
+            return []
+        return list(dict.fromkeys([*self._dtypes, *(() if is_costly else DTYPES)]))
 
     def _other_answers(self, guilty: Suspect, failure: Failure) -> Iterator[Answer]:
         trial, fault, wait = failure.trial, failure.fault, HANG_SECONDS / 2

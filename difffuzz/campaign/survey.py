@@ -143,7 +143,7 @@ def _edge(fails: Callable[[float], bool], start: float, end: float) -> float | N
             break
         distance *= 2
     outer = misses[0]
-    for _ in range(BISECTIONS + max(math.frexp(outer)[1], 0) if inner else 0):
+    for _ in range(BISECTIONS + max(math.frexp(outer)[1], 0)):
         middle = (inner + outer) / 2
         inner, outer = (middle, outer) if fails(at(middle)) else (inner, middle)
     return at(inner)

@@ -19,6 +19,10 @@ from difffuzz.exact.number import Ball, Number, OutOfReach, Undecided
 
 # Of CPU time, so that a busy machine decides the same values. Most take a thousandth of this.
 MOST_SECONDS = 0.06
+# Arb's work grows with the precision and with the size of the arguments. Within these it is
+# quicker than the trip to the child.
+TAME_PRECISION = 384
+TAME_SIZE = 200
 
 Formula = Callable[..., Any]
 
@@ -93,7 +97,10 @@ def with_deadline(formula: Formula) -> Formula:
     place = _helper.register(formula)
 
     @wraps(formula, updated=())
-    def guarded(*numbers: Any, **options: Any) -> Number:
+    def guarded(*numbers: Number, **options: Any) -> Any:
+        is_wild = (x.is_finite and abs(x.value) > TAME_SIZE for x in numbers)
+        if ctx.prec <= TAME_PRECISION and not any(is_wild):
+            return formula(*numbers, **options)
         return _helper.ask(place, numbers, options)
 
     return guarded

@@ -13,6 +13,9 @@ from difffuzz.model.dtypes import DTYPES, cast
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.sparse import LAYOUTS, Sparse
 
+# The search meets an elementwise fault in every dtype anyway, and each try may cost a compile.
+_PLAINEST = ("float32", "float64", "int64", "complex64")
+
 
 def tidy_entries(failure: Failure) -> Iterator[Case]:
     def unhybrid(array: Sparse) -> Sparse:
@@ -49,7 +52,7 @@ def plainer_kinds(failure: Failure) -> Iterator[Case]:
 
 
 def plainer_dtypes(failure: Failure) -> Iterator[Case]:
-    for dtype in DTYPES:
+    for dtype in _PLAINEST if failure.trial.op.elementwise else DTYPES:
         yield from all_then_each(failure.case, partial(edits.in_dtype, dtype=dtype))
 
 
