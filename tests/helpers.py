@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from difffuzz.generate.scope import Scope
 from difffuzz.judge.trial import Trial
 from difffuzz.model.case import Case, Dense, Scalar
-from difffuzz.model.dtypes import DTYPES, cast
+from difffuzz.model.dtypes import DTYPES, cast, is_inexact, kind, numpy_dtype
 from difffuzz.model.outcome import Returned
 from difffuzz.model.sparse import LAYOUTS, Sparse, arrange
 from difffuzz.ops import CATALOGUE
+from difffuzz.ops.op import Yields
 
 ROOT = Path(__file__).parent.parent
 CORPUS = ROOT / "corpus"
@@ -24,6 +25,9 @@ COMMAND = [sys.executable, "-m", "difffuzz"]
 EVERYTHING = Scope(DTYPES, LAYOUTS)
 
 any_case = st.one_of([op.cases(EVERYTHING) for op in CATALOGUE.values()])
+any_case_but_elementwise = st.one_of(
+    [op.cases(EVERYTHING) for op in CATALOGUE.values() if not op.elementwise]
+)
 
 
 def dense(values, dtype="float32"):
@@ -52,6 +56,23 @@ def verdict_on(trial, library, result, dtype=None, promoted=None):
     """What the judge says if that library gives this result."""
     api = next(api for api in trial.op.apis if api.library == library)
     return trial.judge(api, Returned(cast(result, dtype or trial.case.dtype), promoted))
+
+
+def correctly_rounded(trial):
+    """The exact result in a dtype that a library might choose, with 7 where there is none."""
+    case, yields = trial.case, trial.op.yields
+    inexact = [x.dtype for x in case.operands if is_inexact(x.dtype)]
+    if yields in (Yields.FIRST, Yields.BOOL):
+        dtype = case.dtype if yields is Yields.FIRST else "bool"
+    elif any(kind(each) == "complex" for each in inexact) or yields is Yields.UNRULED:
+        dtype = "complex128" if case.dtype in ("complex128", "float64") else "complex64"
+    elif is_inexact(case.dtype) or (yields is Yields.COMMON and not inexact):
+        dtype = case.dtype
+    else:
+        dtype = "float32"
+    values = [trial.truth(at, dtype) for at in np.ndindex(*trial.shape)]
+    values = [7 if value is None else value for value in values]
+    return np.array(values, numpy_dtype(dtype)).reshape(trial.shape)
 
 
 def environment(plant=""):

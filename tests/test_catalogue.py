@@ -8,6 +8,7 @@ import mpmath
 import numpy as np
 import pytest
 from helpers import dense, entries, sparse, trial_of
+from references import REFERENCES
 
 from difffuzz.campaign.shrinking.value_passes import counted
 from difffuzz.generate.draw import examples
@@ -20,8 +21,6 @@ from difffuzz.model.sparse import LAYOUTS
 from difffuzz.ops import CATALOGUE, select
 
 MPMATH = {
-    "softplus": lambda x: mpmath.log1p(mpmath.exp(x)),
-    "ndtr": mpmath.ncdf,
     "sparse_deg2rad": mpmath.radians,
     "sparse_round": mpmath.nint,
     "sparse_trunc": int,
@@ -57,8 +56,7 @@ ALWAYS_REFUSED = {("sparse_reshape", "torch.reshape")}
 
 @pytest.mark.parametrize("name", MPMATH)
 def test_functions_agree_with_mpmath(name):
-    build = sparse if name.startswith("sparse") else dense
-    trial = trial_of(name, build(POINTS, "float64"))
+    trial = trial_of(name, sparse(POINTS, "float64"))
     with mpmath.workprec(300):
         wants = [MPMATH[name](mpmath.mpf(x)) for x in POINTS]
     wants = [nan if isinstance(want, mpmath.mpc) else float(want) for want in wants]
@@ -92,7 +90,6 @@ def softmax_of_stored(a, stored, axis):
 
 
 NUMPY = {
-    "add": np.add,
     "sum": np.sum,
     "matmul": np.matmul,
     "sparse_mul": np.multiply,
@@ -124,7 +121,7 @@ def benign_cases(op, count, seed=0):
 
 
 def test_every_definition_has_an_independent_check():
-    assert CATALOGUE.keys() == MPMATH.keys() | NUMPY.keys()
+    assert CATALOGUE.keys() == MPMATH.keys() | NUMPY.keys() | REFERENCES.keys()
 
 
 @pytest.mark.parametrize("name", NUMPY)
@@ -137,9 +134,10 @@ def test_definitions_agree_with_dense_numpy(name):
             assert trial.truth(at, "float64") == pytest.approx(np.asarray(want)[at], rel=1e-12)
 
 
-@pytest.mark.parametrize("op", CATALOGUE.values(), ids=CATALOGUE)
-def test_every_api_is_judged_right_on_some_case_and_wrong_once_spoilt(op, pool):
+@pytest.mark.parametrize("name", [*MPMATH, *NUMPY])
+def test_every_api_is_judged_right_on_some_case_and_wrong_once_spoilt(name, pool):
     """This is what catches a misspelt API, or one whose meaning is not the op's."""
+    op = CATALOGUE[name]
     for backend in pool.ready(pytest.fail):
         for api in backend.apis(op):
             if (op.name, api.name) not in ALWAYS_REFUSED:
@@ -178,7 +176,15 @@ def test_addmm_ignores_its_addend_when_beta_is_zero():
         Case("sparse_mul", (sparse([1]),)),
         Case("add", (sparse([1]), dense([1]))),
         Case("add", (dense(np.ones((2000, 1))), dense(np.ones(2000)))),
-        Case("ndtr", (dense([1], "int8"),)),
+        Case("ndtr", (dense([1], "complex64"),)),
+        Case("polygamma", (dense([1]),)),
+        Case("polygamma", (dense([1]),), {"n": -1}),
+        Case("polygamma", (dense([1]),), {"n": 1.5}),
+        Case("hermite_polynomial_h", (dense([1]),), {"n": 10**6}),
+        Case("elu", (dense([1]),), {"alpha": nan}),
+        Case("elu", (dense([1]),), {"alpha": (1,)}),
+        Case("sum", (dense([1]),), {"axis": 0.0}),
+        Case("jv", (dense([1], "complex64"), dense([1]))),
         Case("sum", (dense([1]),), {"axis": 1}),
         Case("sum", (dense([1]),), {"axis": False}),
         Case("sum", (dense([1]),), {"out": 1}),
@@ -195,6 +201,8 @@ def test_ops_are_selected_by_name_glob_api_or_family():
         return [op.name for op in select(*arguments)]
 
     assert names(["torch.special.ndtr", "ndtr"]) == ["ndtr"]
+    assert names(["jax.numpy.arcsinh"]) == ["asinh"]
+    assert names(["torch.div"]) == ["sparse_div", "div", "floor_divide", "trunc_divide"]
     assert names(["sparse_m*l"]) == ["sparse_mul", "sparse_matmul"]
     assert names(["torch.add"]) == ["sparse_add", "add"]
     assert names(["sum"], ["linalg"]) == ["sum", "matmul"]

@@ -14,6 +14,7 @@ ONE_BY_ONE = np.cumsum(TENTHS, axis=0)[-1]
 BIG_AND_SMALL = np.float16([2048, *[1] * 8])
 STORED_ZERO = entries((1,), [[0]], [0])
 CSR_STORED_ZERO = replace(STORED_ZERO, layout="csr")
+SPREAD = dense([5702.9, 5700])
 THIRD = float(np.float32(1 / 3))
 
 
@@ -55,6 +56,8 @@ EXAMPLES = {
         example("add", dense([-1]), scalar(1 + 1e-9), got=[0]),
         example("add", dense([-1], "float64"), scalar(1 + 1e-9), got=[0]),
         example("add", dense([-1]), scalar(1 + 1e-6), got=[0]),
+        example("eq", dense([0.1]), scalar(0.10001), got=[1], dtype="bool", promoted="float32"),
+        example("eq", dense([0.1]), scalar(0.1), got=[1], dtype="bool", promoted="float64"),
     ],
     "half accumulator": [
         example("sparse_sum", sparse(BIG_AND_SMALL, "float16"), got=2048),
@@ -65,6 +68,24 @@ EXAMPLES = {
         example("add", dense([1e-40]), dense([1e-40]), library="jax", got=[0]),
         example("add", dense([1e-40]), dense([1e-40]), library="torch", got=[0]),
         example("add", dense([2e-38]), dense([2e-38]), library="jax", got=[0]),
+    ],
+    "subnormal remainder": [
+        example("remainder", dense([-2.5e-38]), dense([2e-38]), library="jax", got=[0]),
+        example("remainder", dense([-2.5e-38]), dense([2e-38]), library="torch", got=[0]),
+        example("remainder", dense([-2.5e-30]), dense([2e-30]), library="jax", got=[0]),
+    ],
+    "quotient rounded first": [
+        example("floor_divide", dense([1], "float64"), scalar(0.1), got=[10]),
+        example("floor_divide", dense([1], "float64"), scalar(0.1000001), got=[10]),
+        example("floor_divide", dense([6]), dense([3]), got=[1]),
+        example("remainder", dense([1], "float64"), scalar(0.1), got=[0]),
+    ],
+    "rounded mean": [
+        example("standardize", SPREAD, axis=0, library="jax", got=[1.0001659, -0.99982923]),
+        example("standardize", SPREAD, axis=0, library="jax", got=[1.0001659, -1.01]),
+        example(
+            "standardize", dense([2.9, 0]), axis=0, library="jax", got=[1.0001659, -0.99982923]
+        ),
     ],
     "stored zero skipped": [
         example("sparse_mul", STORED_ZERO, dense([inf]), library="scipy", got=[0]),
@@ -93,6 +114,8 @@ EXAMPLES = {
         example("softplus", dense([21], "float64"), got=[21]),
         example("softplus", dense([21], "float64"), library="jax", got=[21]),
         example("softplus", dense([19], "float64"), got=[19]),
+        example("softplus", dense([21], "float64"), got=[21], threshold=50.0),
+        example("softplus", dense([21], "float64"), got=[21], beta=0.5),
     ],
 }
 
@@ -100,7 +123,7 @@ EXAMPLES = {
 @pytest.mark.parametrize("name", [convention.name for convention in CONVENTIONS])
 def test_a_convention_is_narrow(name):
     excused, *near_misses = (verdict_on(*each) for each in EXAMPLES[name])
-    assert (excused.faults, next(iter(excused.excused))) == ([], name)
+    assert (excused.faults, name in excused.excused) == ([], True)
     assert [bool(verdict.faults) for verdict in near_misses] == [True] * len(near_misses)
 
 
@@ -110,6 +133,37 @@ def test_unstored_zero_times_inf_is_right_either_way(other, got):
     for operands in [(sparse([0]), dense([other])), (dense([other]), sparse([0]))]:
         verdict = verdict_on(trial_of("sparse_mul", *operands), "torch", [got])
         assert (verdict.faults, verdict.undecided) == ([], set())
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        # https://github.com/pytorch/pytorch/issues/133677
+        example("pow", dense([4], "int64"), dense([-1], "int64"), got=[0], promoted="int64"),
+        # https://github.com/jax-ml/jax/issues/16200
+        example("gt", dense([3e-41]), scalar(0), library="jax", got=[False], dtype="bool"),
+        example("eq", dense([0.1]), scalar(0.1), got=[True], dtype="bool", promoted="float32"),
+        example("lt", dense([2**24], "int64"), dense([2**24]), got=[False], dtype="bool"),
+        example("floor_divide", dense([1], "int8"), dense([0], "int8"), got=[77]),
+        example("maximum", dense([0.0]), dense([-0.0]), got=[-0.0]),
+        example("hyp2f1", *[dense([x]) for x in (1, 2, 3, -0.5)], library="jax", got=[nan]),
+    ],
+    ids=lambda expected: expected[0].op.name,
+)
+def test_a_difference_that_is_no_bug_gets_no_finding(expected):
+    verdict = verdict_on(*expected)
+    assert (verdict.faults, verdict.undecided) == ([], set())
+
+
+def test_xla_may_flush_a_step_of_a_function_but_not_an_ordinary_result():
+    def is_faulty(library, x):
+        return bool(verdict_on(trial_of("sin", dense([x])), library, [0]).faults)
+
+    assert [is_faulty("jax", 3e-38), is_faulty("torch", 3e-38), is_faulty("jax", 1e-37)] == [
+        0,
+        1,
+        1,
+    ]
 
 
 def test_the_manual_lists_every_convention():

@@ -1,14 +1,20 @@
 """Faults planted in a real library are found, blamed on it and shrunk."""
 
 import json
+import re
 
 import pytest
 from helpers import difffuzz, fails_by_assertion, findings_of, run_script
 
+from difffuzz.campaign.plan import make_plan
+from difffuzz.campaign.supply import Supply
 from difffuzz.corpus.store import Corpus
+from difffuzz.ops import CATALOGUE
 from difffuzz.report.snippet import python_snippet
 
-ADD = "--op add --backend torch --backend numpy --cases 100 --seed 1"
+# torch's own add is wrong on complex infinities.
+REAL = "--dtype float32 --dtype float64 --dtype bfloat16 --dtype int64 --dtype uint8"
+ADD = f"--op add --backend torch --backend numpy --cases 100 --seed 1 {REAL}"
 NDTR = "--op ndtr --backend numpy --cases 100 --seed 1"
 
 
@@ -38,7 +44,7 @@ def test_a_planted_fault(tmp_path, plant, check):
     snippet = snippet_of(tmp_path, finding)
     assert len(snippet.splitlines()) <= 15
     assert run_script(snippet).returncode == 0
-    assert fails_by_assertion(run_script(snippet.replace("timeout=30", "timeout=8"), plant))
+    assert fails_by_assertion(run_script(snippet, plant))
 
 
 @pytest.mark.parametrize("flags", [ADD, NDTR, "--op sum --op matmul --cases 40 --seed 1"])
@@ -52,6 +58,40 @@ def test_one_fault_does_not_hide_another_in_the_same_op(tmp_path):
         ("scipy", "0.07"),
         ("scipy", "nan"),
     ]
+
+
+def test_faults_with_one_symptom_in_two_places_are_two_entries(tmp_path):
+    findings = findings_of(tmp_path, NDTR, "two_alike")
+    ranges = sorted(each["extents"][0]["range"] for each in findings)
+    assert ranges == ["a above 1000", "a from 2 to 4"]
+
+
+def test_a_fault_in_four_dtypes_is_one_entry_with_its_range_and_worst_input(tmp_path):
+    floats = ["float32", "float64", "float16", "bfloat16"]
+    flags = f"--op tanh --backend torch --cases 30 --seed 1 --dtype {' --dtype '.join(floats)}"
+    (finding,) = findings_of(tmp_path, flags, "every_float_dtype")
+    assert finding["dtypes"][:4] == [each["dtype"] for each in finding["extents"]] == floats
+    assert all(each["range"].startswith("a below -5.4") for each in finding["extents"])
+    shown = difffuzz("show", finding["id"], "--corpus", tmp_path).stdout
+    assert "range    float32: a below -5.4\n" in shown
+    assert re.search(r"worst    float32: a = -\S+ gives -0.5 for -1.0, 4.19e\+06 ULP off", shown)
+
+
+def test_exhaustive_finds_the_one_wrong_float16(tmp_path):
+    flags = f"run --op sqrt --backend torch --exhaustive --json --corpus {tmp_path}"
+    document = json.loads(difffuzz(*flags.split(), plant="one_value").stdout)
+    assert document["values"] == document["refereed"] == 2 * 2**16
+    assert [each["extents"][0]["worst"]["inputs"] for each in document["findings"]] == [["1234.0"]]
+
+
+def test_exhaustive_float32_is_screened_by_a_wider_run(tmp_path):
+    """The first portion has the subnormals that hold the fault."""
+    plan = make_plan([CATALOGUE["neg"]], ["numpy"], ["float32"], tmp_path, 0, exhaustive=True)
+    parts = Supply(CATALOGUE["neg"], plan, [], 0)
+    assert parts.portions * next(parts.fixed).case.elements == 2**32
+    flags = "--op neg --backend numpy --exhaustive --dtype float32 --seconds 0.5"
+    (finding,) = findings_of(tmp_path, flags, "narrow_band")
+    assert finding["got"] == 1
 
 
 def test_a_large_input_that_cannot_shrink_is_a_formula(tmp_path):

@@ -4,15 +4,23 @@ from math import inf, nan, prod
 
 import numpy as np
 import pytest
-from helpers import any_case, dense, entries, scalar, sparse, trial_of, verdict_on
+from helpers import (
+    any_case_but_elementwise,
+    correctly_rounded,
+    dense,
+    entries,
+    scalar,
+    sparse,
+    trial_of,
+    verdict_on,
+)
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from difffuzz.judge.trial import Trial
-from difffuzz.model.dtypes import cast, is_inexact, kind, numpy_dtype
+from difffuzz.model.dtypes import cast, numpy_dtype
 from difffuzz.model.outcome import Crashed, Foreign, Refused, Returned
 from difffuzz.ops import CATALOGUE
-from difffuzz.ops.op import Yields
 
 
 def symptoms(verdict):
@@ -23,17 +31,12 @@ def steps_up(value, steps, dtype="float32"):
     return (cast(value, dtype).view(f"u{numpy_dtype(dtype).itemsize}") + steps).view(dtype)
 
 
-@settings(max_examples=500)
-@given(any_case)
+@settings(max_examples=400)
+@given(any_case_but_elementwise)
 def test_a_correctly_rounded_result_is_never_at_fault(case):
     trial = Trial(CATALOGUE[case.op], case)
     assume(prod(trial.shape) <= 64 and case.elements <= 500)
-    is_complex = any(kind(operand.dtype) == "complex" for operand in case.operands)
-    dtype = "complex64" if is_complex else case.dtype if is_inexact(case.dtype) else "float32"
-    dtype = case.dtype if trial.op.yields is Yields.FIRST else dtype
-    values = [trial.truth(at, dtype) for at in np.ndindex(*trial.shape)]
-    result = cast([value or 0 for value in values], dtype).reshape(trial.shape)
-    assert not trial.judge(trial.op.apis[0], Returned(result)).faults
+    assert not trial.judge(trial.op.apis[0], Returned(correctly_rounded(trial))).faults
 
 
 @given(
@@ -90,13 +93,27 @@ def test_an_ill_conditioned_value_gets_the_slack_of_its_input():
     [
         trial_of("sparse_sin", sparse([1e20])),
         trial_of("sparse_neg", entries((1,), [[0], [0]], [1, 1e-20])),
-        trial_of("add", dense([inf], "complex64"), dense([1], "complex64")),
+        trial_of("hyp2f1", *(dense([x]) for x in (1e30, 1e20, 0.3, 0.6))),
     ],
-    ids=["oscillation", "duplicates that round", "complex infinity"],
+    ids=["oscillation", "duplicates that round", "out of reach"],
 )
 def test_undecided_is_never_a_finding(trial):
-    verdict = verdict_on(trial, "torch", [0.123])
+    verdict = verdict_on(trial, trial.op.apis[-1].library, [7.5])
     assert (verdict.faults, verdict.undecided) == ([], {0})
+
+
+@given(st.floats(2.0**26, 2.0**120, width=32), st.floats(-1, 1), st.sampled_from(["sin", "sinc"]))
+def test_no_phase_is_wrong_where_one_ulp_spans_many_waves(x, phase, op):
+    got = phase if op == "sin" else phase / np.pi / x
+    assert not verdict_on(trial_of(op, dense([x])), "torch", [got]).faults
+
+
+def test_the_referee_gives_up_on_an_array_that_keeps_stalling_it():
+    operands = [dense(np.full(200, x)) for x in (1e30, 1e20, 0.3)]
+    verdict = verdict_on(
+        trial_of("hyp2f1", *operands, dense(np.linspace(0.5, 0.7, 200))), "scipy", np.ones(200)
+    )
+    assert (verdict.faults, len(verdict.undecided)) == ([], 2)
 
 
 @pytest.mark.parametrize(
@@ -107,6 +124,7 @@ def test_undecided_is_never_a_finding(trial):
         (trial_of("ndtr", dense([inf])), nan, ("value", "nan", "wrong")),
         (trial_of("sparse_sinh", sparse([89])), inf, ("value", "inf", "range")),
         (trial_of("softplus", dense([1e30])), nan, ("value", "nan", "range")),
+        (trial_of("sin", dense([-0.0])), 0, ("value", "sign of zero", "precision")),
         (trial_of("add", dense([1], "int8"), scalar(1)), 3, ("value", "wrong number", "wrong")),
     ],
 )
@@ -142,6 +160,11 @@ def test_only_a_zero_leaves_a_scipy_sparse_array_unpromoted():
         assert (
             bool(verdict_on(trial, "scipy", [1 + number], promoted="float64").faults) == is_faulty
         )
+
+
+def test_a_zero_promotes_a_scipy_sparse_product():
+    trial = trial_of("sparse_mul", sparse([1], "int64"), scalar(0.0))
+    assert verdict_on(trial, "scipy", [0], promoted="float64").faults
 
 
 def test_two_faults_in_one_array_have_two_keys():

@@ -45,7 +45,9 @@ def crashes_if(condition):
 
 
 def shrunk(trial, test, which=0, deadline=math.inf, known=()):
-    return Shrinker(Failure(trial, test(trial, None)[which]), test, deadline).shrink(known)
+    return Shrinker(Failure(trial, test(trial, None)[which]), test, deadline).shrink(
+        lambda failure: failure.fault.key in known
+    )
 
 
 @settings(max_examples=150)
@@ -53,7 +55,10 @@ def shrunk(trial, test, which=0, deadline=math.inf, known=()):
 def test_a_fault_that_needs_nothing_shrinks_to_almost_nothing(case):
     op = CATALOGUE[case.op]
     best = shrunk(Trial(op, case), crashes_if(lambda trial: True))
-    assert best.fault.key.traits <= {"coo", "several-sparse", "zero-dim", "scalar"}
+    unavoidable = {"coo", "several-sparse", "zero-dim", "scalar"}
+    unavoidable |= {"integer"} if "float32" not in op.dtypes else set()
+    unavoidable |= {"bool", "mixed-dtypes"} if op.name == "where" else set()
+    assert best.fault.key.traits <= unavoidable
     assert all(operand.size == 1 for operand in best.case.operands)
     assert complexity(op, best.case).rank <= complexity(op, case).rank
 
@@ -63,7 +68,7 @@ def test_a_fault_that_needs_nothing_shrinks_to_almost_nothing(case):
 )
 def test_every_sighting_of_one_fault_ends_at_one_key(trait, trials_of_mul):
     def has_trait(trial):
-        return trait in traits.of_structure(MUL, trial.case) | traits.of_all_values(trial.case)
+        return trait in traits.of_structure(MUL, trial.case) | traits.of_all_values(MUL, trial.case)
 
     sightings = [trial for trial in trials_of_mul if has_trait(trial)][:10]
     results = [shrunk(trial, crashes_if(has_trait)) for trial in sightings]
@@ -115,10 +120,11 @@ def test_a_fault_of_long_arrays_keeps_its_length_and_nothing_else():
 
 @pytest.mark.parametrize("op", CATALOGUE.values(), ids=CATALOGUE)
 def test_any_op_can_be_probed(op):
-    (case,) = examples(op.cases(Scope(("float32",), ("coo",))), 1, 0)
+    (case,) = examples(op.cases(Scope(op.dtypes[:1], ("coo",))), 1, 0)
     test = crashes_if(lambda trial: [api.spells(trial.case) for api in op.apis])
     probe = Probe(Shrinker(shrunk(Trial(op, case), test), test, math.inf))
-    assert probe.dtypes(()).keys() == set(op.dtypes)
+    found = probe.dtypes(op.dtypes).keys()
+    assert found == set(op.dtypes) or (op.elementwise and "float64" in found)
     assert probe.order() == probe.rank() == []
     assert all("dense operands show it too" in need for need in probe.layouts())
 

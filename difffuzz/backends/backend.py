@@ -73,9 +73,7 @@ class Backend:
         """Rehearse the call on harmless numbers, so that a hang can be told from a compile."""
         if case.sparse_operands:
             return False  # what they compile depends on their numbers too
-        harmless = tuple(
-            x.with_values(_harmless(x.shape, x.dtype)) for x in case.operands
-        )
+        harmless = tuple(x.with_values(_harmless(x.shape, x.dtype)) for x in case.operands)
         program = render(
             self.dialect, api, replace(case, operands=harmless), spelled_out=spelled_out
         )

@@ -29,6 +29,11 @@ class Ledger:
     def cause_of(self, failure: Failure) -> Key | None:
         return self._causes.get(_likeness(failure))
 
+    def hang_like(self, key: Key) -> Key | None:
+        """A known hang whose traits this one has. Experiment would take too long here."""
+        known = (each for each in self.entries if each.is_hang and each.traits <= key.traits)
+        return next((each for each in known if replace(each, traits=key.traits) == key), None)
+
     def mute(self, failures: Iterable[Failure], cause: Key) -> None:
         self._causes.update(dict.fromkeys(map(_likeness, failures), cause))
 

@@ -132,7 +132,7 @@ class _Search:
         suspect, failure = sighting
         key, backend = failure.fault.key, suspect.backend
         result: Finding | Recurrence | Unconfirmed
-        if cause := self._ledger.cause_of(failure):
+        if cause := self._ledger.cause_of(failure) or (key.is_hang and self._ledger.hang_like(key)):
             result = Recurrence(cause)
         elif self._attempts.get(key, 0) >= MOST_ATTEMPTS:
             result = Unconfirmed(key)

@@ -16,11 +16,11 @@ from difffuzz.judge.allowance import error_in_ulp
 from difffuzz.judge.trial import Trial
 from difffuzz.model import numerals
 from difffuzz.model.dtypes import cast, component, float_format, integer_range, is_inexact, kind
-from difffuzz.model.finding import Extent
+from difffuzz.model.finding import Extent, Point
 
 SURVEY_SECONDS = 1.0
 MOST_MISSES = 3  # in a row: lost digits come and go from one input to the next
-BISECTIONS = 7
+BISECTIONS = 9
 SAMPLES = 12  # inside a range, for its worst point and to see whether it has gaps
 _FIRST_STEP = 2.0**-9  # in octaves; each step is twice the last
 _NUMBERS = ("inaccurate", "wrong number")  # one cause shades from one into the other
@@ -58,9 +58,10 @@ class _Survey:
 
     def extent(self) -> Extent:
         ranges = [text for axis in self._axes() if (text := self._range(axis))]
+        if all(text.startswith("any ") for text in ranges):
+            ranges = []  # the fault is not about the numbers
         worst = max(self._failures, key=_badness)
-        start = tuple(_input_texts(self._start))
-        return Extent(self._start.case.dtype, "; ".join(ranges), _worst_text(worst), start)
+        return Extent(self._start.case.dtype, "; ".join(ranges), _point(worst))
 
     def _axes(self) -> Iterator[_Axis]:
         element = self._start.trial.element(self._start.fault.at or ())
@@ -75,7 +76,7 @@ class _Survey:
 
     def _range(self, axis: _Axis) -> str:
         sign, size = math.copysign(1, axis.start), abs(axis.start)
-        least, most = _sizes(axis.dtype)
+        least, most = _sizes(axis.dtype, size)
 
         def fails(size: float) -> bool:
             return self._fails(axis, sign * size)
@@ -100,9 +101,7 @@ class _Survey:
         values = operand.values.copy()
         flat = values.reshape(-1)
         target = getattr(flat, axis.part) if kind(operand.dtype) == "complex" else flat
-        number = (
-            value if is_inexact(axis.dtype) else min(round(value), integer_range(axis.dtype)[1])
-        )
+        number = value if is_inexact(axis.dtype) else _nearest_integer(value, axis.dtype)
         target[self._start.reads()[axis.place][0]] = cast(number, axis.dtype)
         varied = Trial(trial.op, trial.case.with_operand(axis.place, operand.with_values(values)))
         _, verdict = self._suspect.examine(varied, fault.at, alone=True)
@@ -112,10 +111,17 @@ class _Survey:
         return bool(same)
 
 
-def _sizes(dtype: str) -> tuple[float, float]:
-    if is_inexact(dtype):
-        return float_format(dtype).tiny, float_format(dtype).largest
-    return 1, integer_range(dtype)[1]
+def _sizes(dtype: str, start: float) -> tuple[float, float]:
+    """The least and the most. Subnormal numbers are left out, unless the fault starts there."""
+    if not is_inexact(dtype):
+        return 1, max(integer_range(dtype)[1], start)
+    limits = float_format(dtype)
+    return limits.tiny if start >= limits.tiny else limits.smallest, limits.largest
+
+
+def _nearest_integer(value: float, dtype: str) -> int:
+    low, high = integer_range(dtype)
+    return min(max(round(value), low), high)
 
 
 def _clamped(octave: float, least: float, most: float) -> float:
@@ -153,23 +159,26 @@ def _span_text(axis: _Axis, span: _Span, sign: float) -> str:
     """A sign of 0 stands for both."""
     name = axis.name if sign else f"|{axis.name}|"
 
+    is_narrow = span.low and span.high and span.high < 1.1 * span.low
+
     def text(size: float) -> str:
         value = (sign or 1) * size
-        return f"{value:.4g}" if is_inexact(axis.dtype) else str(round(value))
+        return (
+            f"{float(f'{value:.{4 if is_narrow else 3}g}'):g}"
+            if is_inexact(axis.dtype)
+            else str(round(value))
+        )
 
+    if span.low is not None and text(span.low) == text(
+        span.high or _sizes(axis.dtype, span.low)[1]
+    ):
+        return f"{name} = {text(span.low)} or near it"
     if span.high is not None:
         ends = ["0" if span.low is None else text(span.low), text(span.high)]
-        if ends[0] == ends[1]:
-            return f"{name} = {ends[0]} or near it"
         return f"{name} from {' to '.join(ends[:: -1 if sign < 0 else 1])}"
     if span.low is None and not sign:
         return f"any {axis.name}"
     return f"{name} {'below' if sign < 0 else 'above'} {0 if span.low is None else text(span.low)}"
-
-
-def _input_texts(failure: Failure) -> list[str]:
-    inputs = failure.trial.element(failure.fault.at or ()).inputs
-    return [numerals.shown(each.value, each.dtype) for each in inputs]
 
 
 def _got_and_want(failure: Failure) -> tuple[complex, complex]:
@@ -189,12 +198,10 @@ def _badness(failure: Failure) -> tuple[float, float]:
     return float(f"{error:.2g}"), -oddness
 
 
-def _worst_text(failure: Failure) -> str:
+def _point(failure: Failure) -> Point:
     fault, (got, _) = failure.fault, _got_and_want(failure)
-    names = operand_names(failure.case)
-    inputs = ", ".join(map(" = ".join, zip(names, _input_texts(failure), strict=True)))
-    truth = failure.trial.element(fault.at or ()).truth
-    ulps = error_in_ulp(got, truth, str(fault.result_dtype))
-    return f"{inputs} gives {fault.got} for {fault.want}" + (
-        f", {ulps:.3g} ULP off" if ulps else ""
-    )
+    element = failure.trial.element(fault.at or ())
+    inputs = tuple(numerals.shown(each.value, each.dtype) for each in element.inputs)
+    ulps = error_in_ulp(got, element.truth, str(fault.result_dtype))
+    rounded = float(f"{ulps:.3g}") if ulps is not None and ulps < 1e308 else None
+    return Point(inputs, fault.got, fault.want, rounded)

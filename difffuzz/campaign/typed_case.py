@@ -41,7 +41,8 @@ def typed_trial(op: Op, texts: Sequence[str], dtype: str | None, options: Sequen
     if op.elementwise:
         arguments = op.elementwise.operands
         if len(texts) != len(arguments):
-            raise BadInput(f"{op.name} takes {len(arguments)} of VALUE, not {len(texts)}")
+            wanted = f"{len(arguments)} values" if arguments[1:] else "one value"
+            raise BadInput(f"{op.name} takes {wanted}, not {len(texts)}")
         choices = [each.dtypes(dtype) if each.dtypes else [dtype] for each in arguments]
         operands = [Dense(_first_fit(*each)) for each in zip(texts, choices, strict=True)]
     else:

@@ -59,6 +59,16 @@ def ulp(value: float, limits: FloatFormat) -> float:
     return math.ldexp(1.0, exponent - limits.digits)
 
 
+def clamped(ball: Any, limits: FloatFormat) -> Any:
+    """Whatever overflows counts as the float after the last."""
+    if isinstance(ball, acb):
+        return acb(clamped(ball.real, limits), clamped(ball.imag, limits))
+    if abs(ball) < limits.largest:
+        return ball
+    edge = arb(limits.largest) + ulp(limits.largest, limits)
+    return edge if ball > edge else -edge if ball < -edge else ball
+
+
 def _is_tight(ball: Any) -> bool:
     if not ball.is_finite():
         return False

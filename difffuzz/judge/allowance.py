@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from flint import arb, ctx
+from flint import acb, arb, ctx
 
 from difffuzz.exact.number import Number, Undecided
-from difffuzz.exact.rounding import PRECISIONS, parts, round_to, ulp
+from difffuzz.exact.rounding import PRECISIONS, clamped, parts, round_to, ulp
 from difffuzz.judge import conditioning, special_values
 from difffuzz.judge.question import Question
 from difffuzz.model import numerals
@@ -54,7 +54,7 @@ def explains(question: Question, got: PyNumber, *, with_slack: bool = True) -> b
         if got != got:
             largest = float_format(question.dtype).largest
             is_in_doubt = with_slack and cmath.isfinite(want)
-            if is_in_doubt and any(slack.change > largest for slack in _slacks(question)):
+            if is_in_doubt and any(slack.change > largest / 2 for slack in _slacks(question)):
                 raise Undecided("the function overflows within a few ULP of the input")
             return False
         excess = distance(got, truth, float_format(question.dtype)) - allowed.error
@@ -115,13 +115,12 @@ def allowance(question: Question) -> Allowance:
 
 def distance(got: PyNumber, truth: Number, limits: FloatFormat) -> Any:
     """The larger of the real and imaginary errors. Infinity counts as the float after the last."""
-    edge = arb(limits.largest) + ulp(limits.largest, limits)
-    wanted = [part.max(-edge).min(edge) for part in (*parts(truth), arb(0))]
-    errors = [
-        abs((arb(side) if math.isfinite(side) else edge * math.copysign(1, side)) - want)
-        for side, want in zip((got.real, got.imag), wanted, strict=False)
-    ]
-    return errors[0].max(errors[1])
+    sides = (
+        arb(x) if math.isfinite(x) else arb(math.copysign(2, x)) * limits.largest
+        for x in (got.real, got.imag)
+    )
+    error = clamped(acb(*sides), limits) - clamped(truth.value, limits)
+    return abs(error.real).max(abs(error.imag))
 
 
 def error_in_ulp(got: PyNumber, truth: Number, dtype: str) -> float | None:

@@ -10,10 +10,8 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
-from flint import arb
-
-from difffuzz.exact.number import Ball, Undecided, Unspecified
-from difffuzz.exact.rounding import ulp
+from difffuzz.exact.number import Ball, Number, Undecided, Unspecified
+from difffuzz.exact.rounding import clamped, ulp
 from difffuzz.judge.question import Element, Shift
 from difffuzz.model.dtypes import FloatFormat
 
@@ -23,7 +21,6 @@ SLACK_ULPS = 4
 _FEW_STEPS = [SLACK_ULPS * Fraction(n, 91) for n in (-91, -36, 0, 53, 91)]
 _MANY_STEPS = sorted({*_FEW_STEPS, *(Fraction(n * abs(n) + 10 * n, 47) for n in range(-9, 10))})
 _WILD = 2.0**-10  # a relative change over a few ULP that calls for a closer look
-_DERIVATIVE_STEP = Fraction(1, 2**40)
 
 
 class Slack(NamedTuple):
@@ -33,30 +30,27 @@ class Slack(NamedTuple):
 
 def slacks(element: Element, limits: FloatFormat) -> Iterator[Slack]:
     """For each part of each input, the change as it moves a few ULP."""
-    centre = element.truth.value
+    centre = clamped(element.truth.value, limits)
     for position, value, imaginary in _movable(element):
         gap = Shift(position, Fraction(ulp(value, limits)), imaginary)
-        values = _along(element, gap, _FEW_STEPS)
-        if _furthest(values, centre) > abs(centre) * _WILD:
-            values = _along(element, gap, _MANY_STEPS)
-        yield Slack(_furthest(values, centre), _turns([each.real for each in values]) > 1)
+        for steps in (_FEW_STEPS, _MANY_STEPS):
+            values = [clamped(each, limits) for each in _along(element, gap, steps)]
+            change = max(abs(value - centre).upper() for value in values)
+            if not change > abs(centre) * _WILD:
+                break
+        yield Slack(change, _turns([each.real for each in values]) > 1)
 
 
 def condition_number(element: Element) -> float | None:
     """By how much the op magnifies a relative change in its inputs. None where it has no slope."""
     with suppress(Undecided):
-        truth = element.truth
-        if truth.is_finite and not truth.is_zero:
-            total = arb(0)
-            for position, value, imaginary in _movable(element):
-                size = Fraction(abs(value))
-                step = min(size, Fraction(1)) * _DERIVATIVE_STEP
-                ends = _along(element, Shift(position, step, imaginary), (-1, 1))
-                if len(ends) < 2:
-                    return None
-                scale = size / step / 2
-                total += abs((ends[1] - ends[0]) * scale.numerator / scale.denominator)
-            return float(total / abs(truth.value))
+        truth, total = element.truth, Number.of(0)
+        for position, value, imaginary in _movable(element):
+            size = Fraction(abs(value))
+            slope = element.slope(Shift(position, min(size, Fraction(1)) / 2**40, imaginary))
+            total += abs(slope) * size
+        if truth.is_finite and total.is_finite and not truth.is_zero:
+            return float(total.value / abs(truth.value))
     return None
 
 
@@ -79,10 +73,6 @@ def _along(element: Element, unit: Shift, steps: Sequence[Fraction | int]) -> li
         except Unspecified:
             continue
     return values
-
-
-def _furthest(values: Sequence[Ball], centre: Ball) -> Ball:
-    return max((abs(value - centre).upper() for value in values), default=arb(0))
 
 
 def _turns(values: Sequence[Ball]) -> int:

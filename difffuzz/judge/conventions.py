@@ -14,10 +14,12 @@ from functools import partial
 from typing import Any
 
 from difffuzz.exact.number import NAN, Number
-from difffuzz.exact.rounding import round_to
+from difffuzz.exact.rounding import round_to, ulp
+from difffuzz.judge.conditioning import SLACK_ULPS
 from difffuzz.judge.inputs import Input
 from difffuzz.judge.question import Question, accumulator_for
 from difffuzz.model.dtypes import cast, component, float_format, is_inexact, kind
+from difffuzz.ops.elementwise.softmax import centred_on
 from difffuzz.ops.op import Accuracy
 
 Amendments = Callable[[Question], Iterator[Question]]
@@ -56,7 +58,7 @@ def _widened_afterwards(question: Question) -> Iterator[Question]:
 
 @convention(
     "promotion",
-    "Operands are first converted to their common dtype or the result's, by way of float32 to a half type.",
+    "Operands are first converted to their common dtype or the result's, or to float32 on the way.",
     "https://data-apis.org/array-api/latest/API_specification/type_promotion.html",
 )
 def _promotion(question: Question) -> Iterator[Question]:
@@ -102,7 +104,7 @@ def _subnormal_remainder(question: Question) -> Iterator[Question]:
     if question.flushes and question.case.op in ("remainder", "floor_divide"):
         a, b = (each.value.real for each in element.inputs)
         if b and math.isfinite(a) and 0 < abs(math.fmod(a, b)) < _tiny(question.accumulator):
-            whole = 0 if question.case.op == "remainder" else int(Fraction(a) / Fraction(b))
+            whole = 0 if question.case.op == "remainder" else round(Fraction(a) / Fraction(b))
             yield replace(question, element=replace(element, formula=lambda *_: whole))
 
 
@@ -187,6 +189,22 @@ def _quotient_rounded_first(question: Question) -> Iterator[Question]:
             yield replace(question, element=replace(element, formula=whole))
 
 
+@convention(
+    "rounded mean",
+    "JAX's `standardize` subtracts `x.mean()`, which the dtype holds to a few ULP.",
+    "https://docs.jax.dev/en/latest/_autosummary/jax.nn.standardize.html",
+)
+def _rounded_mean(question: Question) -> Iterator[Question]:
+    element = question.element
+    if question.api.path == "jax.nn.standardize" and element.truth.is_finite:
+        mean = replace(element, formula=lambda _, fibre: sum(fibre) / len(fibre)).truth
+        nearest = round_to(mean, question.dtype).real
+        gap = ulp(nearest, float_format(question.dtype))
+        means = [nearest + steps * gap for steps in range(-SLACK_ULPS, SLACK_ULPS + 1)]
+        for held in [0] if question.flushes and abs(nearest) < _tiny(question.dtype) else means:
+            yield replace(question, element=replace(element, formula=partial(centred_on, held)))
+
+
 def _ignoring(formula: Callable[..., Any], dividend: Number, divisor: Number, *_: Number) -> Any:
     return formula(dividend, divisor) if dividend.is_finite else dividend
 
@@ -196,7 +214,12 @@ def _reread(question: Question, change: Callable[..., Input]) -> Question:
 
 
 def _converted(given: Input, dtype: str) -> Input:
-    target = dtype if kind(given.dtype) == "complex" else component(dtype)
+    """Its precision may fall, but it stays the kind of number that it is."""
+    if is_inexact(given.dtype) and not is_inexact(dtype):
+        return given
+    target = component(dtype)
+    if kind(given.dtype) == "complex":
+        target = "complex128" if target == "float64" else "complex64"
     parts = tuple(cast(cast(part, given.dtype), target).item() for part in given.parts)
     return replace(given, dtype=target, parts=parts)
 

@@ -68,6 +68,16 @@ class Element:
             self._shifted[shift] = replace(self, shift=shift)
         return self._shifted[shift]
 
+    def slope(self, step: Shift) -> Number:
+        """The central difference over this step. Raises Undecided."""
+        ends = [self.shifted(step._replace(by=sign * step.by)) for sign in (1, -1)]
+
+        def quotient() -> Number:
+            after, before = (Number.of(end._apply(end._number)) for end in ends)
+            return (after - before) / (2 * step.by)
+
+        return evaluate(quotient)
+
     @cached_property
     def _truth(self) -> Number | Undecided:
         try:

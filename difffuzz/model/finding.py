@@ -29,13 +29,22 @@ class Answer:
 
 
 @dataclass(frozen=True)
+class Point:
+    """One wrong element."""
+
+    inputs: tuple[str, ...]
+    got: str
+    want: str
+    ulps: float | None  # None unless both are finite floats
+
+
+@dataclass(frozen=True)
 class Extent:
     """Where an elementwise fault shows, in one dtype."""
 
     dtype: str
-    range: str  # of each input, as the others stay at `start`
-    worst: str  # the inputs with the largest error, and that error
-    start: tuple[str, ...]  # inputs that show it
+    range: str  # of each input in turn, around a point that shows it
+    worst: Point
 
 
 @dataclass(frozen=True, eq=False)

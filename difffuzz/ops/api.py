@@ -30,7 +30,7 @@ class Api:
     options: Mapping[str, str | None] = field(default_factory=dict)
     # Where its docs give it the op's meaning. What it merely refuses needs no mention here.
     takes: Callable[[Case], bool] = lambda case: True
-    # The inputs to one element for which its docs promise a result, if they are fewer than the op's.
+    # The inputs to one element for which its docs promise a result, if fewer than the op's.
     domain: Callable[..., bool] | None = None
     fixed: Mapping[str, Option | str] = field(default_factory=dict)  # keywords that it always gets
     item: int | None = None  # which of its results is the op's

@@ -1,6 +1,8 @@
 """Sentences about a finding that the terminal and the bug report share."""
 
-from difffuzz.model.finding import Environment, Finding
+from string import ascii_lowercase
+
+from difffuzz.model.finding import Environment, Finding, Point
 from difffuzz.model.verdict import ZERO_SIGN, Fault
 from difffuzz.ops import CATALOGUE
 
@@ -39,8 +41,17 @@ def dtypes_text(finding: Finding) -> str:
 
 
 def extent_facts(finding: Finding) -> list[tuple[str, str]]:
-    ranges = [("range", f"{x.dtype}: {x.range}") for x in finding.extents if x.range]
-    return ranges + [("worst", f"{x.dtype}: {x.worst}") for x in finding.extents if x.worst]
+    extents = [each for each in finding.extents if each.range]  # else the case itself says it all
+    return [
+        *(("range", f"{each.dtype}: {each.range}") for each in extents),
+        *(("worst", f"{each.dtype}: {_point_text(each.worst)}") for each in extents),
+    ]
+
+
+def _point_text(point: Point) -> str:
+    inputs = ", ".join(map(" = ".join, zip(ascii_lowercase, point.inputs, strict=False)))
+    error = f", {point.ulps:.3g} ULP off" if point.ulps else ""
+    return f"{inputs} gives {point.got} for {point.want}{error}"
 
 
 def worth_knowing(finding: Finding) -> list[str]:

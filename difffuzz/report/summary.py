@@ -23,7 +23,8 @@ def summary_lines(
         yield ""
     yield (
         f"Tried {count(tally.cases, 'case')} in {seconds:.0f} s: {count(tally.values, 'value')} "
-        f"compared, {tally.refereed:,} refereed, {tally.undecided:,} undecided, {tally.unspecified:,} with no right value."
+        f"compared, {tally.refereed:,} refereed, {tally.undecided:,} undecided, "
+        f"{tally.unspecified:,} with no right value."
     )
     reached = {op for op, _, _ in tally.calls}
     if unreached := [op for op in plan.ops if op not in reached]:

@@ -60,6 +60,37 @@ def two_in_one_op():
     in_scipy_ndtr(fault)
 
 
+def two_alike():
+    def fault(result, x, np):
+        return np.where(((x > 2) & (x < 4)) | (x > 1000), result / 2, result).astype(result.dtype)
+
+    in_scipy_ndtr(fault)
+
+
+def every_float_dtype():
+    import torch
+
+    wrap(torch, "tanh", lambda result, x: torch.where(x.real < -5.4, result / 2, result))
+
+
+def one_value():
+    import torch
+
+    def fault(result, x):
+        return torch.where((x == 1234) & (x.dtype == torch.float16), -result, result)
+
+    wrap(torch, "sqrt", fault)
+
+
+def narrow_band():
+    import numpy as np
+
+    def fault(result, x):
+        return np.where((x.dtype == "float32") & (x > 1e-39) & (x < 1.00001e-39), 1, result)
+
+    wrap(np, "negative", fault)
+
+
 def long_arrays():
     in_scipy_ndtr(lambda result, x, np: result / 2 if x.size >= 1000 else result)
 

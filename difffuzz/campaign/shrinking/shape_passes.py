@@ -10,22 +10,13 @@ import numpy as np
 
 from difffuzz.campaign.shrinking import edits
 from difffuzz.campaign.shrinking.candidates import Failure, all_then_each, chunks, edited, if_sparse
-from difffuzz.model.case import Case, Dense, Operand, Option, Scalar
+from difffuzz.model.case import Case, Operand, Option, Scalar
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.sparse import Sparse
 
 Axis = tuple[int, int]  # an operand's place, and one of its axes
 Options = Mapping[str, Option]
 _MOST_GROUPS = 64
-
-
-def single_element(failure: Failure) -> Iterator[Case]:
-    """Most faults of an elementwise op need one number from each operand, and nothing else."""
-    if failure.trial.op.elementwise and failure.fault.at is not None:
-        pairs = zip(failure.case.operands, failure.reads(), strict=True)
-        ones = [(operand, operand.values.ravel()[reads]) for operand, reads in pairs]
-        operands = (x if isinstance(x, Scalar) else Dense(values) for x, values in ones)
-        yield replace(failure.case, operands=tuple(operands))
 
 
 def isolate(failure: Failure) -> Iterator[Case]:

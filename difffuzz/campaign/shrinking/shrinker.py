@@ -1,29 +1,32 @@
 """The loop that tries each pass until none gives a simpler case with the same fault."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from math import prod
 
-from difffuzz.campaign.shrinking import shape_passes, storage_passes, value_passes
+from difffuzz.campaign.shrinking import element_passes, shape_passes, storage_passes, value_passes
 from difffuzz.campaign.shrinking.candidates import Failure, Pass
+from difffuzz.campaign.shrinking.connection import Test, are_connected
 from difffuzz.campaign.shrinking.simplicity import complexity, demands
 from difffuzz.judge.traits import OF_VALUES
-from difffuzz.judge.trial import Trial
+from difffuzz.judge.trial import MOST_REFEREED, Trial
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import Shape
 from difffuzz.model.errors import InvalidCase
-from difffuzz.model.verdict import SEVERITIES, Fault
-from difffuzz.ops.op import Op
+from difffuzz.model.verdict import SEVERITIES
+from difffuzz.ops.op import Accuracy, Op
 
-# The faults that the guilty library shows on a case, with this element refereed for sure.
-Test = Callable[[Trial, Shape | None], Sequence[Fault]]
 IsKnown = Callable[[Failure], bool]
+
+GLANCE = 24  # elements of a result. More are refereed only where the wrong one has been lost
 
 # Passes that shed traits come first: they settle the key, and a known key ends the work.
 PASSES: tuple[Pass, ...] = (
-    shape_passes.single_element,
+    element_passes.few_elements,
     shape_passes.isolate,
     value_passes.plain_numbers,
+    element_passes.plainer_class,
     storage_passes.tidy_entries,
     storage_passes.plainer_layouts,
     storage_passes.plainer_kinds,
@@ -61,17 +64,29 @@ class Shrinker:
     def vary(self, case: Case, op: Op | None = None) -> Failure | None:
         """The same fault on another case, if it shows there."""
         try:
-            trial = Trial(op or self._op, case)
+            trial = Trial(op or self._op, case, GLANCE)
         except InvalidCase:
             return None
         focus = self.best.fault.at if trial.shape == self.best.trial.shape else None
-        failures = [Failure(trial, fault) for fault in self._test(trial, focus)]
-        same = [each for each in failures if _continues(self.best, each, focus)]
-        return min(same, key=lambda each: len(each.fault.key.traits), default=None)
+        failure = self._continued(trial, focus)
+        if (
+            failure
+            or focus is not None
+            or self.best.fault.at is None
+            or prod(trial.shape) <= GLANCE
+        ):
+            return failure
+        trial.most_refereed = MOST_REFEREED
+        return self._continued(trial, focus)
 
     @property
     def is_out_of_time(self) -> bool:
         return time.monotonic() > self._deadline
+
+    def _continued(self, trial: Trial, focus: Shape | None) -> Failure | None:
+        failures = [Failure(trial, fault) for fault in self._test(trial, focus)]
+        same = [each for each in failures if _continues(self.best, each, focus)]
+        return min(same, key=lambda each: len(each.fault.key.traits), default=None)
 
     def _descend(self, is_known: IsKnown) -> None:
         progress = True
@@ -84,7 +99,8 @@ class Shrinker:
     def _try_swapped(self, is_known: IsKnown) -> None:
         """Swapping two operands makes nothing simpler, but may open a way further down."""
         case = self.best.case
-        if len(case.operands) != 2 or self.is_out_of_time:
+        is_function = self.best.trial.accuracy is Accuracy.FUNCTION  # its operands have roles
+        if len(case.operands) != 2 or is_function or self.is_out_of_time:
             return
         if start := self.vary(replace(case, operands=case.operands[::-1])):
             other = Shrinker(start, self._test, self._deadline)
@@ -104,7 +120,7 @@ class Shrinker:
                 continue
             if not (simpler := complexity(self._op, case)) < self._complexity:
                 continue
-            if failure := self.vary(case):
+            if (failure := self.vary(case)) and are_connected(self.best, failure, self._test):
                 self.best, self._complexity = failure, simpler
                 self.path.append(failure)
                 return True

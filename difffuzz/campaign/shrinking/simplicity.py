@@ -13,6 +13,7 @@ from difffuzz.ops.op import Op
 
 # A case has some layout and some kind of dtype, and a sparse operand made dense stays broadcast.
 _TRADEABLE = frozenset({*LAYOUTS, *traits.KINDS, "broadcast-dense"})
+_PLAINER = {"inf": {"nan", "huge", "large"}, "tiny": {"zero"}}
 MOST_READ_SINGLY = 32  # values of one operand; beyond that only their number matters
 
 
@@ -27,8 +28,8 @@ class Complexity:
 
 
 def demands(held: frozenset[str]) -> frozenset[str]:
-    """The traits that a step can only lose. An infinity may turn into NaN, which is plainer."""
-    return (held | {"nan"} if "inf" in held else held) - _TRADEABLE
+    """The traits that a step can only lose. Some may be traded for plainer ones."""
+    return held.union(*(_PLAINER[trait] for trait in held & _PLAINER.keys())) - _TRADEABLE
 
 
 def complexity(op: Op, case: Case) -> Complexity:

@@ -31,7 +31,8 @@ def plain_numbers(failure: Failure) -> Iterator[Case]:
         yield from all_then_each(case, partial(_without, trait))
     yield from all_then_each(case, _mapped(lambda x: abs(x.real) + abs(x.imag) * 1j))
     yield from all_then_each(case, _mapped(lambda x: np.where(np.isinf(x), np.nan, x)))
-    yield from all_then_each(case, _mapped(lambda x: np.sign(x) * np.sqrt(np.abs(x))))
+    if not failure.fault.key.is_hang:  # it would end at a call that is merely slow
+        yield from all_then_each(case, _mapped(lambda x: np.sign(x) * np.sqrt(np.abs(x))))
 
 
 def repetition(failure: Failure) -> Iterator[Case]:
@@ -61,7 +62,9 @@ def rounder_numbers(failure: Failure) -> Iterator[Case]:
         else:
             masks = [values == each for each in np.unique(values)[:MOST_READ_SINGLY]]
         for mask in (mask for mask in masks if mask.any()):
-            for rounder in _rounder(values[mask].item(0)):
+            value = values[mask].item(0)
+            plainer = () if failure.fault.key.is_hang else _plainer(value)
+            for rounder in (*plainer, *_in_fewer_digits(value)):
                 new = np.where(mask, cast(rounder, operand.dtype), values)
                 yield failure.case.with_operand(place, operand.with_values(new))
 
@@ -86,18 +89,19 @@ def _mapped(function: Callable[[Array], Array]) -> Callable[[Operand], Operand]:
     return edit
 
 
-def _rounder(value: PyNumber) -> Iterator[PyNumber]:
+def _plainer(value: PyNumber) -> Iterator[PyNumber]:
     yield from (1, 2, 0, -1)
     if isinstance(value, complex):
         yield from (1 + 1j, value.real, complex(1, value.imag), complex(value.real, 1))
     if isinstance(value, int):
         yield from (-2, 128, 256, 2**24 + 1, 2**31, 2**53 + 1)
-        return
     if isinstance(value, float) and math.isfinite(value) and value:
-        yield from (math.copysign(size, value) for size in (0.5, 3, 5, 10, 30, 0.1))
         exponent = round(math.log10(abs(value)))
         nearer = (exponent // 4, exponent // 2, exponent * 3 // 4, exponent)
         yield from (math.copysign(float(f"1e{power}"), value) for power in nearer)
-    for digits in (1, 2, 3, 5):
+
+
+def _in_fewer_digits(value: PyNumber) -> Iterator[PyNumber]:
+    for digits in () if isinstance(value, int) else (1, 2, 3, 5):
         real, imag = (float(f"{side:.{digits}g}") for side in (value.real, value.imag))
         yield complex(real, imag) if isinstance(value, complex) else real

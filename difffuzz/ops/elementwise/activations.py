@@ -97,72 +97,101 @@ PIECEWISE: dict[str, Any] = {"accuracy": Accuracy.EXACT, "dtypes": REALS}
 
 OPS = [
     activation(
-        "sigmoid", sigmoid,
-        "torch.sigmoid", "jax.nn.sigmoid", "jax.scipy.special.expit", "scipy.special.expit",
+        "sigmoid",
+        sigmoid,
+        "torch.sigmoid",
+        "jax.nn.sigmoid",
+        "jax.scipy.special.expit",
+        "scipy.special.expit",
         dtypes=ORDERED,
     ),
     activation(
-        "logsigmoid", Function(lambda x: -log_add_exp(-x, arb(0)), {-inf: -inf, inf: 0}),
-        *in_both("logsigmoid", "log_sigmoid"), "scipy.special.log_expit",
+        "logsigmoid",
+        Function(lambda x: -log_add_exp(-x, arb(0)), {-inf: -inf, inf: 0}),
+        *in_both("logsigmoid", "log_sigmoid"),
+        "scipy.special.log_expit",
     ),
     activation(
-        "softplus", softplus,
+        "softplus",
+        softplus,
         Api(f"{TORCH}.softplus", options={"beta": "beta", "threshold": "threshold"}),
-        "jax.nn.softplus", "scipy.special.softplus",
+        "jax.nn.softplus",
+        "scipy.special.softplus",
         options={"beta": (2.0, 0.5, 10.0), "threshold": (50.0, 5.0)},
     ),
     activation("relu", relu, *in_both("relu"), **PIECEWISE),
     activation(
-        "relu6", Function(lambda x: between(x, 0, 6), {-inf: 0, inf: 6}), *in_both("relu6"), **PIECEWISE
+        "relu6",
+        Function(lambda x: between(x, 0, 6), {-inf: 0, inf: 6}),
+        *in_both("relu6"),
+        **PIECEWISE,
     ),
     activation(
-        "hardtanh", hardtanh,
+        "hardtanh",
+        hardtanh,
         Api(f"{TORCH}.hardtanh", options={"min_val": "min_val", "max_val": "max_val"}),
         "jax.nn.hard_tanh",
         options={"min_val": (-2.0, 0.0, 0.5), "max_val": (3.0, 0.75)},
-        accuracy=Accuracy.EXACT, requires=lambda case: True,
+        accuracy=Accuracy.EXACT,
+        requires=lambda case: True,
     ),
     activation(
-        "leaky_relu", leaky_relu, *in_both("leaky_relu", "", "negative_slope"),
+        "leaky_relu",
+        leaky_relu,
+        *in_both("leaky_relu", "", "negative_slope"),
         options={"negative_slope": (0.2, 0.5, 2.0)},
     ),
     activation("elu", elu, *in_both("elu", "", "alpha"), options={"alpha": (0.5, 2.0, 0.1)}),
     activation("celu", celu, *in_both("celu", "", "alpha"), options={"alpha": (0.5, 2.0, 0.1)}),
     activation("selu", selu, *in_both("selu")),
     activation(
-        "gelu", Function(lambda x: x * normal_cdf(x), RAMP),
-        f"{TORCH}.gelu", Api("jax.nn.gelu", fixed={"approximate": False}),
+        "gelu",
+        Function(lambda x: x * normal_cdf(x), RAMP),
+        f"{TORCH}.gelu",
+        Api("jax.nn.gelu", fixed={"approximate": False}),
     ),
     activation(
-        "gelu_tanh", Function(gelu_tanh, RAMP),
-        Api(f"{TORCH}.gelu", fixed={"approximate": "tanh"}), "jax.nn.gelu",
+        "gelu_tanh",
+        Function(gelu_tanh, RAMP),
+        Api(f"{TORCH}.gelu", fixed={"approximate": "tanh"}),
+        "jax.nn.gelu",
     ),
     activation("silu", Function(lambda x: x * logistic(x), RAMP), *in_both("silu")),
-    activation("mish", Function(lambda x: x * log_add_exp(x, arb(0)).tanh(), RAMP), *in_both("mish")),
     activation(
-        "hardsigmoid", Function(lambda x: between(x + 3, 0, 6) / 6, STEP),
+        "mish", Function(lambda x: x * log_add_exp(x, arb(0)).tanh(), RAMP), *in_both("mish")
+    ),
+    activation(
+        "hardsigmoid",
+        Function(lambda x: between(x + 3, 0, 6) / 6, STEP),
         *in_both("hardsigmoid", "hard_sigmoid"),
     ),
     activation(
-        "hardswish", Function(lambda x: x * between(x + 3, 0, 6) / 6, RAMP),
+        "hardswish",
+        Function(lambda x: x * between(x + 3, 0, 6) / 6, RAMP),
         *in_both("hardswish", "hard_swish"),
     ),
     activation(
         "softsign", Function(lambda x: x / (1 + abs(x)), odd(1)), *in_both("softsign", "soft_sign")
     ),
     activation(
-        "sparseplus", Function(lambda x: x if x > 1 else between(x + 1, 0, 2) ** 2 / 4, RAMP),
+        "sparseplus",
+        Function(lambda x: x if x > 1 else between(x + 1, 0, 2) ** 2 / 4, RAMP),
         "jax.nn.sparse_plus",
     ),
     activation(
         "sparsesigmoid", Function(lambda x: between(x + 1, 0, 2) / 2, STEP), "jax.nn.sparse_sigmoid"
     ),
     activation(
-        "squareplus", squareplus, Api("jax.nn.squareplus", options={"b": "b"}), options={"b": (1.0, 0.25)}
+        "squareplus",
+        squareplus,
+        Api("jax.nn.squareplus", options={"b": "b"}),
+        options={"b": (1.0, 0.25)},
     ),
     activation(
-        "log1mexp", Function(log1mexp, {0: -inf, inf: 0}, (0, inf)),
-        Api("jax.nn.log1mexp", domain=lambda x: not x < 0), operands=(positive,),
+        "log1mexp",
+        Function(log1mexp, {0: -inf, inf: 0}, (0, inf)),
+        Api("jax.nn.log1mexp", domain=lambda x: not x < 0),
+        operands=(positive,),
     ),
     activation("identity", lambda x: x, "jax.nn.identity", yields=Yields.COMMON, **PIECEWISE),
-]  # fmt: skip
+]

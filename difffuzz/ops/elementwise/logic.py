@@ -122,25 +122,42 @@ OPS = [
         yields=Yields.BOOL,
     ),
     exact(
-        "maximum", extreme(max), *named("maximum", lax="max"), "torch.clamp_min",
-        operands=TWO, dtypes=ORDERED,
+        "maximum",
+        extreme(max),
+        *named("maximum", lax="max"),
+        "torch.clamp_min",
+        operands=TWO,
+        dtypes=ORDERED,
     ),
     exact(
-        "minimum", extreme(min), *named("minimum", lax="min"), "torch.clamp_max",
-        operands=TWO, dtypes=ORDERED,
+        "minimum",
+        extreme(min),
+        *named("minimum", lax="min"),
+        "torch.clamp_max",
+        operands=TWO,
+        dtypes=ORDERED,
     ),
-    exact("fmax", extreme(max, skips_nan=True), *named("fmax", lax=None), operands=TWO, dtypes=ORDERED),
-    exact("fmin", extreme(min, skips_nan=True), *named("fmin", lax=None), operands=TWO, dtypes=ORDERED),
     exact(
-        "clamp", on_plain(clamp), *named("clip", torch="clamp", lax=None),
-        operands=THREE, dtypes=ORDERED,
+        "fmax", extreme(max, skips_nan=True), *named("fmax", lax=None), operands=TWO, dtypes=ORDERED
+    ),
+    exact(
+        "fmin", extreme(min, skips_nan=True), *named("fmin", lax=None), operands=TWO, dtypes=ORDERED
+    ),
+    exact(
+        "clamp",
+        on_plain(clamp),
+        *named("clip", torch="clamp", lax=None),
+        operands=THREE,
+        dtypes=ORDERED,
         requires=lambda case: case.arrays[0] is case.operands[0],
     ),
     exact(
         "heaviside",
         on_plain(lambda x, at_zero: NAN if x != x else at_zero if x == 0 else x > 0),
         *named("heaviside", lax=None),
-        operands=TWO, dtypes=ORDERED, yields=Yields.COMMON_IF_INEXACT,
+        operands=TWO,
+        dtypes=ORDERED,
+        yields=Yields.COMMON_IF_INEXACT,
     ),
     exact(
         "where",
@@ -154,11 +171,17 @@ OPS = [
     bitwise("bitwise_or", on_plain(operator.or_)),
     bitwise("bitwise_xor", on_plain(operator.xor)),
     bitwise(
-        "bitwise_left_shift", shift(operator.lshift), *named("bitwise_left_shift", lax="shift_left"),
-        operands=(anywhere, bit_count), dtypes=INTEGERS,
+        "bitwise_left_shift",
+        shift(operator.lshift),
+        *named("bitwise_left_shift", lax="shift_left"),
+        operands=(anywhere, bit_count),
+        dtypes=INTEGERS,
     ),
     bitwise(
-        "bitwise_right_shift", shift(operator.rshift), *named("bitwise_right_shift", lax=None),
-        operands=(anywhere, bit_count), dtypes=INTEGERS,
+        "bitwise_right_shift",
+        shift(operator.rshift),
+        *named("bitwise_right_shift", lax=None),
+        operands=(anywhere, bit_count),
+        dtypes=INTEGERS,
     ),
-]  # fmt: skip
+]

@@ -121,20 +121,38 @@ def frexp(item: int) -> list[Api]:
 
 OPS = [
     exact(
-        "abs", absolute, *named("abs"),
-        accuracy=exact_if_real, dtypes=NUMBERS, yields=Yields.COMPONENT,
+        "abs",
+        absolute,
+        *named("abs"),
+        accuracy=exact_if_real,
+        dtypes=NUMBERS,
+        yields=Yields.COMPONENT,
     ),
     exact("sign", sign, *named("sign"), "torch.sgn", accuracy=exact_if_real, dtypes=NUMBERS),
     elementwise("angle", angle, *named("angle", lax=None), yields=Yields.UNRULED),
     exact(
-        "conj", lambda x: x.conjugate(), *named("conj"), "torch.conj_physical",
-        dtypes=NUMBERS, yields=Yields.UNRULED,
+        "conj",
+        lambda x: x.conjugate(),
+        *named("conj"),
+        "torch.conj_physical",
+        dtypes=NUMBERS,
+        yields=Yields.UNRULED,
     ),
-    exact("real", on_plain(lambda x: x.real), *named("real"), dtypes=NUMBERS, yields=Yields.COMPONENT),
-    exact("imag", on_plain(lambda x: x.imag), *named("imag"), dtypes=NUMBERS, yields=Yields.COMPONENT),
     exact(
-        "complex", on_plain(lambda real, imag: complex(real, imag)), "torch.complex", "jax.lax.complex",
-        operands=TWO, dtypes=("float32", "float64"), yields=Yields.UNRULED, requires=of_one_dtype,
+        "real", on_plain(lambda x: x.real), *named("real"), dtypes=NUMBERS, yields=Yields.COMPONENT
+    ),
+    exact(
+        "imag", on_plain(lambda x: x.imag), *named("imag"), dtypes=NUMBERS, yields=Yields.COMPONENT
+    ),
+    exact(
+        "complex",
+        on_plain(lambda real, imag: complex(real, imag)),
+        "torch.complex",
+        "jax.lax.complex",
+        operands=TWO,
+        dtypes=("float32", "float64"),
+        yields=Yields.UNRULED,
+        requires=of_one_dtype,
     ),
     rounding("ceil", arb.ceil),
     rounding("floor", arb.floor),
@@ -154,8 +172,12 @@ OPS = [
         requires=has_sound_decimals,
     ),
     exact(
-        "frac", on_plain(fraction),
-        "torch.frac", Api("jax.numpy.modf", item=0), Api("numpy.modf", item=0), dtypes=FLOATS,
+        "frac",
+        on_plain(fraction),
+        "torch.frac",
+        Api("jax.numpy.modf", item=0),
+        Api("numpy.modf", item=0),
+        dtypes=FLOATS,
     ),
     exact("frexp", on_plain(lambda x: math.frexp(x)[0]), *frexp(0), dtypes=FLOATS),
     exact(
@@ -168,10 +190,19 @@ OPS = [
         options={"nan": (2.0, -0.5), "posinf": (3.0, 0.0), "neginf": (-4.0, 0.0)},
     ),
     exact(
-        "copysign", on_plain(copysign), *named("copysign", lax=None),
-        operands=TWO, dtypes=ORDERED, yields=Yields.COMMON_IF_INEXACT,
+        "copysign",
+        on_plain(copysign),
+        *named("copysign", lax=None),
+        operands=TWO,
+        dtypes=ORDERED,
+        yields=Yields.COMMON_IF_INEXACT,
     ),
     exact(
-        "nextafter", nextafter, *named("nextafter"), operands=TWO, dtypes=FLOATS, requires=of_one_dtype
+        "nextafter",
+        nextafter,
+        *named("nextafter"),
+        operands=TWO,
+        dtypes=FLOATS,
+        requires=of_one_dtype,
     ),
-]  # fmt: skip
+]

@@ -53,7 +53,10 @@ def log_softmax(x: Number, fibre: Array) -> Number:
 def standardize(x: Number, fibre: Array) -> Number:
     if not all(each.is_finite for each in fibre):
         return NAN
-    mean: Ball = sum(each.value for each in fibre) / len(fibre)
+    return centred_on(sum(each.value for each in fibre) / len(fibre), x, fibre)
+
+
+def centred_on(mean: Ball, x: Number, fibre: Array) -> Number:
     variance: Ball = sum((each.value - mean) * (each.value - mean) for each in fibre) / len(fibre)
     return Number((x.value - mean) / (variance + STANDARDIZE_EPSILON).sqrt())
 

@@ -61,7 +61,8 @@ OPS = [
         accuracy=Accuracy.PRODUCTS, dtypes=NUMBERS, yields=Yields.COMMON,
     ),
     unary(
-        "sign", torch="sign", jax="sign", scipy="sign", accuracy=Accuracy.EXACT, yields=Yields.COMMON
+        "sign", torch="sign", jax="sign", scipy="sign",
+        accuracy=Accuracy.EXACT, yields=Yields.COMMON,
     ),
     unary(
         "relu", torch="relu", jax=None, scipy=None, accuracy=Accuracy.EXACT, yields=Yields.COMMON

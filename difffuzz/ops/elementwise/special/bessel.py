@@ -132,18 +132,28 @@ FALLING, RISING = {0: inf, inf: 0}, {0: -inf, inf: 0}
 
 OPS = [
     special(
-        "i0", of_order(0, modified_first, even(inf)),
-        *in_all("i0"), f"{TORCH}.modified_bessel_i0", "jax.numpy.i0", "numpy.i0",
+        "i0",
+        of_order(0, modified_first, even(inf)),
+        *in_all("i0"),
+        f"{TORCH}.modified_bessel_i0",
+        "jax.numpy.i0",
+        "numpy.i0",
     ),
-    special("i1", of_order(1, modified_first, odd(inf)), *in_all("i1"), f"{TORCH}.modified_bessel_i1"),
+    special(
+        "i1", of_order(1, modified_first, odd(inf)), *in_all("i1"), f"{TORCH}.modified_bessel_i1"
+    ),
     special("i0e", of_order(0, scaled_first, even(0)), *in_all("i0e")),
     special("i1e", of_order(1, scaled_first, even(0)), *in_all("i1e")),
     in_torch_and_scipy("bessel_j0", of_order(0, first_kind, even(0)), "j0"),
     in_torch_and_scipy("bessel_j1", of_order(1, first_kind, even(0)), "j1"),
     in_torch_and_scipy("bessel_y0", of_order(0, second_kind, RISING, HALF_LINE), "y0"),
     in_torch_and_scipy("bessel_y1", of_order(1, second_kind, RISING, HALF_LINE), "y1"),
-    in_torch_and_scipy("modified_bessel_k0", of_order(0, modified_second, FALLING, HALF_LINE), "k0"),
-    in_torch_and_scipy("modified_bessel_k1", of_order(1, modified_second, FALLING, HALF_LINE), "k1"),
+    in_torch_and_scipy(
+        "modified_bessel_k0", of_order(0, modified_second, FALLING, HALF_LINE), "k0"
+    ),
+    in_torch_and_scipy(
+        "modified_bessel_k1", of_order(1, modified_second, FALLING, HALF_LINE), "k1"
+    ),
     in_torch_and_scipy(
         "scaled_modified_bessel_k0", of_order(0, scaled_second, FALLING, HALF_LINE), "k0e"
     ),
@@ -151,8 +161,10 @@ OPS = [
         "scaled_modified_bessel_k1", of_order(1, scaled_second, FALLING, HALF_LINE), "k1e"
     ),
     special(
-        "spherical_bessel_j0", Function(arb.sinc, even(0)),
-        f"{TORCH}.spherical_bessel_j0", Api(f"{SCIPY}.spherical_jn", template="{f}(0, {a})"),
+        "spherical_bessel_j0",
+        Function(arb.sinc, even(0)),
+        f"{TORCH}.spherical_bessel_j0",
+        Api(f"{SCIPY}.spherical_jn", template="{f}(0, {a})"),
     ),
     special(
         "airy_ai", Function(arb.airy_ai, even(0)), f"{TORCH}.airy_ai", Api(f"{SCIPY}.airy", item=0)
@@ -162,7 +174,8 @@ OPS = [
         bessel_jn,
         # Further out, the rule in its docs asks for more than the default of 50 iterations.
         Api(f"{JAX}.bessel_jn", options={"n": "v"}, item=-1, domain=lambda x: not abs(x) > 10),
-        orders={"n": (1, 0, 2, 5, 10)}, dtypes=("float32", "float64"),
+        orders={"n": (1, 0, 2, 5, 10)},
+        dtypes=("float32", "float64"),
         requires=lambda case: case.options["n"] in range(11),
     ),
     of_any_order("jv", first_kind, regular_at_zero),
@@ -179,4 +192,4 @@ OPS = [
     spherical("y", second_kind, lambda n: POLE, 0),
     spherical("i", modified_first, regular_at_zero, inf),
     spherical("k", modified_second, lambda n: POLE, 0),
-]  # fmt: skip
+]

@@ -58,16 +58,22 @@ def box_cox(logarithm: Function) -> Formula:
 OPS = [
     special("entr", entr, *in_all("entr"), operands=(positive,)),
     special(
-        "logit", logit, Api(f"{TORCH}.logit", options={"eps": "eps"}), *in_scipys("logit"),
-        operands=(probability,), options={"eps": (0.125, 2.0**-7)},
+        "logit",
+        logit,
+        Api(f"{TORCH}.logit", options={"eps": "eps"}),
+        *in_scipys("logit"),
+        operands=(probability,),
+        options={"eps": (0.125, 2.0**-7)},
     ),
     special("xlogy", times(log), *in_all("xlogy"), operands=(anywhere, positive)),
     special("xlog1py", times(log1p), *in_all("xlog1py"), operands=TWO),
     special("rel_entr", rel_entr, *in_scipys("rel_entr"), operands=(positive, positive)),
     special(
-        "kl_div", lambda p, q: Number.of(rel_entr(p, q)) - p + q, *in_scipys("kl_div"),
+        "kl_div",
+        lambda p, q: Number.of(rel_entr(p, q)) - p + q,
+        *in_scipys("kl_div"),
         operands=(positive, positive),
     ),
     special("boxcox", box_cox(log), *in_scipys("boxcox"), operands=(positive, moderate)),
     special("boxcox1p", box_cox(log1p), *in_scipys("boxcox1p"), operands=(anywhere, moderate)),
-]  # fmt: skip
+]

@@ -60,12 +60,17 @@ def _owens_integral(h: Ball, a: Ball) -> Ball:
 OPS = [
     special("erf", erf, *in_all("erf"), "jax.lax.erf", dtypes=DTYPES),
     special(
-        "erfc", Function(lambda z: z.erfc(), {inf: 0, -inf: 2}), *in_all("erfc"), "jax.lax.erfc",
+        "erfc",
+        Function(lambda z: z.erfc(), {inf: 0, -inf: 2}),
+        *in_all("erfc"),
+        "jax.lax.erfc",
         dtypes=DTYPES,
     ),
     special("erfcx", Function(erfcx, {inf: 0, -inf: inf}), *in_all("erfcx"), dtypes=DTYPES),
     special(
-        "erfinv", Function(arb.erfinv, odd(inf, at=1), (-1, 1)), *in_all("erfinv"),
+        "erfinv",
+        Function(arb.erfinv, odd(inf, at=1), (-1, 1)),
+        *in_all("erfinv"),
         operands=(within_one,),
     ),
     special("ndtr", Function(normal_cdf, {-inf: 0, inf: 1}), *in_all("ndtr")),
@@ -77,9 +82,11 @@ OPS = [
         operands=(probability,),
     ),
     special(
-        "dawsn", Function(lambda z: z * (-z * z).hypgeom_1f1(1, 1.5), even(0)), *in_scipys("dawsn"),
+        "dawsn",
+        Function(lambda z: z * (-z * z).hypgeom_1f1(1, 1.5), even(0)),
+        *in_scipys("dawsn"),
         dtypes=DTYPES,
     ),
     special("wofz", wofz, *in_scipys("wofz"), dtypes=DTYPES, yields=Yields.UNRULED),
     special("owens_t", owens_t, *in_scipys("owens_t"), operands=TWO),
-]  # fmt: skip
+]

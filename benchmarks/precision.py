@@ -1,0 +1,133 @@
+"""Are the findings true? Recomputes a random sample of a corpus without difffuzz's referee.
+
+    python benchmarks/precision.py CORPUS [--count 100] [--seed 0]
+
+A finding checks out if its snippet fails by assertion and, for a wrong value, mpmath agrees with
+its `want`. That leaves what no program can say, whether the library ever promised that value, so
+each finding is printed for reading.
+"""
+
+import argparse
+import cmath
+import math
+import multiprocessing
+import random
+import signal
+import sys
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import mpmath as mp
+from references import reference
+
+from difffuzz.corpus.store import Corpus
+from difffuzz.judge.trial import Trial
+from difffuzz.model import numerals
+from difffuzz.model.dtypes import cast, float_format, integer_range, kind
+from difffuzz.model.finding import Finding
+from difffuzz.model.verdict import ZERO_SIGN
+from difffuzz.ops import CATALOGUE
+from difffuzz.report.snippet import python_snippet
+
+ASSERTION_FAILED = 42
+REFERENCE_SECONDS = 10
+
+
+def as_limit(value):
+    """An infinity or a zero as a number far past any dtype's, so that its sign counts."""
+    if isinstance(value, complex):
+        return mp.mpc(as_limit(value.real), as_limit(value.imag))
+    if isinstance(value, float) and (value == 0 or math.isinf(value)):
+        return math.copysign(1, value) * mp.mpf(2) ** (2400 if value else -2400)
+    return mp.mpf(value)
+
+
+def agrees(value, want, dtype: str) -> bool:
+    if kind(dtype) in ("integer", "bool"):
+        low, high = integer_range(dtype) if dtype != "bool" else (0, 1)
+        return (int(value) - want) % (high - low + 1) == 0
+    if kind(dtype) == "float" and abs(mp.im(value)) > abs(value) * 1e-30:
+        return want != want
+    rounded = cast(complex(value), dtype).item()
+    if not cmath.isfinite(want):
+        return cmath.isinf(rounded) if isinstance(want, complex) else str(rounded) == str(want)
+    limits = float_format(dtype)
+    return abs(rounded - want) <= 2 * limits.eps * abs(want) + limits.smallest
+
+
+def recomputed(finding: Finding) -> str:
+    """Whether mpmath agrees with `want`."""
+    fault, case = finding.fault, finding.case
+    pieces = Trial(CATALOGUE[case.op], case).element(fault.at).pieces
+    inputs = [[y.value for y in x] if isinstance(x, list) else x.value for x in pieces]
+    flat = [y for x in inputs for y in (x if isinstance(x, list) else [x])]
+    if fault.key.symptom == ZERO_SIGN or any(x != x for x in flat):
+        return "by rule"  # mpmath has no signed zero, and its NaNs follow no standard
+    want, outcome = numerals.read(fault.want, fault.result_dtype).item(), "no reference"
+    for lift, bits in [
+        (mp.mpmathify, 200),
+        (as_limit, 200),
+        (mp.mpmathify, 3000),
+        (as_limit, 6000),
+    ]:
+        signal.alarm(REFERENCE_SECONDS)
+        try:
+            with mp.workprec(bits):
+                value = mp.mpmathify(reference(case.op, inputs, case.options, lift))
+                if agrees(value, want, fault.result_dtype):
+                    return "agrees"
+                outcome = f"DISAGREES: {mp.nstr(value, 17)}"
+        except Exception:  # mpmath gives up in many ways
+            continue
+        finally:
+            signal.alarm(0)
+    return outcome
+
+
+def run_snippet(script: str) -> None:
+    warnings.simplefilter("ignore")
+    try:
+        exec(script, {})
+    except AssertionError:
+        sys.exit(ASSERTION_FAILED)
+
+
+def give_up(*_) -> None:
+    raise TimeoutError
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--count", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    signal.signal(signal.SIGALRM, give_up)
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["__main__", "torch", "jax.scipy.special", "scipy.special"])
+
+    findings = Corpus(arguments.corpus).load(print)
+    sample = random.Random(arguments.seed).sample(findings, min(arguments.count, len(findings)))
+    counts: Counter[str] = Counter()
+    for finding in sorted(sample, key=lambda each: each.id):
+        script = python_snippet(finding)
+        process = context.Process(target=run_snippet, args=(script,))
+        process.start()
+        process.join()
+        snippet = "fails" if process.exitcode == ASSERTION_FAILED else "DOES NOT FAIL"
+        truth = recomputed(finding) if finding.key.check == "value" else "not a value"
+        counts[f"snippet {snippet}; mpmath: {truth.partition(':')[0]}"] += 1
+        operands = [
+            f"{x.dtype}{list(x.shape)} {' '.join(numerals.write_all(x.values)[:4])}"
+            for x in finding.case.operands
+        ]
+        print(f"{finding.id}  snippet {snippet}; mpmath: {truth}\n  {finding.summary}")
+        print(f"  {'; '.join(operands)} {dict(finding.case.options) or ''}", flush=True)
+    print(f"\n{len(sample)} of {len(findings)} findings:")
+    for outcome, count in counts.most_common():
+        print(f"{count:5}  {outcome}")
+
+
+if __name__ == "__main__":
+    main()

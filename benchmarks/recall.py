@@ -1,0 +1,85 @@
+"""Does a blind `difffuzz run --op API --seconds 60` report each publicly reported fault?
+
+python benchmarks/recall.py [NAME]... [--seed 0] [--keep DIR]
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from reported_bugs import BUGS, Bug, Seen
+
+from difffuzz.corpus.store import Corpus
+from difffuzz.judge.trial import Trial
+from difffuzz.model import numerals
+from difffuzz.model.finding import Finding
+from difffuzz.ops import CATALOGUE, select
+
+SECONDS = 60
+
+
+def sightings(finding: Finding) -> Iterator[Seen]:
+    """What its report shows: the shrunk case, and the worst input in each dtype."""
+    case, fault = finding.case, finding.fault
+    if fault.key.check != "value":
+        inputs = [x for operand in case.operands for x in operand.values.ravel().tolist()]
+        yield Seen(case.op, case.dtype, inputs, fault.got, fault.want)
+        return
+    got, want = (numerals.read(x, fault.result_dtype).item() for x in (fault.got, fault.want))
+    inputs = [each.value for each in Trial(CATALOGUE[case.op], case).element(fault.at).inputs]
+    yield Seen(case.op, case.dtype, inputs, got, want)
+    for extent in finding.extents:
+        worst = extent.worst
+        inputs, got, want = [*map(number, worst.inputs)], number(worst.got), number(worst.want)
+        yield Seen(case.op, extent.dtype, inputs, got, want)
+
+
+def number(text: str) -> complex:
+    for parse in (int, float, complex):
+        with suppress(ValueError):
+            return parse(text)
+    return text == "True"
+
+
+def shows(finding: Finding, bug: Bug) -> bool:
+    for seen in sightings(finding) if finding.key.api == bug.api else ():
+        with suppress(TypeError, ValueError):  # a fault of quite another kind
+            if bug.is_shown_by(seen):
+                return True
+    return False
+
+
+def run(api: str, seed: int, folder: Path) -> list[Finding]:
+    """APIs of the same ops get the very same run, so they share it."""
+    corpus = folder / f"{'+'.join(op.name for op in select([api]))}-{seed}"
+    if not corpus.exists():
+        flags = f"--op {api} --seconds {SECONDS} --seed {seed} --json --corpus".split()
+        command = [sys.executable, "-m", "difffuzz", "run", *flags, str(corpus)]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return Corpus(corpus).load(print)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("names", nargs="*", metavar="NAME")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--keep", type=Path, help="a folder for the corpora, to read or to reuse")
+    arguments = parser.parse_args()
+    bugs = [bug for bug in BUGS if bug.name in arguments.names or not arguments.names]
+    found = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        for bug in bugs:
+            findings = run(bug.api, arguments.seed, arguments.keep or Path(scratch))
+            same = [each.id for each in findings if shows(each, bug)]
+            found += bool(same)
+            own = sum(each.key.api == bug.api for each in findings)
+            print(f"{bug.name:<30} {own:3} findings  {' '.join(same) or 'MISSED'}", flush=True)
+    print(f"{found} of {len(bugs)} found")
+
+
+if __name__ == "__main__":
+    main()

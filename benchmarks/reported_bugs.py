@@ -1,0 +1,128 @@
+"""Publicly reported faults of elementwise ops, and how to recognise each in a finding.
+
+The faults were found by the people in the linked threads. The tests of sameness are ours, and look
+at the inputs and at what went wrong, not at difffuzz's own classes.
+"""
+
+from collections.abc import Callable
+from math import inf, isfinite
+from typing import NamedTuple
+
+TORCH, JAX = "https://github.com/pytorch/pytorch", "https://github.com/jax-ml/jax"
+SCIPY, NUMPY = "https://github.com/scipy/scipy", "https://github.com/numpy/numpy"
+
+
+class Seen(NamedTuple):
+    """A finding's wrong element, or all the inputs of its crash."""
+
+    op: str
+    dtype: str
+    inputs: list
+    got: complex | str
+    want: complex | str
+
+
+class Bug(NamedTuple):
+    name: str
+    url: str
+    api: str
+    is_shown_by: Callable[[Seen], bool]
+
+
+def overflows_early(seen: Seen) -> bool:
+    return seen.dtype == "float64" and 709 < abs(seen.inputs[0]) < 715 and seen.got == inf
+
+
+def loses_its_tail(seen: Seen) -> bool:
+    return seen.inputs[0] <= -3 and seen.got == seen.got and 0 < abs(seen.want) < 0.01
+
+
+def has_the_least_integer(seen: Seen) -> bool:
+    return -(2 ** (int(seen.dtype.removeprefix("int")) - 1)) in seen.inputs
+
+
+def drops_a_nan(seen: Seen) -> bool:
+    return any(x != x for x in seen.inputs) and isfinite(seen.got)
+
+
+def scales_by_an_infinity(seen: Seen) -> bool:
+    return isinstance(seen.inputs[1], float) and abs(seen.got) == inf and isfinite(seen.want)
+
+
+def has_large_parameters(seen: Seen) -> bool:
+    a, b, c, z = seen.inputs
+    return min(a, b) > 30 and c > 0 and z < 0 and isfinite(seen.got) and isfinite(seen.want)
+
+
+def mixes_tiny_with_negative(seen: Seen) -> bool:
+    is_mixed = any(-0.01 < x < 0 for x in seen.inputs) and any(x <= -1 for x in seen.inputs)
+    return "no answer" in seen.got and is_mixed
+
+
+def is_a_dominant_entry(seen: Seen) -> bool:
+    return seen.inputs[0] == max(seen.inputs) and -1e-3 < seen.want < 0
+
+
+BUGS = [
+    Bug("gammainc-drops-nan", f"{TORCH}/issues/132614", "torch.special.gammainc", drops_a_nan),
+    Bug("i0-early-overflow", f"{TORCH}/issues/192293", "torch.special.i0", overflows_early),
+    Bug("ndtr-lower-tail", f"{TORCH}/issues/192295", "torch.special.ndtr", loses_its_tail),
+    Bug(
+        "gelu-negative-tail",
+        f"{TORCH}/pull/189234",
+        "torch.nn.functional.gelu",
+        lambda seen: seen.op == "gelu" and loses_its_tail(seen),
+    ),
+    Bug("ldexp-float-exponent", f"{TORCH}/issues/133265", "torch.ldexp", scales_by_an_infinity),
+    Bug("sign-nan", f"{TORCH}/issues/187295", "torch.sign", drops_a_nan),
+    Bug(
+        "div-trunc-int-min-sigfpe",
+        f"{TORCH}/issues/138425",
+        "torch.div",
+        lambda seen: seen.got == "SIGFPE" and has_the_least_integer(seen) and -1 in seen.inputs,
+    ),
+    Bug(
+        "jax-digamma-zero",
+        f"{JAX}/issues/37763",
+        "jax.scipy.special.digamma",
+        lambda seen: seen.inputs == [0] and seen.got != seen.got,
+    ),
+    Bug(
+        "jax-gcd-int-min-hang",
+        f"{JAX}/issues/40840",
+        "jax.numpy.gcd",
+        lambda seen: "no answer" in seen.got and has_the_least_integer(seen),
+    ),
+    Bug(
+        "jax-expi-mixed-array-slow",
+        f"{JAX}/issues/21760",
+        "jax.scipy.special.expi",
+        mixes_tiny_with_negative,
+    ),
+    Bug("scipy-i0-early-overflow", f"{SCIPY}/issues/25823", "scipy.special.i0", overflows_early),
+    Bug(
+        "scipy-hyp2f1-large-params",
+        f"{SCIPY}/issues/26089",
+        "scipy.special.hyp2f1",
+        has_large_parameters,
+    ),
+    Bug(
+        "scipy-log-softmax-dominant",
+        f"{SCIPY}/issues/19521",
+        "scipy.special.log_softmax",
+        is_a_dominant_entry,
+    ),
+    Bug(
+        "scipy-jv-tiny",
+        f"{SCIPY}/issues/22706",
+        "scipy.special.jv",
+        lambda seen: 0 < abs(seen.inputs[1]) < 1e-300 and seen.got == 0 != seen.want,
+    ),
+    Bug("numpy-i0-early-overflow", f"{NUMPY}/issues/32209", "numpy.i0", overflows_early),
+    Bug(
+        "numpy-reciprocal-complex-zero",
+        f"{NUMPY}/issues/17425",
+        "numpy.reciprocal",
+        lambda seen: seen.dtype.startswith("complex") and seen.inputs == [0],
+    ),
+]

@@ -1,0 +1,79 @@
+"""Passes for elementwise ops, whose faults mostly need one number from each operand."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from difffuzz.campaign.shrinking.candidates import Failure
+from difffuzz.judge.traits import MIDDLING, ordinary_range
+from difffuzz.model.case import Case, Dense, Scalar
+from difffuzz.model.dtypes import Array, cast, component, is_inexact, kind
+
+MOST_SUSPECTS = 300  # elements that are tried alone for a crash
+MOST_PAIRED = 30
+_ORDINARY_SIZES = (1, 2, 3, 0.5, 5, 10, 0.1, MIDDLING - 2, 0.04)
+
+
+def few_elements(failure: Failure) -> Iterator[Case]:
+    """The wrong element alone. A crash names none, so each is tried, and then pairs.
+
+    That meets one hang, where halving the arrays would meet one at each step.
+    """
+    case, shape, at = failure.case, failure.trial.shape, failure.fault.at
+    if not failure.trial.op.elementwise or 0 in shape:
+        return
+    columns = [np.broadcast_to(operand.values, shape).ravel() for operand in case.operands]
+
+    def only(places: Sequence[int]) -> Case:
+        pairs = zip(case.operands, columns, strict=True)
+        operands = (x if isinstance(x, Scalar) else Dense(row[list(places)]) for x, row in pairs)
+        return replace(case, operands=tuple(operands))
+
+    if at is not None:
+        yield only([failure.trial.position(at)])
+    elif failure.fault.key.check == "crash" and len(columns[0]) > 2:
+        suspects = _most_extreme_first(columns)[:MOST_SUSPECTS]
+        yield from (only([place]) for place in suspects)
+        yield from (only([place, place]) for place in suspects)
+        spread = suspects[:: math.ceil(len(suspects) / MOST_PAIRED)]
+        yield from map(only, combinations(spread, 2))
+
+
+def plainer_class(failure: Failure) -> Iterator[Case]:
+    """Move each real number of the wrong element's inputs into a plainer class, if only just."""
+    case = failure.case
+    if not failure.trial.op.elementwise or failure.fault.at is None:
+        return
+    for place, (operand, (position,)) in enumerate(
+        zip(case.operands, failure.reads(), strict=True)
+    ):
+        width = 2 if kind(operand.dtype) == "complex" else 1
+        dtype = component(operand.dtype)
+        parts = operand.values.ravel().view(operand.values.real.dtype)
+        for part in range(position * width, (position + 1) * width):
+            for value in _in_plainer_classes(parts[part].item(), dtype):
+                changed = parts.copy()
+                changed[part] = cast(value, dtype)
+                values = changed.view(operand.values.dtype).reshape(operand.shape)
+                yield case.with_operand(place, operand.with_values(values))
+
+
+def _in_plainer_classes(value: float, dtype: str) -> Iterator[float]:
+    if not is_inexact(dtype) or value in (1, 2):
+        return
+    low, high = ordinary_range(dtype)
+    edges = [high * 0.99] if abs(value) > high else [low * 1.01, 0] if abs(value) < low else []
+    sizes = [*_ORDINARY_SIZES, *edges]
+    yield from (*sizes, abs(value), *(-size for size in sizes))
+
+
+def _most_extreme_first(columns: Sequence[Array]) -> list[int]:
+    """The places of the distinct rows. Where time grows with a number, these take longest."""
+    rows = np.stack([cast(column, "complex128") for column in columns], -1)
+    firsts = np.unique(rows.view(f"V{rows[0].nbytes}"), return_index=True)[1]
+    with np.errstate(all="ignore"):
+        oddness = np.nan_to_num(np.abs(np.log(np.abs(rows[firsts]))), posinf=0).sum(-1)
+    return [int(place) for place in firsts[np.argsort(-oddness, kind="stable")]]

@@ -1,0 +1,77 @@
+import json
+
+import pytest
+from helpers import difffuzz
+
+from difffuzz.campaign.typed_case import dense_op, typed_trial
+from difffuzz.judge.conditioning import condition_number
+from difffuzz.model.errors import BadInput
+
+
+def trial(line, dtype=None, options=()):
+    name, *values = line.split()
+    return typed_trial(dense_op(name), values, dtype, options)
+
+
+def test_it_names_who_is_wrong_and_by_how_much():
+    done = difffuzz("explain", "torch.special.ndtr", "-6", "--dtype", "float32", "--json")
+    (element,) = json.loads(done.stdout)["elements"]
+    assert float(element["truth"]) == pytest.approx(9.86587645037698e-10)
+    assert element["condition"] == pytest.approx(36.95, abs=0.01)
+    answers = {each["api"].partition(".")[0]: each for each in element["answers"]}
+    assert [answers[name]["verdict"] for name in ("torch", "jax", "scipy")] == [
+        *("wrong", "right", "right")
+    ]
+    assert answers["scipy"]["ulps"] <= 0.5 < 1e6 < answers["torch"]["ulps"]
+
+
+def test_it_shows_crashes_conventions_and_open_questions():
+    def shown(line):
+        done = difffuzz("explain", *line.split(), "--backend", "torch")
+        assert done.returncode == 0
+        return done.stdout
+
+    assert "crash: SIGFPE" in shown("trunc_divide -2147483648 -1 --dtype int32")
+    assert "by convention: softplus threshold" in shown("softplus 21")
+    assert "no right value: an integer to a negative power" in shown("pow 4 -1 --dtype int64")
+
+
+@pytest.mark.parametrize(
+    ("line", "want"),
+    [("exp 50", 50), ("sqrt 1e300", 0.5), ("sub 1 0.75", 7), ("floor 2.5", 0), ("log 1", None)],
+)
+def test_condition_numbers(line, want):
+    assert condition_number(trial(line).element((0,))) == pytest.approx(want)
+
+
+def test_values_are_read_as_people_type_them():
+    assert trial("sqrt -4-0j").case.dtype == "complex128"
+    assert trial("gcd 4 6").case.dtype == "int64"
+    assert trial("exp 0x1p-3").case.operands[0].values == 0.125
+    assert [x.dtype for x in trial("ldexp 1 3").case.operands] == ["float64", "int32"]
+    assert [x.dtype for x in trial("ldexp 1 3.5").case.operands] == ["float64", "float64"]
+    assert trial("softmax 1 2 -inf").shape == (3,)
+    assert trial("torch.div 1 2").op.name == "div"
+    assert trial("isclose 1 2", options=["equal_nan=true"]).case.options == {"equal_nan": True}
+
+
+@pytest.mark.parametrize(
+    ("line", "dtype", "options", "message"),
+    [
+        ("ndtrr 1", None, [], "Did you mean ndtr"),
+        ("sparse_mul 1 2", None, [], "is a sparse one"),
+        ("log* 1", None, [], "fits"),
+        ("pow 1", None, [], "pow takes 2 values, not 1"),
+        ("exp one", None, [], "'one' is not a float64 value"),
+        ("exp 1e39", "float32", [], "'1e39' is not a float32 value"),
+        ("abs 128", "int8", [], "'128' is not a"),
+        ("exp 1", "f4", [], "no dtype is called 'f4'"),
+        ("relu 1j", None, [], "relu takes float32"),
+        ("polygamma 1", None, [], "needs --option n=N"),
+        ("elu 1", None, ["alpha"], "--option takes"),
+        ("elu 1", None, ["beta=1"], "no option 'beta'"),
+    ],
+)
+def test_bad_input_names_its_cause(line, dtype, options, message):
+    with pytest.raises(BadInput, match=message):
+        trial(line, dtype, options)
