@@ -82,6 +82,8 @@ class _Search:
                 if self._started == before:
                     del self._supplies[op]
                 self._report_progress(op.name)
+                if self._clock.is_up and self._started * self._plan.share[1] < self._portions:
+                    self._emit(Trouble("the time ran out before every value was tried"))
                 if self._clock.is_up or self._tally.cases == self._plan.cases:
                     return
 
