@@ -54,9 +54,10 @@ def has_large_parameters(seen: Seen) -> bool:
     return min(a, b) > 30 and c > 0 and z < 0 and isfinite(seen.got) and isfinite(seen.want)
 
 
-def mixes_tiny_with_negative(seen: Seen) -> bool:
-    is_mixed = any(-0.01 < x < 0 for x in seen.inputs) and any(x <= -1 for x in seen.inputs)
-    return "no answer" in seen.got and is_mixed
+def hangs_in_company(seen: Seen) -> bool:
+    """Alone, the tiny negative number takes its own branch. In an array every branch is run."""
+    has_tiny = any(-0.01 < x < 0 for x in seen.inputs)
+    return "no answer" in seen.got and has_tiny and len(seen.inputs) > 1
 
 
 def is_a_dominant_entry(seen: Seen) -> bool:
@@ -97,7 +98,7 @@ BUGS = [
         "jax-expi-mixed-array-slow",
         f"{JAX}/issues/21760",
         "jax.scipy.special.expi",
-        mixes_tiny_with_negative,
+        hangs_in_company,
     ),
     Bug("scipy-i0-early-overflow", f"{SCIPY}/issues/25823", "scipy.special.i0", overflows_early),
     Bug(

@@ -44,7 +44,7 @@ def test_operands_arrive_intact_both_as_bits_and_as_literals(pool, name, op):
 )
 def test_each_library_is_asked_for_its_own_promotion(pool, name, common):
     backend, case = pool.get(name), Case("add", (dense([1], "int64"), dense([2])))
-    (api,) = backend.apis(CATALOGUE["add"], case)
+    api = backend.apis(CATALOGUE["add"], case)[0]
     assert backend.run(api, case).promoted == common
 
 

@@ -60,7 +60,8 @@ def test_functions_agree_with_mpmath(name):
     with mpmath.workprec(300):
         wants = [MPMATH[name](mpmath.mpf(x)) for x in POINTS]
     wants = [nan if isinstance(want, mpmath.mpc) else float(want) for want in wants]
-    np.testing.assert_equal([trial.truth((i,), "float64") for i in range(len(POINTS))], wants)
+    truths = [trial.truth((i,), "float64") for i in range(len(POINTS))]
+    np.testing.assert_array_equal(truths, wants)
 
 
 @pytest.mark.parametrize(

@@ -31,8 +31,10 @@ def test_a_seed_gives_the_same_cases():
 
 def test_a_short_run_reaches_every_trait_dtype_and_pairing():
     cases = [case for seed in range(15) for case in examples(MUL.cases(EVERYTHING), 60, seed)]
-    seen = set().union(*(traits.of_structure(MUL, c) | traits.of_all_values(c) for c in cases))
-    assert seen == {*traits.OF_STRUCTURE, *traits.OF_VALUES, *traits.KINDS, *LAYOUTS}
+    seen = set().union(*(traits.of_structure(MUL, c) | traits.of_all_values(MUL, c) for c in cases))
+    assert (
+        seen == {*traits.OF_STRUCTURE, *traits.OF_VALUES, *traits.KINDS, *LAYOUTS} - traits.GRADES
+    )
     assert {case.dtype for case in cases} == set(DTYPES)
     pairings = {tuple(type(operand).__name__ for operand in case.operands) for case in cases}
     assert len(pairings) == 5  # sparse with dense, sparse and scalar, on either side

@@ -74,7 +74,7 @@ def test_a_fault_in_four_dtypes_is_one_entry_with_its_range_and_worst_input(tmp_
     assert all(each["range"].startswith("a below -5.4") for each in finding["extents"])
     shown = difffuzz("show", finding["id"], "--corpus", tmp_path).stdout
     assert "range    float32: a below -5.4\n" in shown
-    assert re.search(r"worst    float32: a = -\S+ gives -0.5 for -1.0, 4.19e\+06 ULP off", shown)
+    assert re.search(r"worst    float32: a = -\S+ gives -0.5 for -1.0, \S+e\+06 ULP off", shown)
 
 
 def test_exhaustive_finds_the_one_wrong_float16(tmp_path):

@@ -105,8 +105,9 @@ class Investigator:
         """A hang may have shrunk to a call that is merely slow, so there it backs up the path."""
         is_hang = path[-1].fault.key.is_hang
         patient = replace(suspect, seconds=HANG_CONFIRMATION_SECONDS) if is_hang else suspect
-        distinct = list(dict.fromkeys(reversed(path)))
-        for shrunk in distinct[:3] if is_hang else distinct[:1]:
+        steps = list(dict.fromkeys(path))
+        retreats = [steps[len(steps) // 2], steps[min(1, len(steps) - 1)]] if is_hang else []
+        for shrunk in dict.fromkeys([path[-1], *retreats]):
             if (key := _entry_key(shrunk)) in self._ledger.entries:
                 return Recurrence(key)
             if finding := self._confirm(patient, quick, shrunk):

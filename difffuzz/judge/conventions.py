@@ -62,8 +62,7 @@ def _widened_afterwards(question: Question) -> Iterator[Question]:
     "https://data-apis.org/array-api/latest/API_specification/type_promotion.html",
 )
 def _promotion(question: Question) -> Iterator[Question]:
-    is_number = question.dtype != "bool" and (is_inexact(question.dtype) or not question.common)
-    targets = [question.dtype if is_number else None, question.common]
+    targets = [question.dtype if is_inexact(question.dtype) else None, question.common]
     for target in dict.fromkeys(filter(None, targets)):
         if any(each.dtype != target for each in question.element.inputs):
             yield _reread(question, partial(_converted, dtype=target))

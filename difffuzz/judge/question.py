@@ -111,7 +111,7 @@ class Question:
 
     case: Case
     api: Api
-    common: str | None  # the operands' common dtype, by the library's rules
+    common: str | None  # of an elementwise op: the operands' dtype, by the library's rules
     due: str  # the dtype that those rules call for; the result's may be wider
     dtype: str  # that the result is rounded to
     element: Element

@@ -75,7 +75,8 @@ class Trial:
             positions = [] if is_alone else self._to_referee(result, others)
             if focus is not None:
                 positions = list(dict.fromkeys([self.position(focus), *positions]))
-            ask = partial(self._question, api, dtype_name(result.dtype), outcome.promoted, due)
+            common = outcome.promoted if self.op.elementwise else None
+            ask = partial(self._question, api, dtype_name(result.dtype), common, due)
             values = ((position, ask(position), result.item(position)) for position in positions)
             verdict.faults += self._wrong_values(values, layout, verdict)
         return verdict

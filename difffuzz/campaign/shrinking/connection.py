@@ -21,7 +21,8 @@ Test = Callable[[Trial, Shape | None], Sequence[Fault]]
 
 # So many sound points in a row are a gap. Lost digits come and go from one input to the next.
 GAP = 1
-GAP_IN_LOST_DIGITS = 5
+GAP_IN_LOST_DIGITS = 6
+SINGLE_OCTAVES = 12  # a function changes formula mostly among ordinary numbers
 
 
 def are_connected(old: Failure, new: Failure, test: Test) -> bool:
@@ -48,9 +49,9 @@ def _way_back(start: Case, end: Case) -> Iterator[Case]:
     ]
     ways = [np.nan_to_num(way) for way in ways]
     length = max(np.abs(way).max() for way in ways)
-    step = 0.5
+    step = 0.0
     while length > 0.5 and step < length:
-        step = min(1.6 * step, length)
+        step = min(step + 1 if step < SINGLE_OCTAVES else 1.6 * step, length)
         moved = map(_scaled, start.operands, (way * step / length for way in ways))
         yield replace(start, operands=tuple(moved))
 

@@ -13,12 +13,12 @@ from difffuzz.model.case import Case, Dense, Scalar
 from difffuzz.model.dtypes import Array, cast, component, is_inexact, kind
 
 MOST_SUSPECTS = 300  # elements that are tried alone for a crash
-MOST_PAIRED = 30
+MOST_PAIRED = 16
 _ORDINARY_SIZES = (1, 2, 3, 0.5, 5, 10, 0.1, MIDDLING - 2, 0.04)
 
 
 def few_elements(failure: Failure) -> Iterator[Case]:
-    """The wrong element alone. A crash names none, so each is tried, and then pairs.
+    """The wrong element. A crash names none, so each is tried alone, repeated, and in pairs.
 
     That meets one hang, where halving the arrays would meet one at each step.
     """
@@ -37,7 +37,7 @@ def few_elements(failure: Failure) -> Iterator[Case]:
     elif failure.fault.key.check == "crash" and len(columns[0]) > 2:
         suspects = _most_extreme_first(columns)[:MOST_SUSPECTS]
         yield from (only([place]) for place in suspects)
-        yield from (only([place, place]) for place in suspects)
+        yield from (only([place] * len(columns[0])) for place in suspects)
         spread = suspects[:: math.ceil(len(suspects) / MOST_PAIRED)]
         yield from map(only, combinations(spread, 2))
 
