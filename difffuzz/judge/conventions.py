@@ -18,7 +18,7 @@ from difffuzz.exact.rounding import round_to, ulp
 from difffuzz.judge.conditioning import SLACK_ULPS
 from difffuzz.judge.inputs import Input
 from difffuzz.judge.question import Question, accumulator_for
-from difffuzz.model.dtypes import cast, component, float_format, is_inexact, kind
+from difffuzz.model.dtypes import as_complex, cast, component, float_format, is_inexact, kind
 from difffuzz.ops.elementwise.softmax import centred_on
 from difffuzz.ops.op import Accuracy
 
@@ -216,9 +216,7 @@ def _converted(given: Input, dtype: str) -> Input:
     """Its precision may fall, but it stays the kind of number that it is."""
     if is_inexact(given.dtype) and not is_inexact(dtype):
         return given
-    target = component(dtype)
-    if kind(given.dtype) == "complex":
-        target = "complex128" if target == "float64" else "complex64"
+    target = as_complex(dtype) if kind(given.dtype) == "complex" else component(dtype)
     parts = tuple(cast(cast(part, given.dtype), target).item() for part in given.parts)
     return replace(given, dtype=target, parts=parts)
 

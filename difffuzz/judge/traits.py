@@ -11,7 +11,15 @@ import numpy as np
 
 from difffuzz.judge.inputs import Input
 from difffuzz.model.case import Case, Scalar
-from difffuzz.model.dtypes import Array, cast, float_format, integer_range, is_inexact, kind
+from difffuzz.model.dtypes import (
+    Array,
+    cast,
+    component,
+    float_format,
+    integer_range,
+    is_inexact,
+    kind,
+)
 from difffuzz.model.sparse import Sparse
 from difffuzz.ops import gathers
 from difffuzz.ops.op import Accuracy, Op
@@ -56,6 +64,9 @@ OPTION = "option:"
 def of_structure(op: Op, case: Case) -> frozenset[str]:
     """Every trait of the case that is not about its numbers."""
     arrays = case.arrays
+    # A real order beside a complex argument is how the op is called, and no mixture.
+    has_own_dtypes = op.elementwise and any(each.dtypes for each in op.elementwise.operands)
+    dtype_of = component if has_own_dtypes else str
     traits = {
         "several-sparse": len(case.sparse_operands) > 1,
         "scalar": any(isinstance(operand, Scalar) for operand in case.operands),
@@ -63,7 +74,7 @@ def of_structure(op: Op, case: Case) -> frozenset[str]:
         "empty": any(0 in array.shape for array in arrays),
         "high-rank": any(len(array.shape) > 2 for array in arrays),
         "long": any(array.size >= LONG for array in arrays),
-        "mixed-dtypes": len({array.dtype for array in arrays}) > 1,
+        "mixed-dtypes": len({dtype_of(array.dtype) for array in arrays}) > 1,
         **{name: any(kind(array.dtype) == name for array in arrays) for name in KINDS},
     }
     found = {name for name, applies in traits.items() if applies}

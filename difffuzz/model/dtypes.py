@@ -57,6 +57,11 @@ def component(dtype: str) -> str:
     return _COMPONENTS.get(dtype, dtype)
 
 
+def as_complex(dtype: str) -> str:
+    """The complex dtype that goes with this one."""
+    return "complex128" if component(dtype) == "float64" else "complex64"
+
+
 @cache
 def numpy_dtype(dtype: str) -> np.dtype[Any]:
     return np.dtype(ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)

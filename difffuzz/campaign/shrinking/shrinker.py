@@ -154,7 +154,9 @@ def _continues(old: Failure, new: Failure, focus: Shape | None) -> bool:
         return is_alike
     had, has = (demands(key.traits & frozenset(OF_VALUES)) for key in (before, after))
     if new.fault.at != focus:
-        return is_alike and has == had and worsening >= 0
+        is_same_error = (new.fault.got, new.fault.want) == (old.fault.got, old.fault.want)
+        is_plainer = has < had and is_same_error and new.trial.accuracy is Accuracy.FUNCTION
+        return is_alike and (has == had or is_plainer) and worsening >= 0
     # A misplaced NaN and a misplaced 3 are one fault. So the same element may change its symptom
     # where its inputs got plainer, or where only other elements' inputs changed.
     if not is_alike and _own_inputs(old) == _own_inputs(new) and old.case.dtype == new.case.dtype:

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from difffuzz.campaign.shrinking import edits
-from difffuzz.campaign.shrinking.candidates import Failure, all_then_each, chunks, if_sparse
+from difffuzz.campaign.shrinking.candidates import Failure, all_then_each, chunks, edited, if_sparse
 from difffuzz.model.case import Case, Dense, Operand, Scalar
-from difffuzz.model.dtypes import DTYPES, cast
+from difffuzz.model.dtypes import DTYPES, as_complex, cast, component, kind
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.sparse import LAYOUTS, Sparse
 
@@ -44,7 +44,8 @@ def plainer_kinds(failure: Failure) -> Iterator[Case]:
     case = failure.case
     for place, operand in reversed(list(enumerate(case.operands))):
         if isinstance(operand, Scalar):
-            yield case.with_operand(place, Dense(cast(operand.values, case.dtype).reshape(1)))
+            for dtype in dict.fromkeys([case.dtype, _in_precision(operand.dtype, case.dtype)]):
+                yield case.with_operand(place, Dense(cast(operand.values, dtype).reshape(1)))
         elif isinstance(operand, Sparse):
             dense = operand.to_dense()
             yield case.with_operand(place, Dense(np.where(dense == 0, np.ones_like(dense), dense)))
@@ -54,6 +55,7 @@ def plainer_kinds(failure: Failure) -> Iterator[Case]:
 def plainer_dtypes(failure: Failure) -> Iterator[Case]:
     for dtype in _PLAINEST if failure.trial.op.elementwise else DTYPES:
         yield from all_then_each(failure.case, partial(edits.in_dtype, dtype=dtype))
+        yield from edited(failure.case, partial(_with_precision, dtype))
 
 
 def drop_entries(failure: Failure) -> Iterator[Case]:
@@ -62,3 +64,12 @@ def drop_entries(failure: Failure) -> Iterator[Case]:
             for chunk in chunks(len(operand.coords)):
                 with suppress(InvalidCase):
                     yield failure.case.with_operand(place, edits.without_entries(operand, chunk))
+
+
+def _with_precision(like: str, _: int, operand: Operand) -> Operand:
+    return edits.in_dtype(operand, _in_precision(operand.dtype, like))
+
+
+def _in_precision(dtype: str, like: str) -> str:
+    """Real or complex as `dtype` is, and as precise as `like`."""
+    return as_complex(like) if kind(dtype) == "complex" else component(like)
