@@ -40,7 +40,7 @@ class Call(NamedTuple):
 
     @property
     def hung(self) -> bool:
-        return isinstance(self.outcome, Crashed) and self.outcome.how == "hang"
+        return _is_hang(self.outcome)
 
 
 class Lane:
@@ -80,9 +80,10 @@ class Lane:
 
     def _run(self, api: Api, case: Case) -> Outcome:
         seconds = PATIENCE_SECONDS * max(case.elements / PATIENCE_ELEMENTS, 1)
+        start = time.monotonic()
         outcome = self.backend.run(api, case, seconds=seconds)
-        if isinstance(outcome, Crashed) and outcome.how == "hang":
-            self._seconds_hung += seconds
+        if _is_hang(outcome):
+            self._seconds_hung += time.monotonic() - start
         return outcome
 
     def _run_wider(self, api: Api, trial: Trial) -> Outcome | None:
@@ -106,3 +107,7 @@ class Lane:
             return False
         held = traits.of_structure(op, case) | traits.of_all_values(op, case)
         return any(key.traits <= held for key in hangs)
+
+
+def _is_hang(outcome: Outcome | None) -> bool:
+    return isinstance(outcome, Crashed) and outcome.how == "hang"

@@ -8,6 +8,7 @@ from itertools import chain, islice
 
 from difffuzz.backends.backend import Backend
 from difffuzz.backends.pool import Pool
+from difffuzz.campaign.confirm import Confirmer
 from difffuzz.campaign.events import Emit, Progress, Started, Trouble
 from difffuzz.campaign.investigate import Investigator, Recurrence, Unconfirmed
 from difffuzz.campaign.lane import Call, Lane
@@ -48,7 +49,7 @@ def search_with(pool: Pool, plan: Plan, emit: Emit) -> None:
     for problem in missing:
         emit(Trouble(f"{problem}; going on without it"))
     emit(Started([backend.environment for backend in backends]))
-    investigator = Investigator(pool, backends, plan.dtypes, ledger)
+    investigator = Investigator(ledger, Confirmer(pool, backends, plan.dtypes))
     _Search(plan, emit, ops, backends, ledger, investigator).run()
 
 

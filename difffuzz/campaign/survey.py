@@ -163,11 +163,9 @@ def _span_text(axis: _Axis, span: _Span, sign: float) -> str:
 
     def text(size: float) -> str:
         value = (sign or 1) * size
-        return (
-            f"{float(f'{value:.{4 if is_narrow else 3}g}'):g}"
-            if is_inexact(axis.dtype)
-            else str(round(value))
-        )
+        if not is_inexact(axis.dtype) or 1000 <= size < 1e6:
+            return str(round(value))
+        return f"{value:.{4 if is_narrow or 999 < size < 1000 else 3}g}"
 
     if span.low is not None and text(span.low) == text(
         span.high or _sizes(axis.dtype, span.low)[1]

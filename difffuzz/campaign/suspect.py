@@ -10,6 +10,8 @@ from difffuzz.model.outcome import Outcome, Refused
 from difffuzz.model.verdict import GARBAGE, Fault, Verdict
 from difffuzz.ops.api import Api
 
+CHANCES = 8  # for a fault to show again; one that misses them all is counted, not reported
+
 
 @dataclass(frozen=True)
 class Suspect:

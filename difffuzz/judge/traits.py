@@ -32,8 +32,8 @@ OF_VALUES = {
     "inf": "an input is infinite",
     "zero": "an input is zero (a stored one, if sparse)",
     "negative": "an input is negative",
-    "large": f"an input is over {MIDDLING} in size",
-    "small": f"an input is under 1/{MIDDLING} in size",
+    "large": "an input is large",
+    "small": "an input is small",
     "huge": "an input is so large that its square overflows",
     "tiny": "an input is so small that its square underflows",
 }
@@ -129,11 +129,17 @@ def value_masks(values: Array, dtype: str) -> dict[str, Array]:
         "inf": np.isinf(sizes),
         "zero": sizes == 0,
         "negative": numbers.real < 0,
-        "large": np.isfinite(sizes) & (sizes > min(MIDDLING, high)),
+        "large": np.isfinite(sizes) & (sizes > _middling(dtype)),
         "small": (sizes > 0) & (sizes < 1 / MIDDLING),
         "huge": np.isfinite(sizes) & (sizes > high),
         "tiny": (sizes > 0) & (sizes < low),
     }
+
+
+def _middling(dtype: str) -> float:
+    """Less in a narrow dtype, so that an overflow in `exp` is in one class whatever the dtype."""
+    high = ordinary_range(dtype)[1]
+    return min(MIDDLING, 1.8 * math.log(high) if is_inexact(dtype) else high)
 
 
 def _graded_for(op: Op, case: Case, held: set[str]) -> frozenset[str]:

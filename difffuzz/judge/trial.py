@@ -1,5 +1,6 @@
 """Judging the outcomes of one case: crash, then inputs, shape, dtype, structure and values."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from math import prod
@@ -26,8 +27,10 @@ from difffuzz.ops.op import Op, options_for
 # The referee's share of one result: so many elements, which read so many inputs in all.
 MOST_REFEREED = 256
 MOST_INPUTS_READ = 8192
-# After so many values that are out of its reach, it leaves the rest of a result alone.
+# It leaves the rest of a result alone after so many values that are out of its reach, or once it
+# has taken this long for each value of its share. Nearly all take a hundredth of that.
 MOST_STALLS = 2
+MOST_SECONDS_EACH = 0.01
 
 
 class Trial:
@@ -137,7 +140,10 @@ class Trial:
     ) -> list[Fault]:
         """The first element with a key stands for the others. Counts go into `verdict`."""
         faults: dict[Key, Fault] = {}
-        stalls = 0
+        stalls, deadline = (
+            0,
+            time.monotonic() + MOST_SECONDS_EACH * max(self.most_refereed, MOST_REFEREED),
+        )
         for position, question, got in values:
             try:
                 excuses = referee.excuses(question, got, with_slack=False)
@@ -157,7 +163,7 @@ class Trial:
                 verdict.undecided.add(position)
                 stalls += isinstance(undecided, OutOfReach)
             verdict.refereed.add(position)
-            if stalls >= MOST_STALLS:
+            if stalls >= MOST_STALLS or time.monotonic() > deadline:
                 break
         return list(faults.values())
 
