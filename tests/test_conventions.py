@@ -142,6 +142,7 @@ def test_unstored_zero_times_inf_is_right_either_way(other, got):
         example("pow", dense([4], "int64"), dense([-1], "int64"), got=[0], promoted="int64"),
         # https://github.com/jax-ml/jax/issues/16200
         example("gt", dense([3e-41]), scalar(0), library="jax", got=[False], dtype="bool"),
+        example("sub", *[dense([x], "float16") for x in (128, 65.3125)], alpha=3, got=[-68]),
         example("eq", dense([0.1]), scalar(0.1), got=[True], dtype="bool", promoted="float32"),
         example("lt", dense([2**24], "int64"), dense([2**24]), got=[False], dtype="bool"),
         example("floor_divide", dense([1], "int8"), dense([0], "int8"), got=[77]),

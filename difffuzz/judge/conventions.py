@@ -73,11 +73,12 @@ def _promotion(question: Question) -> Iterator[Question]:
 
 @convention(
     "half accumulator",
-    "Sparse kernels promise no accumulator wider than the dtype.",
+    "Sparse kernels, and scaling by `alpha`, promise no partial results wider than the dtype.",
     "https://docs.pytorch.org/docs/stable/notes/numerical_accuracy.html",
 )
 def _half_accumulator(question: Question) -> Iterator[Question]:
-    if question.case.sparse_operands and question.accumulator != question.dtype:
+    is_unpromised = question.case.sparse_operands or "alpha" in question.case.options
+    if is_unpromised and question.accumulator != question.dtype:
         yield replace(question, accumulator=question.dtype)
 
 
