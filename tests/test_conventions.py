@@ -146,6 +146,7 @@ def test_unstored_zero_times_inf_is_right_either_way(other, got):
         example("eq", dense([0.1]), scalar(0.1), got=[True], dtype="bool", promoted="float32"),
         example("lt", dense([2**24], "int64"), dense([2**24]), got=[False], dtype="bool"),
         example("floor_divide", dense([1], "int8"), dense([0], "int8"), got=[77]),
+        example("pow", dense([1e-313], "float64"), scalar(0.5), library="jax", got=[1.57e-162]),
         example("maximum", dense([0.0]), dense([-0.0]), got=[-0.0]),
         example("hyp2f1", *[dense([x]) for x in (1, 2, 3, -0.5)], library="jax", got=[nan]),
     ],

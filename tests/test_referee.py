@@ -81,6 +81,14 @@ def test_a_function_is_allowed_so_many_ulp(dtype, fine, too_far):
     assert verdict_on(trial, "torch", steps_up([0.5], too_far, dtype)).faults
 
 
+@given(st.integers(262, 5000))
+def test_a_snippet_fails_however_narrowly_the_allowance_is_missed(steps):
+    got = steps_up([0.5], steps)
+    (fault,) = verdict_on(trial_of("ndtr", dense([0])), "torch", got).faults
+    assert 240 * 2**-24 < fault.allowed < got.item() - 0.5
+    assert ("slight" in fault.key.traits) == (steps < 16 * 256)
+
+
 def test_an_ill_conditioned_value_gets_the_slack_of_its_input():
     x = np.float32(np.pi)
     trial = trial_of("sparse_sin", sparse([x]))

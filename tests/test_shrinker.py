@@ -110,6 +110,15 @@ def test_two_faults_in_one_array_are_kept_apart():
     assert (second.fault.key.symptom, second.case.operands[0].values) == ("nan", [40])
 
 
+def test_a_shrink_makes_neither_a_subnormal_input_nor_a_slight_error():
+    test = softplus_with(
+        lambda x, y: np.where((x > 0) & (x < 1.5e-38) & (x.itemsize == 4), np.nan, y)
+    )
+    assert shrunk(trial_of("softplus", dense([1.3e-38])), test).case.operands[0].values > 1.17e-38
+    test = softplus_with(lambda x, y: y * (1 + 2e-5 * x))
+    assert "slight" not in shrunk(trial_of("softplus", dense([31.7])), test).fault.key.traits
+
+
 def test_a_fault_of_long_arrays_keeps_its_length_and_nothing_else():
     test = softplus_with(lambda x, y: y + (x.size >= 777))
     values = np.random.default_rng(0).standard_normal((3, 1365))

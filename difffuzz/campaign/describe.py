@@ -49,6 +49,7 @@ def conditions(fault: Fault, case: Case) -> list[str]:
     phrases = {
         **traits.OF_STRUCTURE,
         **traits.OF_VALUES,
+        "zero": traits.OF_VALUES["zero"] + (" (a stored one)" if case.sparse_operands else ""),
         "long": f"an operand has as many as {largest} elements",
         **{name: f"a dtype is {name}" for name in traits.KINDS},
         **{f"{traits.OPTION}{name}": f"{name} is given" for name in case.options},

@@ -68,8 +68,11 @@ class Investigator:
         return [*shrinker.path, shrunk]
 
     def _entry_for(self, shrunk: Failure) -> Key | None:
-        key = _entry_key(shrunk)
-        return self._ledger.cause_of(shrunk) or (key if key in self._ledger.entries else None)
+        """A slight error may be the fringe of a gross one in the same class of input."""
+        gross = replace(shrunk.fault.key, traits=shrunk.fault.key.traits - {traits.SLIGHT})
+        keys = (_entry_key(shrunk, gross), _entry_key(shrunk, shrunk.fault.key))
+        known = (key for key in keys if key in self._ledger.entries)
+        return self._ledger.cause_of(shrunk) or next(known, None)
 
     def _first_confirmed(
         self, suspect: Suspect, quick: Suspect, path: Path
@@ -81,7 +84,7 @@ class Investigator:
             candidates += [steps[len(steps) // 2], steps[min(1, len(steps) - 1)]]
             suspect = replace(suspect, seconds=HANG_CONFIRMATION_SECONDS)
         for shrunk in dict.fromkeys(candidates):
-            if (key := _entry_key(shrunk)) in self._ledger.entries:
+            if (key := _entry_key(shrunk, shrunk.fault.key)) in self._ledger.entries:
                 return Recurrence(key)
             if finding := self._confirmer.confirm(suspect, quick, shrunk, key):
                 _, dtype, extent = _recurrence(quick, finding, path)
@@ -125,6 +128,5 @@ def _as_garbage(failure: Failure) -> Failure:
     return replace(failure, fault=as_garbage(failure.fault))
 
 
-def _entry_key(shrunk: Failure) -> Key:
-    key = shrunk.fault.key
+def _entry_key(shrunk: Failure, key: Key) -> Key:
     return replace(key, traits=traits.coarsened(shrunk.trial.op, key.traits))

@@ -17,6 +17,7 @@ from difffuzz.campaign.plan import Clock, Plan
 from difffuzz.campaign.supply import Supply
 from difffuzz.campaign.tally import Sighting, Tally
 from difffuzz.corpus.store import Corpus
+from difffuzz.judge import traits
 from difffuzz.judge.trial import Trial
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.finding import Finding
@@ -187,8 +188,9 @@ def _in_step(trials: Iterator[Trial], lanes: Sequence[Lane]) -> Iterator[Batch]:
         yield trial, calls + [call for future in futures for call in future.result()]
 
 
-def _urgency(sighting: Sighting) -> tuple[bool, bool, int, int]:
+def _urgency(sighting: Sighting) -> tuple[int, ...]:
     """Quick shrinks first, so that the first report comes soon; then the worst and the plainest."""
     suspect, failure = sighting
     key, severity = failure.fault.key, SEVERITIES.index(failure.fault.severity)
-    return suspect.backend.dialect.compiles, key.is_hang, severity, len(key.traits)
+    is_slight = traits.SLIGHT in key.traits
+    return suspect.backend.dialect.compiles, key.is_hang, severity, is_slight, len(key.traits)

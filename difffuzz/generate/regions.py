@@ -45,16 +45,20 @@ def log_uniform(rng: Generator, size: int, dtype: str) -> Array:
     return np.asarray(2 ** rng.uniform(-reach, reach, size) * _signs(rng, size, dtype))
 
 
-def near_landmarks(rng: Generator, size: int, dtype: str) -> Array:
+def landmarks(dtype: str) -> list[float]:
     limits = float_format(dtype)
-    landmarks = [
+    return [
         *range(1, 9),
         *(turns * math.pi / 2 for turns in range(1, 5)),
         *(2.0**bits for bits in (-1, 7, 8, 15, 24, 31, 53, 63)),
         *(f(end) for f in (math.log, math.sqrt) for end in (limits.largest, limits.tiny)),
     ]
+
+
+def near_landmarks(rng: Generator, size: int, dtype: str) -> Array:
+    limits = float_format(dtype)
     distance = np.exp(rng.uniform(math.log(limits.eps / 2), math.log(0.05), size))
-    near = rng.choice(landmarks, size) * (1 + distance * _signs(rng, size, dtype))
+    near = rng.choice(landmarks(dtype), size) * (1 + distance * _signs(rng, size, dtype))
     return np.asarray(near * _signs(rng, size, dtype))
 
 

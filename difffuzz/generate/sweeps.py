@@ -9,7 +9,7 @@ import numpy as np
 from difffuzz.generate.arguments import Drawn
 from difffuzz.generate.domains import anywhere, moderate, moderate_positive
 from difffuzz.generate.elementwise import Argument, Elementwise
-from difffuzz.generate.regions import expand, regions_of, without_nan_payloads
+from difffuzz.generate.regions import expand, landmarks, regions_of, without_nan_payloads
 from difffuzz.model.case import Dense, Option
 from difffuzz.model.dtypes import (
     DTYPES,
@@ -93,6 +93,8 @@ def _paired_specials(operands: Sequence[Argument], dtypes: Sequence[str]) -> lis
         for each, dtype in zip(operands, dtypes, strict=True)
         for _ in range(2 if kind(dtype) == "complex" else 1)
     ]
+    if len(columns) == 1 and kind(dtypes[0]) == "float":
+        columns = [np.concatenate([columns[0], _at_landmarks(dtypes[0])])]
     sides = [len(column) for column in columns]
     total = math.prod(sides)
     chosen = np.random.default_rng(0).choice(total, min(total, OPENING_LENGTH), replace=False)
@@ -104,6 +106,13 @@ def _paired_specials(operands: Sequence[Argument], dtypes: Sequence[str]) -> lis
         else Dense(next(picked))
         for dtype in dtypes
     ]
+
+
+def _at_landmarks(dtype: str) -> Array:
+    """A lone operand leaves room for each landmark, and a near and a far step to either side."""
+    steps = [0, *(sign * step for sign in (1, -1) for step in (8 * float_format(dtype).eps, 0.002))]
+    sizes = np.outer(landmarks(dtype), np.add(steps, 1)).ravel()
+    return cast([*sizes, *-sizes], dtype)
 
 
 def _blend(argument: Argument, dtype: str, seed: int) -> Array:

@@ -61,8 +61,8 @@ def explains(question: Question, got: PyNumber, *, with_slack: bool = True) -> b
         return not excess > 0 or (with_slack and _is_within_slack(question, excess))
 
 
-def tolerance(question: Question) -> float:
-    """How far from the truth, as a report prints it, a result that `explains` accepts can be."""
+def tolerance(question: Question, got: PyNumber) -> float:
+    """How far from the truth, as a report prints it, a sound result can be, and `got` is not."""
     truth = question.element.truth
     if not is_inexact(question.dtype) or not truth.is_finite:
         return 0.0
@@ -75,8 +75,9 @@ def tolerance(question: Question) -> float:
         printed = complex(numerals.write(want, question.dtype))
         allowed += distance(printed, truth, float_format(question.dtype))
         allowed *= 1.5 if truth.is_complex else 1  # a snippet takes both parts together
-    # Two digits read well in a snippet; the margin keeps them from rounding down.
-    return min(float(f"{float(allowed) * 1.06:.2g}"), 1e308)
+        error = abs(acb(got) - acb(printed)) if cmath.isfinite(got) else math.inf
+    # Two digits read well in a snippet; the margins keep them from rounding the wrong way.
+    return min(float(f"{min(float(allowed) * 1.06, float(error) * 0.94):.2g}"), 1e308)
 
 
 def allowance(question: Question) -> Allowance:

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
-from difffuzz.exact.number import NAN, Number
+from difffuzz.exact.number import NAN, Number, Unspecified
 from difffuzz.exact.rounding import round_to, ulp
 from difffuzz.judge.conditioning import SLACK_ULPS
 from difffuzz.judge.inputs import Input
@@ -92,6 +92,9 @@ def _subnormals_flushed(question: Question) -> Iterator[Question]:
         yield replace(question, flushes=True)
         if (flushed := _reread(question, _flushed)).element is not question.element:
             yield replace(flushed, flushes=True)
+            if question.accuracy is Accuracy.FUNCTION and question.dtype != "float16":
+                # A function's steps see the zero, and its bit tricks the number.
+                yield replace(question, element=replace(question.element, formula=_open_question))
 
 
 @convention(
@@ -203,6 +206,10 @@ def _rounded_mean(question: Question) -> Iterator[Question]:
         means = [nearest + steps * gap for steps in range(-SLACK_ULPS, SLACK_ULPS + 1)]
         for held in [0] if question.flushes and abs(nearest) < _tiny(question.dtype) else means:
             yield replace(question, element=replace(element, formula=partial(centred_on, held)))
+
+
+def _open_question(*_: object) -> NoReturn:
+    raise Unspecified("XLA promises nothing of a function of a subnormal number")
 
 
 def _ignoring(formula: Callable[..., Any], dividend: Number, divisor: Number, *_: Number) -> Any:

@@ -9,7 +9,7 @@ from flint import arb
 from difffuzz.exact.number import Undecided, Unspecified
 from difffuzz.exact.rounding import round_to
 from difffuzz.judge import special_values, traits
-from difffuzz.judge.allowance import distance, explains
+from difffuzz.judge.allowance import allowance, distance, explains
 from difffuzz.judge.conventions import CONVENTIONS
 from difffuzz.judge.question import Question
 from difffuzz.model.dtypes import PyNumber, float_format, is_inexact
@@ -69,7 +69,10 @@ def classify(op: Op, question: Question, got: PyNumber) -> Wrong:
     if is_inexact(question.dtype) and cmath.isfinite(got) and cmath.isfinite(want):
         limits = float_format(question.dtype)
         small = max(SMALL_SHARE, SMALL_ULPS * limits.eps) * _ordinary_output(question)
-        if distance(got, question.element.truth, limits) < small:
+        if (error := distance(got, question.element.truth, limits)) < small:
+            is_function = question.accuracy is Accuracy.FUNCTION and op.family != "sparse"
+            if is_function and error < allowance(question).error * traits.SLIGHT_FACTOR:
+                of_inputs |= {traits.SLIGHT}
             return Wrong("inaccurate", "precision", of_inputs)
     symptom = "nan" if got != got else "wrong number" if cmath.isfinite(got) else "inf"
     size = max(abs(want.real), abs(want.imag))

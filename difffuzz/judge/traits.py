@@ -30,7 +30,7 @@ MIDDLING = 32  # about where a function changes over to its asymptotic form
 OF_VALUES = {
     "nan": "an input is NaN",
     "inf": "an input is infinite",
-    "zero": "an input is zero (a stored one, if sparse)",
+    "zero": "an input is zero",
     "negative": "an input is negative",
     "large": "an input is large",
     "small": "an input is small",
@@ -59,6 +59,9 @@ OF_STRUCTURE = {
 }
 KINDS = ("integer", "bool", "complex")  # floats go without saying
 OPTION = "option:"
+# Of a function's error, and not of its input: it is under so many times the allowance.
+SLIGHT = "slight"
+SLIGHT_FACTOR = 16
 
 
 def of_structure(op: Op, case: Case) -> frozenset[str]:
@@ -102,11 +105,16 @@ def of_inputs(op: Op, case: Case, inputs: Iterable[Input]) -> frozenset[str]:
 
 
 def coarsened(op: Op, held: frozenset[str]) -> frozenset[str]:
-    """The class that names a shrunk fault. Of several inputs' values, only the oddest counts.
+    """The class that names a shrunk fault.
 
-    Their combinations are too many for any run to get to the end of, or any reader.
+    Slight errors are strewn over all classes of input, and are one report. Of several inputs'
+    values only the oddest counts: their combinations are too many for any run, or any reader.
     """
-    if not op.elementwise or len(op.elementwise.operands) == 1:
+    if SLIGHT in held:
+        return held & {SLIGHT, "complex"}
+    if op.family != "sparse" and op.accuracy is Accuracy.FUNCTION and not op.elementwise:
+        held -= {"zero", "negative"}  # among a whole axis of inputs, some always are
+    elif not op.elementwise or len(op.elementwise.operands) == 1:
         return held
     oddest = [trait for trait in _BY_PRECEDENCE if trait in held][:1]
     return held.difference(OF_VALUES).union(oddest)

@@ -229,7 +229,7 @@ def _value_fault(
         got=numerals.shown(got, dtype),
         want=numerals.shown(round_to(question.element.truth, dtype), dtype),
         at=at,
-        allowed=tolerance(question),
+        allowed=tolerance(question, got),
         result_dtype=dtype,
         result_layout=layout,
     )

@@ -15,6 +15,7 @@ from difffuzz.campaign.events import Event, Found, Progress, Started, Trouble, W
 from difffuzz.campaign.plan import Plan
 from difffuzz.campaign.replay import Replayed, State
 from difffuzz.campaign.tally import Tally
+from difffuzz.judge.traits import SLIGHT
 from difffuzz.model.verdict import SEVERITIES
 from difffuzz.report.facts import versions_text
 from difffuzz.report.finding_view import finding_view, short_name
@@ -75,7 +76,7 @@ class RunView:
             fault = each.finding.fault
             return (
                 SEVERITIES.index(fault.severity),
-                fault.key.check != "value",
+                fault.key.check != "value" or SLIGHT in fault.key.traits,
                 len(fault.key.traits),
             )
 

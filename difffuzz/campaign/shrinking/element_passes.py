@@ -65,7 +65,13 @@ def _in_plainer_classes(value: float, dtype: str) -> Iterator[float]:
     if not is_inexact(dtype) or value in (1, 2):
         return
     low, high = ordinary_range(dtype)
-    edges = [high * 0.99] if abs(value) > high else [low * 1.01, 0] if abs(value) < low else []
+    edges = (
+        [high * 0.99]
+        if abs(value) > high
+        else [low * 1.01, 0, 5 * low**2]
+        if abs(value) < low
+        else []
+    )
     sizes = [*_ORDINARY_SIZES, *edges]
     yield from (*sizes, abs(value), *(-size for size in sizes))
 

@@ -9,7 +9,7 @@ from difffuzz.campaign.shrinking import element_passes, shape_passes, storage_pa
 from difffuzz.campaign.shrinking.candidates import Failure, Pass
 from difffuzz.campaign.shrinking.connection import Test, are_connected
 from difffuzz.campaign.shrinking.simplicity import complexity, demands
-from difffuzz.judge.traits import OF_VALUES
+from difffuzz.judge.traits import OF_VALUES, SLIGHT
 from difffuzz.judge.trial import MOST_REFEREED, Trial
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import Shape
@@ -152,6 +152,8 @@ def _continues(old: Failure, new: Failure, focus: Shape | None) -> bool:
         return False
     if before.check != "value":
         return is_alike
+    if SLIGHT in after.traits - before.traits:
+        return False
     had, has = (demands(key.traits & frozenset(OF_VALUES)) for key in (before, after))
     if new.fault.at != focus:
         is_same_error = (new.fault.got, new.fault.want) == (old.fault.got, old.fault.want)

@@ -4,10 +4,12 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+
 from difffuzz.judge import traits
 from difffuzz.model import numerals
 from difffuzz.model.case import Case, Operand, Option
-from difffuzz.model.dtypes import DTYPES, PyNumber
+from difffuzz.model.dtypes import DTYPES, PyNumber, cast, float_format, is_inexact
 from difffuzz.model.sparse import LAYOUTS, Sparse
 from difffuzz.ops.op import Op
 
@@ -34,7 +36,8 @@ def demands(held: frozenset[str]) -> frozenset[str]:
 
 def complexity(op: Op, case: Case) -> Complexity:
     every = traits.of_structure(op, case) | traits.of_all_values(op, case)
-    fixed = demands(every)
+    # Maintainers close reports that need a subnormal number, so none is brought in.
+    fixed = demands(every) | ({"subnormal"} if any(map(_has_subnormal, case.operands)) else set())
     rank = (
         len(fixed),
         len(case.sparse_operands),
@@ -51,6 +54,13 @@ def complexity(op: Op, case: Case) -> Complexity:
         not isinstance(case.operands[0], Sparse),
     )
     return Complexity(fixed, rank)
+
+
+def _has_subnormal(operand: Operand) -> bool:
+    if not is_inexact(operand.dtype):
+        return False
+    sizes = np.abs(cast(operand.values, "complex128").ravel().view(np.float64))
+    return bool(((sizes > 0) & (sizes < float_format(operand.dtype).tiny)).any())
 
 
 def _option_cost(value: Option) -> int:
