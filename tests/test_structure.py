@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -35,6 +37,12 @@ def test_inspection(array, defects, holds):
     inspection = inspect(array)
     assert list(inspection.defects) == defects
     assert (None if inspection.dense is None else inspection.dense.tolist()) == holds
+
+
+def test_order_means_nothing_in_an_array_with_no_elements():
+    hollow = replace(stored([[1], [0]], shape=(2, 0)), values=np.zeros((2, 0)))
+    solid = replace(stored([[1], [0]], shape=(2, 1)), values=np.zeros((2, 1)))
+    assert (list(inspect(hollow).defects), list(inspect(solid).defects)) == ([], [UNSORTED])
 
 
 def test_a_coalescing_call_must_deliver_whatever_it_claims():

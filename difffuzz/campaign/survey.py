@@ -84,9 +84,10 @@ class _Survey:
         span = _Span(_edge(fails, size, least), _edge(fails, size, most))
         low, high = (math.log2(end) for end in (span.low or least, span.high or most))
         inside = [_clamped(x, least, most) for x in np.linspace(low, high, SAMPLES + 2)[1:-1]]
-        has_gaps = not all([fails(each) for each in inside])  # noqa: C419 (each may be the worst)
+        failing = list(filter(fails, inside))
+        has_gaps = len(failing) < len(inside)
         is_mirrored = not axis.dtype.startswith("u") and all(
-            self._fails(axis, -sign * each) for each in (size, *filter(fails, inside[1::5]))
+            self._fails(axis, -sign * each) for each in (size, *failing[1::5])
         )
         if time.monotonic() > self._deadline:
             return ""
@@ -158,7 +159,6 @@ def _edge(fails: Callable[[float], bool], start: float, end: float) -> float | N
 def _span_text(axis: _Axis, span: _Span, sign: float) -> str:
     """A sign of 0 stands for both."""
     name = axis.name if sign else f"|{axis.name}|"
-
     is_narrow = span.low and span.high and span.high < 1.1 * span.low
 
     def text(size: float) -> str:
@@ -167,9 +167,8 @@ def _span_text(axis: _Axis, span: _Span, sign: float) -> str:
             return str(round(value))
         return f"{value:.{4 if is_narrow or 999 < size < 1000 else 3}g}"
 
-    if span.low is not None and text(span.low) == text(
-        span.high or _sizes(axis.dtype, span.low)[1]
-    ):
+    _, most = _sizes(axis.dtype, abs(axis.start))
+    if span.low is not None and text(span.low) == text(span.high or most):
         return f"{name} = {text(span.low)} or near it"
     if span.high is not None:
         ends = ["0" if span.low is None else text(span.low), text(span.high)]

@@ -1,6 +1,6 @@
 """What libraries do on purpose that differs from the exact result.
 
-A convention never loosens a check by itself. It offers the referee another question: the other
+A convention does not loosen a check. It offers the referee another question: the other
 reading of the inputs, or the other way to compute, that the library documents. The result must
 then answer that one. Conventions combine, in the order of the table.
 """
@@ -180,7 +180,7 @@ def _softplus_threshold(question: Question) -> Iterator[Question]:
 @convention(
     "quotient rounded first",
     "A whole quotient of floats may come from the rounded one, so 1 // 0.1 may be 10 as well as 9.",
-    "https://data-apis.org/array-api/latest/API_specification/generated/array_api.floor_divide.html",
+    "https://data-apis.org/array-api/draft/API_specification/generated/array_api.floor_divide.html",
 )
 def _quotient_rounded_first(question: Question) -> Iterator[Question]:
     element = question.element
