@@ -18,7 +18,7 @@ from difffuzz.model import numerals
 from difffuzz.model.dtypes import cast, component, float_format, integer_range, is_inexact, kind
 from difffuzz.model.finding import Extent, Point
 
-SURVEY_SECONDS = 1.0
+SURVEY_SECONDS = 0.6  # for each input
 MOST_MISSES = 3  # in a row: lost digits come and go from one input to the next
 BISECTIONS = 9
 SAMPLES = 12  # inside a range, for its worst point and to see whether it has gaps
@@ -54,7 +54,7 @@ class _Survey:
     def __init__(self, suspect: Suspect, failure: Failure) -> None:
         self._suspect, self._start = suspect, failure
         self._failures = [failure]
-        self._deadline = time.monotonic() + SURVEY_SECONDS
+        self._deadline = math.inf
 
     def extent(self) -> Extent:
         ranges = [text for axis in self._axes() if (text := self._range(axis))]
@@ -77,6 +77,7 @@ class _Survey:
     def _range(self, axis: _Axis) -> str:
         sign, size = math.copysign(1, axis.start), abs(axis.start)
         least, most = _sizes(axis.dtype, size)
+        self._deadline = time.monotonic() + SURVEY_SECONDS
 
         def fails(size: float) -> bool:
             return self._fails(axis, sign * size)
@@ -89,9 +90,9 @@ class _Survey:
         is_mirrored = not axis.dtype.startswith("u") and all(
             self._fails(axis, -sign * each) for each in (size, *failing[1::5])
         )
-        if time.monotonic() > self._deadline:
-            return ""
         text = _span_text(axis, span, 0 if is_mirrored else sign)
+        if time.monotonic() > self._deadline:
+            return f"{text}, at least"
         return f"{text}, in places" if has_gaps and " = " not in text else text
 
     def _fails(self, axis: _Axis, value: float) -> bool:

@@ -42,6 +42,7 @@ def dtypes_text(finding: Finding) -> str:
 
 def extent_facts(finding: Finding) -> list[tuple[str, str]]:
     extents = [each for each in finding.extents if each.range]  # else the case itself says it all
+    extents = [each for each in extents if not each.dtype.startswith(("int", "uint"))] or extents
     return [
         *(("range", f"{each.dtype}: {each.range}") for each in extents),
         *(("worst", f"{each.dtype}: {_point_text(each.worst)}") for each in extents),
