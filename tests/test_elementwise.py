@@ -178,6 +178,24 @@ def test_a_correctly_rounded_backend_gets_no_finding(op, tmp_path):
     assert not any(isinstance(event, Found) for event in events)
 
 
+@pytest.mark.parametrize(
+    "op",
+    [op for op in CATALOGUE.values() if op.family in ("unary", "binary")],
+    ids=lambda op: op.name,
+)
+def test_every_convention_copes_with_a_wrong_answer_on_special_values(op):
+    dtype = "float32" if "float32" in op.dtypes else op.dtypes[0]
+    numbers = [0, -1e-40, 3e38, np.inf, np.nan] if dtype == "float32" else [0, -1, 5]
+    dtypes = operand_dtypes(op, dtype)
+    columns = np.meshgrid(*[numbers] * len(dtypes))
+    operands = [dense(x.ravel(), own) for x, own in zip(columns, dtypes, strict=True)]
+    trial = trial_of(op.name, *operands)
+    right = correctly_rounded(trial)
+    wrong = ~right if right.dtype == bool else np.full_like(right, 77)
+    for api in {api.library: api for api in op.apis}.values():
+        assert trial.judge(api, Returned(wrong, None)).faults
+
+
 def test_each_alias_exists_and_names_an_api_of_the_catalogue():
     assert set(ALIASES.values()) <= {name for op in CATALOGUE.values() for name in op.names}
     imports = "import jax.scipy.special, numpy, scipy.special, torch"

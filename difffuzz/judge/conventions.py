@@ -106,7 +106,8 @@ def _subnormal_remainder(question: Question) -> Iterator[Question]:
     element = question.element
     if question.flushes and question.case.op in ("remainder", "floor_divide"):
         a, b = (each.value.real for each in element.inputs)
-        if b and math.isfinite(a) and 0 < abs(math.fmod(a, b)) < _tiny(question.accumulator):
+        is_a_division = b and math.isfinite(a) and math.isfinite(b)
+        if is_a_division and 0 < abs(math.fmod(a, b)) < _tiny(question.accumulator):
             whole = 0 if question.case.op == "remainder" else round(Fraction(a) / Fraction(b))
             yield replace(question, element=replace(element, formula=lambda *_: whole))
 
