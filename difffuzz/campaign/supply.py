@@ -52,8 +52,7 @@ class Supply:
                 yield trial
 
     def _every_value(self) -> Iterator[Trial]:
-        orders = self._op.elementwise.orders if self._op.elementwise else {}
-        options = {name: tried[0] for name, tried in orders.items()}
+        options = self._op.elementwise.first_orders if self._op.elementwise else {}
         for dtype in self._dtypes:
             length, count = _portions(dtype)
             most = length if float_format(dtype).is_half else MOST_REFEREED

@@ -111,8 +111,7 @@ def even(limit: float) -> dict[float, Limit]:
     return {inf: limit, -inf: limit}
 
 
-def half_pi() -> Ball:
-    return arb.pi() / 2
+QUARTER_TURNS: dict[float, Limit] = {inf: lambda: arb.pi() / 2, -inf: lambda: -arb.pi() / 2}
 
 
 def is_natural(x: complex) -> bool:

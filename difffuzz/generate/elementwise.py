@@ -37,6 +37,10 @@ class Elementwise:
     def domains(self) -> list[Domain]:
         return [each.domain for each in self.operands]
 
+    @property
+    def first_orders(self) -> dict[str, Option]:
+        return {name: tried[0] for name, tried in self.orders.items()}
+
     def admits(self, case: Case) -> bool:
         orders = ((case.options[name], min(tried)) for name, tried in self.orders.items())
         return len(case.operands) == len(self.operands) and all(

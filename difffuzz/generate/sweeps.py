@@ -73,7 +73,7 @@ def special_values(dtype: str, *, extremes: bool = True) -> Array:
 
 def _option_sets(arguments: Elementwise, in_full: bool) -> Iterator[dict[str, Option]]:
     """The plainest first. In full, every other order too, and each option once."""
-    plainest: dict[str, Option] = {name: tried[0] for name, tried in arguments.orders.items()}
+    plainest = arguments.first_orders
     yield plainest
     if in_full:
         for name, orders in arguments.orders.items():

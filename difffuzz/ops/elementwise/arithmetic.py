@@ -184,7 +184,7 @@ OPS = [
         "trunc_divide",
         whole_quotient(math.trunc),
         Api("torch.div", fixed={"rounding_mode": "trunc"}),
-        Api("jax.lax.div", takes=lambda case: not any(is_inexact(x.dtype) for x in case.operands)),
+        Api("jax.lax.div", takes=has_only_integers),
         operands=TWO,
         accuracy=Accuracy.QUOTIENT,
         dtypes=REALS,

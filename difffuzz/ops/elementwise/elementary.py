@@ -10,7 +10,7 @@ from typing import Any
 
 from flint import arb
 
-from difffuzz.exact.functions import Function, Limit, even, exp, half_pi, log, log1p, odd
+from difffuzz.exact.functions import QUARTER_TURNS, Function, Limit, even, exp, log, log1p, odd
 from difffuzz.exact.number import Ball
 from difffuzz.generate.domains import positive, within_one
 from difffuzz.model.dtypes import ORDERED
@@ -19,7 +19,6 @@ from difffuzz.ops.op import Op
 
 UNBOUNDED = odd(inf)
 NO_LIMIT = even(nan)
-QUARTER_TURNS: dict[float, Limit] = {inf: half_pi, -inf: lambda: -half_pi()}
 
 
 def c99(name: str, at: dict[float, Limit], domain: Any = (-inf, inf), **details: Any) -> Op:

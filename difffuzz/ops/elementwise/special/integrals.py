@@ -5,7 +5,7 @@ from typing import Any
 
 from flint import acb
 
-from difffuzz.exact.functions import Function, half_pi, odd
+from difffuzz.exact.functions import QUARTER_TURNS, Function, odd
 from difffuzz.exact.number import Ball, Number
 from difffuzz.generate.domains import positive
 from difffuzz.model.dtypes import DTYPES
@@ -73,7 +73,7 @@ OPS = [
     ),
     special(
         "si",
-        Function(lambda z: z.si(), {inf: half_pi, -inf: lambda: -half_pi()}),
+        Function(lambda z: z.si(), QUARTER_TURNS),
         *sici(0),
         dtypes=DTYPES,
     ),
