@@ -13,9 +13,10 @@ import numpy as np
 
 from difffuzz.backends.dialects.base import Dialect
 from difffuzz.backends.process import WorkerProcess
-from difffuzz.backends.program import Program, operand_names, operand_text, render
+from difffuzz.backends.program import Program, operand_text, render
 from difffuzz.backends.worker import Bits
-from difffuzz.model.case import Case, Dense, Scalar
+from difffuzz.model.case import Case, Dense, Scalar, operand_names
+from difffuzz.model.derivative import Derivative
 from difffuzz.model.dtypes import DTYPES, Array, Shape, dtype_name, is_inexact, numpy_dtype
 from difffuzz.model.finding import Environment
 from difffuzz.model.outcome import Crashed, Foreign, Outcome, Refused, Result, Returned, Stored
@@ -28,6 +29,8 @@ _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THR
 # No answer in this time is a hang. A sound call on our largest case takes milliseconds.
 HANG_SECONDS = 4.0
 COMPILE_SECONDS = 10.0  # more, where a call may have to compile first
+
+_DETACHED = "does not require grad"
 
 
 class Backend:
@@ -54,13 +57,17 @@ class Backend:
     def run(
         self, api: Api, case: Case, *, seconds: float = HANG_SECONDS, spelled_out: bool = False
     ) -> Outcome:
-        if self.dialect.compiles and not self._is_compiled(api, case, spelled_out):
-            seconds += COMPILE_SECONDS
-        program = render(self.dialect, api, case, spelled_out=spelled_out)
-        outcome = self._execute(program, seconds)
-        if isinstance(outcome, Returned):
-            return replace(outcome, promoted=self._common_dtype(case))
-        return outcome
+        """A derivative comes with the results of the orders beneath it."""
+        if not case.derivatives:
+            return self._call(api, case, seconds, spelled_out)
+        if "forward" in case.mode:
+            _ = self.environment
+            self._process.preload(self.dialect.transforms_need)
+        beneath = self.run(api, case.beneath, seconds=seconds, spelled_out=spelled_out)
+        if not isinstance(beneath, Returned):
+            return beneath
+        outcome = self._detached(api, case, seconds) or self._call(api, case, seconds, spelled_out)
+        return replace(outcome, beneath=beneath) if isinstance(outcome, Returned) else outcome
 
     def refresh(self) -> None:
         """Run the next case in a process that has run nothing else."""
@@ -68,6 +75,23 @@ class Backend:
 
     def close(self) -> None:
         self._process.close()
+
+    def _detached(self, api: Api, case: Case, seconds: float) -> Refused | None:
+        """Where torch has no derivative its tape raises, while its transforms give zeros."""
+        if not (self.dialect.has_tape and "forward" in case.mode):
+            return None
+        taped = replace(case, derivatives=(Derivative("reverse", case.derivatives[-1].wrt),))
+        outcome = self._call(api, taped, seconds, spelled_out=False)
+        return outcome if isinstance(outcome, Refused) and _DETACHED in outcome.message else None
+
+    def _call(self, api: Api, case: Case, seconds: float, spelled_out: bool) -> Outcome:
+        if self.dialect.compiles and not self._is_compiled(api, case, spelled_out):
+            seconds += COMPILE_SECONDS
+        program = render(self.dialect, api, case, spelled_out=spelled_out)
+        outcome = self._execute(program, seconds)
+        if isinstance(outcome, Returned):
+            return replace(outcome, promoted=self._common_dtype(case))
+        return outcome
 
     def _is_compiled(self, api: Api, case: Case, spelled_out: bool) -> bool:
         """Rehearse the call on harmless numbers, so that a hang can be told from a compile."""

@@ -40,6 +40,7 @@ class WorkerProcess:
         self._control = Connection(os.dup(self._channel.fileno()))
         self._child: Connection | None = None
         self._memory_at_start: int | None = None
+        self._preloaded: set[str] = set()
         self.seen_by_child: set[str] = set()  # for its user to note what the child has cached
         with contextlib.suppress(OSError):  # `greeting` reports a worker that is already gone
             worker.send(self._control, preamble)
@@ -70,6 +71,19 @@ class WorkerProcess:
         if reply["memory"] - self._memory_at_start > MOST_GROWTH_BYTES:
             self.drop_child()
         return reply
+
+    def preload(self, modules: tuple[str, ...]) -> None:
+        """Import these once, for all children to come."""
+        if self._preloaded.issuperset(modules):
+            return
+        self._preloaded.update(modules)
+        self.drop_child()
+        try:
+            self._channel.sendall(b"?")
+            worker.send(self._control, modules)
+            worker.receive(self._control)
+        except (EOFError, OSError):
+            raise self._lost() from None
 
     def drop_child(self) -> int:
         """End the child, so that the next job gets a fresh one. Returns its exit status."""

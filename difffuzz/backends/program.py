@@ -1,13 +1,15 @@
 """A case as a few lines of Python. The worker runs this text, and snippets print it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from string import ascii_lowercase
+from functools import partial
 
 import numpy as np
 
+from difffuzz.backends.derivatives import differentiated
 from difffuzz.backends.dialects.base import Dialect, Write
 from difffuzz.backends.literals import number_text
-from difffuzz.model.case import Case, Operand, Scalar
+from difffuzz.model.case import Case, Operand, Scalar, operand_names
 from difffuzz.model.dtypes import Array
 from difffuzz.model.sparse import Sparse
 from difffuzz.ops.api import LEADING, POSITIONAL, Api, Form
@@ -38,11 +40,13 @@ def render(dialect: Dialect, api: Api, case: Case, *, spelled_out: bool = False)
         f"{name} = {operand_text(dialect, operand, write)}"
         for name, operand in zip(names, case.operands, strict=True)
     ]
-    return Program(names, setup, call_lines(dialect, api, case), arrays)
-
-
-def operand_names(case: Case) -> list[str]:
-    return list(ascii_lowercase[: len(case.operands)])
+    call = partial(_call_text, dialect, api, case)
+    if case.derivatives:
+        lines = differentiated(dialect, case, call, write)
+        return Program(names, setup + lines.setup, lines.call, arrays)
+    if api.form is Form.IN_PLACE:
+        return Program(names, setup, [f"result = {names[0]}.copy()", call(["result"])], arrays)
+    return Program(names, setup, [f"result = {call(names)}"], arrays)
 
 
 def operand_text(dialect: Dialect, operand: Operand, write: Write) -> str:
@@ -53,8 +57,9 @@ def operand_text(dialect: Dialect, operand: Operand, write: Write) -> str:
     return write(operand.values)
 
 
-def call_lines(dialect: Dialect, api: Api, case: Case) -> list[str]:
-    names = operand_names(case)
+def _call_text(dialect: Dialect, api: Api, case: Case, operands: Sequence[str]) -> str:
+    """The call, of operands that are written in these ways."""
+    names, letters = list(operands), operand_names(case)
     options = {
         # An index is an array to every library; it is an option here because it sets the shape.
         name: dialect.literal(np.array(value, np.int64)) if name == "index" else repr(value)
@@ -68,22 +73,21 @@ def call_lines(dialect: Dialect, api: Api, case: Case) -> list[str]:
     extras += [f"{keyword}={value!r}".replace("'", '"') for keyword, value in api.fixed.items()]
     leading = [options[name] for name, keyword in api.options.items() if keyword == LEADING]
     function, method = dialect.shorten(api.path), api.path.rpartition(".")[2]
-    listed = [f"[{', '.join(names)}]"]
     match api.form:
         case Form.FUNCTION if api.template:
-            value = api.template.format(f=function, **{name: name for name in names}, **options)
+            value = api.template.format(
+                f=function, **dict(zip(letters, names, strict=True)), **options
+            )
         case Form.FUNCTION:
             value = _call(function, leading + names + extras)
         case Form.REVERSED:
             value = _call(function, names[::-1] + extras)
         case Form.LIST:
-            value = _call(function, listed + extras)
+            value = _call(function, [_listed(names), *extras])
         case Form.SPARSIFIED:
-            value = _sparsified(function, names, names, extras)
+            value = _call(_sparsified(function, letters, letters, extras), names)
         case Form.SPARSIFIED_LIST:
-            value = _sparsified(function, names, listed, extras)
-        case Form.IN_PLACE:
-            return [f"result = {names[0]}.copy()", _call(f"result.{method}", extras)]
+            value = _call(_sparsified(function, letters, [_listed(letters)], extras), names)
         case Form.METHOD if method in _INFIX:
             value = f" {_INFIX[method]} ".join(names)
         case Form.METHOD if method in _PREFIX:
@@ -91,9 +95,13 @@ def call_lines(dialect: Dialect, api: Api, case: Case) -> list[str]:
         case Form.METHOD if method == "__getitem__":
             axis = int(options["axis"]) % len(case.operands[0].shape)
             value = f"{names[0]}[{':, ' * axis}{options['index']}]"
-        case Form.METHOD:
+        case Form.METHOD | Form.IN_PLACE:
             value = _call(f"{names[0]}.{method}", names[1:] + extras)
-    return [f"result = {value}" + ("" if api.item is None else f"[{api.item}]")]
+    return value if api.item is None else f"{value}[{api.item}]"
+
+
+def _listed(names: list[str]) -> str:
+    return f"[{', '.join(names)}]"
 
 
 def _call(function: str, arguments: list[str]) -> str:
@@ -104,4 +112,4 @@ def _sparsified(function: str, names: list[str], arguments: list[str], extras: l
     # sparsify traces every argument, so options have to be closed over.
     if extras:
         function = f"lambda {', '.join(names)}: {_call(function, arguments + extras)}"
-    return _call(f"sparse.sparsify({function})", names)
+    return f"sparse.sparsify({function})"

@@ -8,6 +8,8 @@ and forks another whenever the driver has lost or dropped the last: a crash cost
 from __future__ import annotations
 
 import array
+import contextlib
+import importlib
 import json
 import os
 import platform
@@ -194,6 +196,8 @@ class Torch:
 
     def _bits(self, tensor: Any) -> Bits:
         tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
+        if getattr(tensor, "_is_zerotensor", bool)():  # a zero derivative may have no memory
+            tensor = tensor.clone()
         if tensor.dtype != self.torch.bfloat16:
             return bits_of(tensor.numpy())
         bits = bits_of(tensor.view(self.torch.int16).numpy())
@@ -233,11 +237,21 @@ def serve(library: Any, names: dict[str, Any], connection: Connection) -> None:
 
 
 def supervise(library: Any, names: dict[str, Any], control: Connection) -> None:
-    """For each socket that the driver hands over, keep a child on it until told to end it."""
+    """For each socket that the driver hands over, keep a child on it until told to end it.
+
+    A request that comes without a socket is to import modules, which later children then have.
+    """
     channel = socket.socket(fileno=os.dup(control.fileno()))
     while True:
         descriptors = array.array("i")
-        descriptors.frombytes(channel.recvmsg(1, socket.CMSG_SPACE(descriptors.itemsize))[1][0][2])
+        request, attached, *_ = channel.recvmsg(1, socket.CMSG_SPACE(descriptors.itemsize))
+        if request == b"?":
+            for module in receive(control):
+                with contextlib.suppress(Exception):  # another release may not have it
+                    importlib.import_module(module)
+            send(control, "done")
+            continue
+        descriptors.frombytes(attached[0][2])
         child = os.fork()
         if child == 0:
             try:

@@ -31,10 +31,11 @@ class Confirmer:
     ) -> Finding | None:
         """Run the snippet's own text in a fresh process, and write up what it shows."""
         backend = suspect.backend
-        if key.check == "value":
+        if key.is_numeric:
             self._pool.without_vectors(backend)  # it can start meanwhile
         probe = Probe(Shrinker(shrunk, quick.faults, time.monotonic() + PROBE_SECONDS))
         layouts, needs = probe.layouts(), [*probe.order(), *probe.rank()]
+        modes = probe.modes()
         by_dtype = probe.dtypes(self._worth_probing(suspect, shrunk))
         if shrunk.case.dtype not in self._dtypes:
             asked_for = (by_dtype[name] for name in self._dtypes if name in by_dtype)
@@ -60,7 +61,7 @@ class Confirmer:
         return Finding(
             fault,
             trial.case,
-            summary=describe.summary(fault, headline),
+            summary=describe.summary(fault, trial.case, headline),
             truth=describe.truth(trial, fault),
             answers=(
                 describe.answer(suspect.api, trial, fault, outcome, verdict),
@@ -71,6 +72,7 @@ class Confirmer:
             seen=(backend.environment,),
             hits=len(hits),
             tries=tries,
+            modes=modes,
             needs_vectors=is_steady and self._needs_vectors(suspect, shrunk),
             extents=(extent,) if is_steady and (extent := survey(quick, shrunk)) else (),
         )
@@ -98,7 +100,7 @@ class Confirmer:
 
     def _needs_vectors(self, suspect: Suspect, failure: Failure) -> bool:
         """Asked only of wrong values: faults of memory come and go for reasons of their own."""
-        if failure.fault.key.check != "value":
+        if not failure.fault.key.is_numeric:
             return False
         scalar = Suspect(self._pool.without_vectors(suspect.backend), suspect.api, repeats=CHANCES)
         try:

@@ -18,12 +18,13 @@ from difffuzz.ops.api import Api
 MOST_SHOWN = 16  # elements of a result; of a larger one, only the wrong element is shown
 
 
-def summary(fault: Fault, needs: Sequence[str]) -> str:
-    key = fault.key
+def summary(fault: Fault, case: Case, needs: Sequence[str]) -> str:
+    key, got = fault.key, GARBAGE if fault.key.is_garbage else fault.got
     match key.check, key.symptom:
         case "value", _:
-            got = GARBAGE if key.is_garbage else fault.got
             what = f"gives {got} where {fault.want} is right"
+        case "gradient", _:
+            what = f"is {got} where {fault.want} is right"
         case "shape" | "dtype", _:
             what = f"returns {key.check} {fault.got} instead of {fault.want}"
         case "structure", symptom:
@@ -36,7 +37,15 @@ def summary(fault: Fault, needs: Sequence[str]) -> str:
             what = "hangs"
         case _:
             what = "fails an internal assertion"
-    return f"{key.api} {what}" + (f" when {listing(needs, 'and')}" if needs else "")
+    subject = f"{key.api}'s {derivative_name(case)}" if case.derivatives else key.api
+    subject += f", in {case.mode} mode," if case.derivatives else ""
+    return f"{subject} {what}" + (f" when {listing(needs, 'and')}" if needs else "")
+
+
+def derivative_name(case: Case) -> str:
+    name = "gradient" if case.order == 1 else "second derivative"
+    by = listing(list(dict.fromkeys(case.wrt)), "and")
+    return name if len(case.operands) == 1 else f"{name} by {by}"
 
 
 def listing(items: Sequence[str], conjunction: str) -> str:
@@ -63,7 +72,15 @@ def conditions(fault: Fault, case: Case) -> list[str]:
         held.discard("small")
     if "empty" in held:
         held.discard("nothing-stored")
-    return [phrase for trait, phrase in phrases.items() if trait in held]
+    weighted = {
+        "cotangent" if each.mode == "reverse" else "tangent": None
+        for each in case.derivatives
+        if each.direction != (1,)
+    }
+    return [
+        *(phrase for trait, phrase in phrases.items() if trait in held),
+        *(f"the {name} is not all ones" for name in weighted),
+    ]
 
 
 def answer(api: Api, trial: Trial, fault: Fault, outcome: Outcome, verdict: Verdict) -> Answer:

@@ -1,7 +1,7 @@
 """From the first sight of a fault to a new finding, or to the entry that it already has."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from difffuzz.campaign.shrinking.shrinker import Shrinker
 from difffuzz.campaign.survey import survey
 from difffuzz.campaign.suspect import CHANCES, Suspect, as_garbage, is_same_symptom
 from difffuzz.judge import traits
+from difffuzz.judge.trial import Trial
 from difffuzz.model.finding import Extent, Finding
 from difffuzz.model.verdict import Key
 
@@ -47,7 +48,7 @@ class Investigator:
         if (quick := _reproducing(suspect, sighting)) is None:
             return Unconfirmed(sighting.fault.key)
         deadline = time.monotonic() + SHRINK_SECONDS
-        path = self._shrink(quick, sighting, deadline)
+        path = self._like_sibling(quick, sighting) or self._shrink(quick, sighting, deadline)
         if not self._entry_for(path[-1]) and self._is_garbage(quick, path[-1]):
             # Which garbage comes out, if any does, says nothing about the cause: go on regardless.
             suspect = replace(suspect, gives_garbage=True)
@@ -62,15 +63,29 @@ class Investigator:
         self._ledger.mute(path, result.key)
         return result
 
+    def _like_sibling(self, suspect: Suspect, sighting: Failure) -> list[Failure]:
+        """One API often calls another. It then gives the very same number on the other's entry."""
+        entry = self._ledger.in_sibling(sighting)
+        if not entry or not entry.key.is_numeric or entry.is_intermittent:
+            return []
+        trial, key = Trial(sighting.trial.op, entry.case), replace(entry.key, api=suspect.api.name)
+        for fault in suspect.faults(trial, entry.fault.at):
+            shrunk = Failure(trial, fault)
+            if fault.got == entry.fault.got and _entry_key(shrunk, fault.key) == key:
+                # The range in the sighting's dtype is surveyed from the last step that has it.
+                cut = Shrinker(sighting, suspect.faults, time.monotonic() + SHRINK_SECONDS)
+                cut.shrink(lambda each: each.case.elements <= entry.case.elements)
+                return [*cut.path, shrunk]
+        return []
+
     def _shrink(self, suspect: Suspect, start: Failure, deadline: float) -> list[Failure]:
         shrinker = Shrinker(start, suspect.faults, deadline)
         shrunk = shrinker.shrink(lambda failure: bool(self._ledger.cause_of(failure)))
         return [*shrinker.path, shrunk]
 
     def _entry_for(self, shrunk: Failure) -> Key | None:
-        """A slight error may be the fringe of a gross one in the same class of input."""
-        gross = replace(shrunk.fault.key, traits=shrunk.fault.key.traits - {traits.SLIGHT})
-        keys = (_entry_key(shrunk, gross), _entry_key(shrunk, shrunk.fault.key))
+        """An error may be the fringe of a known one in the same class of input."""
+        keys = (_entry_key(shrunk, key) for key in _grosser_first(shrunk.fault.key))
         known = (key for key in keys if key in self._ledger.entries)
         return self._ledger.cause_of(shrunk) or next(known, None)
 
@@ -94,7 +109,7 @@ class Investigator:
     def _is_garbage(self, suspect: Suspect, failure: Failure) -> bool:
         """Whether identical calls give different wrong values, or are known to."""
         fault = failure.fault
-        if fault.key.check != "value":
+        if not fault.key.is_numeric:
             return False
         if not suspect.backend.dialect.compiles:
             suspect.backend.refresh()  # one process may hand out the same stale memory every time
@@ -122,6 +137,15 @@ def _recurrence(suspect: Suspect, entry: Finding, path: Path) -> Recurrence:
         return Recurrence(entry.key)
     extent = None if entry.is_intermittent else survey(suspect, plainest)
     return Recurrence(entry.key, dtype if extent or dtype not in entry.dtypes else None, extent)
+
+
+def _grosser_first(key: Key) -> Iterator[Key]:
+    """The key comes last. Before it, those of a gross error, and of an error in a lower order."""
+    gross = replace(key, traits=key.traits - {traits.SLIGHT})
+    if key.order > 1 and key.is_numeric:
+        for held in traits.of_first_order(key.traits):
+            yield from _grosser_first(replace(key, order=1, traits=held))
+    yield from (gross, key)
 
 
 def _as_garbage(failure: Failure) -> Failure:

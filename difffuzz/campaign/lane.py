@@ -102,7 +102,11 @@ class Lane:
 
     def _avoids(self, api: Api, trial: Trial) -> bool:
         op, case = trial.op, trial.case
-        hangs = [key for key in self.hangs if (key.op, key.api) == (op.name, api.name)]
+        hangs = [
+            key
+            for key in self.hangs
+            if (key.op, key.api) == (op.name, api.name) and key.order <= case.order
+        ]
         if not hangs or self._seconds_hung < MOST_HANG_SHARE * (time.monotonic() - self._born):
             return False
         held = traits.of_structure(op, case) | traits.of_all_values(op, case)

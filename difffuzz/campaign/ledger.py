@@ -29,6 +29,14 @@ class Ledger:
     def cause_of(self, failure: Failure) -> Key | None:
         return self._causes.get(_likeness(failure))
 
+    def in_sibling(self, failure: Failure) -> Finding | None:
+        """The entry that the same sighting has in another of its library's APIs for this op."""
+        key, dtype = _likeness(failure)
+        causes = (
+            self._causes.get((replace(key, api=x.name), dtype)) for x in failure.trial.op.apis
+        )
+        return next((self.entries[cause] for cause in causes if cause in self.entries), None)
+
     def hang_like(self, key: Key) -> Key | None:
         """A known hang whose traits this one has. Experiment would take too long here."""
         known = (each for each in self.entries if each.is_hang and each.traits <= key.traits)
@@ -69,7 +77,7 @@ class Ledger:
 def _likeness(failure: Failure) -> tuple[Key, str | None]:
     """Each dtype of an elementwise op has kernels, and so wrong values, of its own."""
     key = failure.fault.key
-    is_by_dtype = failure.trial.op.elementwise and key.check == "value"
+    is_by_dtype = failure.trial.op.elementwise and key.is_numeric
     return key, failure.case.dtype if is_by_dtype else None
 
 

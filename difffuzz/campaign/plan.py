@@ -3,17 +3,18 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from difffuzz.backends.dialects import DIALECTS
 from difffuzz.backends.pool import backend_names
 from difffuzz.generate.sweeps import EXHAUSTIBLE
-from difffuzz.model.dtypes import DTYPES, float_format
+from difffuzz.model.dtypes import DTYPES, float_format, is_inexact
 from difffuzz.model.errors import BadInput
 from difffuzz.ops.op import Op
 
-SECONDS_PER_OP = 5
+CHECKS = ("value", "gradient")
+SECONDS_PER_CHECK = 5  # of one op
 LEAST_SECONDS = 20
 # Shrinking stops the clock, but for no longer in all than the search itself, or than this.
 LEAST_GRACE_SECONDS = 15.0
@@ -30,6 +31,20 @@ class Plan:
     cases: int | None = None  # or this
     exhaustive: bool = False  # every value of the dtypes; `seconds` may cut that short
     share: tuple[int, int] = (0, 1)  # of the cases that no seed changes: the i-th of every n
+    checks: tuple[str, ...] = CHECKS
+
+    def checks_of(self, op: Op) -> list[str]:
+        """Those that it has the dtypes and the backends for."""
+        dialects = [DIALECTS[name] for name in self.backends]
+        dtypes = set(self.dtypes) & set(op.dtypes)
+        has_gradients = (
+            op.is_differentiable
+            and any(map(is_inexact, dtypes))
+            and any(
+                x.transforms and api.library in x.libraries for x in dialects for api in op.apis
+            )
+        )
+        return [check for check in self.checks if check == "value" or has_gradients]
 
 
 def make_plan(
@@ -41,8 +56,9 @@ def make_plan(
     seconds: float | None = None,
     cases: int | None = None,
     exhaustive: bool = False,
+    checks: Sequence[str] = (),
 ) -> Plan:
-    """No backends or dtypes means all. Ops that have none of those given are left out."""
+    """No backends, dtypes or checks means all. Ops that have none of those given are left out."""
     for dtype in dtypes:
         if dtype not in DTYPES:
             raise BadInput(f"no dtype is called {dtype!r}. There are: {', '.join(DTYPES)}")
@@ -57,13 +73,28 @@ def make_plan(
     def has(backend: str, op: Op) -> bool:
         return any(api.library in DIALECTS[backend].libraries for api in op.apis)
 
-    names = tuple(op.name for op in ops if any(has(backend, op) for backend in backends))
-    if not names:
+    ops = [op for op in ops if any(has(backend, op) for backend in backends)]
+    if not ops:
         raise BadInput(f"{' or '.join(backends)} does not have {subject}")
+    checks = tuple(x for x in CHECKS if x in (checks or (["value"] if exhaustive else CHECKS)))
+    plan = Plan(
+        (), tuple(backends), dtypes, corpus, seed, seconds, cases, exhaustive, checks=checks
+    )
+    ops = [op for op in ops if plan.checks_of(op)]
+    if not ops:
+        raise BadInput(
+            f"there is no gradient of {subject} to check: that takes a differentiable op, "
+            "a float or complex dtype, and torch or JAX"
+        )
     if seconds is None and cases is None and not exhaustive:
-        seconds = max(SECONDS_PER_OP * len(names), LEAST_SECONDS)
-    needed = tuple(backend for backend in backends if any(has(backend, op) for op in ops))
-    return Plan(names, needed, dtypes, corpus, seed, seconds, cases, exhaustive)
+        seconds = max(SECONDS_PER_CHECK * sum(len(plan.checks_of(op)) for op in ops), LEAST_SECONDS)
+    needed = tuple(
+        backend
+        for backend in backends
+        if any(has(backend, op) for op in ops)
+        and ("value" in checks or DIALECTS[backend].transforms)
+    )
+    return replace(plan, ops=tuple(op.name for op in ops), backends=needed, seconds=seconds)
 
 
 def _exhaustible(ops: Sequence[Op], dtypes: Sequence[str]) -> tuple[list[Op], Sequence[str]]:

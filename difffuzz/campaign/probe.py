@@ -8,6 +8,7 @@ from difffuzz.campaign.shrinking import edits
 from difffuzz.campaign.shrinking.candidates import Failure, edited, if_sparse
 from difffuzz.campaign.shrinking.shrinker import Shrinker
 from difffuzz.model.case import Case, Dense, Operand
+from difffuzz.model.derivative import nestings
 from difffuzz.model.sparse import LAYOUTS, Sparse
 from difffuzz.ops.op import Op
 
@@ -30,6 +31,11 @@ class Probe:
                 found[dtype] = failure
         return found
 
+    def modes(self) -> tuple[str, ...]:
+        """Of a derivative: the modes in which the fault shows."""
+        cases = map(self._case.in_modes, nestings(self._case.order) if self._case.order else ())
+        return tuple(x.mode for x in cases if x.mode == self._case.mode or self._shows(x))
+
     def rank(self) -> list[str]:
         """Shrinking ends at vectors whether or not the fault needs them."""
         are_vectors = all(len(array.shape) == 1 for array in self._case.arrays)
@@ -44,7 +50,7 @@ class Probe:
         if len(operands) != 2 or len(self._case.sparse_operands) != 1:
             return []
         place = "first" if isinstance(operands[0], Sparse) else "second"
-        is_gone = self._is_gone(replace(self._case, operands=operands[::-1]))
+        is_gone = self._is_gone(self._case.swapped)
         return [f"the sparse operand comes {place}"] if is_gone else []
 
     def layouts(self) -> list[str]:

@@ -78,7 +78,10 @@ def _replay(finding: Finding, backend: Backend) -> Replayed:
         state: State = "regressed" if finding.status == "fixed" else "still-fails"
         return Replayed(finding, state, note, True, here)
     if verdict.faults:
-        return Replayed(finding, "changed", f"now {describe.summary(verdict.faults[0], ())}", True)
+        summary = describe.summary(verdict.faults[0], trial.case, ())
+        return Replayed(finding, "changed", f"now {summary}", True)
+    if verdict.inherited:
+        return Replayed(finding, "changed", "now it follows from a fault of a lower order", True)
     if isinstance(outcome, Refused):
         # A clean refusal is the cure for a crash. Where there was a result, it is a change.
         state = "fixed" if fault.key.check == "crash" else "changed"

@@ -1,9 +1,11 @@
 """The search: run a case everywhere, judge it, and after each turn look into what is new."""
 
+import math
 import random
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass, field
 from itertools import chain, islice
 
 from difffuzz.backends.backend import Backend
@@ -25,10 +27,11 @@ from difffuzz.model.verdict import SEVERITIES, Key
 from difffuzz.ops import CATALOGUE
 from difffuzz.ops.op import Op
 
-# A turn is time spent on one op. Short runs over many ops take shorter turns, to reach them all.
+# A turn is time spent on one check of one op. Short runs take shorter turns, to reach every op.
 TURN_SECONDS = 1.0
 TURN_CASES = 60  # in a run that is not timed
 MOST_ATTEMPTS = 3  # at confirming sightings with one key
+MOST_REFUSED = 300  # cases, from the first on, before an op is taken to have no derivative
 
 Batch = tuple[Trial, list[Call]]
 
@@ -54,6 +57,16 @@ def search_with(pool: Pool, plan: Plan, emit: Emit) -> None:
     _Search(plan, emit, ops, backends, ledger, investigator).run()
 
 
+@dataclass(eq=False)
+class _Strand:
+    """One check of one op. The next turn goes to the one that has had least, shrinking included."""
+
+    supply: Supply
+    backlog: list[Sighting] = field(default_factory=list)
+    spent: float = 0  # seconds; or turns, in a run that has to repeat itself
+    is_dry: bool = False
+
+
 class _Search:
     def __init__(
         self,
@@ -67,31 +80,60 @@ class _Search:
         self._plan, self._emit, self._ledger, self._investigator = plan, emit, ledger, investigator
         self._lanes = {each: Lane(each, always_widens=plan.exhaustive) for each in backends}
         seeds = random.Random(plan.seed)
-        self._supplies = {op: Supply(op, plan, backends, seeds.getrandbits(64)) for op in ops}
-        self._portions = sum(each.portions for each in self._supplies.values() if plan.exhaustive)
-        self._turn_seconds = min(TURN_SECONDS, (plan.seconds or 1e9) / len(ops) / 2)
-        self._turn_cases = min(TURN_CASES, -(-(plan.cases or 10**9) // len(ops)))
+        supplies = (
+            Supply(op, check, plan, backends, seeds.getrandbits(64))
+            for op in ops
+            for check in plan.checks_of(op)
+        )
+        self._strands = [_Strand(each) for each in supplies if each.backends]
+        self._portions = sum(each.supply.portions for each in self._strands if plan.exhaustive)
+        turns = max(len(self._strands), 1)
+        self._turn_seconds = min(TURN_SECONDS, (plan.seconds or 1e9) / turns / 2)
+        self._turn_cases = min(TURN_CASES, -(-(plan.cases or 10**9) // turns))
         self._attempts: dict[Key, int] = {}
         self._clock = Clock(plan.seconds)
         self._tally = Tally()
         self._started = 0  # cases, whether or not a library ran them
 
     def run(self) -> None:
-        while self._supplies:
-            for op in list(self._supplies):
-                before = self._started
-                self._take_turn(op)
-                if self._started == before:
-                    del self._supplies[op]
-                self._report_progress(op.name)
-                if self._clock.is_up and self._started * self._plan.share[1] < self._portions:
-                    self._emit(Trouble("the time ran out before every value was tried"))
-                if self._clock.is_up or self._tally.cases == self._plan.cases:
-                    return
+        while self._strands and not self._is_over:
+            strand = min(self._strands, key=lambda each: each.spent)
+            start, before = time.monotonic(), self._started
+            if not strand.backlog:
+                strand.backlog = sorted(self._take_turn(strand.supply), key=_urgency)
+                strand.is_dry = self._started == before or self._has_no_derivative(strand.supply)
+            is_timed = not self._plan.cases
+            self._work_off(strand.backlog, self._turn_seconds if is_timed else math.inf)
+            strand.spent += time.monotonic() - start if is_timed else 1
+            if strand.is_dry and not strand.backlog:
+                self._strands.remove(strand)
+            self._report_progress(strand.supply.op.name)
+        self._work_off(sorted((x for each in self._strands for x in each.backlog), key=_urgency))
+        if self._clock.is_up and self._started * self._plan.share[1] < self._portions:
+            self._emit(Trouble("the time ran out before every value was tried"))
+        self._report_progress("")
 
-    def _take_turn(self, op: Op) -> None:
-        supply = self._supplies[op]
-        lanes = [lane for lane in self._lanes.values() if lane.backend.apis(op)]
+    @property
+    def _is_over(self) -> bool:
+        return self._clock.is_up or self._tally.cases == self._plan.cases
+
+    def _work_off(self, backlog: list[Sighting], seconds: float = math.inf) -> None:
+        ends = time.monotonic() + seconds
+        with self._clock.stopped():
+            while backlog and time.monotonic() < ends:
+                self._look_into(backlog.pop(0))
+
+    def _has_no_derivative(self, supply: Supply) -> bool:
+        calls = self._tally.calls
+        counts = {
+            how: sum(calls[supply.op.name, api.name, "gradient", how] for api in supply.op.apis)
+            for how in ("right", "faulty", "refused")
+        }
+        is_all_refused = sum(counts.values()) == counts["refused"] >= MOST_REFUSED
+        return is_all_refused and supply.check == "gradient" and len(self._strands) > 1
+
+    def _take_turn(self, supply: Supply) -> list[Sighting]:
+        lanes = [self._lanes[backend] for backend in supply.backends]
         if self._plan.cases:
             count = min(self._turn_cases, self._plan.cases - self._tally.cases)
             batches = _in_step(islice(chain(supply.fixed, supply.drawn), count), lanes)
@@ -103,9 +145,7 @@ class _Search:
             sightings += self._tally.judge(trial, calls)
             if self._plan.cases and any(call.hung for call in calls):
                 break  # so that it can be shrunk, and avoided, before it costs more
-        with self._clock.stopped():
-            for sighting in sorted(sightings, key=_urgency):
-                self._look_into(sighting)
+        return sightings
 
     def _for_a_while(self, supply: Supply, lanes: Sequence[Lane]) -> Iterator[Batch]:
         ends = time.monotonic() + self._turn_seconds
@@ -193,4 +233,5 @@ def _urgency(sighting: Sighting) -> tuple[int, ...]:
     suspect, failure = sighting
     key, severity = failure.fault.key, SEVERITIES.index(failure.fault.severity)
     is_slight = traits.SLIGHT in key.traits
-    return suspect.backend.dialect.compiles, key.is_hang, severity, is_slight, len(key.traits)
+    is_slow = suspect.backend.dialect.compiles
+    return is_slow, key.is_hang, key.order, severity, is_slight, len(key.traits)

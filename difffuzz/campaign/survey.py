@@ -1,6 +1,5 @@
 """The range of inputs in which an elementwise fault shows, and its worst point there."""
 
-import cmath
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -9,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from difffuzz.backends.program import operand_names
 from difffuzz.campaign.shrinking.candidates import Failure
 from difffuzz.campaign.suspect import Suspect
 from difffuzz.judge.allowance import error_in_ulp
 from difffuzz.judge.trial import Trial
 from difffuzz.model import numerals
+from difffuzz.model.case import operand_names
 from difffuzz.model.dtypes import cast, component, float_format, integer_range, is_inexact, kind
 from difffuzz.model.finding import Extent, Point
 
@@ -27,9 +26,7 @@ _NUMBERS = ("inaccurate", "wrong number")  # one cause shades from one into the 
 
 
 def survey(suspect: Suspect, failure: Failure) -> Extent | None:
-    if not failure.trial.op.elementwise or failure.fault.key.check != "value":
-        return None
-    return _Survey(suspect, failure).extent()
+    return _Survey(suspect, failure).extent() if failure.is_of_one_point else None
 
 
 class _Axis(NamedTuple):
@@ -179,25 +176,16 @@ def _span_text(axis: _Axis, span: _Span, sign: float) -> str:
     return f"{name} {'below' if sign < 0 else 'above'} {0 if span.low is None else text(span.low)}"
 
 
-def _got_and_want(failure: Failure) -> tuple[complex, complex]:
-    fault = failure.fault
-    got, want = (numerals.read(x, str(fault.result_dtype)).item() for x in (fault.got, fault.want))
-    return got, want
-
-
 def _badness(failure: Failure) -> tuple[float, float]:
     """The relative error, to a digit or two. Among equals, the more ordinary result is worse."""
-    got, want = _got_and_want(failure)
+    _, want = failure.got_and_want
     size = max(abs(want.real), abs(want.imag))
     oddness = abs(math.log(size)) if 0 < size < math.inf else math.inf
-    if not (cmath.isfinite(got) and cmath.isfinite(want)) or want == 0:
-        return math.inf, -oddness
-    error = max(abs(got.real - want.real), abs(got.imag - want.imag)) / size
-    return float(f"{error:.2g}"), -oddness
+    return float(f"{failure.relative_error:.2g}"), -oddness
 
 
 def _point(failure: Failure) -> Point:
-    fault, (got, _) = failure.fault, _got_and_want(failure)
+    fault, (got, _) = failure.fault, failure.got_and_want
     element = failure.trial.element(fault.at or ())
     inputs = tuple(numerals.shown(each.value, each.dtype) for each in element.inputs)
     ulps = error_in_ulp(got, element.truth, str(fault.result_dtype))

@@ -47,10 +47,11 @@ class Suspect:
 
 
 def as_garbage(fault: Fault) -> Fault:
-    if fault.key.check != "value":
+    if not fault.key.is_numeric:
         return fault
     return replace(fault, key=replace(fault.key, symptom=GARBAGE), severity="wrong")
 
 
 def is_same_symptom(left: Fault, right: Fault) -> bool:
-    return (left.key.check, left.key.symptom) == (right.key.check, right.key.symptom)
+    ours, theirs = ((x.key.check, x.key.order, x.key.symptom) for x in (left, right))
+    return ours == theirs

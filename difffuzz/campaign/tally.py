@@ -26,15 +26,16 @@ class Tally:
     refereed: int = 0
     undecided: int = 0
     unspecified: int = 0  # values with no right answer, which do not count as refereed
-    # By op, API, and one of "right", "faulty", "refused" or "avoided".
-    calls: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    inherited: int = 0  # derivatives that are off where a lower order is already wrong
+    # By op, API, "value" or "gradient", and one of "right", "faulty", "refused" or "avoided".
+    calls: Counter[tuple[str, str, str, str]] = field(default_factory=Counter)
     excused: Counter[str] = field(default_factory=Counter)  # values, by convention
     unconfirmed: Counter[str] = field(default_factory=Counter)  # faults seen only once, by API
     unexamined: Counter[str] = field(default_factory=Counter)  # seen when the time was up, by API
 
     @property
     def judged_anything(self) -> bool:
-        return any(how in ("right", "faulty") for _, _, how in self.calls)
+        return any(how in ("right", "faulty") for *_, how in self.calls)
 
     def __add__(self, other: "Tally") -> "Tally":
         names = [each.name for each in fields(self)]
@@ -48,6 +49,7 @@ class Tally:
         outcomes = [call.outcome for call in calls if call.outcome is not None]
         wider = [call.wider for call in calls if call.wider is not None]
         verdicts: list[Verdict] = []
+        check = "gradient" if trial.case.derivatives else "value"
         for _, suspect, outcome, _ in calls:
             how = "avoided" if outcome is None else "refused"
             if outcome is not None and not isinstance(outcome, Refused):
@@ -56,7 +58,7 @@ class Tally:
                 how = "faulty" if verdict.faults else "right"
                 self.excused += verdict.excused
                 sightings += [Sighting(suspect, Failure(trial, fault)) for fault in verdict.faults]
-            self.calls[trial.op.name, suspect.api.name, how] += 1
+            self.calls[trial.op.name, suspect.api.name, check, how] += 1
 
         refereed = set().union(*(verdict.refereed for verdict in verdicts))
         unspecified = set().union(*(verdict.unspecified for verdict in verdicts)) - refereed
@@ -66,4 +68,5 @@ class Tally:
         self.refereed += len(refereed)
         self.unspecified += len(unspecified)
         self.undecided += len(set().union(*(verdict.undecided for verdict in verdicts)))
+        self.inherited += len(set().union(*(verdict.inherited for verdict in verdicts)))
         return sightings

@@ -2,7 +2,7 @@
 
 import click
 
-from difffuzz.cli.shared import Exit, backend_option, json_option, print_json
+from difffuzz.cli.shared import Exit, backend_option, check_option, json_option, print_json
 from difffuzz.model.errors import BadInput, CannotRun
 
 
@@ -14,6 +14,7 @@ from difffuzz.model.errors import BadInput, CannotRun
     "--dtype", metavar="D", help="The operands' dtype.  [default: float64, or as the values need]"
 )
 @click.option("--option", "options", multiple=True, metavar="NAME=VALUE", help="One of the op's.")
+@check_option
 @backend_option
 @json_option
 def explain(
@@ -21,6 +22,7 @@ def explain(
     values: tuple[str, ...],
     dtype: str | None,
     options: tuple[str, ...],
+    checks: tuple[str, ...],
     backends: tuple[str, ...],
     as_json: bool,
 ) -> Exit:
@@ -36,6 +38,7 @@ def explain(
 
     from difffuzz.backends.pool import Pool, backend_names
     from difffuzz.campaign.explain import explain as explain_trial
+    from difffuzz.campaign.plan import CHECKS
     from difffuzz.campaign.typed_case import dense_op, typed_trial
     from difffuzz.report.documents import explain_document
     from difffuzz.report.explanation_view import explanation_view
@@ -43,9 +46,10 @@ def explain(
 
     trial = typed_trial(dense_op(name), values, dtype, options)
     with Pool(backend_names(backends)) as pool:
-        explanation = explain_trial(trial, pool.ready(warn))
-    if not any(element.answers for element in explanation.elements):
-        raise CannotRun(f"no backend here has {trial.op.name} for this input")
+        explanation = explain_trial(trial, pool.ready(warn), checks or CHECKS)
+    if not (explanation.elements or explanation.derivatives):
+        what = "a gradient of " if checks == ("gradient",) else ""
+        raise CannotRun(f"no backend here has {what}{trial.op.name} for this input")
     if as_json:
         print_json(explain_document(explanation))
     else:

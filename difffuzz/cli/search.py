@@ -8,7 +8,14 @@ from pathlib import Path
 
 import click
 
-from difffuzz.cli.shared import Exit, backend_option, corpus_option, json_option, print_json
+from difffuzz.cli.shared import (
+    Exit,
+    backend_option,
+    check_option,
+    corpus_option,
+    json_option,
+    print_json,
+)
 from difffuzz.model.errors import BadInput, CannotRun
 
 MOST_JOBS = 256
@@ -39,7 +46,7 @@ def ops(as_json: bool) -> None:
     "--seconds",
     type=click.FloatRange(0, min_open=True),
     metavar="S",
-    help="Search this long.  [default: 5 for each op, and 20 at least]",
+    help="Search this long.  [default: 5 for each check of each op, and 20 at least]",
 )
 @click.option("--cases", type=click.IntRange(1), metavar="N", help="Or run exactly N cases.")
 @click.option(
@@ -48,6 +55,7 @@ def ops(as_json: bool) -> None:
     help="Or give unary ops every float16 and bfloat16; with --dtype float32, every float32.",
 )
 @click.option("--seed", type=int, metavar="N", help="The random seed.  [default: a new one]")
+@check_option
 @backend_option
 @click.option("--dtype", "dtypes", multiple=True, metavar="D", help="Draw only these dtypes.")
 @click.option(
@@ -68,6 +76,7 @@ def run(
     cases: int | None,
     exhaustive: bool,
     seed: int | None,
+    checks: tuple[str, ...],
     backends: tuple[str, ...],
     dtypes: tuple[str, ...],
     jobs: int,
@@ -99,7 +108,7 @@ def run(
 
     seed = random.randrange(10**6) if seed is None else seed
     chosen = select(["*"] if everything else names, families)
-    plan = make_plan(chosen, backends, dtypes, folder, seed, seconds, cases, exhaustive)
+    plan = make_plan(chosen, backends, dtypes, folder, seed, seconds, cases, exhaustive, checks)
     Corpus(folder).create()
 
     out, start, interrupted = console(quiet=as_json), time.monotonic(), False

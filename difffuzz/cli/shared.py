@@ -30,6 +30,13 @@ backend_option = click.option(
     metavar="B",
     help="torch, jax, or numpy (with SciPy). May be repeated.  [default: all]",
 )
+check_option = click.option(
+    "--check",
+    "checks",
+    multiple=True,
+    type=click.Choice(["value", "gradient"]),
+    help="Only the calls themselves, or only their derivatives.  [default: both]",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
 

@@ -11,6 +11,7 @@ from difffuzz.backends.dialects import dialect_of
 from difffuzz.corpus import operands, schema
 from difffuzz.corpus.schema import FORMAT
 from difffuzz.judge.structure import SYMPTOMS as STRUCTURE_SYMPTOMS
+from difffuzz.judge.trial import Trial
 from difffuzz.model import numerals
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES, Shape
@@ -23,7 +24,7 @@ from difffuzz.ops import CATALOGUE
 _LINE_WIDTH = 100
 _SHARED_FIELDS = (
     *("summary", "status", "upstream", "same_as", "truth", "answers", "needs", "dtypes"),
-    *("extents", "needs_vectors", "hits", "tries", "seen", "fixed_in"),
+    *("extents", "modes", "needs_vectors", "hits", "tries", "seen", "fixed_in"),
 )
 
 
@@ -34,7 +35,11 @@ def encode(finding: Finding) -> bytes:
         id=finding.id,
         severity=fault.severity,
         key=msgspec.convert(asdict(fault.key) | {"traits": sorted(fault.key.traits)}, schema.Key),
-        case=schema.Case([operands.encode(each) for each in case.operands], dict(case.options)),
+        case=schema.Case(
+            [operands.encode(each) for each in case.operands],
+            dict(case.options),
+            tuple(map(operands.encode_derivative, case.derivatives)),
+        ),
         fault=schema.Fault(*(getattr(fault, name) for name in schema.Fault.__struct_fields__)),
         **{name: getattr(finding, name) for name in _SHARED_FIELDS},
     )
@@ -55,8 +60,15 @@ def decode(data: bytes) -> Finding:
 
     op = CATALOGUE[key.op]
     api = op.api(key.api)
-    case = Case(op.name, tuple(map(operands.decode, entry.case.operands)), entry.case.options)
-    shape = op.plan(case).shape
+    case = Case(
+        op.name,
+        tuple(map(operands.decode, entry.case.operands)),
+        entry.case.options,
+        tuple(map(operands.decode_derivative, entry.case.derivatives)),
+    )
+    shape = Trial(op, case).shape
+    if key.order != case.order or key.check == ("value" if case.order else "gradient"):
+        raise ValueError("its key and its case disagree on the derivative")
     is_expressible = api.spells(case) and dialect_of(api.library).expresses(case)
     if key.library != api.library or not is_expressible:
         raise ValueError(f"its case is not one for {api.name}")
@@ -106,7 +118,7 @@ def _check_fault(fault: Fault, case: Case, shape: Shape) -> None:
     symptom = fault.key.symptom
     is_sound = fault.result_layout in (None, *LAYOUTS) and math.isfinite(fault.allowed)
     match fault.key.check:
-        case "value":
+        case "value" | "gradient":
             at = fault.at
             is_sound &= at is not None and len(at) == len(shape) and all(map(int.__lt__, at, shape))
             is_sound &= fault.result_dtype in DTYPES
@@ -121,7 +133,7 @@ def _check_fault(fault: Fault, case: Case, shape: Shape) -> None:
             is_sound &= fault.operand in range(len(case.operands))
         case "crash":
             is_sound &= symptom in CRASHES
-    if not is_sound or (fault.at is not None and fault.key.check != "value"):
+    if not is_sound or (fault.at is not None and not fault.key.is_numeric):
         raise ValueError(f"its `fault` does not describe a {fault.key.check} fault of its case")
 
 

@@ -1,4 +1,4 @@
-"""Operands to and from their stored form, bit for bit."""
+"""Operands and directions to and from their stored form, bit for bit."""
 
 from math import prod
 
@@ -7,7 +7,8 @@ import numpy as np
 from difffuzz.corpus import schema
 from difffuzz.model import numerals
 from difffuzz.model.case import SCALAR_DTYPES, Dense, Operand, Scalar
-from difffuzz.model.dtypes import DTYPES, Array, Shape, numpy_dtype
+from difffuzz.model.derivative import Derivative
+from difffuzz.model.dtypes import DTYPES, Array, Shape, cast, numpy_dtype
 from difffuzz.model.sparse import LAYOUTS, Sparse
 from difffuzz.ops.op import MOST_ELEMENTS
 
@@ -56,6 +57,23 @@ def decode(stored: schema.Operand) -> Operand:
         stored.block,
         stored.uncoalesced,
     )
+
+
+def encode_derivative(derivative: Derivative) -> schema.Derivative:
+    numbers = [
+        numerals.write(x, "complex128" if x.imag else "float64") for x in derivative.direction
+    ]
+    return schema.Derivative(derivative.mode, derivative.wrt, numbers)
+
+
+def decode_derivative(stored: schema.Derivative) -> Derivative:
+    """Raises ValueError."""
+    dtypes = ("complex128" if text.endswith("j") else "float64" for text in stored.direction)
+    numbers = [numerals.read(*each).item() for each in zip(stored.direction, dtypes, strict=True)]
+    parts = np.array(numbers, np.complex128).view(np.float64)
+    if not (np.isfinite(parts) & (cast(cast(parts, "float16"), "bfloat16") == parts)).all():
+        raise ValueError("a direction must have finite numbers that every float dtype holds")
+    return Derivative(stored.mode, stored.wrt, tuple(numbers))
 
 
 def _values(stored: schema.Operand, shape: Shape) -> Array:

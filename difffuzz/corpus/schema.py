@@ -1,9 +1,10 @@
 """Format 1 of an entry, field by field. docs/corpus.md describes it for people."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from difffuzz.model.derivative import MOST_ORDER, Mode
 from difffuzz.model.finding import Answer, Environment, Extent, Status
 from difffuzz.model.verdict import Check, Severity
 from difffuzz.ops.op import MOST_ELEMENTS
@@ -27,9 +28,16 @@ class Operand(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=Tr
     repeat: bool = False  # the values repeat until the array is full
 
 
-class Case(Struct, forbid_unknown_fields=True):
+class Derivative(Struct, forbid_unknown_fields=True):
+    mode: Mode
+    wrt: Count
+    direction: Annotated[list[str], Meta(min_length=1, max_length=4096)]
+
+
+class Case(Struct, omit_defaults=True, forbid_unknown_fields=True):
     operands: Annotated[list[Operand], Meta(min_length=1, max_length=8)]
     options: dict[str, bool | Small | float | tuple[Small, ...]]
+    derivatives: tuple[Derivative, ...] = ()
 
 
 class Key(Struct, forbid_unknown_fields=True):
@@ -37,7 +45,7 @@ class Key(Struct, forbid_unknown_fields=True):
     op: str
     api: str
     check: Check
-    order: Literal[0]
+    order: Annotated[int, Meta(ge=0, le=MOST_ORDER)]
     symptom: str
     traits: list[str]
 
@@ -68,6 +76,7 @@ class Entry(Struct, kw_only=True):
     needs: tuple[str, ...]
     dtypes: tuple[str, ...]
     extents: tuple[Extent, ...] = ()
+    modes: tuple[str, ...] = ()
     needs_vectors: bool
     hits: Annotated[int, Meta(ge=1, le=10**6)]
     tries: Annotated[int, Meta(ge=1, le=10**6)]

@@ -3,7 +3,7 @@
 import cmath
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -74,6 +74,19 @@ class Number:
         """Of a real input."""
         return self.plain is not None and math.copysign(1, self.plain) < 0
 
+    @property
+    def real(self) -> "Number":
+        """Of an input."""
+        return self._part(self.value.real, self.plain.real) if self.is_complex else self
+
+    @property
+    def imag(self) -> "Number":
+        """Of an input."""
+        return self._part(self.value.imag, self.plain.imag) if self.is_complex else Number.of(0.0)
+
+    def _part(self, value: Any, plain: float) -> "Number":
+        return Number(value, plain=plain) if self.is_finite else Number.of(plain)
+
     def __add__(self, other: "Operand") -> "Number":
         return _combine(operator.add, self, Number.of(other))
 
@@ -103,6 +116,27 @@ class Number:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.value})"
+
+
+class Moved(Number):
+    """An input, a little way off. A real one's `plain` is a Fraction, so as to stay exact."""
+
+    __slots__ = ("_offsets", "_start")
+
+    def __init__(self, start: Number, offsets: Sequence[tuple[float, bool, int]]) -> None:
+        """Each offset is a number, whether it is imaginary, and a power of two to scale it by."""
+        self.stored, self.dtype, self.value = start.stored, start.dtype, start.value
+        self._start, self._offsets = start.plain, offsets
+        for by, imaginary, exponent in offsets:
+            step = arb(by) * arb((1, exponent))
+            self.value = self.value + (acb(0, step) if imaginary else step)
+
+    @property
+    def plain(self) -> Any:  # type: ignore[override]
+        parts = [self._start.real, self._start.imag]
+        for by, imaginary, exponent in self._offsets:
+            parts[imaginary] = Fraction(parts[imaginary]) + Fraction(by) * Fraction(2) ** exponent
+        return complex(*map(float, parts)) if self.is_complex else parts[0]
 
 
 class AbsorbingZero(Number):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from flint import acb, arb, ctx
@@ -13,17 +14,20 @@ from difffuzz.model.dtypes import FloatFormat, PyNumber, float_format, integer_r
 PRECISIONS = (128, 384, 1280, 2560, 8192)
 _TIGHT_BITS = 80
 _NEGLIGIBLE = arb((1, -1074 - _TIGHT_BITS))
-_BEYOND_ANY_DTYPE = arb((1, 1025))
+BEYOND_ANY_DTYPE = arb((1, 1025))
 
 
-def evaluate(compute: Callable[[], Any]) -> Number:
+def evaluate(
+    compute: Callable[[], Any], *, least_precision: int = 0, negligible: Any = _NEGLIGIBLE
+) -> Number:
     """Run `compute` at rising precision until its ball is far tighter than any dtype."""
-    for precision in PRECISIONS:
+    is_tight = partial(_is_tight, negligible=negligible)
+    for precision in (each for each in PRECISIONS if each >= least_precision):
         with ctx.workprec(precision):
             number = Number.of(compute())
-            if not number.is_finite or all(map(_is_tight, parts(number))):
+            if not number.is_finite or all(map(is_tight, parts(number))):
                 return number
-            if number.is_complex and precision > PRECISIONS[0] and _is_tight(number.value):
+            if number.is_complex and precision > PRECISIONS[0] and is_tight(number.value):
                 # One part is lost beside the other, and complex errors are judged by their norm.
                 return Number(acb(*(0 if x.contains(0) else x for x in parts(number))))
     raise OutOfReach(f"no tight ball at {PRECISIONS[-1]} bits")
@@ -69,14 +73,14 @@ def clamped(ball: Any, limits: FloatFormat) -> Any:
     return edge if ball > edge else -edge if ball < -edge else ball
 
 
-def _is_tight(ball: Any) -> bool:
+def _is_tight(ball: Any, negligible: Any) -> bool:
     if not ball.is_finite():
         return False
     is_real = isinstance(ball, arb)
     return bool(
         ball.rel_accuracy_bits() >= _TIGHT_BITS
-        or ball.rad() < _NEGLIGIBLE
-        or (is_real and ball.abs_lower() > _BEYOND_ANY_DTYPE)
+        or ball.rad() < negligible
+        or (is_real and ball.abs_lower() > BEYOND_ANY_DTYPE)
     )
 
 

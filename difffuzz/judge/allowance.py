@@ -70,12 +70,17 @@ def tolerance(question: Question, got: PyNumber) -> float:
         allowed = allowance(question).error
         with suppress(Undecided):  # a NaN is wrong even where no number could be called so
             allowed += sum(slack.change for slack in _slacks(question))
-        if allowed.is_zero() or not cmath.isfinite(want := round_to(truth, question.dtype)):
-            return 0.0
-        printed = complex(numerals.write(want, question.dtype))
-        allowed += distance(printed, truth, float_format(question.dtype))
-        allowed *= 1.5 if truth.is_complex else 1  # a snippet takes both parts together
-        error = abs(acb(got) - acb(printed)) if cmath.isfinite(got) else math.inf
+        return as_printed(allowed, truth, question.dtype, got)
+
+
+def as_printed(allowed: Any, truth: Number, dtype: str, got: PyNumber) -> float:
+    """An allowance around the truth as a snippet has it, which `got` still exceeds."""
+    if allowed.is_zero() or not cmath.isfinite(want := round_to(truth, dtype)):
+        return 0.0
+    printed = complex(numerals.write(want, dtype))
+    allowed += distance(printed, truth, float_format(dtype))
+    allowed *= 1.5 if truth.is_complex else 1  # a snippet takes both parts together
+    error = abs(acb(got) - acb(printed)) if cmath.isfinite(got) else math.inf
     # Two digits read well in a snippet; the margins keep them from rounding the wrong way.
     return min(float(f"{min(float(allowed) * 1.06, float(error) * 0.94):.2g}"), 1e308)
 

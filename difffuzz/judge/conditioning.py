@@ -4,22 +4,23 @@ This takes point evaluations: a ball over the input overestimates, and forgives 
 """
 
 import cmath
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
+from difffuzz.exact.differences import Shift
 from difffuzz.exact.number import Ball, Number, Undecided, Unspecified
 from difffuzz.exact.rounding import clamped, ulp
-from difffuzz.judge.question import Element, Shift
+from difffuzz.judge.element import Element, Partial
 from difffuzz.model.dtypes import FloatFormat
 
 # A result may be right for an input this many ULP away.
 SLACK_ULPS = 4
 # Whole steps from a large float would all land on whole numbers, or on one phase of a wave.
-_FEW_STEPS = [SLACK_ULPS * Fraction(n, 91) for n in (-91, -36, 0, 53, 91)]
-_MANY_STEPS = sorted({*_FEW_STEPS, *(Fraction(n * abs(n) + 10 * n, 47) for n in range(-9, 10))})
+_FEW_STEPS = [SLACK_ULPS * n / 91 for n in (-91, -36, 0, 53, 91)]
+_MANY_STEPS = sorted({*_FEW_STEPS, *((n * abs(n) + 10 * n) / 47 for n in range(-9, 10))})
 _WILD = 2.0**-10  # a relative change over a few ULP that calls for a closer look
 
 
@@ -28,13 +29,13 @@ class Slack(NamedTuple):
     oscillates: bool  # so that `change` may be an underestimate
 
 
-def slacks(element: Element, limits: FloatFormat) -> Iterator[Slack]:
+def slacks(element: Element | Partial, limits: FloatFormat) -> Iterator[Slack]:
     """For each part of each input, the change as it moves a few ULP."""
     centre = clamped(element.truth.value, limits)
-    for position, value, imaginary in _movable(element):
-        gap = Shift(position, Fraction(ulp(value, limits)), imaginary)
+    for position, value, imaginary in movable(element):
+        unit = gap(position, value, imaginary, limits)
         for steps in (_FEW_STEPS, _MANY_STEPS):
-            values = [clamped(each, limits) for each in _along(element, gap, steps)]
+            values = [clamped(each, limits) for each in _along(element, unit, steps)]
             change = max(abs(value - centre).upper() for value in values)
             if not change > abs(centre) * _WILD:
                 break
@@ -45,16 +46,15 @@ def condition_number(element: Element) -> float | None:
     """By how much the op magnifies a relative change in its inputs. None where it has no slope."""
     with suppress(Undecided):
         truth, total = element.truth, Number.of(0)
-        for position, value, imaginary in _movable(element):
-            size = Fraction(abs(value))
-            slope = element.slope(Shift(position, min(size, Fraction(1)) / 2**40, imaginary))
-            total += abs(slope) * size
+        for position, value, imaginary in movable(element):
+            slope = element.along((Shift(position, 1, imaginary),)).truth
+            total += abs(slope) * abs(value)
         if truth.is_finite and total.is_finite and not truth.is_zero:
             return float(total.value / abs(truth.value))
     return None
 
 
-def _movable(element: Element) -> Iterator[tuple[int, float, bool]]:
+def movable(element: Element | Partial) -> Iterator[tuple[int, float, bool]]:
     """Zeros stay, as no rounding moves them, and their signs matter."""
     for given in {each.position: each for each in element.inputs}.values():
         if given.stored and cmath.isfinite(given.value):
@@ -63,12 +63,17 @@ def _movable(element: Element) -> Iterator[tuple[int, float, bool]]:
                     yield given.position, float(value), imaginary
 
 
-def _along(element: Element, unit: Shift, steps: Sequence[Fraction | int]) -> list[Ball]:
+def gap(position: int, value: float, imaginary: bool, limits: FloatFormat) -> Shift:
+    """One ULP of this part of an input."""
+    return Shift(position, 1, imaginary, math.frexp(ulp(value, limits))[1] - 1)
+
+
+def _along(element: Element | Partial, unit: Shift, steps: Sequence[float]) -> list[Ball]:
     """The results, where they are finite, after so many units."""
     values = []
     for step in steps:
         try:
-            moved = element.shifted(unit._replace(by=unit.by * step)) if step else element
+            moved = element.moved((unit._replace(by=unit.by * step),)) if step else element
             values += [moved.truth.value] if moved.truth.is_finite else []
         except Unspecified:
             continue

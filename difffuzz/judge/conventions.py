@@ -31,14 +31,17 @@ class Convention:
     reason: str
     link: str
     amendments: Amendments
+    covers_derivatives: bool  # what it offers is another function of the inputs, with its own slope
 
 
 CONVENTIONS: list[Convention] = []
 
 
-def convention(name: str, reason: str, link: str) -> Callable[[Amendments], Amendments]:
+def convention(
+    name: str, reason: str, link: str, *, covers_derivatives: bool = False
+) -> Callable[[Amendments], Amendments]:
     def register(amendments: Amendments) -> Amendments:
-        CONVENTIONS.append(Convention(name, reason, link, amendments))
+        CONVENTIONS.append(Convention(name, reason, link, amendments, covers_derivatives))
         return amendments
 
     return register
@@ -60,6 +63,7 @@ def _widened_afterwards(question: Question) -> Iterator[Question]:
     "promotion",
     "Operands are first converted to their common dtype or the result's, or to float32 on the way.",
     "https://data-apis.org/array-api/latest/API_specification/type_promotion.html",
+    covers_derivatives=True,
 )
 def _promotion(question: Question) -> Iterator[Question]:
     targets = [question.dtype if is_inexact(question.dtype) else None, question.common]
@@ -168,13 +172,15 @@ def _sequential_sum(question: Question) -> Iterator[Question]:
     "softplus threshold",
     "Where its input times `beta` is over `threshold`, torch's softplus returns that input.",
     "https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.softplus.html",
+    covers_derivatives=True,
 )
 def _softplus_threshold(question: Question) -> Iterator[Question]:
     element = question.element
     options: dict[str, Any] = {"beta": 1, "threshold": 20, **question.case.options}
     if question.api.path == "torch.nn.functional.softplus":
         scaled = cast(next(element.inputs).value * options["beta"], question.accumulator)
-        if scaled > options["threshold"]:
+        is_on_the_edge = question.case.derivatives and scaled == options["threshold"]
+        if scaled > options["threshold"] or is_on_the_edge:
             yield replace(question, element=replace(element, formula=lambda x: x))
 
 

@@ -60,13 +60,17 @@ class Inputs:
         place = bisect_right(self._starts, position) - 1
         return place, position - self._starts[place]
 
+    def span(self, place: int) -> range:
+        """The positions of an operand's elements."""
+        return range(self._starts[place], self._starts[place + 1])
+
     def pick(self, positions: Array) -> Input | list[Input]:
         """The input at one position, or those at a row of them."""
         if positions.ndim == 0:
-            return self._at(int(positions))
-        return [self._at(position) for position in positions.tolist()]
+            return self.at(int(positions))
+        return [self.at(position) for position in positions.tolist()]
 
-    def _at(self, position: int) -> Input:
+    def at(self, position: int) -> Input:
         place, offset = self.locate(position)
         operand = self._operands[place]
         if isinstance(operand, Sparse):

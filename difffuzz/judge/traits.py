@@ -59,6 +59,9 @@ OF_STRUCTURE = {
 }
 KINDS = ("integer", "bool", "complex")  # floats go without saying
 OPTION = "option:"
+# Of a derivative. Reverse mode, and the first operand, go without saying.
+MODE = "mode:"
+WRT = "wrt:"
 # Of a function's error, and not of its input: it is under so many times the allowance.
 SLIGHT = "slight"
 SLIGHT_FACTOR = 16
@@ -83,12 +86,28 @@ def of_structure(op: Op, case: Case) -> frozenset[str]:
     found = {name for name, applies in traits.items() if applies}
     found.update(f"{OPTION}{name}" for name in case.options if name in op.defaults)
     found.update(trait for each in case.sparse_operands for trait in _of_storage(each))
+    if "forward" in case.mode:
+        found.add(f"{MODE}{case.mode}")
+    if any(each.wrt for each in case.derivatives):
+        found.add(f"{WRT}{','.join(case.wrt)}")
     if op.gather is gathers.broadcast:
         shape = np.broadcast_shapes(*(array.shape for array in arrays))
         for array in arrays:
             if array.shape != shape and (array.shape or isinstance(array, Sparse)):
                 found.add("broadcast-sparse" if isinstance(array, Sparse) else "broadcast-dense")
     return frozenset(found)
+
+
+def of_first_order(held: frozenset[str]) -> Iterator[frozenset[str]]:
+    """The traits that the first derivatives behind this second one may have."""
+    rest = frozenset(trait for trait in held if not trait.startswith((MODE, WRT)))
+    wrt = next((trait.removeprefix(WRT) for trait in held if trait.startswith(WRT)), "a")
+    for name in wrt.split(","):
+        by = rest if name == "a" else rest | {f"{WRT}{name}"}
+        # At its fringe a fault comes and goes, so the shrinker may not have shed the sign.
+        yield from (by, by - {"negative"})
+        if any(trait.startswith(MODE) for trait in held):
+            yield by | {f"{MODE}forward"}
 
 
 def of_all_values(op: Op, case: Case) -> frozenset[str]:

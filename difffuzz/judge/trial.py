@@ -2,27 +2,27 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, partial
-from math import prod
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from difffuzz.exact.number import OutOfReach, Undecided, Unspecified
 from difffuzz.exact.rounding import round_to
-from difffuzz.judge import referee, screen, structure, traits
-from difffuzz.judge.allowance import tolerance
-from difffuzz.judge.inputs import Inputs
-from difffuzz.judge.question import Element, Question, accumulator_for
-from difffuzz.judge.referee import Wrong
-from difffuzz.judge.result_dtype import due_dtype, is_acceptable
+from difffuzz.judge import screen, structure, traits
+from difffuzz.judge.element import Element
+from difffuzz.judge.gradients import Slopes
+from difffuzz.judge.gradients.terms import Slope
+from difffuzz.judge.result_dtype import is_acceptable
+from difffuzz.judge.values import Values
 from difffuzz.model import numerals
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import Array, PyNumber, Shape, dtype_name
 from difffuzz.model.outcome import Crashed, Foreign, Outcome, Result, Returned, Stored
 from difffuzz.model.verdict import Check, Fault, Key, Severity, Verdict
 from difffuzz.ops.api import Api
-from difffuzz.ops.op import Op, options_for
+from difffuzz.ops.op import Op
 
 # The referee's share of one result: so many elements, which read so many inputs in all.
 MOST_REFEREED = 256
@@ -31,22 +31,28 @@ MOST_INPUTS_READ = 8192
 # has taken this long for each value of its share. Nearly all take a hundredth of that.
 MOST_STALLS = 2
 MOST_SECONDS_EACH = 0.01
+MOST_SOURCES = 16  # of a wrong derivative, that are checked for being wrong themselves
 
 
 class Trial:
-    """One case. The exact values are worked out once, however many libraries are judged."""
+    """One case. Trials of the same call, whatever their derivatives, can share its `values`."""
 
-    def __init__(self, op: Op, case: Case, most_refereed: int = MOST_REFEREED) -> None:
+    def __init__(
+        self, op: Op, case: Case, most_refereed: int = MOST_REFEREED, values: Values | None = None
+    ) -> None:
         self.op, self.case, self.most_refereed = op, case, most_refereed
-        self.shape, self._pieces = op.plan(case)
+        self.values = values or Values(op, case.undifferentiated)
+        self._subject: Values | Slopes = self.values
+        if case.derivatives:
+            op.plan(case)
+            self._subject = Slopes(self.values, case)
+        self.shape = self._subject.shape
         self.accuracy = op.accuracy_on(case)
-        self._formula = partial(op.formula, **options_for(op.formula, case.options))
-        self._elements: dict[Shape, Element] = {}
         self._inspections: dict[tuple[Stored, bool], structure.Inspection] = {}
 
-    @cached_property
-    def inputs(self) -> Inputs:
-        return Inputs(self.case)
+    def of(self, case: Case) -> "Trial":
+        """The same call, with other derivatives."""
+        return Trial(self.op, case, self.most_refereed, self.values)
 
     def judge(
         self,
@@ -64,24 +70,22 @@ class Trial:
             return Verdict([fault])
         if not isinstance(outcome, Returned):
             return Verdict()
-        verdict = Verdict(list(self._mutations(api, outcome)))
-        due = due_dtype(self.op, api, self.case, outcome.promoted)
-        if wrong_form := self._wrong_form(api, outcome.result, due):
+        if outcome.beneath and not self._beneath._is_well_formed(api, outcome.beneath):
+            return Verdict()
+        verdict = Verdict([] if self.case.derivatives else list(self._mutations(api, outcome)))
+        if wrong_form := self._wrong_form(api, outcome):
             verdict.faults.append(wrong_form)
             return verdict
 
         if isinstance(outcome.result, Stored):
             verdict.faults += self._defects(api, outcome.result)
         if (result := self.dense(outcome.result)) is not None:
-            layout = outcome.result.layout if isinstance(outcome.result, Stored) else None
             is_alone = alone and focus is not None
             positions = [] if is_alone else self._to_referee(result, others)
             if focus is not None:
                 positions = list(dict.fromkeys([self.position(focus), *positions]))
-            common = outcome.promoted if self.op.elementwise else None
-            ask = partial(self._question, api, dtype_name(result.dtype), common, due)
-            values = ((position, ask(position), result.item(position)) for position in positions)
-            verdict.faults += self._wrong_values(values, layout, verdict)
+            numbers = ((position, result.item(position)) for position in positions)
+            verdict.faults += self._wrong_numbers(api, outcome, numbers, verdict)
         return verdict
 
     def dense(self, result: Result) -> Array | None:
@@ -90,11 +94,8 @@ class Trial:
             return self._inspect(result, must_be_canonical=False).dense
         return None if isinstance(result, Foreign) else result
 
-    def element(self, at: Shape) -> Element:
-        if at not in self._elements:
-            pieces = tuple(self.inputs.pick(positions[at]) for positions in self._pieces)
-            self._elements[at] = Element(self._formula, pieces)
-        return self._elements[at]
+    def element(self, at: Shape) -> Element | Slope:
+        return self._subject.element(at)
 
     def position(self, at: Shape) -> int:
         """The flat position of an element of the result."""
@@ -107,14 +108,24 @@ class Trial:
         except Undecided:
             return None
 
-    def _wrong_form(self, api: Api, result: Result, due: str | None) -> Fault | None:
+    @cached_property
+    def _beneath(self) -> "Trial":
+        return self.of(self.case.beneath)
+
+    def _is_well_formed(self, api: Api, outcome: Returned) -> bool:
+        """At this order and all below. Where it is not, a derivative adds nothing to the news."""
+        if outcome.beneath and not self._beneath._is_well_formed(api, outcome.beneath):
+            return False
+        return not self._wrong_form(api, outcome) and self.dense(outcome.result) is not None
+
+    def _wrong_form(self, api: Api, outcome: Returned) -> Fault | None:
+        result, due = outcome.result, self._subject.due(api, outcome)
         if isinstance(result, Foreign):
             return self._fault(api, "dtype", "not numeric", result.dtype, due or self.case.dtype)
         if result.shape != self.shape:
             return self._fault(api, "shape", "wrong shape", str(result.shape), str(self.shape))
-        dtype = result.dtype if isinstance(result, Stored) else dtype_name(result.dtype)
-        if not is_acceptable(dtype, due, api, self.case):
-            return self._fault(api, "dtype", "wrong dtype", dtype, str(due))
+        if not is_acceptable(outcome.dtype, due, api, self.case):
+            return self._fault(api, "dtype", "wrong dtype", outcome.dtype, str(due))
         return None
 
     def _defects(self, api: Api, result: Stored) -> Iterator[Fault]:
@@ -135,26 +146,27 @@ class Trial:
                 continue
             yield self._fault(api, "mutation", "input changed", got, want, operand=place)
 
-    def _wrong_values(
-        self, values: Iterable[tuple[int, Question, PyNumber]], layout: str | None, verdict: Verdict
+    def _wrong_numbers(
+        self, api: Api, outcome: Returned, numbers: Iterable[tuple[int, PyNumber]], verdict: Verdict
     ) -> list[Fault]:
         """The first element with a key stands for the others. Counts go into `verdict`."""
         faults: dict[Key, Fault] = {}
-        stalls, deadline = (
-            0,
-            time.monotonic() + MOST_SECONDS_EACH * max(self.most_refereed, MOST_REFEREED),
-        )
-        for position, question, got in values:
+        check: Check = "gradient" if self.case.derivatives else "value"
+        hearing_at, stalls = self._subject.hearings(api, outcome), 0
+        deadline = time.monotonic() + MOST_SECONDS_EACH * max(self.most_refereed, MOST_REFEREED)
+        for position, got in numbers:
+            hearing = hearing_at(at := self._at(position))
             try:
-                excuses = referee.excuses(question, got, with_slack=False)
-                if excuses is None:
-                    wrong = referee.classify(self.op, question, got)
-                    key = self._key(question.api, "value", wrong.symptom, wrong.traits)
+                if (excuses := hearing.excuses(got, with_slack=False)) is None:
+                    wrong = hearing.classify(got)
+                    key = self._key(api, check, wrong.symptom, wrong.traits)
                     if key in faults:
                         continue  # the slack is slow to work out, and could change nothing
-                    if (excuses := referee.excuses(question, got)) is None:
-                        at = self._at(position)
-                        faults[key] = _value_fault(key, wrong, question, got, at, layout)
+                    if self._is_inherited(api, outcome, at):
+                        verdict.inherited.add(position)
+                    elif (excuses := hearing.excuses(got)) is None:
+                        fault = Fault(key, wrong.severity, "", "", at, hearing.tolerance(got))
+                        faults[key] = self._with_numbers(fault, outcome, got)
                 verdict.excused.update(excuses or ())
             except Unspecified:
                 verdict.unspecified.add(position)
@@ -167,9 +179,29 @@ class Trial:
                 break
         return list(faults.values())
 
+    def _is_inherited(self, api: Api, outcome: Returned, at: Shape) -> bool:
+        """Whether this element is the derivative of one that is wrong itself, at any order."""
+        if not (isinstance(self._subject, Slopes) and outcome.beneath):
+            return False
+        lower, given = self._beneath, outcome.beneath
+        return any(
+            lower._is_inherited(api, given, source)
+            or any(x.at == source for x in lower.judge(api, given, focus=source, alone=True).faults)
+            for source in self._subject.sources(at)[:MOST_SOURCES]
+        )
+
+    def _with_numbers(self, fault: Fault, outcome: Returned, got: PyNumber) -> Fault:
+        dtype, result = outcome.dtype, outcome.result
+        return replace(
+            fault,
+            got=numerals.shown(got, dtype),
+            want=numerals.shown(round_to(self.element(fault.at or ()).truth, dtype), dtype),
+            result_dtype=dtype,
+            result_layout=result.layout if isinstance(result, Stored) else None,
+        )
+
     def _to_referee(self, result: Array, others: Sequence[Outcome]) -> list[int]:
-        inputs_each = sum(prod(piece.shape[len(self.shape) :]) for piece in self._pieces)
-        most = min(self.most_refereed, max(MOST_INPUTS_READ // max(inputs_each, 1), 1))
+        most = min(self.most_refereed, max(MOST_INPUTS_READ // max(self._subject.cost, 1), 1))
         comparable = [
             dense
             for other in (others if result.size > most else ())
@@ -182,14 +214,6 @@ class Trial:
         if len(self.shape) == 1:
             return (position,)
         return tuple(map(int, np.unravel_index(position, self.shape)))
-
-    def _question(
-        self, api: Api, dtype: str, common: str | None, due: str | None, position: int
-    ) -> Question:
-        element, accumulator = self.element(self._at(position)), accumulator_for(dtype)
-        return Question(
-            self.case, api, common, due or dtype, dtype, element, self.accuracy, accumulator
-        )
 
     def _fault(
         self,
@@ -206,7 +230,8 @@ class Trial:
         return Fault(key, severity, got, want, **details)
 
     def _key(self, api: Api, check: Check, symptom: str, of_values: frozenset[str]) -> Key:
-        return Key(api.library, self.op.name, api.name, check, symptom, self._traits | of_values)
+        held = self._traits | of_values
+        return Key(api.library, self.op.name, api.name, check, symptom, held, self.case.order)
 
     @cached_property
     def _traits(self) -> frozenset[str]:
@@ -217,22 +242,6 @@ class Trial:
             inspection = structure.inspect(stored, must_be_canonical)
             self._inspections[stored, must_be_canonical] = inspection
         return self._inspections[stored, must_be_canonical]
-
-
-def _value_fault(
-    key: Key, wrong: Wrong, question: Question, got: PyNumber, at: Shape, layout: str | None
-) -> Fault:
-    dtype = question.dtype
-    return Fault(
-        key,
-        wrong.severity,
-        got=numerals.shown(got, dtype),
-        want=numerals.shown(round_to(question.element.truth, dtype), dtype),
-        at=at,
-        allowed=tolerance(question, got),
-        result_dtype=dtype,
-        result_layout=layout,
-    )
 
 
 def _both_nan(left: Array, right: Array) -> Array:

@@ -1,10 +1,12 @@
-"""One call to try: an op, its operands and its options."""
+"""One call to try: an op, its operands, its options, and the derivatives to take of it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from string import ascii_lowercase
 from typing import Self
 
-from difffuzz.model.dtypes import Array, Shape, dtype_name
+from difffuzz.model.derivative import Derivative, Mode, nesting_name
+from difffuzz.model.dtypes import Array, Shape, dtype_name, is_inexact
 from difffuzz.model.sparse import Sparse
 
 # The dtypes that hold Python's own numbers.
@@ -47,6 +49,7 @@ class Case:
     op: str
     operands: tuple[Operand, ...]
     options: Mapping[str, Option] = field(default_factory=dict)
+    derivatives: tuple[Derivative, ...] = ()  # the innermost first
 
     @property
     def arrays(self) -> list[Operand]:
@@ -65,6 +68,52 @@ class Case:
     def elements(self) -> int:
         return sum(operand.size for operand in self.operands)
 
+    @property
+    def variables(self) -> list[int]:
+        """The places that a derivative can be taken by. Repeated entries have no one gradient."""
+        return [
+            place
+            for place, x in enumerate(self.operands)
+            if is_inexact(x.dtype) and not isinstance(x, Scalar)
+            if not (isinstance(x, Sparse) and x.has_duplicates)
+        ]
+
+    @property
+    def order(self) -> int:
+        return len(self.derivatives)
+
+    @property
+    def mode(self) -> str:
+        return nesting_name([each.mode for each in self.derivatives])
+
+    @property
+    def wrt(self) -> list[str]:
+        """The name of the operand that varies in each derivative."""
+        return [operand_names(self)[each.wrt] for each in self.derivatives]
+
+    @property
+    def beneath(self) -> Self:
+        """The case that this one is the derivative of."""
+        return replace(self, derivatives=self.derivatives[:-1])
+
+    @property
+    def undifferentiated(self) -> Self:
+        return replace(self, derivatives=()) if self.derivatives else self
+
+    @property
+    def swapped(self) -> Self:
+        last = len(self.operands) - 1
+        derivatives = tuple(replace(each, wrt=last - each.wrt) for each in self.derivatives)
+        return replace(self, operands=self.operands[::-1], derivatives=derivatives)
+
+    def in_modes(self, modes: Sequence[Mode]) -> Self:
+        pairs = zip(self.derivatives, modes, strict=True)
+        return replace(self, derivatives=tuple(replace(each, mode=mode) for each, mode in pairs))
+
     def with_operand(self, place: int, operand: Operand) -> Self:
         operands = (*self.operands[:place], operand, *self.operands[place + 1 :])
         return replace(self, operands=operands)
+
+
+def operand_names(case: Case) -> list[str]:
+    return list(ascii_lowercase[: len(case.operands)])

@@ -61,6 +61,7 @@ class Finding:
     tries: int
     needs_vectors: bool = False  # it goes away with the CPU's vector instructions off
     extents: tuple[Extent, ...] = ()
+    modes: tuple[str, ...] = ()  # of a derivative: those in which it shows
     status: Status = "open"
     fixed_in: Environment | None = None
     upstream: str | None = None

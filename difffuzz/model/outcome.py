@@ -48,6 +48,16 @@ class Returned:
     result: Result
     promoted: str | None = None  # the operands' common dtype, by the library's own rules
     rewritten: Mapping[int, Result] = field(default_factory=dict)  # by place
+    beneath: "Returned | None" = None  # of a derivative: what it gave for one order less
+
+    @property
+    def dtype(self) -> str:
+        result = self.result
+        return result.dtype if isinstance(result, Stored | Foreign) else dtype_name(result.dtype)
+
+    @property
+    def undifferentiated(self) -> "Returned":
+        return self.beneath.undifferentiated if self.beneath else self
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from difffuzz.model.dtypes import Shape
 
-Check = Literal["value", "shape", "dtype", "structure", "mutation", "crash"]
+Check = Literal["value", "gradient", "shape", "dtype", "structure", "mutation", "crash"]
 Severity = Literal["crash", "wrong", "range", "precision"]
 SEVERITIES: tuple[Severity, ...] = ("crash", "wrong", "range", "precision")  # worst first
 Ruling = Literal["right", "wrong", "undecided", "refuses"]
@@ -27,6 +27,11 @@ class Key:
     symptom: str
     traits: frozenset[str]  # the class of input
     order: int = 0  # of the derivative
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether it is one wrong number, of a value or of a derivative."""
+        return self.check in ("value", "gradient")
 
     @property
     def is_garbage(self) -> bool:
@@ -65,10 +70,11 @@ class Verdict:
     refereed: set[int] = field(default_factory=set)
     undecided: set[int] = field(default_factory=set)
     unspecified: set[int] = field(default_factory=set)  # with no right value; not in `refereed`
+    inherited: set[int] = field(default_factory=set)  # off where a lower order is already wrong
     excused: Counter[str] = field(default_factory=Counter)  # elements, by convention
 
     @property
     def ruling(self) -> Ruling:
         if self.faults:
             return "wrong"
-        return "undecided" if self.undecided or self.unspecified else "right"
+        return "undecided" if self.undecided or self.unspecified or self.inherited else "right"

@@ -15,7 +15,8 @@ from difffuzz.generate.arguments import Arguments
 from difffuzz.generate.elementwise import Elementwise
 from difffuzz.generate.scope import Scope
 from difffuzz.model.case import Case, Option
-from difffuzz.model.dtypes import DTYPES, Array, Shape
+from difffuzz.model.derivative import MOST_ORDER
+from difffuzz.model.dtypes import DTYPES, Array, Shape, is_inexact
 from difffuzz.model.errors import InvalidCase
 from difffuzz.ops.api import Api
 from difffuzz.ops.gathers import Gather, Gathered
@@ -65,6 +66,7 @@ class Op:
     dtypes: tuple[str, ...] = DTYPES
     yields: Yields = Yields.COMMON
     requires: Callable[[Case], bool] = lambda case: not case.sparse_operands
+    on_reals: bool = True  # false where it is about a dtype's bits, and so has no derivative
 
     @cached_property
     def apis(self) -> tuple[Api, ...]:
@@ -88,7 +90,15 @@ class Op:
         """Its arguments, if each element of its result is a function of one from each operand."""
         return self.arguments if isinstance(self.arguments, Elementwise) else None
 
+    @property
+    def is_differentiable(self) -> bool:
+        return (
+            self.on_reals and self.yields is not Yields.BOOL and any(map(is_inexact, self.dtypes))
+        )
+
     def accuracy_on(self, case: Case) -> Accuracy:
+        if case.derivatives and self.elementwise:
+            return Accuracy.FUNCTION  # no standard says how to round a derivative
         return self.accuracy if isinstance(self.accuracy, Accuracy) else self.accuracy(case)
 
     def api(self, name: str) -> Api:
@@ -107,21 +117,22 @@ class Op:
 
         return case().filter(self.requires)
 
-    def plan(self, case: Case) -> Gathered:
-        """Gather the inputs' positions, which count on through the operands.
-
-        Raises InvalidCase unless the case is one of this op's.
-        """
-        self._check_options(case.options)
-        if not case.arrays or any(array.dtype not in self.dtypes for array in case.arrays):
-            raise InvalidCase(f"{self.name} is not defined for these dtypes")
-        _check_size(case.elements)
+    def gathered(self, case: Case) -> Gathered:
+        """Gather the inputs' positions, which count on through the operands."""
         positions: list[Array] = []
         for operand in case.operands:
             start = sum(earlier.size for earlier in positions)
             positions.append(np.arange(start, start + operand.size).reshape(operand.shape))
+        return self.gather(*positions, **options_for(self.gather, case.options))
+
+    def plan(self, case: Case) -> Gathered:
+        """As `gathered`, but raises InvalidCase unless the case is one of this op's."""
+        self._check_options(case.options)
+        if not case.arrays or any(array.dtype not in self.dtypes for array in case.arrays):
+            raise InvalidCase(f"{self.name} is not defined for these dtypes")
+        _check_size(case.elements)
         try:
-            gathered = self.gather(*positions, **options_for(self.gather, case.options))
+            gathered = self.gathered(case)
             _signature(self.formula).bind(
                 *gathered.pieces, **options_for(self.formula, case.options)
             )
@@ -132,6 +143,8 @@ class Op:
         if not fits:
             raise InvalidCase(f"{self.name} does not take operands or options of these kinds")
         _check_size(prod(gathered.shape))
+        if case.derivatives:
+            self._check_derivatives(case, gathered)
         return gathered
 
     def result_shape(self, case: Case) -> Shape | None:
@@ -140,6 +153,12 @@ class Op:
             return self.plan(case).shape
         except InvalidCase:
             return None
+
+    def _check_derivatives(self, case: Case, gathered: Gathered) -> None:
+        variables = case.variables if self.is_differentiable else []
+        if case.order > MOST_ORDER or any(each.wrt not in variables for each in case.derivatives):
+            raise InvalidCase(f"{self.name} has no such derivative")
+        _check_size(sum(piece.size for piece in gathered.pieces))  # reverse mode searches them
 
     def _check_options(self, options: Mapping[str, Option]) -> None:
         if unknown := options.keys() - self.options.keys():

@@ -32,7 +32,7 @@ def checked_call(finding: Finding, dialect: Dialect, program: Program) -> list[s
     trial = Trial(CATALOGUE[fault.key.op], finding.case)
     called = [*program.setup, *program.call, ""]
     match fault.key.check:
-        case "value":
+        case "value" | "gradient":
             return called + _value(finding, dialect, trial)
         case "shape":
             return called + _equal("tuple(result.shape)", str(trial.shape))
@@ -102,7 +102,8 @@ def _special_test(want: PyNumber, trial: Trial, at: Shape) -> str:
 
 def _exact_result(trial: Trial, dtype: str) -> Array | None:
     """The whole result, if it is small and no sound library would have to round on the way."""
-    if prod(trial.shape) > MOST_SHOWN or trial.accuracy is Accuracy.FUNCTION:
+    is_rounded = trial.accuracy is Accuracy.FUNCTION or trial.case.derivatives
+    if prod(trial.shape) > MOST_SHOWN or is_rounded:
         return None
     numbers = [trial.truth(at, "complex128") for at in np.ndindex(*trial.shape)]
     numbers += [x for operand in trial.case.operands for x in operand.values.ravel().tolist()]

@@ -32,6 +32,7 @@ def run_document(seconds: float, seed: int, tally: Tally, found: Iterable[Found]
         "refereed": tally.refereed,
         "undecided": tally.undecided,
         "unspecified": tally.unspecified,
+        "inherited": tally.inherited,
         "refused": sum(calls for (*_, how), calls in tally.calls.items() if how == "refused"),
         "excused": dict(tally.excused),
         "findings": [_finding(each) for each in found],
@@ -39,7 +40,16 @@ def run_document(seconds: float, seed: int, tally: Tally, found: Iterable[Found]
 
 
 def replay_document(results: Iterable[Replayed]) -> Document:
-    entries = [{"id": each.finding.id, "state": each.state, "note": each.note} for each in results]
+    entries = [
+        {
+            "id": each.finding.id,
+            "state": each.state,
+            "note": each.note,
+            "order": each.finding.case.order,
+            "mode": each.finding.case.mode or None,
+        }
+        for each in results
+    ]
     return {"entries": entries}
 
 
@@ -51,12 +61,22 @@ def explain_document(explanation: Explanation) -> Document:
         "options": dict(case.options),
         "elements": [
             {
-                "inputs": each.inputs,
+                "inputs": explanation.inputs,
                 "truth": each.truth,
                 "condition": _number(each.condition),
                 "answers": [{**asdict(x), "ulps": _number(x.ulps)} for x in each.answers],
             }
             for each in explanation.elements
+        ],
+        "derivatives": [
+            {
+                "order": each.case.order,
+                "mode": each.case.mode,
+                "wrt": each.case.wrt,
+                "truth": each.truth,
+                "answers": [{**asdict(x), "ulps": _number(x.ulps)} for x in each.answers],
+            }
+            for each in explanation.derivatives
         ],
     }
 
@@ -76,6 +96,10 @@ def _finding(found: Found) -> Document:
         "backend": finding.backend,
         "api": key.api,
         "check": key.check,
+        "order": case.order,
+        "mode": case.mode or None,
+        "modes": finding.modes,
+        "wrt": case.wrt,
         "severity": fault.severity,
         "dtype": case.dtype,
         "sparse": bool(case.sparse_operands),
@@ -94,7 +118,7 @@ def _finding(found: Found) -> Document:
 
 def _value(fault: Fault, text: str) -> str | float:
     """A finite real number as a number; anything else as text."""
-    if fault.key.check != "value" or not fault.result_dtype:
+    if not fault.key.is_numeric or not fault.result_dtype:
         return text
     if kind(fault.result_dtype) == "complex":
         return text

@@ -1,26 +1,34 @@
 """The answer to `explain`, on a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from rich.text import Text
 
-from difffuzz.campaign.explain import Explained, Explanation
+from difffuzz.campaign.describe import derivative_name
+from difffuzz.campaign.explain import Differentiated, Explained, Explanation, Ruled
 from difffuzz.report.finding_view import RULING_STYLES
 from difffuzz.report.text import plain
 
 
 def explanation_view(explanation: Explanation) -> Text:
     case, elements = explanation.trial.case, explanation.elements
-    inputs = ", ".join(elements[0].inputs)
+    inputs = ", ".join(explanation.inputs)
+    is_elementwise = bool(explanation.trial.op.elementwise)
     arguments = [
-        inputs if explanation.trial.op.elementwise else f"[{inputs}]",
+        inputs if is_elementwise else f"[{inputs}]",
         *(f"{name}={value}" for name, value in case.options.items()),
     ]
+    call = f"{case.op}({', '.join(arguments)})"
     lines = []
     for place, element in enumerate(elements):
         index = f"[{place}]" if len(elements) > 1 else ""
-        heading = Text(f"{case.op}({', '.join(arguments)}){index} in {case.dtype}", "bold")
-        lines += [Text(), heading, *_element(element)]
+        lines += [Text(), Text(f"{call}{index} in {case.dtype}", "bold"), *_element(element)]
+    along = "" if is_elementwise else ", along 1, 2, 3 and so on"
+    groups = groupby(explanation.derivatives, lambda x: (derivative_name(x.case), x.truth))
+    for (name, truth), modes in groups:
+        heading = Text(f"{name} of {call} in {case.dtype}{along}", "bold")
+        lines += [Text(), heading, Text(f"  truth      {truth}"), Text(), *_by_mode(list(modes))]
     return Text("\n").join(lines[1:])
 
 
@@ -29,12 +37,32 @@ def _element(element: Explained) -> Iterator[Text]:
     yield Text(f"  truth      {element.truth}")
     yield Text(f"  condition  {condition}")
     yield Text()
-    rows = [("verdict", "api", "answer", "error, ULP", "")] + [
-        (x.verdict, x.api, x.value, "" if x.ulps is None else f"{x.ulps:.3g}", plain(x.note))
-        for x in element.answers
+    yield from _table(["api"], [(answer, [answer.api]) for answer in element.answers])
+
+
+def _by_mode(modes: Sequence[Differentiated]) -> Iterator[Text]:
+    """One row for all the modes in which an API gives the same answer."""
+    alike: dict[Ruled, list[str]] = {}
+    for answers in zip(*(each.answers for each in modes), strict=True):
+        for answer, each in zip(answers, modes, strict=True):
+            alike.setdefault(answer, []).append(each.case.mode)
+    rows = [
+        (
+            answer,
+            [answer.api, "all" if len(names) == 2 ** modes[0].case.order else ", ".join(names)],
+        )
+        for answer, names in alike.items()
     ]
-    widths = [max(len(row[column]) for row in rows) for column in range(4)]
+    yield from _table(["api", "modes"], rows)
+
+
+def _table(headings: list[str], labelled: Sequence[tuple[Ruled, list[str]]]) -> Iterator[Text]:
+    rows = [("verdict", *headings, "answer", "error, ULP", "")] + [
+        (x.verdict, *labels, x.value, "" if x.ulps is None else f"{x.ulps:.3g}", plain(x.note))
+        for x, labels in labelled
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for verdict, *cells, note in rows:
-        padded = (cell.ljust(width) for cell, width in zip(cells, widths[1:], strict=True))
+        padded = (cell.ljust(width) for cell, width in zip(cells, widths[1:-1], strict=True))
         style = RULING_STYLES.get(verdict, "dim")
         yield Text.assemble((f"  {verdict:<11}", style), "  ".join([*padded, note]).rstrip())

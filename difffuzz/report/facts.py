@@ -14,11 +14,24 @@ _WHY = {
     "structure": "A sparse result must also keep the invariants that its layout or its flags "
     "claim, as later operations rely on them.",
 }
+_OF_DERIVATIVES = (
+    "A gradient has the shape and dtype of its operand, and a tangent those of the value."
+)
 
 
 def why_right(fault: Fault) -> str:
-    if fault.key.check != "value":
-        return _WHY[fault.key.check]
+    if not fault.key.is_numeric:
+        return (
+            _OF_DERIVATIVES
+            if fault.key.order and fault.key.check != "crash"
+            else _WHY[fault.key.check]
+        )
+    if fault.key.check == "gradient":
+        return (
+            "That is the derivative of the exact function at the same numbers, from differences in "
+            f"ball arithmetic, rounded once to {fault.result_dtype}. Rounding explains an error of "
+            f"at most {fault.allowed:g} here."
+        )
     if fault.key.symptom == ZERO_SIGN:
         return "IEEE 754, C99 or the array API standard gives this zero that sign."
     if fault.want.lstrip("-") in ("inf", "nan"):

@@ -47,7 +47,7 @@ def _answers(finding: Finding) -> Iterator[Text]:
     width = max(len(name) for _, name, _ in [*rows, ("", "exact", "")])
     for ruling, name, text in rows:
         style = RULING_STYLES[ruling]
-        yield Text.assemble((f"  {ruling:<9}", style), f"{name:<{width}}  {_clipped(plain(text))}")
+        yield Text.assemble((f"  {ruling:<8} ", style), f"{name:<{width}}  {_clipped(plain(text))}")
     truth = f"{'exact':<{width}}  {_clipped(plain(finding.truth))}"
     yield Text.assemble((f"  {'truth':<9}", "bold"), truth)
 
@@ -56,6 +56,8 @@ def _facts(finding: Finding) -> Iterator[tuple[str, str]]:
     if finding.needs:
         yield "needs", "; ".join(finding.needs)
     yield "dtypes", dtypes_text(finding)
+    if finding.modes:
+        yield "modes", ", ".join(finding.modes)
     yield from extent_facts(finding)
     yield from (("note", note) for note in worth_knowing(finding))
     if finding.same_as:

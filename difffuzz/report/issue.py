@@ -84,6 +84,7 @@ def _description(finding: Finding) -> list[str]:
     facts = [
         *(f"Needs: {need}" for need in finding.needs),
         f"dtypes: {dtypes_text(finding)}",
+        *([f"Modes: {', '.join(finding.modes)}"] if finding.modes else []),
         *(f"{name.capitalize()} in {fact}" for name, fact in extent_facts(finding)),
         *worth_knowing(finding),
     ]

@@ -26,10 +26,12 @@ def summary_lines(
         f"compared, {tally.refereed:,} refereed, {tally.undecided:,} undecided, "
         f"{tally.unspecified:,} with no right value."
     )
-    reached = {op for op, _, _ in tally.calls}
+    reached = {op for op, *_ in tally.calls}
     if unreached := [op for op in plan.ops if op not in reached]:
         yield f"Not tried: {', '.join(unreached)}."
     yield from _counts("Values excused by a documented convention", tally.excused)
+    if tally.inherited:
+        yield f"Derivatives that are off where a lower order is wrong: {tally.inherited:,}."
     yield from _counts("Faults that did not show again, and are not reported", tally.unconfirmed)
     yield from _counts("Faults seen too late to shrink (give it more --seconds)", tally.unexamined)
     if not found:
@@ -58,13 +60,15 @@ def corpus_option(folder: Path) -> str:
 def _table(tally: Tally) -> list[str]:
     import pandas as pd  # here, as it takes most of a second to import
 
-    rows = [(op, short_name(api), how, calls) for (op, api, how), calls in tally.calls.items()]
-    frame = pd.DataFrame(rows, columns=["op", "api", "how", "calls"])
+    rows = [(op, short_name(api), *rest, calls) for (op, api, *rest), calls in tally.calls.items()]
+    frame = pd.DataFrame(rows, columns=["op", "api", "check", "how", "calls"])
     apis = len(frame.groupby(["op", "api"]))
-    index = ["op", "api"] if apis <= _MOST_APIS_LISTED else ["op"]
+    index = ["op", "api", "check"] if apis <= _MOST_APIS_LISTED else ["op", "check"]
     table = frame.pivot_table("calls", index, "how", "sum", fill_value=0, sort=False)
     columns = _COLUMNS if "avoided" in table else _COLUMNS[:-1]
-    table = table.reindex(columns=columns, fill_value=0).sort_index()
+    table = table.reindex(columns=columns, fill_value=0).sort_index(
+        ascending=[name != "check" for name in index]
+    )
     text = table.rename_axis(index=[None] * len(index), columns="calls").to_string()
     return [line.rstrip() for line in text.splitlines()]
 

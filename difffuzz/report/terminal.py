@@ -70,13 +70,14 @@ class RunView:
 
     @property
     def found(self) -> list[Found]:
-        """The worst first; among equals, the silent wrong values."""
+        """The worst first; among equals, the silent wrong numbers, of the lowest order."""
 
-        def rank(each: Found) -> tuple[int, bool, int]:
+        def rank(each: Found) -> tuple[int, ...]:
             fault = each.finding.fault
             return (
                 SEVERITIES.index(fault.severity),
-                fault.key.check != "value" or SLIGHT in fault.key.traits,
+                not fault.key.is_numeric or SLIGHT in fault.key.traits,
+                fault.key.order,
                 len(fault.key.traits),
             )
 

@@ -48,6 +48,12 @@ class Dialect(ABC):
     compiles: ClassVar[bool] = False
     environment: ClassVar[Mapping[str, str]] = {}  # defaults; the user's own settings win
 
+    transforms: ClassVar[str | None] = None  # where its `vjp` and `jvp` live, if it has them
+    has_tape: ClassVar[bool] = False  # reverse mode is `torch.autograd.grad`
+    conjugates_gradients: ClassVar[bool] = False  # its complex ones are the conjugates of torch's
+    # Imports that the transforms make on first use, and that take so long as to look like a hang.
+    transforms_need: ClassVar[tuple[str, ...]] = ()
+
     @abstractmethod
     def without_vectors(self, vectors: str) -> Mapping[str, str]:
         """The environment that turns off the vector instructions that the worker reported."""
@@ -73,10 +79,26 @@ class Dialect(ABC):
         """An array filled by repeating a 1-d array of this length."""
         return f"{self.namespace}.resize({pattern}, {shape})"
 
+    def densified(self, expression: str) -> str:
+        """A dense array, whether or not this one is sparse."""
+        return self.to_dense(expression)
+
+    def converted(self, name: str, like: str) -> str:
+        return f"{name}.astype({like}.dtype)"
+
+    def with_values(self, name: str, values: str) -> str | None:
+        """A sparse array with other values. None where the transforms take sparse arrays whole."""
+        return None
+
+    def sparse_tangent(self, tangent: Sparse, write: Write) -> str:
+        return self.sparse(tangent, write)
+
     def holds(self, array: Sparse) -> bool:
         return array.layout in self.layouts
 
     def expresses(self, case: Case) -> bool:
+        if case.derivatives and not self.transforms:
+            return False
         return all(operand.dtype in self.dtypes for operand in case.operands) and all(
             map(self.holds, case.sparse_operands)
         )

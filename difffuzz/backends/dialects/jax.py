@@ -2,6 +2,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 
 from difffuzz.backends.dialects.base import Dialect, Import, Parts, Write
+from difffuzz.model.dtypes import Array
 from difffuzz.model.sparse import Sparse
 
 
@@ -20,6 +21,8 @@ class JaxDialect(Dialect):
     internal_marker = "INTERNAL: "
     compiles = True
     environment = MappingProxyType({"JAX_PLATFORMS": "cpu"})
+    transforms = "jax"
+    conjugates_gradients = True
 
     def without_vectors(self, vectors: str) -> Mapping[str, str]:
         return {"XLA_FLAGS": "--xla_cpu_max_isa=SSE4_2"}
@@ -33,17 +36,24 @@ class JaxDialect(Dialect):
     def sparse(self, array: Sparse, write: Write) -> str:
         # `fromdense` would read better, but it compiles several kernels for each new shape.
         if array.layout == "coo":
-            constructor, values, indices = "BCOO", array.values, [array.coords]
+            constructor, indices = "BCOO", [array.coords]
         else:
-            starts, columns = array.compressed_indices()
-            values = array.values.reshape(*columns.shape, *array.dense_shape)
-            constructor, indices = "BCSR", [columns, starts]
-        parts = [values, *(each.astype("int32") for each in indices)]
+            constructor, indices = "BCSR", list(array.compressed_indices()[::-1])
+        parts = [_data(array), *(each.astype("int32") for each in indices)]
         flags = ", indices_sorted=True, unique_indices=True" if array.is_coalesced else ""
         return f"sparse.{constructor}(({', '.join(map(write, parts))}), shape={array.shape}{flags})"
 
     def to_dense(self, name: str) -> str:
         return f"{name}.todense()"
+
+    def densified(self, expression: str) -> str:
+        return f"sparse.todense({expression})"
+
+    def with_values(self, name: str, values: str) -> str:
+        return f"jax.tree.map(lambda part: {values} if part is {name}.data else part, {name})"
+
+    def sparse_tangent(self, tangent: Sparse, write: Write) -> str:
+        return write(_data(tangent))
 
     def validation(self, layout: str) -> str:
         parts = "result.data, result.indices" + ("" if layout == "coo" else ", result.indptr")
@@ -56,3 +66,9 @@ class JaxDialect(Dialect):
     def parts(self, layout: str) -> Parts:
         claims = ("result.indices_sorted", "result.unique_indices")
         return Parts("result.indices", "result.indptr", *claims)
+
+
+def _data(array: Sparse) -> Array:
+    if array.layout == "coo":
+        return array.values
+    return array.values.reshape(*array.compressed_indices()[1].shape, *array.dense_shape)

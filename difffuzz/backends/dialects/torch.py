@@ -15,6 +15,9 @@ class TorchDialect(Dialect):
     layouts = ("coo", *COMPRESSED)
     namespace = "torch"
     internal_marker = "INTERNAL ASSERT FAILED"
+    transforms = "torch.func"
+    has_tape = True
+    transforms_need = ("torch._dynamo", "torch._decomp.decompositions_for_jvp")
 
     def without_vectors(self, vectors: str) -> Mapping[str, str]:
         return {"ATEN_CPU_CAPABILITY": "default"}
@@ -49,6 +52,9 @@ class TorchDialect(Dialect):
 
     def to_dense(self, name: str) -> str:
         return f"{name}.to_dense()"
+
+    def converted(self, name: str, like: str) -> str:
+        return f"{name}.to({like}.dtype)"
 
     def parts(self, layout: str) -> Parts:
         if layout == "coo":

@@ -1,10 +1,13 @@
 """Helpers for passes, which offer cases that may be simpler and need not be valid."""
 
+import cmath
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from difffuzz.judge.trial import Trial
+from difffuzz.model import numerals
 from difffuzz.model.case import Case, Operand
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.sparse import Sparse
@@ -22,12 +25,35 @@ class Failure:
     def case(self) -> Case:
         return self.trial.case
 
+    @property
+    def is_of_one_point(self) -> bool:
+        """Whether it is a wrong number that depends on one element of each operand."""
+        is_wrong_number = bool(self.trial.op.elementwise) and self.fault.at is not None
+        return is_wrong_number and all(len(positions) == 1 for positions in self.reads())
+
+    @property
+    def got_and_want(self) -> tuple[complex, complex]:
+        """Of a wrong number."""
+        fault = self.fault
+        got, want = (
+            numerals.read(x, str(fault.result_dtype)).item() for x in (fault.got, fault.want)
+        )
+        return got, want
+
+    @property
+    def relative_error(self) -> float:
+        got, want = self.got_and_want
+        if not (cmath.isfinite(got) and cmath.isfinite(want)) or want == 0:
+            return math.inf
+        error = max(abs(got.real - want.real), abs(got.imag - want.imag))
+        return error / max(abs(want.real), abs(want.imag))
+
     def reads(self) -> list[list[int]]:
         """For each operand, the flat positions on which the wrong element depends."""
         positions: list[list[int]] = [[] for _ in self.case.operands]
         if self.fault.at is not None:
             for given in self.trial.element(self.fault.at).inputs:
-                place, position = self.trial.inputs.locate(given.position)
+                place, position = self.trial.values.inputs.locate(given.position)
                 positions[place].append(position)
         return positions
 

@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from difffuzz.campaign.shrinking.candidates import Failure
+from difffuzz.judge.gradients.terms import Slope
 from difffuzz.judge.traits import MIDDLING, ordinary_range
 from difffuzz.model.case import Case, Dense, Scalar
 from difffuzz.model.dtypes import Array, cast, component, is_inexact, kind
@@ -15,6 +16,7 @@ from difffuzz.model.dtypes import Array, cast, component, is_inexact, kind
 MOST_SUSPECTS = 300  # elements that are tried alone for a crash
 MOST_PAIRED = 16
 _ORDINARY_SIZES = (1, 2, 3, 0.5, 5, 10, 0.1, MIDDLING - 2, 0.04)
+_OUTWARD = (1.5, 2, 3, 5, 10, 100, 1e4, 1e8)
 
 
 def few_elements(failure: Failure) -> Iterator[Case]:
@@ -22,7 +24,7 @@ def few_elements(failure: Failure) -> Iterator[Case]:
 
     That meets one hang, where halving the arrays would meet one at each step.
     """
-    case, shape, at = failure.case, failure.trial.shape, failure.fault.at
+    case, shape, at = failure.case, failure.trial.values.shape, failure.fault.at
     if not failure.trial.op.elementwise or 0 in shape:
         return
     columns = [np.broadcast_to(operand.values, shape).ravel() for operand in case.operands]
@@ -30,10 +32,16 @@ def few_elements(failure: Failure) -> Iterator[Case]:
     def only(places: Sequence[int]) -> Case:
         pairs = zip(case.operands, columns, strict=True)
         operands = (x if isinstance(x, Scalar) else Dense(row[list(places)]) for x, row in pairs)
-        return replace(case, operands=tuple(operands))
+        derivatives = (
+            replace(x, direction=tuple(x.direction[i % len(x.direction)] for i in places[:2]))
+            for x in case.derivatives
+        )
+        return replace(case, operands=tuple(operands), derivatives=tuple(derivatives))
 
     if at is not None:
-        yield only([failure.trial.position(at)])
+        element = failure.trial.element(at)
+        outputs = element.outputs[:MOST_PAIRED] if isinstance(element, Slope) else [at]
+        yield from (only([int(np.ravel_multi_index(each, shape))]) for each in outputs)
     elif failure.fault.key.check == "crash" and len(columns[0]) > 2:
         suspects = _most_extreme_first(columns)[:MOST_SUSPECTS]
         yield from (only([place]) for place in suspects)
@@ -45,7 +53,7 @@ def few_elements(failure: Failure) -> Iterator[Case]:
 def plainer_class(failure: Failure) -> Iterator[Case]:
     """Move each real number of the wrong element's inputs into a plainer class, if only just."""
     case = failure.case
-    if not failure.trial.op.elementwise or failure.fault.at is None:
+    if not failure.is_of_one_point:
         return
     for place, (operand, (position,)) in enumerate(
         zip(case.operands, failure.reads(), strict=True)
@@ -59,6 +67,17 @@ def plainer_class(failure: Failure) -> Iterator[Case]:
                 changed[part] = cast(value, dtype)
                 values = changed.view(operand.values.dtype).reshape(operand.shape)
                 yield case.with_operand(place, operand.with_values(values))
+
+
+def further_out(failure: Failure) -> Iterator[Case]:
+    """Each real operand in turn, at round numbers that lie ever further from 1."""
+    case = failure.case
+    for place, operand in enumerate(case.operands if failure.is_of_one_point else ()):
+        value = operand.values.item(0)
+        if operand.size == 1 and isinstance(value, float) and math.isfinite(value):
+            for factor in _OUTWARD if abs(value) > 1 else (x**-2 for x in _OUTWARD):
+                moved = cast(float(f"{value * factor:.1g}"), operand.dtype).reshape(operand.shape)
+                yield case.with_operand(place, operand.with_values(moved))
 
 
 def _in_plainer_classes(value: float, dtype: str) -> Iterator[float]:

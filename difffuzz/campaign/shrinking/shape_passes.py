@@ -70,7 +70,7 @@ def drop_operands(failure: Failure) -> Iterator[Case]:
 
 def ordinary_shapes(failure: Failure) -> Iterator[Case]:
     """Grow out of broadcasting, of 0-d arrays and of empty axes."""
-    case, shape = failure.case, failure.trial.shape
+    case, shape = failure.case, failure.trial.values.shape
     if all(len(operand.shape) <= len(shape) for operand in case.operands):
         yield from all_then_each(case, lambda operand: edits.broadcast_to(operand, shape))
     for promoted in all_then_each(case, lambda x: x if x.shape else edits.with_leading_axis(x)):

@@ -2,10 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from math import prod
 
-from difffuzz.campaign.shrinking import element_passes, shape_passes, storage_passes, value_passes
+from difffuzz.campaign.shrinking import (
+    derivative_passes,
+    element_passes,
+    shape_passes,
+    storage_passes,
+    value_passes,
+)
 from difffuzz.campaign.shrinking.candidates import Failure, Pass
 from difffuzz.campaign.shrinking.connection import Test, are_connected
 from difffuzz.campaign.shrinking.simplicity import complexity, demands
@@ -20,11 +25,16 @@ from difffuzz.ops.op import Accuracy, Op
 IsKnown = Callable[[Failure], bool]
 
 GLANCE = 24  # elements of a result. More are refereed only where the wrong one has been lost
+_ALL_DIGITS = 0.5  # a relative error
 
 # Passes that shed traits come first: they settle the key, and a known key ends the work.
 PASSES: tuple[Pass, ...] = (
+    derivative_passes.lower_order,
     element_passes.few_elements,
+    derivative_passes.plainer_modes,
+    derivative_passes.constant_directions,
     shape_passes.isolate,
+    derivative_passes.earlier_operands,
     value_passes.plain_numbers,
     element_passes.plainer_class,
     storage_passes.tidy_entries,
@@ -39,6 +49,7 @@ PASSES: tuple[Pass, ...] = (
     shape_passes.drop_axes,
     shape_passes.crop,
     storage_passes.drop_entries,
+    derivative_passes.plainer_directions,
     value_passes.rounder_numbers,
 )
 
@@ -59,6 +70,7 @@ class Shrinker:
             self._try_swapped(is_known)
         if not is_known(self.best):
             self._count_up()
+            self._lose_every_digit()
         return self.best
 
     def vary(self, case: Case, op: Op | None = None) -> Failure | None:
@@ -102,7 +114,7 @@ class Shrinker:
         is_function = self.best.trial.accuracy is Accuracy.FUNCTION  # its operands have roles
         if len(case.operands) != 2 or is_function or self.is_out_of_time:
             return
-        if start := self.vary(replace(case, operands=case.operands[::-1])):
+        if start := self.vary(case.swapped):
             other = Shrinker(start, self._test, self._deadline)
             other._descend(is_known)
             if other._complexity < self._complexity:
@@ -142,6 +154,17 @@ class Shrinker:
         if (failure := self.vary(counted)) and failure.fault.key == self.best.fault.key:
             self.best = failure
 
+    def _lose_every_digit(self) -> None:
+        """Shrinking ends where a fault only just shows. It is plainer to see further in."""
+        if self.best.fault.key.symptom != "inaccurate" or self.best.relative_error >= _ALL_DIGITS:
+            return
+        for case in element_passes.further_out(self.best):
+            failure = None if self.is_out_of_time else self.vary(case)
+            is_same = failure and failure.fault.key == self.best.fault.key
+            if failure and is_same and failure.relative_error >= _ALL_DIGITS:
+                self.best = failure
+                return
+
 
 def _continues(old: Failure, new: Failure, focus: Shape | None) -> bool:
     """Whether the new fault is the old one, seen on another case, and not some other fault."""
@@ -150,7 +173,7 @@ def _continues(old: Failure, new: Failure, focus: Shape | None) -> bool:
     is_alike = after.symptom == before.symptom
     if after.check != before.check:
         return False
-    if before.check != "value":
+    if not before.is_numeric:
         return is_alike
     if SLIGHT in after.traits - before.traits:
         return False
@@ -175,4 +198,4 @@ def _fingerprint(case: Case) -> str:
     storage = [
         (x.layout, x.values.shape, x.coords.tobytes(), x.uncoalesced) for x in case.sparse_operands
     ]
-    return repr((contents, storage, case.options))
+    return repr((contents, storage, case.options, case.derivatives))

@@ -9,6 +9,7 @@ import numpy as np
 from difffuzz.judge import traits
 from difffuzz.model import numerals
 from difffuzz.model.case import Case, Operand, Option
+from difffuzz.model.derivative import nestings
 from difffuzz.model.dtypes import DTYPES, PyNumber, cast, float_format, is_inexact
 from difffuzz.model.sparse import LAYOUTS, Sparse
 from difffuzz.ops.op import Op
@@ -31,6 +32,7 @@ class Complexity:
 
 def demands(held: frozenset[str]) -> frozenset[str]:
     """The traits that a step can only lose. Some may be traded for plainer ones."""
+    held = frozenset(trait for trait in held if not trait.startswith((traits.MODE, traits.WRT)))
     return held.union(*(_PLAINER[trait] for trait in held & _PLAINER.keys())) - _TRADEABLE
 
 
@@ -39,7 +41,10 @@ def complexity(op: Op, case: Case) -> Complexity:
     # Maintainers close reports that need a subnormal number, so none is brought in.
     fixed = demands(every) | ({"subnormal"} if any(map(_has_subnormal, case.operands)) else set())
     rank = (
+        case.order,
+        nestings(case.order).index(tuple(each.mode for each in case.derivatives)),
         len(fixed),
+        sum(each.wrt * (case.order - level) for level, each in enumerate(case.derivatives)),
         len(case.sparse_operands),
         sum(LAYOUTS.index(array.layout) for array in case.sparse_operands),
         "broadcast-dense" in every,
@@ -50,6 +55,7 @@ def complexity(op: Op, case: Case) -> Complexity:
         sum(DTYPES.index(operand.dtype) for operand in case.operands),
         sum(array.values.size + sum(array.block) for array in case.sparse_operands),
         sum(map(_option_cost, case.options.values())),
+        sum(_direction_cost(each.direction) for each in case.derivatives),
         sum(map(_values_cost, case.operands)),
         not isinstance(case.operands[0], Sparse),
     )
@@ -67,6 +73,11 @@ def _option_cost(value: Option) -> int:
     if isinstance(value, tuple):
         return 1 + sum(4 + _option_cost(each) for each in value)
     return 1 + 2 * math.ceil(abs(value)) + 3 * (value < 0)
+
+
+def _direction_cost(numbers: tuple[complex, ...]) -> int:
+    costs = (2 * _number_cost(x.real, "float32") + 3 * bool(x.imag) + (x != 1) for x in numbers)
+    return sum(costs)
 
 
 def _values_cost(operand: Operand) -> int:

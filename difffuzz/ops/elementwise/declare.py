@@ -29,6 +29,7 @@ def elementwise(
     dtypes: tuple[str, ...] = DTYPES,
     yields: Yields = Yields.COMMON_IF_INEXACT,
     requires: Callable[[Case], bool] = lambda case: True,
+    on_reals: bool = True,
 ) -> Op:
     """`options` and `orders` list the values to try; an order is a whole number that it needs."""
     arguments = Elementwise(
@@ -48,6 +49,7 @@ def elementwise(
         dtypes,
         yields,
         lambda case: not case.sparse_operands and requires(case),
+        on_reals,
     )
 
 
@@ -64,7 +66,10 @@ def named(name: str, *, torch: str = "", lax: str | None = "") -> list[str]:
 
 
 def on_plain(formula: Formula) -> Formula:
-    """A formula on Python's own numbers, for ops in which nothing has to be approximated."""
+    """A formula on Python's own numbers, for ops in which nothing has to be approximated.
+
+    An input that has been moved, for a derivative, is a Fraction.
+    """
 
     @wraps(formula)
     def lifted(*numbers: Number, **options: Option) -> Any:

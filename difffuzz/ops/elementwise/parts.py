@@ -4,7 +4,7 @@ import math
 from math import inf
 from typing import Any
 
-from flint import arb
+from flint import acb, arb
 
 from difffuzz.exact.functions import Function, odd, round_half_even, truncate
 from difffuzz.exact.number import NAN, Number, SignedZero, Unspecified, signed
@@ -43,7 +43,7 @@ def sign(x: Number) -> Number | int:
 def angle(x: Number) -> Number:
     if x.is_zero and not x.is_complex and x.signbit:
         raise Unspecified("NumPy takes -0 for a negative number, and torch does not")
-    return atan2(Number.of(float(x.plain.imag)), Number.of(x.plain.real))
+    return atan2(x.imag, x.real)
 
 
 def rounded(x: Number, *, decimals: int = 0) -> Number:
@@ -65,7 +65,20 @@ def has_sound_decimals(case: Case) -> bool:
 def fraction(x: float) -> float:
     if math.isinf(x):
         raise Unspecified("C99's modf gives 0, and the formula in torch's docs gives NaN")
-    return math.modf(x)[0]
+    return x if x != x else x - math.trunc(x)
+
+
+def from_parts(real: Number, imag: Number) -> Any:
+    if real.is_finite and imag.is_finite:
+        return acb(real.value, imag.value)
+    return complex(real.plain, imag.plain)
+
+
+def mantissa(x: Number) -> Number:
+    if not x.is_finite or x.is_zero:
+        return x
+    significand, exponent = x.value.mid().man_exp()
+    return Number(x.value * arb((1, -exponent - significand.bit_length())))
 
 
 def binary_exponent(x: float) -> int:
@@ -138,15 +151,11 @@ OPS = [
         dtypes=NUMBERS,
         yields=Yields.UNRULED,
     ),
-    exact(
-        "real", on_plain(lambda x: x.real), *named("real"), dtypes=NUMBERS, yields=Yields.COMPONENT
-    ),
-    exact(
-        "imag", on_plain(lambda x: x.imag), *named("imag"), dtypes=NUMBERS, yields=Yields.COMPONENT
-    ),
+    exact("real", lambda x: x.real, *named("real"), dtypes=NUMBERS, yields=Yields.COMPONENT),
+    exact("imag", lambda x: x.imag, *named("imag"), dtypes=NUMBERS, yields=Yields.COMPONENT),
     exact(
         "complex",
-        on_plain(lambda real, imag: complex(real, imag)),
+        from_parts,
         "torch.complex",
         "jax.lax.complex",
         operands=TWO,
@@ -179,9 +188,14 @@ OPS = [
         Api("numpy.modf", item=0),
         dtypes=FLOATS,
     ),
-    exact("frexp", on_plain(lambda x: math.frexp(x)[0]), *frexp(0), dtypes=FLOATS),
+    exact("frexp", mantissa, *frexp(0), dtypes=FLOATS),
     exact(
-        "frexp_exponent", on_plain(binary_exponent), *frexp(1), dtypes=FLOATS, yields=Yields.UNRULED
+        "frexp_exponent",
+        on_plain(binary_exponent),
+        *frexp(1),
+        dtypes=FLOATS,
+        yields=Yields.UNRULED,
+        on_reals=False,
     ),
     exact(
         "nan_to_num",
@@ -204,5 +218,6 @@ OPS = [
         operands=TWO,
         dtypes=FLOATS,
         requires=of_one_dtype,
+        on_reals=False,
     ),
 ]

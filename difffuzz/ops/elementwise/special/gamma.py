@@ -119,7 +119,7 @@ def betainc(a: Number, b: Number, x: Number) -> Any:
     require(a.plain > 0 and b.plain > 0 and 0 <= x.plain <= 1)
     if x.plain in (0, 1):
         return x.plain
-    return NAN if x.value > 1 else x.value.beta_lower(a.value, b.value, regularized=1)
+    return x.value.beta_lower(a.value, b.value, regularized=1)
 
 
 @of_finite

@@ -1,0 +1,70 @@
+"""Which derivatives to take of a case, and in what directions."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations_with_replacement, product
+
+from hypothesis import strategies as st
+
+from difffuzz.generate.values import SEEDS
+from difffuzz.model.case import Case
+from difffuzz.model.derivative import MODES, Derivative, Mode, nestings
+
+# A prime above any ordinary side, so that the rows of an array differ.
+DIRECTION_LENGTH = 11
+ZEROS = 0.06
+
+
+def direction(source: random.Random) -> tuple[complex, ...]:
+    """Numbers from 1/8 to 8 in size, and a few zeros. Every dtype holds them exactly."""
+
+    def part() -> float:
+        size = source.randrange(8, 16) * 2.0 ** source.randrange(-6, 0)
+        return source.choice([size, -size])
+
+    return tuple(
+        0 if source.random() < ZEROS else complex(part(), part()) for _ in range(DIRECTION_LENGTH)
+    )
+
+
+@st.composite
+def differentiated(draw: st.DrawFn, case: Case) -> Case:
+    """The case must have a variable."""
+    order = draw(st.sampled_from([1, 1, 2]))
+    modes = [draw(st.sampled_from(MODES)) for _ in range(order)]
+    places = [draw(st.sampled_from(case.variables)) for _ in range(order)]
+    return _taken(case, modes, places, random.Random(draw(SEEDS)))
+
+
+def redirected(case: Case, source: random.Random) -> Case:
+    derivatives = (replace(each, direction=direction(source)) for each in case.derivatives)
+    return replace(case, derivatives=tuple(derivatives))
+
+
+def first_order(case: Case, turn: int) -> Iterator[Case]:
+    """By the first operand, in each mode."""
+    return (_taken(case, [mode], [0], random.Random(turn)) for mode in MODES)
+
+
+def in_rotation(case: Case, turn: int) -> Iterator[Case]:
+    """A case's derivatives by every operand and pair of operands, which no seed changes.
+
+    The modes share one true derivative, but each costs JAX its own compiles. So the first turn
+    has them all, and later ones have reverse mode and take the others in rotation.
+    """
+    source, places = random.Random(turn), case.variables
+    for place in places:
+        yield _taken(case, ["reverse"], [place], source)
+    for place in places if turn == 0 else places[turn % max(len(places), 1) :][:1]:
+        yield _taken(case, ["forward"], [place], source)
+    ways = nestings(2)
+    pairs = combinations_with_replacement(places, 2)
+    for (count, pair), way in product(enumerate(pairs, turn), range(len(ways))):
+        if way == count % len(ways) or (turn == 0 and pair == (places[0],) * 2):
+            yield _taken(case, ways[way], pair[:: 1 if turn % 3 else -1], source)
+
+
+def _taken(case: Case, modes: Sequence[Mode], places: Sequence[int], source: random.Random) -> Case:
+    pairs = zip(modes, places, strict=True)
+    return replace(case, derivatives=tuple(Derivative(*each, direction(source)) for each in pairs))

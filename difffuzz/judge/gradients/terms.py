@@ -1,0 +1,167 @@
+"""One element of a derivative, as a weighted sum of derivatives of the op's elements."""
+
+import cmath
+import math
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from typing import Self
+
+from flint import acb, arb, ctx
+
+from difffuzz.exact.differences import Move, Shift, scaled
+from difffuzz.exact.number import Ball, Number, Unspecified
+from difffuzz.exact.rounding import PRECISIONS, clamped
+from difffuzz.judge import conditioning
+from difffuzz.judge.element import Element, Partial
+from difffuzz.judge.inputs import Input
+from difffuzz.model.dtypes import FloatFormat, Shape, kind
+
+# Up to so many real numbers are moved one by one, and more all at once.
+FEW = 4
+# Moves with random weights, to gauge what moving many numbers one by one would show.
+PROBES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    output: Shape  # the element of the op's result that it is a derivative of
+    element: Element
+    directions: tuple[Move, ...]
+    weights: tuple[complex, ...]  # one for each direction
+    cotangent: complex | None  # None where every mode is forward
+
+    @cached_property
+    def partial(self) -> Partial:
+        return self.element.along(*self.directions)
+
+    @property
+    def value(self) -> Ball:
+        slope, weight = self.partial.truth.value, math.prod(self.weights)
+        if self.cotangent is not None:
+            slope = (slope * _ball(self.cotangent.conjugate())).real
+        return slope * _ball(weight)
+
+    @cached_property
+    def weight(self) -> float:
+        return math.prod(map(abs, self._factors))
+
+    @property
+    def gain(self) -> float:
+        """The most that the weights, applied in any order, can magnify a step on the way."""
+        return math.prod(max(abs(factor), 1) for factor in self._factors)
+
+    @property
+    def count(self) -> int:
+        """How many partial derivatives it adds up."""
+        return math.prod(map(len, self.directions))
+
+    @cached_property
+    def size(self) -> Ball:
+        """The sum of their sizes, unweighted. Random signs keep them from cancelling."""
+        size = abs(self.partial.truth.value).upper()
+        for seed in range(PROBES if self.count > 1 else 0):
+            source = random.Random(seed)
+            probe = self.element.along(*(_jumbled(each, source) for each in self.directions))
+            size = size.max(abs(probe.truth.value).upper() * math.sqrt(self.count))
+        return size
+
+    @property
+    def lower_orders(self) -> Iterator[Ball]:
+        """What a library works out on its way to this derivative."""
+        yield self.element.truth.value
+        if len(self.directions) > 1:
+            yield from (self.element.along(each).truth.value for each in self.directions)
+
+    def kink(self, variables: Sequence[range]) -> Ball | None:
+        """How far the slopes around the point are from their mean, as any variable moves."""
+        own = [scaled(each, 5 * sign) for each in set(self.directions) for sign in (1, -1)]
+        inputs = {x.position: x for x in self.element.inputs if x.stored}.values()
+        units = [
+            unit
+            for given in inputs
+            if any(given.position in each for each in variables)
+            for unit in units_of(given)
+        ]
+        corners = product((1, -1), repeat=len(units)) if 1 < len(units) <= FEW else ()
+        # Each goes its own distance, so that tied numbers part.
+        joint = [
+            tuple(
+                x._replace(by=x.by * 5 * rank * signs[rank - 1]) for rank, x in enumerate(units, 1)
+            )
+            for signs in corners
+        ]
+        return self.partial.kink(*own, *joint)
+
+    def slacks(self, limits: FloatFormat) -> Iterator[conditioning.Slack]:
+        """The change as the inputs move a few ULP, unweighted."""
+        movable = list(conditioning.movable(self.element))
+        if len(movable) <= FEW:
+            yield from conditioning.slacks(self.partial, limits)
+            return
+        gaps = tuple(
+            conditioning.gap(position, value, imaginary, limits)
+            for position, value, imaginary in movable
+        )
+        centre = clamped(self.partial.truth.value, limits)
+        for seed in range(PROBES):
+            moved = self.partial.moved(
+                _jumbled(scaled(gaps, conditioning.SLACK_ULPS), random.Random(seed))
+            ).truth.value
+            yield conditioning.Slack(abs(clamped(moved, limits) - centre).upper(), False)
+
+    @property
+    def _factors(self) -> tuple[complex, ...]:
+        return self.weights if self.cotangent is None else (*self.weights, self.cotangent)
+
+
+@dataclass(frozen=True, eq=False)
+class Slope:
+    terms: tuple[Term, ...]
+    read: tuple[Input, ...]  # by position: all that its terms read
+    problem: str | None = None  # why it has no right value, if that is plain from the start
+
+    @property
+    def inputs(self) -> Iterator[Input]:
+        return iter(self.read)
+
+    @cached_property
+    def outputs(self) -> list[Shape]:
+        return list(dict.fromkeys(term.output for term in self.terms))
+
+    @cached_property
+    def truth(self) -> Number:
+        """Raises Undecided where there is none."""
+        if self.problem:
+            raise Unspecified(self.problem)
+        with ctx.workprec(PRECISIONS[1]):
+            total = sum((term.value for term in self.terms), arb(0))
+            # What is left of terms that cancel is the error of their differences.
+            noise = sum((abs(term.value) for term in self.terms), arb(0)) * 2.0**-76
+            parts = (arb(0) if abs(x.mid()) < noise else x for x in (total.real, total.imag))
+            return Number(acb(*parts) if isinstance(total, acb) else next(parts))
+
+    def of(self, elements: Sequence[Element]) -> Self:
+        """The same derivative of other elements, one for each of its outputs."""
+        by_output = dict(zip(self.outputs, elements, strict=True))
+        if all(term.element is by_output[term.output] for term in self.terms):
+            return self
+        terms = tuple(replace(term, element=by_output[term.output]) for term in self.terms)
+        return replace(self, terms=terms)
+
+
+def units_of(given: Input) -> list[Shift]:
+    """A step of 1 in each of its parts. An infinity or a NaN stays where it is."""
+    parts = (False, True) if kind(given.dtype) == "complex" else (False,)
+    return [Shift(given.position, 1, part) for part in parts if cmath.isfinite(given.value)]
+
+
+def _jumbled(move: Move, source: random.Random) -> Move:
+    weights = (source.choice([1, -1]) * source.randrange(512, 1024) / 1024 for _ in move)
+    return tuple(x._replace(by=x.by * weight) for x, weight in zip(move, weights, strict=True))
+
+
+def _ball(number: complex) -> Ball:
+    return acb(number) if number.imag else arb(number.real)

@@ -1,0 +1,57 @@
+"""The exact elements of an op's result, and the questions that the referee is asked about them."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from math import prod
+
+from difffuzz.judge.element import Element
+from difffuzz.judge.inputs import Inputs
+from difffuzz.judge.question import Question, accumulator_for
+from difffuzz.judge.referee import Hearing, ValueHearing
+from difffuzz.judge.result_dtype import due_dtype
+from difffuzz.model.case import Case
+from difffuzz.model.dtypes import Shape
+from difffuzz.model.outcome import Returned
+from difffuzz.ops.api import Api
+from difffuzz.ops.op import Op, options_for
+
+
+class Values:
+    """Each is worked out once, however many libraries and derivatives are judged."""
+
+    def __init__(self, op: Op, case: Case) -> None:
+        self.op, self.case = op, case
+        self.shape, self.pieces = op.plan(case)
+        self.accuracy = op.accuracy_on(case)
+        self._formula = partial(op.formula, **options_for(op.formula, case.options))
+        self._elements: dict[Shape, Element] = {}
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return Inputs(self.case)
+
+    @property
+    def cost(self) -> int:
+        """How many inputs the referee reads for one element."""
+        return sum(prod(piece.shape[len(self.shape) :]) for piece in self.pieces)
+
+    def element(self, at: Shape) -> Element:
+        if at not in self._elements:
+            pieces = tuple(self.inputs.pick(positions[at]) for positions in self.pieces)
+            self._elements[at] = Element(self._formula, pieces)
+        return self._elements[at]
+
+    def due(self, api: Api, outcome: Returned) -> str | None:
+        return due_dtype(self.op, api, self.case, outcome.promoted)
+
+    def questions(self, api: Api, outcome: Returned) -> Callable[[Shape], Question]:
+        dtype = outcome.dtype
+        common = outcome.promoted if self.op.elementwise else None
+        due, accumulator = self.due(api, outcome) or dtype, accumulator_for(dtype)
+        return lambda at: Question(
+            self.case, api, common, due, dtype, self.element(at), self.accuracy, accumulator
+        )
+
+    def hearings(self, api: Api, outcome: Returned) -> Callable[[Shape], Hearing]:
+        question = self.questions(api, outcome)
+        return lambda at: ValueHearing(self.op, question(at))
