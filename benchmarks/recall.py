@@ -25,7 +25,7 @@ SECONDS = 60
 def sightings(finding: Finding) -> Iterator[Seen]:
     """What its report shows: the shrunk case, and the worst input in each dtype."""
     case, fault = finding.case, finding.fault
-    if fault.key.check != "value":
+    if not fault.key.is_numeric:
         inputs = [x for operand in case.operands for x in operand.values.ravel().tolist()]
         yield Seen(case.op, case.dtype, inputs, fault.got, fault.want)
         return
@@ -46,7 +46,9 @@ def number(text: str) -> complex:
 
 
 def shows(finding: Finding, bug: Bug) -> bool:
-    for seen in sightings(finding) if finding.key.api == bug.api else ():
+    for seen in (
+        sightings(finding) if (finding.key.api, finding.key.order) == (bug.api, bug.order) else ()
+    ):
         with suppress(TypeError, ValueError):  # a fault of quite another kind
             if bug.is_shown_by(seen):
                 return True

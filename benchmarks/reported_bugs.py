@@ -27,6 +27,7 @@ class Bug(NamedTuple):
     url: str
     api: str
     is_shown_by: Callable[[Seen], bool]
+    order: int = 0  # of the derivative
 
 
 def overflows_early(seen: Seen) -> bool:
@@ -62,6 +63,30 @@ def hangs_in_company(seen: Seen) -> bool:
 
 def is_a_dominant_entry(seen: Seen) -> bool:
     return seen.inputs[0] == max(seen.inputs) and -1e-3 < seen.want < 0
+
+
+def saturates(side: int) -> Callable[[Seen], bool]:
+    """In the tail on this side, or on either for 0, half of the slope or more is lost."""
+
+    def test(seen: Seen) -> bool:
+        (x,) = seen.inputs
+        is_in_tail = (side * x if side else abs(x)) > 2
+        return is_in_tail and 0 < abs(seen.want) / 2 <= abs(seen.got - seen.want) < 0.01
+
+    return test
+
+
+def overflows_in_half(seen: Seen) -> bool:
+    are_small = all(0 < abs(x) < 0.008 for x in seen.inputs)
+    return seen.dtype == "float16" and are_small and abs(seen.got) == inf
+
+
+def is_wrong_left_of_zero(seen: Seen) -> bool:
+    return seen.inputs[0] < -7 and abs(seen.got - seen.want) > abs(seen.want) / 2
+
+
+def cancels_near_zero(seen: Seen) -> bool:
+    return 0 < abs(seen.inputs[0]) < 0.01 and abs(seen.got - seen.want) > abs(seen.want) / 2
 
 
 BUGS = [
@@ -126,4 +151,47 @@ BUGS = [
         "numpy.reciprocal",
         lambda seen: seen.dtype.startswith("complex") and seen.inputs == [0],
     ),
+    Bug("sigmoid-grad-tail", f"{TORCH}/issues/195527", "torch.sigmoid", saturates(1), 1),
+    Bug("tanh-grad-tail", f"{TORCH}/issues/195685", "torch.tanh", saturates(0), 1),
+    Bug("expm1-grad-tail", f"{TORCH}/issues/192406", "torch.expm1", saturates(-1), 1),
+    Bug("atan2-grad-half", f"{TORCH}/issues/193040", "torch.atan2", overflows_in_half, 1),
+    Bug(
+        "sinc-grad2-zero",
+        f"{TORCH}/issues/196703",
+        "torch.sinc",
+        lambda seen: seen.inputs == [0] and seen.got != seen.got,
+        2,
+    ),
+    Bug(
+        "logsigmoid-grad2-tail",
+        f"{TORCH}/issues/195530",
+        "torch.nn.functional.logsigmoid",
+        saturates(1),
+        2,
+    ),
+    Bug(
+        "jax-polygamma-negative",
+        f"{JAX}/issues/37635",
+        "jax.scipy.special.digamma",
+        is_wrong_left_of_zero,
+        1,
+    ),
+    Bug("jax-expm1-grad", f"{JAX}/issues/39794", "jax.numpy.expm1", saturates(-1), 1),
+    Bug("jax-sigmoid-grad", f"{JAX}/issues/40385", "jax.nn.sigmoid", saturates(1), 1),
+    Bug("jax-tanh-grad-saturated", f"{JAX}/issues/40388", "jax.numpy.tanh", saturates(0), 1),
+    Bug(
+        "jax-i0-grad-tiny",
+        f"{JAX}/issues/39797",
+        "jax.numpy.i0",
+        lambda seen: cancels_near_zero(seen) and seen.got == 0,
+        1,
+    ),
+    Bug(
+        "jax-arcsinh-grad-large",
+        f"{JAX}/issues/40634",
+        "jax.numpy.asinh",
+        lambda seen: abs(seen.inputs[0]) > 255 and seen.got == 0 != seen.want,
+        1,
+    ),
+    Bug("jax-sinc-grad-near-zero", f"{JAX}/issues/34139", "jax.numpy.sinc", cancels_near_zero, 1),
 ]

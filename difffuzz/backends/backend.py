@@ -20,6 +20,7 @@ from difffuzz.model.derivative import Derivative
 from difffuzz.model.dtypes import DTYPES, Array, Shape, dtype_name, is_inexact, numpy_dtype
 from difffuzz.model.finding import Environment
 from difffuzz.model.outcome import Crashed, Foreign, Outcome, Refused, Result, Returned, Stored
+from difffuzz.ops import CATALOGUE
 from difffuzz.ops.api import Api
 from difffuzz.ops.op import Op
 
@@ -95,8 +96,8 @@ class Backend:
 
     def _is_compiled(self, api: Api, case: Case, spelled_out: bool) -> bool:
         """Rehearse the call on harmless numbers, so that a hang can be told from a compile."""
-        if case.sparse_operands:
-            return False  # what they compile depends on their numbers too
+        if CATALOGUE[case.op].family == "sparse":
+            return False  # what these compile depends on their numbers too
         harmless = tuple(x.with_values(_harmless(x.shape, x.dtype)) for x in case.operands)
         program = render(
             self.dialect, api, replace(case, operands=harmless), spelled_out=spelled_out

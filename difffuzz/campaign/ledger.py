@@ -6,6 +6,7 @@ from dataclasses import replace
 from difffuzz.campaign.events import Emit, Found, Trouble, Widened
 from difffuzz.campaign.shrinking.candidates import Failure
 from difffuzz.corpus.store import Corpus
+from difffuzz.judge.traits import MODE
 from difffuzz.model.errors import BadInput
 from difffuzz.model.finding import Environment, Extent, Finding
 from difffuzz.model.verdict import Key
@@ -27,7 +28,16 @@ class Ledger:
         }
 
     def cause_of(self, failure: Failure) -> Key | None:
-        return self._causes.get(_likeness(failure))
+        """A sighting counts as a known one in reverse mode, if that entry shows in its mode too."""
+        key, dtype = _likeness(failure)
+        if cause := self._causes.get((key, dtype)):
+            return cause
+        in_reverse = frozenset(trait for trait in key.traits if not trait.startswith(MODE))
+        cause = self._causes.get((replace(key, traits=in_reverse), dtype))
+        if cause not in self.entries:
+            return None
+        is_shown = cause.order < key.order or failure.case.mode in self.entries[cause].modes
+        return cause if is_shown else None
 
     def in_sibling(self, failure: Failure) -> Finding | None:
         """The entry that the same sighting has in another of its library's APIs for this op."""

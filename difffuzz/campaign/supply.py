@@ -1,6 +1,7 @@
 """Where an op's cases come from: first those that no seed changes, then drawn ones."""
 
 import random
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -48,7 +49,9 @@ class Supply:
         )
         index, count = plan.share
         fixed = self._every_value() if plan.exhaustive else self._opening()
-        self.fixed = self._with_derivatives(islice(fixed, index, None, count))
+        self.fixed = islice(
+            self._with_derivatives(fixed) if self._differentiates else fixed, index, None, count
+        )
         self.drawn = self._drawn(self.backends)
         self.refills = self._refills()
 
@@ -59,14 +62,22 @@ class Supply:
         return each * sum(_portions(dtype)[1] for dtype in self._dtypes)
 
     def _with_derivatives(self, trials: Iterator[Trial]) -> Iterator[Trial]:
-        if not self._differentiates:
-            yield from trials
-            return
-        for turn, trial in enumerate(trials):
-            if self._plan.exhaustive:
+        if self._plan.exhaustive:
+            for turn, trial in enumerate(trials):
                 yield from map(trial.of, derivatives.first_order(trial.case, turn))
-            else:
-                yield from map(trial.of, derivatives.in_rotation(trial.case, turn))
+            return
+        later: list[Trial] = []
+        seen: Counter[str] = Counter()
+        for turn, trial in enumerate(trials):
+            seen[trial.case.dtype] += 1
+            # Each dtype gets an early look: at its special values, and at one blend.
+            for case in derivatives.in_rotation(trial.case, turn):
+                if seen[trial.case.dtype] <= 2 and (case.order == 1 or len(seen) == 1):
+                    yield trial.of(case)
+                else:
+                    later.append(trial.of(case))
+        while later:  # let go of each, with all that the referee has worked out for it
+            yield later.pop(0)
 
     def _opening(self) -> Iterator[Trial]:
         arguments = self.op.elementwise

@@ -35,7 +35,7 @@ _Corner = tuple[tuple[int, float, bool], ...]
 
 
 def scaled(move: Move, factor: float) -> Move:
-    return tuple(Shift(position, by * factor, *rest) for position, by, *rest in move)
+    return tuple(shift._replace(by=shift.by * factor) for shift in move)
 
 
 @dataclass(frozen=True)

@@ -132,11 +132,14 @@ class Moved(Number):
             self.value = self.value + (acb(0, step) if imaginary else step)
 
     @property
-    def plain(self) -> Any:  # type: ignore[override]
+    def plain(self) -> Any:
         parts = [self._start.real, self._start.imag]
         for by, imaginary, exponent in self._offsets:
             parts[imaginary] = Fraction(parts[imaginary]) + Fraction(by) * Fraction(2) ** exponent
         return complex(*map(float, parts)) if self.is_complex else parts[0]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Number, (self.value, self.stored, self.plain, self.dtype)
 
 
 class AbsorbingZero(Number):

@@ -144,7 +144,7 @@ class Partial:
 
 
 def _scale(inputs: list[Input]) -> int:
-    """The exponent of a length under 1 and under every input; as much less again as the inputs differ.
+    """The exponent of a length under 1 and every input; as much less again as the inputs differ.
 
     The stairs of a quotient of far-apart numbers are that narrow.
     """

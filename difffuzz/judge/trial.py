@@ -30,6 +30,7 @@ MOST_INPUTS_READ = 8192
 # It leaves the rest of a result alone after so many values that are out of its reach, or once it
 # has taken this long for each value of its share. Nearly all take a hundredth of that.
 MOST_STALLS = 2
+MOST_STALLS_IN_A_DERIVATIVE = 24  # it needs more bits, so more are out of reach, most of them soon
 MOST_SECONDS_EACH = 0.01
 MOST_SOURCES = 16  # of a wrong derivative, that are checked for being wrong themselves
 
@@ -153,6 +154,7 @@ class Trial:
         faults: dict[Key, Fault] = {}
         check: Check = "gradient" if self.case.derivatives else "value"
         hearing_at, stalls = self._subject.hearings(api, outcome), 0
+        most_stalls = MOST_STALLS_IN_A_DERIVATIVE if self.case.derivatives else MOST_STALLS
         deadline = time.monotonic() + MOST_SECONDS_EACH * max(self.most_refereed, MOST_REFEREED)
         for position, got in numbers:
             hearing = hearing_at(at := self._at(position))
@@ -175,7 +177,7 @@ class Trial:
                 verdict.undecided.add(position)
                 stalls += isinstance(undecided, OutOfReach)
             verdict.refereed.add(position)
-            if stalls >= MOST_STALLS or time.monotonic() > deadline:
+            if stalls >= most_stalls or time.monotonic() > deadline:
                 break
         return list(faults.values())
 

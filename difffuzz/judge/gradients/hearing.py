@@ -22,6 +22,9 @@ from difffuzz.ops.op import Accuracy, Op
 # A derivative is a chain of ops. In a half type each of them rounds, which inside one op none does.
 HALF_ULPS = 8
 SECOND_ORDER_FACTOR = 4
+# A step in that chain can be this much larger or smaller than its ends, and so leave the normal
+# numbers. float16 has too few of them for that margin, and XLA does not flush the others.
+RANGE_MARGIN = 1024
 MASKED = "masked gradient"
 
 _CONVENTIONS = [each for each in CONVENTIONS if each.covers_derivatives]
@@ -48,8 +51,10 @@ class SlopeHearing:
             stored = tuple(x for x in self.slope.terms if not x.element.truth.is_zero)
             if self._explains(replace(self.slope, terms=stored), got, with_slack):
                 return (MASKED,)
-        if names is None and self._has_subnormal_input:
-            raise Unspecified("no library promises a derivative at a subnormal number")
+        if names is None and self._is_near_subnormals:
+            raise Unspecified("no library promises a derivative at or near a subnormal number")
+        if names is None and self._is_flat_on_an_edge:
+            raise Unspecified("the function is constant only along the edge of its domain")
         return names
 
     def classify(self, got: PyNumber) -> Wrong:
@@ -95,7 +100,9 @@ class SlopeHearing:
             # It may be worked out from a value that has underflowed.
             is_lost = any(0 < abs(each) < limits.tiny for each in term.lower_orders)
             error += term.size * term.weight * (share + is_lost)
-            error += arb(limits.tiny) * FLUSH_MARGIN * term.gain * term.count
+            error += arb(limits.tiny) * self._margin * term.gain * term.count
+            if term.size < limits.tiny:  # a zero has no digits to lose
+                error += term.natural_size * term.weight * share
         return error
 
     def _may_overflow(self, slope: Slope) -> bool:
@@ -103,7 +110,7 @@ class SlopeHearing:
         for term in slope.terms:
             for each in term.lower_orders:
                 reach = reach.max(abs(each) * term.gain)
-        return not reach * (1 + self._share) < self._limits.largest
+        return not reach * self._margin < self._limits.largest
 
     def _excuses_any_result(self, slope: Slope) -> bool:
         """Whether inf or NaN will do, as it does at a kink."""
@@ -151,9 +158,21 @@ class SlopeHearing:
         return ulps * self._limits.eps * (SECOND_ORDER_FACTOR if self.case.order > 1 else 1)
 
     @property
-    def _has_subnormal_input(self) -> bool:
+    def _margin(self) -> int:
+        return FLUSH_MARGIN if self._limits.largest < 2**16 else RANGE_MARGIN
+
+    @property
+    def _is_flat_on_an_edge(self) -> bool:
+        """As x / inf is, or 0 * log(y) for a negative y."""
+        limits = self._limits
+        is_flat = all(term.size < limits.tiny for term in self.slope.terms)
+        return is_flat and any(x.is_on_an_edge(self.variables, limits) for x in self.slope.terms)
+
+    @property
+    def _is_near_subnormals(self) -> bool:
         inputs = (given.value for given in self.slope.inputs if is_inexact(given.dtype))
-        return any(0 < abs(part) < self._limits.tiny for x in inputs for part in (x.real, x.imag))
+        least = self._limits.tiny * self._margin
+        return any(0 < abs(part) < least for x in inputs for part in (x.real, x.imag))
 
 
 def _narrowest(formats: Sequence[FloatFormat]) -> FloatFormat:

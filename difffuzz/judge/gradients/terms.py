@@ -6,7 +6,7 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
+from itertools import permutations, product
 from typing import Self
 
 from flint import acb, arb, ctx
@@ -75,16 +75,38 @@ class Term:
         if len(self.directions) > 1:
             yield from (self.element.along(each).truth.value for each in self.directions)
 
+    @property
+    def natural_size(self) -> Ball:
+        """Of what cancels where it is zero: the order below it, over the size of the input."""
+        size = arb(0)
+        for last, *others in permutations(self.directions):
+            moving = {shift.position for shift in last}
+            parts = (x.value for x in self.element.inputs if x.position in moving)
+            length = max(max(abs(x.real), abs(x.imag)) for x in parts)
+            below = self.element.along(*others) if others else self.element
+            size = size.max(abs(below.truth.value) / length) if length else size
+        return size
+
+    def is_on_an_edge(self, variables: Sequence[range], limits: FloatFormat) -> bool:
+        """Whether an input is not finite, or some variable cannot move and keep the value so."""
+        if not all(map(units_of, self.element.inputs)):
+            return True
+        values = {given.position: given.value for given in self.element.inputs}
+        units = self._units(variables)
+        for (position, _, imaginary, _), sign in product(units[:FEW], (1, -1)):
+            part = values[position].imag if imaginary else values[position].real
+            move = scaled((conditioning.gap(position, part, imaginary, limits),), sign)
+            try:
+                if not self.element.moved(move).truth.is_finite:
+                    return True
+            except Unspecified:
+                return True
+        return False
+
     def kink(self, variables: Sequence[range]) -> Ball | None:
         """How far the slopes around the point are from their mean, as any variable moves."""
         own = [scaled(each, 5 * sign) for each in set(self.directions) for sign in (1, -1)]
-        inputs = {x.position: x for x in self.element.inputs if x.stored}.values()
-        units = [
-            unit
-            for given in inputs
-            if any(given.position in each for each in variables)
-            for unit in units_of(given)
-        ]
+        units = self._units(variables)
         corners = product((1, -1), repeat=len(units)) if 1 < len(units) <= FEW else ()
         # Each goes its own distance, so that tied numbers part.
         joint = [
@@ -111,6 +133,11 @@ class Term:
                 _jumbled(scaled(gaps, conditioning.SLACK_ULPS), random.Random(seed))
             ).truth.value
             yield conditioning.Slack(abs(clamped(moved, limits) - centre).upper(), False)
+
+    def _units(self, variables: Sequence[range]) -> list[Shift]:
+        inputs = {x.position: x for x in self.element.inputs if x.stored}.values()
+        movable = (x for x in inputs if any(x.position in each for each in variables))
+        return [unit for given in movable for unit in units_of(given)]
 
     @property
     def _factors(self) -> tuple[complex, ...]:
