@@ -2,7 +2,7 @@
 
     python benchmarks/precision.py CORPUS [--count 100] [--seed 0]
 
-A finding checks out if its snippet fails by assertion and, for a wrong value, mpmath agrees with
+A finding checks out if its snippet fails by assertion and, for a wrong number, mpmath agrees with
 its `want`. That leaves what no program can say, whether the library ever promised that value, so
 each finding is printed for reading.
 """
@@ -19,6 +19,7 @@ from collections import Counter
 from pathlib import Path
 
 import mpmath as mp
+from reference_derivatives import derivative
 from references import reference
 
 from difffuzz.corpus.store import Corpus
@@ -85,6 +86,25 @@ def recomputed(finding: Finding) -> str:
     return outcome
 
 
+def redifferentiated(finding: Finding) -> str:
+    """Whether mpmath's differences agree with `want`. Tiny inputs need the smaller steps."""
+    fault = finding.fault
+    want, outcome = numerals.read(fault.want, fault.result_dtype).item(), "no reference"
+    for bits in (450, 1500, 7500):
+        signal.alarm(REFERENCE_SECONDS)
+        try:
+            with mp.workprec(bits):
+                value = mp.mpmathify(derivative(finding.case)[fault.at])
+                if agrees(value, want, fault.result_dtype):
+                    return "agrees"
+                outcome = f"DISAGREES: {mp.nstr(value, 17)}"
+        except Exception:
+            continue
+        finally:
+            signal.alarm(0)
+    return outcome
+
+
 def run_snippet(script: str) -> None:
     warnings.simplefilter("ignore")
     try:
@@ -116,7 +136,8 @@ def main() -> None:
         process.start()
         process.join()
         snippet = "fails" if process.exitcode == ASSERTION_FAILED else "DOES NOT FAIL"
-        truth = recomputed(finding) if finding.key.check == "value" else "not a value"
+        recompute = {"value": recomputed, "gradient": redifferentiated}.get(finding.key.check)
+        truth = recompute(finding) if recompute else "not a number"
         counts[f"snippet {snippet}; mpmath: {truth.partition(':')[0]}"] += 1
         operands = [
             f"{x.dtype}{list(x.shape)} {' '.join(numerals.write_all(x.values)[:4])}"

@@ -4,14 +4,17 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from hypothesis import strategies as st
+from references import ON_INTEGERS
 
 from difffuzz.generate.scope import Scope
 from difffuzz.judge.trial import Trial
 from difffuzz.model.case import Case, Dense, Scalar
+from difffuzz.model.derivative import Derivative
 from difffuzz.model.dtypes import DTYPES, cast, is_inexact, kind, numpy_dtype
 from difffuzz.model.outcome import Returned
 from difffuzz.model.sparse import LAYOUTS, Sparse, arrange
@@ -50,6 +53,59 @@ def entries(shape, coords, values, dtype="float32"):
 
 def trial_of(op, *operands, **options):
     return Trial(CATALOGUE[op], Case(op, operands, options))
+
+
+def derivative_of(trial, order=1, mode="reverse", wrt=0):
+    """With directions of all ones."""
+    return trial.of(replace(trial.case, derivatives=(Derivative(mode, wrt),) * order))
+
+
+# Sevenths keep clear of poles, ties and branch cuts.
+REALS = st.sampled_from([1, 1, 1, -1]).flatmap(
+    lambda sign: st.one_of(st.integers(1, 69), st.integers(1, 1200)).map(
+        lambda n: sign * (n + 1 / 7) / 70
+    )
+)
+NUMBERS = {
+    "float": REALS,
+    "integer": st.integers(1, 20),
+    "complex": st.builds(complex, REALS, REALS),
+}
+
+
+def operand_dtypes(op, dtype):
+    if not op.elementwise:
+        return [dtype]
+    return [each.dtypes(dtype)[0] if each.dtypes else dtype for each in op.elementwise.operands]
+
+
+def plainest_options(op):
+    if op.elementwise:
+        return {name: tried[0] for name, tried in op.elementwise.orders.items()}
+    return {"axis": 0}
+
+
+@st.composite
+def benign_trials(draw, op):
+    dtypes = ["int64"] if op.name in ON_INTEGERS else ["float64", "complex128"]
+    operands = [
+        dense(
+            [
+                draw(NUMBERS.get(kind(dtype), st.booleans()))
+                for _ in range(1 if op.elementwise else 4)
+            ],
+            dtype,
+        )
+        for dtype in operand_dtypes(
+            op, draw(st.sampled_from([x for x in dtypes if x in op.dtypes]))
+        )
+    ]
+    options = plainest_options(op)
+    if op.elementwise and op.name != "sph_harm_y":
+        options |= {name: draw(st.sampled_from(x)) for name, x in op.elementwise.orders.items()}
+        tried = {name: st.sampled_from(x) for name, x in op.elementwise.options.items()}
+        options |= draw(st.fixed_dictionaries({}, optional=tried))
+    return trial_of(op.name, *operands, **options)
 
 
 def verdict_on(trial, library, result, dtype=None, promoted=None):

@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from difffuzz.corpus import codec, operands, schema
+from difffuzz.generate.derivatives import direction
 from difffuzz.judge.trial import Trial
+from difffuzz.model.derivative import MODES, Derivative
 from difffuzz.model.sparse import Sparse
 from difffuzz.model.verdict import Key
 from difffuzz.ops import CATALOGUE
@@ -49,6 +51,18 @@ def test_operands_come_back_bit_for_bit(case):
                 sent.block,
                 sent.uncoalesced,
             )
+
+
+@given(st.sampled_from(MODES), st.integers(0, 3), st.randoms())
+def test_derivatives_come_back_as_they_were(mode, wrt, source):
+    sent = Derivative(mode, wrt, direction(source))
+    assert operands.decode_derivative(operands.encode_derivative(sent)) == sent
+
+
+@pytest.mark.parametrize("number", ["nan", "inf", "0.1", "1e30", "print(1)"])
+def test_a_direction_that_some_dtype_would_round_is_refused(number):
+    with pytest.raises(ValueError, match=r"every float dtype|not a float64"):
+        operands.decode_derivative(schema.Derivative("reverse", 0, [number]))
 
 
 def test_a_long_array_that_repeats_is_stored_once():

@@ -6,10 +6,17 @@ from types import SimpleNamespace
 import mpmath
 import numpy as np
 import pytest
-from helpers import correctly_rounded, dense, run_script, trial_of
+from helpers import (
+    benign_trials,
+    correctly_rounded,
+    dense,
+    operand_dtypes,
+    plainest_options,
+    run_script,
+    trial_of,
+)
 from hypothesis import given, settings
-from hypothesis import strategies as st
-from references import ON_INTEGERS, REFERENCES, reference
+from references import REFERENCES, reference
 
 from difffuzz.backends.backend import Backend
 from difffuzz.backends.dialects import DIALECTS
@@ -25,53 +32,6 @@ from difffuzz.ops import CATALOGUE
 from difffuzz.ops.aliases import ALIASES
 
 each_op = pytest.mark.parametrize("op", [CATALOGUE[name] for name in REFERENCES], ids=REFERENCES)
-
-# Sevenths keep clear of poles, ties and branch cuts.
-REALS = st.sampled_from([1, 1, 1, -1]).flatmap(
-    lambda sign: st.one_of(st.integers(1, 69), st.integers(1, 1200)).map(
-        lambda n: sign * (n + 1 / 7) / 70
-    )
-)
-NUMBERS = {
-    "float": REALS,
-    "integer": st.integers(1, 20),
-    "complex": st.builds(complex, REALS, REALS),
-}
-
-
-def operand_dtypes(op, dtype):
-    if not op.elementwise:
-        return [dtype]
-    return [each.dtypes(dtype)[0] if each.dtypes else dtype for each in op.elementwise.operands]
-
-
-def plainest_options(op):
-    if op.elementwise:
-        return {name: tried[0] for name, tried in op.elementwise.orders.items()}
-    return {"axis": 0}
-
-
-@st.composite
-def benign_trials(draw, op):
-    dtypes = ["int64"] if op.name in ON_INTEGERS else ["float64", "complex128"]
-    operands = [
-        dense(
-            [
-                draw(NUMBERS.get(kind(dtype), st.booleans()))
-                for _ in range(1 if op.elementwise else 4)
-            ],
-            dtype,
-        )
-        for dtype in operand_dtypes(
-            op, draw(st.sampled_from([x for x in dtypes if x in op.dtypes]))
-        )
-    ]
-    options = plainest_options(op)
-    if op.elementwise and op.name != "sph_harm_y":
-        options |= {name: draw(st.sampled_from(x)) for name, x in op.elementwise.orders.items()}
-        tried = {name: st.sampled_from(x) for name, x in op.elementwise.options.items()}
-        options |= draw(st.fixed_dictionaries({}, optional=tried))
-    return trial_of(op.name, *operands, **options)
 
 
 @each_op
@@ -171,10 +131,14 @@ class CorrectlyRounded(Backend):
 def test_a_correctly_rounded_backend_gets_no_finding(op, tmp_path):
     events, backend = [], CorrectlyRounded()
     pool = SimpleNamespace(ready=lambda _: [backend])
-    search_with(pool, Plan((op.name,), ("torch",), DTYPES, tmp_path, 0, cases=3), events.append)
+    search_with(
+        pool,
+        Plan((op.name,), ("torch",), DTYPES, tmp_path, 0, cases=3, checks=("value",)),
+        events.append,
+    )
     tally = [event for event in events if isinstance(event, Progress)][-1].tally
     assert tally.refereed > 0
-    assert {how for _, _, how in tally.calls} <= {"right", "refused"}
+    assert {how for *_, how in tally.calls} <= {"right", "refused"}
     assert not any(isinstance(event, Found) for event in events)
 
 

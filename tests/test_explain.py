@@ -14,7 +14,9 @@ def trial(line, dtype=None, options=()):
 
 
 def test_it_names_who_is_wrong_and_by_how_much():
-    done = difffuzz("explain", "torch.special.ndtr", "-6", "--dtype", "float32", "--json")
+    done = difffuzz(
+        "explain", "torch.special.ndtr", "-6", "--dtype", "float32", "--check", "value", "--json"
+    )
     (element,) = json.loads(done.stdout)["elements"]
     assert float(element["truth"]) == pytest.approx(9.86587645037698e-10)
     assert element["condition"] == pytest.approx(36.95, abs=0.01)
@@ -27,7 +29,7 @@ def test_it_names_who_is_wrong_and_by_how_much():
 
 def test_it_shows_crashes_conventions_and_open_questions():
     def shown(line):
-        done = difffuzz("explain", *line.split(), "--backend", "torch")
+        done = difffuzz("explain", *line.split(), "--backend", "torch", "--check", "value")
         assert done.returncode == 0
         return done.stdout
 

@@ -68,7 +68,8 @@ def test_faults_with_one_symptom_in_two_places_are_two_entries(tmp_path):
 
 def test_a_fault_in_four_dtypes_is_one_entry_with_its_range_and_worst_input(tmp_path):
     floats = ["float32", "float64", "float16", "bfloat16"]
-    flags = f"--op tanh --backend torch --cases 30 --seed 1 --dtype {' --dtype '.join(floats)}"
+    flags = "--op tanh --check value --backend torch --cases 30 --seed 1"
+    flags += "".join(f" --dtype {name}" for name in floats)
     (finding,) = findings_of(tmp_path, flags, "every_float_dtype")
     assert finding["dtypes"][:4] == [each["dtype"] for each in finding["extents"]] == floats
     assert all(each["range"].startswith("a below -5.4") for each in finding["extents"])
@@ -87,7 +88,7 @@ def test_exhaustive_finds_the_one_wrong_float16(tmp_path):
 def test_exhaustive_float32_is_screened_by_a_wider_run(tmp_path):
     """The first portion has the subnormals that hold the fault."""
     plan = make_plan([CATALOGUE["neg"]], ["numpy"], ["float32"], tmp_path, 0, exhaustive=True)
-    parts = Supply(CATALOGUE["neg"], plan, [], 0)
+    parts = Supply(CATALOGUE["neg"], "value", plan, [], 0)
     assert parts.portions * next(parts.fixed).case.elements == 2**32
     flags = "--op neg --backend numpy --exhaustive --dtype float32 --seconds 0.5"
     (finding,) = findings_of(tmp_path, flags, "narrow_band")

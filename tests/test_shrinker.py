@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 from helpers import EVERYTHING, any_case, dense, trial_of
 from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 
 from difffuzz.campaign.probe import Probe
 from difffuzz.campaign.shrinking import edits
 from difffuzz.campaign.shrinking.candidates import Failure
 from difffuzz.campaign.shrinking.shrinker import Shrinker
 from difffuzz.campaign.shrinking.simplicity import complexity
+from difffuzz.generate.derivatives import differentiated
 from difffuzz.generate.draw import examples
 from difffuzz.generate.scope import Scope
 from difffuzz.judge import traits
@@ -61,6 +63,20 @@ def test_a_fault_that_needs_nothing_shrinks_to_almost_nothing(case):
     assert best.fault.key.traits <= unavoidable
     assert all(operand.size == 1 for operand in best.case.operands)
     assert complexity(op, best.case).rank <= complexity(op, case).rank
+
+
+@settings(max_examples=60)
+@given(any_case, st.data())
+def test_a_derivative_keeps_only_the_order_and_mode_that_its_fault_needs(case, data):
+    op = CATALOGUE[case.op]
+    assume(op.is_differentiable and case.variables and case.elements < 500)
+    case = data.draw(differentiated(case))
+    assume(op.result_shape(case) is not None)
+    is_forward = "forward" in case.mode
+    test = crashes_if(lambda x: x.case.order and ("forward" in x.case.mode or not is_forward))
+    best = shrunk(Trial(op, case), test).case
+    assert {each.direction for each in best.derivatives} == {(1,)}
+    assert best.mode == ("forward" if is_forward else "reverse")
 
 
 @pytest.mark.parametrize(

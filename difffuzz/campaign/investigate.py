@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from difffuzz.backends.backend import HANG_SECONDS
 from difffuzz.campaign.confirm import Confirmer
+from difffuzz.campaign.inheritance import is_inherited
 from difffuzz.campaign.ledger import Ledger
 from difffuzz.campaign.shrinking.candidates import Failure
 from difffuzz.campaign.shrinking.shrinker import Shrinker
@@ -38,18 +39,29 @@ class Unconfirmed(NamedTuple):
     key: Key
 
 
+class Inherited(NamedTuple):
+    """A wrong derivative that follows from a fault of a lower order."""
+
+    key: Key
+
+
+Result = Finding | Recurrence | Unconfirmed | Inherited
+
+
 class Investigator:
     def __init__(self, ledger: Ledger, confirmer: Confirmer) -> None:
         self._ledger, self._confirmer = ledger, confirmer
 
-    def investigate(
-        self, suspect: Suspect, sighting: Failure
-    ) -> Finding | Recurrence | Unconfirmed:
+    def investigate(self, suspect: Suspect, sighting: Failure) -> Result:
         if (quick := _reproducing(suspect, sighting)) is None:
             return Unconfirmed(sighting.fault.key)
         deadline = time.monotonic() + SHRINK_SECONDS
         path = self._like_sibling(quick, sighting) or self._shrink(quick, sighting, deadline)
-        if not self._entry_for(path[-1]) and self._is_garbage(quick, path[-1]):
+        is_new = not self._entry_for(path[-1])
+        if is_new and self._is_inherited(quick, path[-1]):
+            self._ledger.dismiss(path)
+            return Inherited(sighting.fault.key)
+        if is_new and self._is_garbage(quick, path[-1]):
             # Which garbage comes out, if any does, says nothing about the cause: go on regardless.
             suspect = replace(suspect, gives_garbage=True)
             quick = replace(suspect, repeats=CHANCES)
@@ -80,7 +92,9 @@ class Investigator:
 
     def _shrink(self, suspect: Suspect, start: Failure, deadline: float) -> list[Failure]:
         shrinker = Shrinker(start, suspect.faults, deadline)
-        shrunk = shrinker.shrink(lambda failure: bool(self._ledger.cause_of(failure)))
+        shrunk = shrinker.shrink(
+            lambda each: bool(self._ledger.cause_of(each)) or self._ledger.is_dismissed(each)
+        )
         return [*shrinker.path, shrunk]
 
     def _entry_for(self, shrunk: Failure) -> Key | None:
@@ -105,6 +119,14 @@ class Investigator:
                 _, dtype, extent = _recurrence(quick, finding, path)
                 return finding.also_in(dtype, extent) if dtype else finding
         return None
+
+    def _is_inherited(self, suspect: Suspect, shrunk: Failure) -> bool:
+        key = shrunk.fault.key
+        own = (x for x in self._ledger.entries if (x.op, x.api) == (key.op, key.api))
+        is_known = any(each.is_numeric and each.order < key.order for each in own)
+        return self._ledger.is_dismissed(shrunk) or is_inherited(
+            suspect, shrunk, has_fault_beneath=is_known
+        )
 
     def _is_garbage(self, suspect: Suspect, failure: Failure) -> bool:
         """Whether identical calls give different wrong values, or are known to."""

@@ -26,6 +26,7 @@ class Ledger:
             for each in saved
             for dtype in (None, *(x.dtype for x in each.extents))
         }
+        self._dismissed: set[tuple[Key, str | None]] = set()  # derivatives of other faults
 
     def cause_of(self, failure: Failure) -> Key | None:
         """A sighting counts as a known one in reverse mode, if that entry shows in its mode too."""
@@ -54,6 +55,12 @@ class Ledger:
 
     def mute(self, failures: Iterable[Failure], cause: Key) -> None:
         self._causes.update(dict.fromkeys(map(_likeness, failures), cause))
+
+    def dismiss(self, failures: Iterable[Failure]) -> None:
+        self._dismissed.update(map(_likeness, failures))
+
+    def is_dismissed(self, failure: Failure) -> bool:
+        return _likeness(failure) in self._dismissed
 
     def add(self, finding: Finding) -> None:
         # Where two APIs of one op fail alike on the same class of input, one calls the other.

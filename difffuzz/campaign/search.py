@@ -10,20 +10,20 @@ from itertools import chain, islice
 
 from difffuzz.backends.backend import Backend
 from difffuzz.backends.pool import Pool
+from difffuzz.campaign.backlog import Backlog
 from difffuzz.campaign.confirm import Confirmer
 from difffuzz.campaign.events import Emit, Progress, Started, Trouble
-from difffuzz.campaign.investigate import Investigator, Recurrence, Unconfirmed
+from difffuzz.campaign.investigate import Inherited, Investigator, Recurrence, Result, Unconfirmed
 from difffuzz.campaign.lane import Call, Lane
 from difffuzz.campaign.ledger import Ledger
 from difffuzz.campaign.plan import Clock, Plan
 from difffuzz.campaign.supply import Supply
 from difffuzz.campaign.tally import Sighting, Tally
 from difffuzz.corpus.store import Corpus
-from difffuzz.judge import traits
 from difffuzz.judge.trial import Trial
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.finding import Finding
-from difffuzz.model.verdict import SEVERITIES, Key
+from difffuzz.model.verdict import Key
 from difffuzz.ops import CATALOGUE
 from difffuzz.ops.op import Op
 
@@ -62,9 +62,21 @@ class _Strand:
     """One check of one op. The next turn goes to the one that has had least, shrinking included."""
 
     supply: Supply
-    backlog: list[Sighting] = field(default_factory=list)
-    spent: float = 0  # seconds; or turns, in a run that has to repeat itself
+    backlog: Backlog = field(default_factory=Backlog)
+    searched: float = 0  # seconds; or turns, in a run that has to repeat itself
+    shrunk: float = 0
     is_dry: bool = False
+
+    @property
+    def is_due_to_search(self) -> bool:
+        """Shrinking comes first, but does not hold up the opening, which has a turn at each dtype.
+
+        A hang goes on costing time until it has been shrunk.
+        """
+        is_opening = self.supply.is_opening and not self.backlog.has_hang
+        return not self.is_dry and (
+            not self.backlog or (is_opening and self.searched < self.shrunk)
+        )
 
 
 class _Search:
@@ -97,18 +109,19 @@ class _Search:
 
     def run(self) -> None:
         while self._strands and not self._is_over:
-            strand = min(self._strands, key=lambda each: each.spent)
-            start, before = time.monotonic(), self._started
-            if not strand.backlog:
-                strand.backlog = sorted(self._take_turn(strand.supply), key=_urgency)
+            strand = min(self._strands, key=lambda each: each.searched + each.shrunk)
+            is_timed, before = not self._plan.cases, self._started
+            if strand.is_due_to_search:
+                start = time.monotonic()
+                strand.backlog.add(self._take_turn(strand.supply))
                 strand.is_dry = self._started == before or self._has_no_derivative(strand.supply)
-            is_timed = not self._plan.cases
-            self._work_off(strand.backlog, self._turn_seconds if is_timed else math.inf)
-            strand.spent += time.monotonic() - start if is_timed else 1
+                strand.searched += time.monotonic() - start if is_timed else 1
+            spent = self._work_off(strand.backlog, self._turn_seconds if is_timed else math.inf)
+            strand.shrunk += spent if is_timed else 0
             if strand.is_dry and not strand.backlog:
                 self._strands.remove(strand)
             self._report_progress(strand.supply.op.name)
-        self._work_off(sorted((x for each in self._strands for x in each.backlog), key=_urgency))
+        self._work_off(Backlog(x for each in self._strands for x in each.backlog))
         if self._clock.is_up and self._started * self._plan.share[1] < self._portions:
             self._emit(Trouble("the time ran out before every value was tried"))
         self._report_progress("")
@@ -117,11 +130,13 @@ class _Search:
     def _is_over(self) -> bool:
         return self._clock.is_up or self._tally.cases == self._plan.cases
 
-    def _work_off(self, backlog: list[Sighting], seconds: float = math.inf) -> None:
-        ends = time.monotonic() + seconds
+    def _work_off(self, backlog: Backlog, seconds: float = math.inf) -> float:
+        """Returns the time that it took."""
+        start = time.monotonic()
         with self._clock.stopped():
-            while backlog and time.monotonic() < ends:
-                self._look_into(backlog.pop(0))
+            while backlog and time.monotonic() < start + seconds:
+                self._look_into(backlog.pop())
+        return time.monotonic() - start
 
     def _has_no_derivative(self, supply: Supply) -> bool:
         calls = self._tally.calls
@@ -175,9 +190,11 @@ class _Search:
     def _look_into(self, sighting: Sighting) -> None:
         suspect, failure = sighting
         key, backend = failure.fault.key, suspect.backend
-        result: Finding | Recurrence | Unconfirmed
+        result: Result
         if cause := self._ledger.cause_of(failure) or (key.is_hang and self._ledger.hang_like(key)):
             result = Recurrence(cause)
+        elif self._ledger.is_dismissed(failure):
+            result = Inherited(key)
         elif self._attempts.get(key, 0) >= MOST_ATTEMPTS:
             result = Unconfirmed(key)
         elif self._clock.is_grace_over:
@@ -191,6 +208,8 @@ class _Search:
             case Unconfirmed():
                 self._attempts[key] = self._attempts.get(key, 0) + 1
                 self._tally.unconfirmed[key.api] += 1
+            case Inherited():
+                self._tally.inherited += 1
             case Recurrence(cause, dtype, extent):
                 self._ledger.recur(cause, backend.environment, dtype, extent)
             case Finding():
@@ -226,12 +245,3 @@ def _in_step(trials: Iterator[Trial], lanes: Sequence[Lane]) -> Iterator[Batch]:
         _, futures = _start(trial, slow)
         calls = [call for lane in quick for call in lane.work(trial)]
         yield trial, calls + [call for future in futures for call in future.result()]
-
-
-def _urgency(sighting: Sighting) -> tuple[int, ...]:
-    """Quick shrinks first, so that the first report comes soon; then the worst and the plainest."""
-    suspect, failure = sighting
-    key, severity = failure.fault.key, SEVERITIES.index(failure.fault.severity)
-    is_slight = traits.SLIGHT in key.traits
-    is_slow = suspect.backend.dialect.compiles
-    return is_slow, key.is_hang, key.order, severity, is_slight, len(key.traits)

@@ -49,9 +49,9 @@ class Supply:
         )
         index, count = plan.share
         fixed = self._every_value() if plan.exhaustive else self._opening()
-        self.fixed = islice(
-            self._with_derivatives(fixed) if self._differentiates else fixed, index, None, count
-        )
+        fixed = self._with_derivatives(fixed) if self._differentiates else fixed
+        self.is_opening = True
+        self.fixed = self._to_the_end(islice(fixed, index, None, count))
         self.drawn = self._drawn(self.backends)
         self.refills = self._refills()
 
@@ -61,23 +61,29 @@ class Supply:
         each = len(MODES) if self._differentiates else 1
         return each * sum(_portions(dtype)[1] for dtype in self._dtypes)
 
+    def _to_the_end(self, fixed: Iterator[Trial]) -> Iterator[Trial]:
+        yield from fixed
+        self.is_opening = False
+
     def _with_derivatives(self, trials: Iterator[Trial]) -> Iterator[Trial]:
         if self._plan.exhaustive:
             for turn, trial in enumerate(trials):
                 yield from map(trial.of, derivatives.first_order(trial.case, turn))
             return
-        later: list[Trial] = []
+        stages: tuple[list[Trial], ...] = ([], [], [], [])
         seen: Counter[str] = Counter()
         for turn, trial in enumerate(trials):
             seen[trial.case.dtype] += 1
             # Each dtype gets an early look: at its special values, and at one blend.
+            is_early, is_first_dtype = seen[trial.case.dtype] <= 2, len(seen) == 1
             for case in derivatives.in_rotation(trial.case, turn):
-                if seen[trial.case.dtype] <= 2 and (case.order == 1 or len(seen) == 1):
-                    yield trial.of(case)
+                if is_early and is_first_dtype:
+                    stages[case.order - 1].append(trial.of(case))
                 else:
-                    later.append(trial.of(case))
-        while later:  # let go of each, with all that the referee has worked out for it
-            yield later.pop(0)
+                    stages[2 if is_early and case.order == 1 else 3].append(trial.of(case))
+        for stage in stages:
+            while stage:  # let go of each, with all that the referee has worked out for it
+                yield stage.pop(0)
 
     def _opening(self) -> Iterator[Trial]:
         arguments = self.op.elementwise

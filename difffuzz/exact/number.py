@@ -13,6 +13,7 @@ from flint import acb, arb, fmpq
 from difffuzz.model.dtypes import PyNumber
 
 Ball = Any  # python-flint's `arb` or `acb`
+_OVERFLOW = 2**1024 - 2**970  # the least number that no float is nearest to
 
 
 class Undecided(Exception):
@@ -135,7 +136,8 @@ class Moved(Number):
     def plain(self) -> Any:
         parts = [self._start.real, self._start.imag]
         for by, imaginary, exponent in self._offsets:
-            parts[imaginary] = Fraction(parts[imaginary]) + Fraction(by) * Fraction(2) ** exponent
+            moved = Fraction(parts[imaginary]) + Fraction(by) * Fraction(2) ** exponent
+            parts[imaginary] = moved if abs(moved) < _OVERFLOW else parts[imaginary]
         return complex(*map(float, parts)) if self.is_complex else parts[0]
 
     def __reduce__(self) -> tuple[Any, ...]:

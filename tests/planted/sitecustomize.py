@@ -122,6 +122,70 @@ def everything_hangs():
     in_scipy_ndtr(fault)
 
 
+def with_derivatives(owner, name, backward, forward=None):
+    """The same values. `backward` and `forward` get a direction, the input and the result."""
+    import torch
+
+    real = getattr(owner, name)
+
+    class Planted(torch.autograd.Function):
+        @staticmethod
+        def forward(x):
+            return real(x)
+
+        @staticmethod
+        def setup_context(context, inputs, result):
+            context.save_for_backward(*inputs, result)
+            context.save_for_forward(*inputs, result)
+
+        @staticmethod
+        def backward(context, cotangent):
+            return backward(cotangent, *context.saved_tensors)
+
+        @staticmethod
+        def jvp(context, tangent):
+            return (forward or backward)(tangent, *context.saved_tensors)
+
+    def planted(x, **options):
+        return Planted.apply(x) if x.is_floating_point() and not options else real(x, **options)
+
+    setattr(owner, name, planted)
+
+
+def in_torch_sin(*rules):
+    import torch
+
+    with_derivatives(torch, "sin", *rules)
+
+
+def softplus_from_its_result():
+    import torch
+
+    with_derivatives(torch.nn.functional, "softplus", lambda v, x, y: v * (y.exp() - 1) / y.exp())
+
+
+def gradient_slightly_off():
+    in_torch_sin(lambda v, x, y: v * x.cos() * 1.0005)
+
+
+def cotangent_ignored():
+    in_torch_sin(lambda v, x, y: x.cos())
+
+
+def tangent_negated():
+    in_torch_sin(lambda v, x, y: v * x.cos(), lambda t, x, y: -t * x.cos())
+
+
+def no_curvature():
+    in_torch_sin(lambda v, x, y: v * (x.detach().cos() + 0 * y))
+
+
+def sin_doubled():
+    import torch
+
+    wrap(torch, "sin", lambda result, x: 2 * result)
+
+
 def repaired_mul():
     import torch
 

@@ -29,6 +29,7 @@ def lower_order(failure: Failure) -> Iterator[Case]:
     if failure.case.derivatives and not failure.fault.key.is_numeric:
         yield failure.case.undifferentiated
         yield failure.case.beneath
+        yield replace(failure.case, derivatives=failure.case.derivatives[1:])
 
 
 def plainer_modes(failure: Failure) -> Iterator[Case]:

@@ -13,7 +13,7 @@ from difffuzz.judge import referee, traits
 from difffuzz.judge.allowance import FLUSH_MARGIN, FUNCTION_ULPS, as_printed, distance
 from difffuzz.judge.conditioning import Slack
 from difffuzz.judge.conventions import CONVENTIONS
-from difffuzz.judge.gradients.terms import Slope
+from difffuzz.judge.gradients.terms import Slope, Term
 from difffuzz.judge.referee import Excuses, Reading, Wrong
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import FloatFormat, PyNumber, float_format, is_inexact
@@ -71,7 +71,7 @@ class SlopeHearing:
 
     def tolerance(self, got: PyNumber) -> float:
         with ctx.workprec(PRECISIONS[0]):
-            allowed = self._rounding(self.slope) + sum(self._kinks(self.slope))
+            allowed = self._rounding(self.slope)
             with suppress(Undecided):  # a NaN is wrong even where no number could be called so
                 allowed += sum(slack.change for slack in self._slacks(self.slope))
             return as_printed(allowed, self.slope.truth, self.dtype, got)
@@ -86,7 +86,7 @@ class SlopeHearing:
             if self._may_overflow(slope):
                 if error is None or not error > self._rounding(slope):
                     return True
-                raise Unspecified("the dtype cannot hold the derivative, or the value")
+                raise Unspecified("the derivative, or a step toward it, may overflow the dtype")
             if error is None:
                 return with_slack and self._excuses_any_result(slope)
             excess = error - self._rounding(slope)
@@ -110,11 +110,16 @@ class SlopeHearing:
         for term in slope.terms:
             for each in term.lower_orders:
                 reach = reach.max(abs(each) * term.gain)
-        return not reach * self._margin < self._limits.largest
+        # A mask of the largest float is common enough that a first derivative has to bear it.
+        gain = max((term.gain for term in slope.terms), default=1) * self._margin ** (
+            self.case.order - 1
+        )
+        is_input_too_large = max(self._input_sizes, default=0) * gain > self._limits.largest
+        return is_input_too_large or not reach * self._margin < self._limits.largest
 
     def _excuses_any_result(self, slope: Slope) -> bool:
         """Whether inf or NaN will do, as it does at a kink."""
-        if any(True for _ in self._kinks(slope)):
+        if any(self._kink(term) is not None for term in slope.terms):
             return True
         if any(slack.change > self._limits.largest / 2 for slack in self._slacks(slope)):
             raise Undecided("the derivative overflows within a few ULP of the input")
@@ -126,20 +131,18 @@ class SlopeHearing:
             excess, oscillates = excess - slack.change, oscillates or slack.oscillates
             if not excess > 0:
                 return True
-        if not excess > sum(self._kinks(slope)):
-            return True
         if oscillates:
             raise Undecided("the derivative oscillates within a few ULP of the input")
         return False
 
-    def _kinks(self, slope: Slope) -> Iterator[Ball]:
-        for term in slope.terms if self._is_curved else ():
-            if (spread := term.kink(self.variables)) is not None:
-                yield spread * term.weight
+    def _kink(self, term: Term) -> Ball | None:
+        return term.kink(self.variables) if self._is_curved else None
 
     def _slacks(self, slope: Slope) -> Iterator[Slack]:
+        """At a kink, the slopes on its sides. Elsewhere, those a few ULP from the input."""
         for term in slope.terms if self._is_curved else ():
-            for slack in term.slacks(self._limits):
+            spread = self._kink(term)
+            for slack in term.slacks(self._limits) if spread is None else [Slack(spread, False)]:
                 yield slack._replace(change=slack.change * term.weight)
 
     @property
@@ -170,9 +173,13 @@ class SlopeHearing:
 
     @property
     def _is_near_subnormals(self) -> bool:
+        return any(0 < size < self._limits.tiny * self._margin for size in self._input_sizes)
+
+    @property
+    def _input_sizes(self) -> list[float]:
+        """Of each finite part."""
         inputs = (given.value for given in self.slope.inputs if is_inexact(given.dtype))
-        least = self._limits.tiny * self._margin
-        return any(0 < abs(part) < least for x in inputs for part in (x.real, x.imag))
+        return [abs(part) for x in inputs for part in (x.real, x.imag) if cmath.isfinite(part)]
 
 
 def _narrowest(formats: Sequence[FloatFormat]) -> FloatFormat:

@@ -1,0 +1,207 @@
+"""The true derivative, against mpmath, and what the judge makes of a library's."""
+
+import random
+from dataclasses import replace
+from math import inf, nan
+
+import mpmath
+import numpy as np
+import pytest
+from helpers import benign_trials, dense, derivative_of, entries, scalar, sparse, trial_of
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reference_derivatives import derivative
+from references import REFERENCES
+
+from difffuzz.generate.derivatives import differentiated, direction
+from difffuzz.model.derivative import Derivative, nestings
+from difffuzz.model.dtypes import cast
+from difffuzz.model.errors import InvalidCase
+from difffuzz.model.outcome import Returned
+from difffuzz.ops import CATALOGUE
+
+DIFFERENTIABLE = [name for name in REFERENCES if CATALOGUE[name].is_differentiable]
+# mpmath's quadrature and series take seconds here.
+SLOW = {"owens_t", "hyp2f1", "kv", "kve", "yv"}
+ALL_WAYS = [*nestings(1), *nestings(2)]
+
+
+def assert_agrees_with_mpmath(trial):
+    """Says whether there was anything to compare."""
+    truths = [trial.truth(at, "complex128") for at in np.ndindex(*trial.shape)]
+    if None in truths:
+        return False
+    with mpmath.workprec(210):
+        wants = [complex(x) for x in derivative(trial.case).ravel()]
+    values = (trial.values.element(at).truth.value for at in np.ndindex(*trial.values.shape))
+    scale = max(abs(complex(value)) for value in values)
+    assert truths == pytest.approx(wants, rel=1e-14, abs=1e-17 * scale + 1e-30)
+    return True
+
+
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+def test_a_derivative_agrees_with_mpmath(name):
+    compared = []
+
+    @settings(max_examples=4 if name in SLOW else 8)
+    @given(benign_trials(CATALOGUE[name]), st.data())
+    def compare(trial, data):
+        case = data.draw(differentiated(trial.case))
+        compared.append(
+            assert_agrees_with_mpmath(
+                trial.of(case.beneath if name in SLOW and case.order > 1 else case)
+            )
+        )
+
+    compare()
+    assert any(compared)
+
+
+@pytest.mark.parametrize("modes", ALL_WAYS, ids=str)
+@pytest.mark.parametrize(
+    "trial",
+    [
+        trial_of("div", dense([[1 + 2j], [3 - 1j]], "complex64"), dense([2j, 1, -3], "complex64")),
+        trial_of("mul", dense([2, 3]), dense([1 + 1j, 2j], "complex64")),
+        trial_of("abs", dense([3 + 4j], "complex64")),
+        trial_of("softmax", dense([[1, 2, 3, 0.5, -1, 0], [0, 0, 1, 1, 2, 4]]), axis=1),
+    ],
+    ids=["broadcast complex", "mixed", "not holomorphic", "many inputs"],
+)
+def test_every_nesting_is_what_a_library_would_compose(trial, modes):
+    source = random.Random(0)
+    for places in ([0, -1], [-1, 0]):
+        variables = [trial.case.variables[place] for place in places]
+        taken = [Derivative(*x, direction(source)) for x in zip(modes, variables, strict=False)]
+        assert assert_agrees_with_mpmath(trial.of(replace(trial.case, derivatives=tuple(taken))))
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "order", "want"),
+    [
+        ("softplus", [-50], 1, 1.9287498479639178e-22),
+        ("tan", [1e21], 1, 1.8019619675072325),
+        ("i0", [1e-300], 1, 5e-301),
+        ("sinc", [0], 2, -3.289868133696453),
+        ("asinh", [1e300], 1, 1e-300),
+        ("gamma", [-3 + 2**-51], 1, 2.0**102 / 6),
+        ("remainder", [1e300, 7], 1, 1),
+        ("floor_divide", [1e300, 7], 1, 0),
+        ("maximum", [0, 1e-300], 1, 0),
+        ("pow", [0, 3], 1, 0),
+        ("logaddexp", [1, -inf], 1, 1),
+        ("frexp", [12], 1, 1 / 16),
+    ],
+)
+def test_hard_points(name, inputs, order, want):
+    trial = derivative_of(trial_of(name, *(dense([x], "float64") for x in inputs)), order)
+    assert trial.truth((0,), "float64") == pytest.approx(want, rel=1e-14, abs=0)
+
+
+def verdict_on(trial, *results):
+    """`results` are of the highest orders. The ones beneath them are correctly rounded."""
+    outcome = None
+    for order in range(trial.case.order + 1):
+        lower = trial.of(replace(trial.case, derivatives=trial.case.derivatives[:order]))
+        given = order - trial.case.order - 1 + len(results)
+        numbers = [lower.truth(at, "complex128") or 0 for at in np.ndindex(*lower.shape)]
+        numbers = np.reshape(results[given] if given >= 0 else numbers, lower.shape)
+        outcome = Returned(cast(numbers, trial.case.dtype), beneath=outcome)
+    return trial.judge(trial.op.apis[0], outcome)
+
+
+def ruling_on(line, *results, order=1, dtype="float32"):
+    name, *inputs = line.split()
+    trial = trial_of(name, *(dense([float(x)], dtype) for x in inputs))
+    return verdict_on(derivative_of(trial, order), *results).ruling
+
+
+@pytest.mark.parametrize(
+    ("line", "right", "wrong"),
+    [
+        ("abs 0", [-1, 0, 0.3, 1, nan], [1.1, -2]),
+        ("relu 0", [0, 0.5, 1, nan], [-0.1, 2]),
+        ("maximum 2 2", [0, 0.5, 1], [2, -1]),
+        ("clamp 1 1 1", [0, 0.25, 1], [5]),
+        ("hypot 0 0", [0, 1, nan], [3]),
+        ("relu 1e-30", [1], [0, 0.5, nan]),
+        ("sinc 0", [0], [nan, 0.1]),
+        ("softsign 0", [1], [nan, 0]),
+        ("softplus -50", [1.92875e-22], [0, 1.93e-22]),
+        ("softplus 25", [1], [0.999]),
+        ("exp 1", [2.7182817], [2.7182817 * 1.0005, inf, nan]),
+        ("sigmoid -200", [0], [nan]),
+        ("logaddexp 1 -inf", [1], [nan, 0]),
+    ],
+)
+def test_a_kink_allows_any_slope_between_its_sides_and_a_smooth_point_one(line, right, wrong):
+    assert {ruling_on(line, x) for x in right} == {"right"}
+    assert {ruling_on(line, x) for x in wrong} == {"wrong"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("reciprocal 0", "log 0", "sqrt 0", "gamma -3", "digamma 0", "atanh 1", "asin 1"),
+        *("floor 2", "sign 0", "log -1", "tanh inf", "exp nan", "atan2 0 -1", "xlogy 0 0"),
+        *("exp 100", "reciprocal 1e-30", "div 1 inf", "sin 1e-42"),
+    ],
+)
+@pytest.mark.parametrize("order", [1, 2])
+def test_nothing_is_wrong_at_a_pole_a_jump_an_edge_or_an_overflow(line, order):
+    assert "wrong" not in {ruling_on(line, x, order=order) for x in (0, 7, nan, inf)}
+
+
+def test_a_second_derivative_may_take_either_side_of_its_own_jump():
+    rulings = [ruling_on("elu 0", x, order=2) for x in (0, 1, 2)]
+    assert rulings == ["right", "right", "wrong"]
+
+
+def test_a_slope_that_swings_within_an_ulp_convicts_nobody():
+    assert {ruling_on("tan 1e21", x) for x in (1, 3, 1e4)} <= {"right", "undecided"}
+
+
+def test_the_rounding_of_terms_that_cancel_is_no_fault():
+    trial = derivative_of(trial_of("softmax", dense(range(9)), axis=0), 2, "forward")
+    assert verdict_on(trial, [1e-9] * 9).ruling == "right"
+    assert verdict_on(trial, [0.01] * 9).ruling == "wrong"
+
+
+def test_what_follows_from_a_lower_order_is_no_second_fault():
+    assert ruling_on("exp 1", 5.4) == "wrong"
+    assert ruling_on("exp 1", 5.4, 5.4) == "undecided"
+    assert ruling_on("tanh 12", 0, order=2) == "wrong"
+    assert ruling_on("tanh 12", 0, 0, order=2) == "undecided"
+
+
+@pytest.mark.parametrize(
+    ("line", "got", "severity"),
+    [("digamma -19.67", -0.05, "wrong"), ("tanh 12", 0, "precision"), ("atan 1e20", nan, "range")],
+)
+def test_severity(line, got, severity):
+    name, x = line.split()
+    (fault,) = verdict_on(derivative_of(trial_of(name, dense([float(x)]))), got).faults
+    assert (fault.key.check, fault.key.order, fault.severity) == ("gradient", 1, severity)
+
+
+def test_a_sparse_gradient_may_be_masked_but_what_is_stored_must_be_right():
+    trial = derivative_of(trial_of("sparse_mul", sparse([0, 2]), dense([3, 4])))
+    assert not verdict_on(trial, [0, 4]).faults
+    assert not verdict_on(trial, [3, 4]).faults
+    assert verdict_on(trial, [3, 0]).faults
+
+
+@pytest.mark.parametrize(
+    ("trial", "place"),
+    [
+        (trial_of("lt", dense([1]), dense([2])), 0),
+        (trial_of("nextafter", dense([1]), dense([2])), 0),
+        (trial_of("add", dense([1], "int64"), dense([2])), 0),
+        (trial_of("add", dense([1]), scalar(2.0)), 1),
+        (trial_of("exp", dense([1])), 1),
+        (trial_of("sparse_neg", entries((1,), [[0], [0]], [1, 2])), 0),
+    ],
+)
+def test_derivatives_that_do_not_exist_are_refused(trial, place):
+    with pytest.raises(InvalidCase, match="no such derivative"):
+        derivative_of(trial, wrt=place)
