@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from difffuzz.campaign.shrinking.candidates import Failure
 from difffuzz.campaign.suspect import Suspect
+from difffuzz.judge.allowance import FUNCTION_ULPS
 from difffuzz.judge.trial import Trial
-from difffuzz.model.dtypes import cast, kind
+from difffuzz.model.dtypes import cast, float_format, kind
 from difffuzz.model.outcome import Returned
 
 STEPS = (2.0**-5, 2.0**-2)  # times the input's size, or 1
@@ -20,10 +21,11 @@ class _Side(NamedTuple):
     x: float
     error: complex
     is_fault: bool
+    is_off: bool  # by more than rounding, though the slack of the input may excuse that
 
 
 def is_inherited(suspect: Suspect, shrunk: Failure, *, has_fault_beneath: bool) -> bool:
-    """Unless a lower order is known to have a fault, one has to show on both sides."""
+    """The lower order has to be off on both sides. A tail that has rounded to its limit is not."""
     case = shrunk.case
     is_real = all(
         kind(x.dtype) != "complex" and x.size == x.values.size == 1 for x in case.operands
@@ -34,12 +36,9 @@ def is_inherited(suspect: Suspect, shrunk: Failure, *, has_fault_beneath: bool) 
     centre = float(case.operands[outer.wrt].values.item())
     for step in (share * size for share in STEPS for size in {min(abs(centre), 1) or 1, 1}):
         left, right = (_beneath(suspect, shrunk, centre + sign * step) for sign in (-1, 1))
-        if (
-            left
-            and right
-            and left.x < right.x
-            and (has_fault_beneath or (left.is_fault and right.is_fault))
-        ):
+        if not (left and right and left.x < right.x):
+            continue
+        if all(x.is_fault or (x.is_off and has_fault_beneath) for x in (left, right)):
             slope = (right.error - left.error) / (right.x - left.x) * outer.direction[0].real
             if abs(slope - (got - want)) < MISMATCH * abs(got - want):
                 return True
@@ -57,4 +56,6 @@ def _beneath(suspect: Suspect, failure: Failure, x: float) -> _Side | None:
         return None
     if (truth := trial.truth((0,) * result.ndim, "complex128")) is None:
         return None
-    return _Side(float(moved.values.item()), result.item() - truth, bool(verdict.faults))
+    error = result.item() - truth
+    is_off = abs(error) > FUNCTION_ULPS * float_format(operand.dtype).eps * abs(truth)
+    return _Side(float(moved.values.item()), error, bool(verdict.faults), is_off)

@@ -112,6 +112,7 @@ class Clock:
         self._seconds = seconds
         self._start = time.monotonic()
         self._stopped = 0.0
+        self.grace = max(seconds or 0, LEAST_GRACE_SECONDS)  # for shrinking, beyond the search
 
     @property
     def searched(self) -> float:
@@ -129,8 +130,7 @@ class Clock:
         """Whether to stop starting on shrinks, too."""
         if self._seconds is None:
             return False
-        most = self._seconds + max(self._seconds, LEAST_GRACE_SECONDS)
-        return time.monotonic() - self._start >= most
+        return time.monotonic() - self._start >= self._seconds + self.grace
 
     @contextmanager
     def stopped(self) -> Iterator[None]:

@@ -59,13 +59,17 @@ def search_with(pool: Pool, plan: Plan, emit: Emit) -> None:
 
 @dataclass(eq=False)
 class _Strand:
-    """One check of one op. The next turn goes to the one that has had least, shrinking included."""
+    """One check of one op. The next turn goes to the one that has spent least."""
 
     supply: Supply
     backlog: Backlog = field(default_factory=Backlog)
     searched: float = 0  # seconds; or turns, in a run that has to repeat itself
     shrunk: float = 0
     is_dry: bool = False
+
+    def spent(self, grace: float) -> float:
+        """Shrinking counts once it passes its share, so that many faults do not starve the rest."""
+        return self.searched + max(self.shrunk - grace, 0)
 
     @property
     def is_due_to_search(self) -> bool:
@@ -104,12 +108,13 @@ class _Search:
         self._turn_cases = min(TURN_CASES, -(-(plan.cases or 10**9) // turns))
         self._attempts: dict[Key, int] = {}
         self._clock = Clock(plan.seconds)
+        self._grace_each = self._clock.grace / turns
         self._tally = Tally()
         self._started = 0  # cases, whether or not a library ran them
 
     def run(self) -> None:
         while self._strands and not self._is_over:
-            strand = min(self._strands, key=lambda each: each.searched + each.shrunk)
+            strand = min(self._strands, key=lambda each: each.spent(self._grace_each))
             is_timed, before = not self._plan.cases, self._started
             if strand.is_due_to_search:
                 start = time.monotonic()

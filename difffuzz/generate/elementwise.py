@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from difffuzz.generate.arguments import Drawn
 from difffuzz.generate.domains import anywhere
-from difffuzz.generate.regions import Domain
+from difffuzz.generate.regions import Domain, alike
 from difffuzz.generate.scope import Scope
 from difffuzz.generate.shapes import DENSE_RANKS, draw_broadcastable, draw_shape
-from difffuzz.generate.values import MOST_DISTINCT, draw_dense, draw_scalar, sometimes
+from difffuzz.generate.values import MOST_DISTINCT, SEEDS, draw_dense, draw_scalar, sometimes
 from difffuzz.model.case import Case, Operand, Option
 from difffuzz.model.dtypes import is_inexact
 
@@ -47,6 +47,16 @@ class Elementwise:
             isinstance(order, int) and least <= order <= MOST_ORDER for order, least in orders
         )
 
+    def related(self, operands: Sequence[Operand], seed: int) -> list[Operand]:
+        """Independent numbers are seldom of one size. Operands with the same domain are made so."""
+        first, *others = operands
+        return [first] + [
+            other.with_values(alike(first.values, other.values, seed + place))
+            if self.domains[place] is self.domains[0]
+            else other
+            for place, other in enumerate(others, 1)
+        ]
+
     def __call__(self, draw: st.DrawFn, scope: Scope) -> Drawn:
         shape = draw_shape(draw, DENSE_RANKS, MOST_DISTINCT, long=draw(st.booleans()))
         common = scope.draw_dtype(draw)
@@ -64,6 +74,9 @@ class Elementwise:
             else:
                 own = draw_broadcastable(draw, shape) if count > 1 else shape
                 operands.append(draw_dense(draw, own, dtype, argument.domain))
+
+        if count > 1 and sometimes(draw):
+            operands = self.related(operands, draw(SEEDS))
 
         options: dict[str, Option] = {
             name: draw(st.sampled_from(values)) for name, values in self.orders.items()

@@ -10,6 +10,7 @@ from difffuzz.model.dtypes import (
     Array,
     cast,
     component,
+    dtype_name,
     float_format,
     integer_range,
     is_inexact,
@@ -143,6 +144,21 @@ def expand(
         on_axis = rng.random(2 * size) < 0.1  # where the branch cuts lie
         parts[on_axis] = np.copysign(0, parts[on_axis])
     return without_nan_payloads(parts).view(dtype)
+
+
+def alike(first: Array, other: Array, seed: int) -> Array:
+    """`other`, with a third of its floats tied to those of `first`, close, or of the same size."""
+    dtype = dtype_name(other.dtype)
+    if first.shape != other.shape or first.dtype != other.dtype or not is_inexact(dtype):
+        return other
+    rng = np.random.default_rng(seed)
+    near = 1 + float_format(dtype).eps * 2 ** rng.uniform(0, 8, other.shape)
+    choices = [1, near, *(2 ** rng.uniform(-2, 2, other.shape) for _ in range(2))]
+    factors = np.choose(rng.integers(0, len(choices), other.shape), choices)
+    with np.errstate(all="ignore"):
+        tied = cast(cast(first, "complex128") * factors, dtype)
+        is_tied = (rng.random(other.shape) < 1 / 3) & np.isfinite(tied)
+    return np.where(is_tied, tied, other)
 
 
 def _mix(regions: Sequence[Region], rng: Generator, size: int, dtype: str) -> Array:

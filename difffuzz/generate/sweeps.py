@@ -39,7 +39,7 @@ def opening(arguments: Elementwise, dtypes: Sequence[str]) -> Iterator[Drawn]:
     dtypes = [each for each in DTYPES if each in dtypes]
     if arguments.on_floats and any(map(is_inexact, dtypes)):
         dtypes = [x for x in dtypes if kind(x) != "integer" or x in _TYPICAL_INTEGERS]
-    seeds = itertools.count()
+    seeds, ties = itertools.count(), itertools.count()
     for dtype in dtypes:
         is_full = dtype in _FULLY_TRIED or dtype == dtypes[0]
         for turn, options in enumerate(_option_sets(arguments, is_full)):
@@ -47,7 +47,8 @@ def opening(arguments: Elementwise, dtypes: Sequence[str]) -> Iterator[Drawn]:
                 yield _paired_specials(arguments.operands, own), options
                 for _ in range(3 if is_full and turn == 0 else int(is_inexact(dtype))):
                     pairs = zip(arguments.operands, own, strict=True)
-                    yield [Dense(_blend(*pair, next(seeds))) for pair in pairs], options
+                    blends = [_blend(*pair, next(seeds)) for pair in pairs]
+                    yield arguments.related([Dense(each) for each in blends], next(ties)), options
 
 
 def every_value(dtype: str, length: int, part: int) -> Array:

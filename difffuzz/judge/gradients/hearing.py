@@ -67,7 +67,11 @@ class SlopeHearing:
             if referee.is_small(error, ordinary, self._limits):
                 is_slight = self._is_curved and error < self._rounding(slope) * traits.SLIGHT_FACTOR
                 return referee.lost_digits(of_inputs, is_slight=is_slight)
-        return referee.gross_error(got, slope.truth, self.dtype, of_inputs)
+        wrong = referee.gross_error(got, slope.truth, self.dtype, of_inputs)
+        # Where a gradient squares its input, a second derivative has the fourth power.
+        low, high = (end**0.5 for end in traits.ordinary_range(self.dtype))
+        is_extreme = any(size and not low <= size <= high for size in self._input_sizes)
+        return replace(wrong, severity="range") if is_extreme and self.case.order > 1 else wrong
 
     def tolerance(self, got: PyNumber) -> float:
         with ctx.workprec(PRECISIONS[0]):
