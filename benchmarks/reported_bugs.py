@@ -77,7 +77,7 @@ def saturates(side: int) -> Callable[[Seen], bool]:
 
 
 def overflows_in_half(seen: Seen) -> bool:
-    are_small = all(0 < abs(x) < 0.008 for x in seen.inputs)
+    are_small = all(abs(x) < 0.008 for x in seen.inputs)
     return seen.dtype == "float16" and are_small and abs(seen.got) == inf
 
 

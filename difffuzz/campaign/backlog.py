@@ -38,8 +38,14 @@ class Backlog:
 
 
 def _urgency(sighting: Sighting) -> tuple[int, ...]:
-    """Quick shrinks first, so that the first report comes soon; then the worst and the plainest."""
+    """Quick shrinks first, so that the first report comes soon; then the worst and the plainest.
+
+    Derivatives have many minor faults, which must not keep a slow backend waiting.
+    """
     suspect, failure = sighting
     key, severity = failure.fault.key, SEVERITIES.index(failure.fault.severity)
     is_slow, is_slight = suspect.backend.dialect.compiles, traits.SLIGHT in key.traits
-    return is_slow, key.is_hang, is_slight, key.order, severity, len(key.traits)
+    is_minor = (key.order > 0 and is_slight) or (
+        key.order > 1 and severity > SEVERITIES.index("wrong")
+    )
+    return is_minor, is_slow, key.is_hang, is_slight, key.order, severity, len(key.traits)

@@ -153,8 +153,8 @@ def alike(first: Array, other: Array, seed: int) -> Array:
         return other
     rng = np.random.default_rng(seed)
     near = 1 + float_format(dtype).eps * 2 ** rng.uniform(0, 8, other.shape)
-    choices = [1, near, *(2 ** rng.uniform(-2, 2, other.shape) for _ in range(2))]
-    factors = np.choose(rng.integers(0, len(choices), other.shape), choices)
+    kinds = rng.integers(0, 4, other.shape)
+    factors = np.select([kinds == 0, kinds == 1], [1, near], 2 ** rng.uniform(-2, 2, other.shape))
     with np.errstate(all="ignore"):
         tied = cast(cast(first, "complex128") * factors, dtype)
         is_tied = (rng.random(other.shape) < 1 / 3) & np.isfinite(tied)
