@@ -25,6 +25,10 @@ class Backlog:
     def has_hang(self) -> bool:
         return any(each.failure.fault.key.is_hang for each in self._waiting)
 
+    @property
+    def has_only_slight(self) -> bool:
+        return all(traits.SLIGHT in each.failure.fault.key.traits for each in self._waiting)
+
     def add(self, sightings: Iterable[Sighting]) -> None:
         counts: Counter[tuple[Key, str]] = Counter()
         kept = []
@@ -45,7 +49,5 @@ def _urgency(sighting: Sighting) -> tuple[int, ...]:
     suspect, failure = sighting
     key, severity = failure.fault.key, SEVERITIES.index(failure.fault.severity)
     is_slow, is_slight = suspect.backend.dialect.compiles, traits.SLIGHT in key.traits
-    is_minor = (key.order > 0 and is_slight) or (
-        key.order > 1 and severity > SEVERITIES.index("wrong")
-    )
-    return is_minor, is_slow, key.is_hang, is_slight, key.order, severity, len(key.traits)
+    is_minor = key.order > 1 and severity > SEVERITIES.index("wrong")
+    return is_slight, is_minor, is_slow, key.is_hang, key.order, severity, len(key.traits)

@@ -129,9 +129,8 @@ def _truth(trial: Trial, at: Shape) -> str:
 
 
 def _slope_text(slope: Slope, trial: Trial) -> str:
-    spans = [trial.values.inputs.span(place) for place in trial.case.variables]
     try:
-        has_kink = any(term.kink(spans) is not None for term in slope.terms)
+        has_kink = any(term.kink(trial.values.variables) is not None for term in slope.terms)
     except Undecided as reason:
         return f"no right value: {reason}"
     truth = slope.truth.value

@@ -1,61 +1,107 @@
-"""Whether a wrong derivative is only the slope of a fault in the order beneath it.
+"""Whether a wrong derivative only follows from a fault in the order beneath it.
 
 The judge sees to that where the lower order is wrong at the same point. But a wrong function
-crosses the right one here and there, as twice the sine does at zero.
+crosses the right one here and there, as twice the sine does at zero, and a direction of zero hides
+it too. These take further calls, so they are tried on shrunk cases.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
 
 from difffuzz.campaign.shrinking.candidates import Failure
 from difffuzz.campaign.suspect import Suspect
 from difffuzz.judge.allowance import FUNCTION_ULPS
 from difffuzz.judge.trial import Trial
-from difffuzz.model.dtypes import cast, float_format, kind
+from difffuzz.model.case import Case
+from difffuzz.model.dtypes import COMPLEXES, FLOATS, Array, cast, float_format, kind
 from difffuzz.model.outcome import Returned
+from difffuzz.model.sparse import Sparse
+from difffuzz.ops.directions import directions
 
 STEPS = (2.0**-5, 2.0**-2)  # times the input's size, or 1
 MISMATCH = 0.5  # between the error in the derivative and the derivative of the error
+MOST_ELEMENTS = 16
 
 
 class _Side(NamedTuple):
-    x: float
-    error: complex
+    """The order beneath, a step away."""
+
+    errors: Array
     is_fault: bool
     is_off: bool  # by more than rounding, though the slack of the input may excuse that
 
 
 def is_inherited(suspect: Suspect, shrunk: Failure, *, has_fault_beneath: bool) -> bool:
-    """The lower order has to be off on both sides. A tail that has rounded to its limit is not."""
     case = shrunk.case
-    is_real = all(
-        kind(x.dtype) != "complex" and x.size == x.values.size == 1 for x in case.operands
+    if not (case.derivatives and shrunk.fault.key.is_numeric) or case.elements > MOST_ELEMENTS:
+        return False
+    if _is_hidden_by_zero(suspect, shrunk):
+        return True
+    with np.errstate(all="ignore"):
+        return _is_slope_of_error(suspect, shrunk, has_fault_beneath)
+
+
+def _is_hidden_by_zero(suspect: Suspect, shrunk: Failure) -> bool:
+    """Zero times a wrong first derivative is right, and zero times an excused infinity is NaN."""
+    case, at = shrunk.case, shrunk.fault.at
+    if all(any(each.direction) for each in case.derivatives):
+        return False
+    ones = tuple(replace(each, direction=(1,)) for each in case.derivatives)
+    trial = shrunk.trial.of(replace(case, derivatives=ones))
+    outcome, verdict = suspect.examine(trial, at, alone=True)
+    result = trial.dense(outcome.result) if isinstance(outcome, Returned) else None
+    is_excused_infinity = (
+        result is not None and not verdict.faults and not np.isfinite(result[at or ()])
     )
-    if not (case.derivatives and shrunk.fault.key.is_numeric and is_real):
+    return bool(verdict.inherited or is_excused_infinity)
+
+
+def _is_slope_of_error(suspect: Suspect, shrunk: Failure, has_fault_beneath: bool) -> bool:
+    """The lower order has to be off on both sides. A tail that has rounded to its limit is not."""
+    case, at, trial = shrunk.case, shrunk.fault.at or (), shrunk.trial
+    if any(kind(operand.dtype) == "complex" for operand in case.operands):
         return False
     outer, (got, want) = case.derivatives[-1], shrunk.got_and_want
-    centre = float(case.operands[outer.wrt].values.item())
-    for step in (share * size for share in STEPS for size in {min(abs(centre), 1) or 1, 1}):
-        left, right = (_beneath(suspect, shrunk, centre + sign * step) for sign in (-1, 1))
-        if not (left and right and left.x < right.x):
-            continue
-        if all(x.is_fault or (x.is_off and has_fault_beneath) for x in (left, right)):
-            slope = (right.error - left.error) / (right.x - left.x) * outer.direction[0].real
+    operand, direction = (
+        case.operands[outer.wrt],
+        directions(trial.op, case, trial.values.shape)[-1],
+    )
+    tangent = cast(direction.values, "float64")
+    if outer.mode == "reverse":
+        positions = (
+            operand.element_positions if isinstance(operand, Sparse) else np.arange(operand.size)
+        )
+        tangent = (positions == trial.position(at)).reshape(operand.values.shape)
+    centre, weights = cast(operand.values, "float64"), cast(direction.values, "complex128")
+    size = min(np.abs(centre[tangent != 0]).max(initial=0), 1) or 1
+    for step in (share * length for share in STEPS for length in {size, 1}):
+        ends = [cast(centre + sign * step * tangent, operand.dtype) for sign in (-1, 1)]
+        moved = [case.beneath.with_operand(outer.wrt, operand.with_values(end)) for end in ends]
+        left, right = (_beneath(suspect, trial, each) for each in moved)
+        if (
+            left
+            and right
+            and all(x.is_fault or (x.is_off and has_fault_beneath) for x in (left, right))
+        ):
+            slopes = (right.errors - left.errors) / (2 * step)
+            slope = slopes[at] if outer.mode == "forward" else np.vdot(weights, slopes).real
             if abs(slope - (got - want)) < MISMATCH * abs(got - want):
                 return True
     return False
 
 
-def _beneath(suspect: Suspect, failure: Failure, x: float) -> _Side | None:
-    place = failure.case.derivatives[-1].wrt
-    operand = failure.case.operands[place]
-    moved = operand.with_values(cast(x, operand.dtype).reshape(operand.values.shape))
-    trial = Trial(failure.trial.op, failure.case.beneath.with_operand(place, moved))
+def _beneath(suspect: Suspect, above: Trial, case: Case) -> _Side | None:
+    trial = Trial(above.op, case)
     outcome, verdict = suspect.examine(trial)
-    result = trial.dense(outcome.result) if isinstance(outcome, Returned) else None
-    if result is None or result.shape != trial.shape or result.size != 1:
+    if not isinstance(outcome, Returned) or outcome.dtype not in FLOATS + COMPLEXES:
         return None
-    if (truth := trial.truth((0,) * result.ndim, "complex128")) is None:
+    if (result := trial.dense(outcome.result)) is None or result.shape != trial.shape:
         return None
-    error = result.item() - truth
-    is_off = abs(error) > FUNCTION_ULPS * float_format(operand.dtype).eps * abs(truth)
-    return _Side(float(moved.values.item()), error, bool(verdict.faults), is_off)
+    # Where there is no right value there is no error either.
+    truths = np.array([trial.truth(at, "complex128") for at in np.ndindex(*trial.shape)], complex)
+    errors = cast(result, "complex128") - truths.reshape(trial.shape)
+    errors = np.where(np.isfinite(errors), errors, 0)
+    rounding = FUNCTION_ULPS * float_format(outcome.dtype).eps * np.abs(truths.reshape(trial.shape))
+    return _Side(errors, bool(verdict.faults), bool((np.abs(errors) > rounding).any()))

@@ -5,7 +5,6 @@ import random
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
 from itertools import chain, islice
 
 from difffuzz.backends.backend import Backend
@@ -17,6 +16,7 @@ from difffuzz.campaign.investigate import Inherited, Investigator, Recurrence, R
 from difffuzz.campaign.lane import Call, Lane
 from difffuzz.campaign.ledger import Ledger
 from difffuzz.campaign.plan import Clock, Plan
+from difffuzz.campaign.strand import Strand
 from difffuzz.campaign.supply import Supply
 from difffuzz.campaign.tally import Sighting, Tally
 from difffuzz.corpus.store import Corpus
@@ -57,32 +57,6 @@ def search_with(pool: Pool, plan: Plan, emit: Emit) -> None:
     _Search(plan, emit, ops, backends, ledger, investigator).run()
 
 
-@dataclass(eq=False)
-class _Strand:
-    """One check of one op. The next turn goes to the one that has spent least."""
-
-    supply: Supply
-    backlog: Backlog = field(default_factory=Backlog)
-    searched: float = 0  # seconds; or turns, in a run that has to repeat itself
-    shrunk: float = 0
-    is_dry: bool = False
-
-    def spent(self, grace: float) -> float:
-        """Shrinking counts once it passes its share, so that many faults do not starve the rest."""
-        return self.searched + max(self.shrunk - grace, 0)
-
-    @property
-    def is_due_to_search(self) -> bool:
-        """Shrinking comes first, but does not hold up the opening, which has a turn at each dtype.
-
-        A hang goes on costing time until it has been shrunk.
-        """
-        is_opening = self.supply.is_opening and not self.backlog.has_hang
-        return not self.is_dry and (
-            not self.backlog or (is_opening and self.searched < self.shrunk)
-        )
-
-
 class _Search:
     def __init__(
         self,
@@ -101,7 +75,7 @@ class _Search:
             for op in ops
             for check in plan.checks_of(op)
         )
-        self._strands = [_Strand(each) for each in supplies if each.backends]
+        self._strands = [Strand(each) for each in supplies if each.backends]
         self._portions = sum(each.supply.portions for each in self._strands if plan.exhaustive)
         turns = max(len(self._strands), 1)
         self._turn_seconds = min(TURN_SECONDS, (plan.seconds or 1e9) / turns / 2)
@@ -121,12 +95,16 @@ class _Search:
                 strand.backlog.add(self._take_turn(strand.supply))
                 strand.is_dry = self._started == before or self._has_no_derivative(strand.supply)
                 strand.searched += time.monotonic() - start if is_timed else 1
-            spent = self._work_off(strand.backlog, self._turn_seconds if is_timed else math.inf)
-            strand.shrunk += spent if is_timed else 0
+            start = time.monotonic()
+            ends = start + self._turn_seconds if is_timed else math.inf
+            while strand.is_due_to_shrink and time.monotonic() < ends:
+                self._look_into(strand.backlog.pop())
+            strand.shrunk += time.monotonic() - start if is_timed else 0
             if strand.is_dry and not strand.backlog:
                 self._strands.remove(strand)
             self._report_progress(strand.supply.op.name)
-        self._work_off(Backlog(x for each in self._strands for x in each.backlog))
+        for sighting in Backlog(x for each in self._strands for x in each.backlog):
+            self._look_into(sighting)
         if self._clock.is_up and self._started * self._plan.share[1] < self._portions:
             self._emit(Trouble("the time ran out before every value was tried"))
         self._report_progress("")
@@ -134,14 +112,6 @@ class _Search:
     @property
     def _is_over(self) -> bool:
         return self._clock.is_up or self._tally.cases == self._plan.cases
-
-    def _work_off(self, backlog: Backlog, seconds: float = math.inf) -> float:
-        """Returns the time that it took."""
-        start = time.monotonic()
-        with self._clock.stopped():
-            while backlog and time.monotonic() < start + seconds:
-                self._look_into(backlog.pop())
-        return time.monotonic() - start
 
     def _has_no_derivative(self, supply: Supply) -> bool:
         calls = self._tally.calls
@@ -207,7 +177,8 @@ class _Search:
             return
         else:
             self._report_progress(f"shrinking a fault of {key.api}")
-            result = self._investigator.investigate(suspect, failure)
+            with self._clock.stopped():
+                result = self._investigator.investigate(suspect, failure)
 
         match result:
             case Unconfirmed():

@@ -58,7 +58,7 @@ def explains(question: Question, got: PyNumber, *, with_slack: bool = True) -> b
                 raise Undecided("the function overflows within a few ULP of the input")
             return False
         excess = distance(got, truth, float_format(question.dtype)) - allowed.error
-        return not excess > 0 or (with_slack and _is_within_slack(question, excess))
+        return not excess > 0 or (with_slack and conditioning.absorbs(_slacks(question), excess))
 
 
 def tolerance(question: Question, got: PyNumber) -> float:
@@ -152,14 +152,3 @@ def _is_held(truth: Number, dtype: str) -> bool:
 def _slacks(question: Question) -> Iterator[conditioning.Slack]:
     if question.accuracy is Accuracy.FUNCTION:
         yield from conditioning.slacks(question.element, float_format(question.dtype))
-
-
-def _is_within_slack(question: Question, excess: Any) -> bool:
-    oscillates = False
-    for slack in _slacks(question):
-        excess, oscillates = excess - slack.change, oscillates or slack.oscillates
-        if not excess > 0:
-            return True
-    if oscillates:
-        raise Undecided("the function oscillates within a few ULP of the input")
-    return False

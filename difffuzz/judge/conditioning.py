@@ -5,7 +5,7 @@ This takes point evaluations: a ball over the input overestimates, and forgives 
 
 import cmath
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
@@ -29,17 +29,31 @@ class Slack(NamedTuple):
     oscillates: bool  # so that `change` may be an underestimate
 
 
-def slacks(element: Element | Partial, limits: FloatFormat) -> Iterator[Slack]:
+def slacks(
+    element: Element | Partial, limits: FloatFormat, ulps: int = SLACK_ULPS
+) -> Iterator[Slack]:
     """For each part of each input, the change as it moves a few ULP."""
     centre = clamped(element.truth.value, limits)
     for position, value, imaginary in movable(element):
-        unit = gap(position, value, imaginary, limits)
+        unit = gap(position, value, imaginary, limits)._replace(by=ulps / SLACK_ULPS)
         for steps in (_FEW_STEPS, _MANY_STEPS):
             values = [clamped(each, limits) for each in _along(element, unit, steps)]
             change = max(abs(value - centre).upper() for value in values)
             if not change > abs(centre) * _WILD:
                 break
         yield Slack(change, _turns([each.real for each in values]) > 1)
+
+
+def absorbs(found: Iterable[Slack], excess: Ball) -> bool:
+    """Whether these add up to so much. Raises Undecided where the points tried may not tell."""
+    oscillates = False
+    for slack in found:
+        excess, oscillates = excess - slack.change, oscillates or slack.oscillates
+        if not excess > 0:
+            return True
+    if oscillates:
+        raise Undecided("the function oscillates within a few ULP of the input")
+    return False
 
 
 def condition_number(element: Element) -> float | None:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -167,8 +166,10 @@ class Trial:
                     if self._is_inherited(api, outcome, at):
                         verdict.inherited.add(position)
                     elif (excuses := hearing.excuses(got)) is None:
-                        fault = Fault(key, wrong.severity, "", "", at, hearing.tolerance(got))
-                        faults[key] = self._with_numbers(fault, outcome, got)
+                        details = self._details(outcome, at, got)
+                        faults[key] = Fault(
+                            key, wrong.severity, allowed=hearing.tolerance(got), **details
+                        )
                 verdict.excused.update(excuses or ())
             except Unspecified:
                 verdict.unspecified.add(position)
@@ -192,15 +193,16 @@ class Trial:
             for source in self._subject.sources(at)[:MOST_SOURCES]
         )
 
-    def _with_numbers(self, fault: Fault, outcome: Returned, got: PyNumber) -> Fault:
+    def _details(self, outcome: Returned, at: Shape, got: PyNumber) -> dict[str, Any]:
+        """What a fault says of a wrong number."""
         dtype, result = outcome.dtype, outcome.result
-        return replace(
-            fault,
-            got=numerals.shown(got, dtype),
-            want=numerals.shown(round_to(self.element(fault.at or ()).truth, dtype), dtype),
-            result_dtype=dtype,
-            result_layout=result.layout if isinstance(result, Stored) else None,
-        )
+        return {
+            "got": numerals.shown(got, dtype),
+            "want": numerals.shown(round_to(self.element(at).truth, dtype), dtype),
+            "at": at,
+            "result_dtype": dtype,
+            "result_layout": result.layout if isinstance(result, Stored) else None,
+        }
 
     def _to_referee(self, result: Array, others: Sequence[Outcome]) -> list[int]:
         most = min(self.most_refereed, max(MOST_INPUTS_READ // max(self._subject.cost, 1), 1))

@@ -31,6 +31,11 @@ class Values:
         return Inputs(self.case)
 
     @property
+    def variables(self) -> list[range]:
+        """The positions of the inputs that a derivative can be taken by."""
+        return [self.inputs.span(place) for place in self.case.variables]
+
+    @property
     def cost(self) -> int:
         """How many inputs the referee reads for one element."""
         return sum(prod(piece.shape[len(self.shape) :]) for piece in self.pieces)

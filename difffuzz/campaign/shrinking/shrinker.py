@@ -177,6 +177,8 @@ def _continues(old: Failure, new: Failure, focus: Shape | None) -> bool:
         return is_alike
     if SLIGHT in after.traits - before.traits:
         return False
+    if after.symptom == "inaccurate" and not new.got_and_want[1] and old.got_and_want[1]:
+        return False  # lost digits of a zero would read as a false alarm
     had, has = (demands(key.traits & frozenset(OF_VALUES)) for key in (before, after))
     if new.fault.at != focus:
         is_same_error = (new.fault.got, new.fault.want) == (old.fault.got, old.fault.want)

@@ -8,7 +8,7 @@ reverse. Where the last such mode is, the tangent is a step in the element's own
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from math import prod
 
@@ -17,12 +17,13 @@ import numpy as np
 from difffuzz.exact.differences import Move
 from difffuzz.judge.element import Element
 from difffuzz.judge.gradients.hearing import SlopeHearing
+from difffuzz.judge.gradients.leeway import Leeway
 from difffuzz.judge.gradients.terms import FEW, Slope, Term, units_of
 from difffuzz.judge.inputs import Input
 from difffuzz.judge.referee import Hearing
 from difffuzz.judge.values import Values
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import Array, Shape, cast, float_format, is_inexact
+from difffuzz.model.dtypes import Array, Shape, cast
 from difffuzz.model.outcome import Returned, Stored
 from difffuzz.ops.api import Api
 from difffuzz.ops.directions import directions
@@ -63,24 +64,16 @@ class Slopes:
     def hearings(self, api: Api, outcome: Returned) -> Callable[[Shape], Hearing]:
         value, case = outcome.undifferentiated, self._case
         question = self._values.questions(api, value)
-        dtypes = [x for x in (value.dtype, *(x.dtype for x in case.arrays)) if is_inexact(x)]
-        formats = [float_format(dtype) for dtype in dtypes]
-        variables = [self._values.inputs.span(place) for place in case.variables]
+        dtypes = [value.dtype, *(array.dtype for array in case.arrays)]
+        leeway = Leeway(
+            case.order, self._values.op.accuracy_on(case), dtypes, self._values.variables
+        )
         is_masked = isinstance(value.result, Stored)
+        hear = partial(SlopeHearing, self._values.op, case, outcome.dtype, leeway, is_masked)
 
         def hearing(at: Shape) -> Hearing:
             slope = self.element(at)
-            questions = [replace(question(output), case=case) for output in slope.outputs]
-            return SlopeHearing(
-                self._values.op,
-                case,
-                slope,
-                questions,
-                outcome.dtype,
-                formats,
-                variables,
-                is_masked,
-            )
+            return hear(slope, [replace(question(output), case=case) for output in slope.outputs])
 
         return hearing
 
@@ -112,15 +105,10 @@ class Slopes:
         slope = Slope(tuple(terms), tuple(read[position] for position in sorted(read)))
         if own is not None and not own.stored:
             return Slope((), slope.read, "a sparse gradient may leave out what is not stored")
-        if len(slope.outputs) < len(outputs):
-            return self._without_some(slope, outputs, elements)
-        return slope
-
-    def _without_some(self, slope: Slope, outputs: list[Shape], elements: list[Element]) -> Slope:
-        """Elements in which nothing can move add nothing, unless an inf or NaN is the reason."""
-        for output, element in zip(outputs, elements, strict=True):
-            if output not in slope.outputs and not all(map(units_of, element.inputs)):
-                return Slope((), slope.read, "there is no derivative at an infinity or NaN")
+        # An element in which nothing can move adds nothing, unless an inf or NaN is the reason.
+        still = (self._values.element(output) for output in set(outputs) - set(slope.outputs))
+        if not all(units_of(given) for element in still for given in element.inputs):
+            return Slope((), slope.read, "there is no derivative at an infinity or NaN")
         return slope
 
     def _terms(self, output: Shape, element: Element, own: Input | None) -> Iterator[Term]:
@@ -136,7 +124,7 @@ class Slopes:
         if own is not None and level == self._own:
             return [((unit,), 1j if unit.imaginary else 1) for unit in units_of(own)]
         # Reverse over reverse: the outer cotangent serves as the inner tangent.
-        array = self._directions[self._own or 0 if level == self._first_reverse else level]
+        array = self._directions[-1 if level == self._first_reverse else level]
         span = self._values.inputs.span(self._places[level])
         moving = {x.position: x for x in element.inputs if x.position in span and x.stored}
         parts = []

@@ -17,7 +17,7 @@ from difffuzz.exact.rounding import PRECISIONS, clamped
 from difffuzz.judge import conditioning
 from difffuzz.judge.element import Element, Partial
 from difffuzz.judge.inputs import Input
-from difffuzz.model.dtypes import FloatFormat, Shape, kind
+from difffuzz.model.dtypes import FloatFormat, Shape, is_inexact, kind
 
 # Up to so many real numbers are moved one by one, and more all at once.
 FEW = 4
@@ -77,12 +77,12 @@ class Term:
 
     @property
     def natural_size(self) -> Ball:
-        """Of what cancels where it is zero: the order below it, over the size of the input."""
+        """Of what cancels where it is zero: the order beneath it, over the input if under 1."""
         size = arb(0)
         for last, *others in permutations(self.directions):
             moving = {shift.position for shift in last}
             parts = (x.value for x in self.element.inputs if x.position in moving)
-            length = max(max(abs(x.real), abs(x.imag)) for x in parts)
+            length = min(max(max(abs(x.real), abs(x.imag)) for x in parts), 1)
             below = self.element.along(*others) if others else self.element
             size = size.max(abs(below.truth.value) / length) if length else size
         return size
@@ -117,11 +117,11 @@ class Term:
         ]
         return self.partial.kink(*own, *joint)
 
-    def slacks(self, limits: FloatFormat) -> Iterator[conditioning.Slack]:
+    def slacks(self, limits: FloatFormat, ulps: int) -> Iterator[conditioning.Slack]:
         """The change as the inputs move a few ULP, unweighted."""
         movable = list(conditioning.movable(self.element))
         if len(movable) <= FEW:
-            yield from conditioning.slacks(self.partial, limits)
+            yield from conditioning.slacks(self.partial, limits, ulps)
             return
         gaps = tuple(
             conditioning.gap(position, value, imaginary, limits)
@@ -130,7 +130,7 @@ class Term:
         centre = clamped(self.partial.truth.value, limits)
         for seed in range(PROBES):
             moved = self.partial.moved(
-                _jumbled(scaled(gaps, conditioning.SLACK_ULPS), random.Random(seed))
+                _jumbled(scaled(gaps, ulps), random.Random(seed))
             ).truth.value
             yield conditioning.Slack(abs(clamped(moved, limits) - centre).upper(), False)
 
@@ -153,6 +153,12 @@ class Slope:
     @property
     def inputs(self) -> Iterator[Input]:
         return iter(self.read)
+
+    @cached_property
+    def input_sizes(self) -> list[float]:
+        """Of each finite part of each float."""
+        inputs = (given.value for given in self.read if is_inexact(given.dtype))
+        return [abs(part) for x in inputs for part in (x.real, x.imag) if math.isfinite(part)]
 
     @cached_property
     def outputs(self) -> list[Shape]:
