@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import lru_cache
 from itertools import chain, product
 from math import prod
@@ -25,7 +26,7 @@ class Shift(NamedTuple):
     """A small move of one input, to a place that no dtype need hold: by `by` * 2 ** `exponent`."""
 
     position: int
-    by: float
+    by: float | Fraction
     imaginary: bool = False
     exponent: int = 0
 

@@ -13,6 +13,7 @@ from flint import acb, arb, fmpq
 from difffuzz.model.dtypes import PyNumber
 
 Ball = Any  # python-flint's `arb` or `acb`
+Offset = tuple[float | Fraction, bool, int]  # a number, whether it is imaginary, and its exponent
 _OVERFLOW = 2**1024 - 2**970  # the least number that no float is nearest to
 
 
@@ -124,12 +125,11 @@ class Moved(Number):
 
     __slots__ = ("_offsets", "_start")
 
-    def __init__(self, start: Number, offsets: Sequence[tuple[float, bool, int]]) -> None:
-        """Each offset is a number, whether it is imaginary, and a power of two to scale it by."""
+    def __init__(self, start: Number, offsets: Sequence[Offset]) -> None:
         self.stored, self.dtype, self.value = start.stored, start.dtype, start.value
         self._start, self._offsets = start.plain, offsets
         for by, imaginary, exponent in offsets:
-            step = arb(by) * arb((1, exponent))
+            step = Number.of(by).value * arb((1, exponent))
             self.value = self.value + (acb(0, step) if imaginary else step)
 
     @property

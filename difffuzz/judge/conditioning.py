@@ -7,6 +7,7 @@ import cmath
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,8 +20,8 @@ from difffuzz.model.dtypes import FloatFormat
 # A result may be right for an input this many ULP away.
 SLACK_ULPS = 4
 # Whole steps from a large float would all land on whole numbers, or on one phase of a wave.
-_FEW_STEPS = [SLACK_ULPS * n / 91 for n in (-91, -36, 0, 53, 91)]
-_MANY_STEPS = sorted({*_FEW_STEPS, *((n * abs(n) + 10 * n) / 47 for n in range(-9, 10))})
+_FEW_STEPS = [SLACK_ULPS * Fraction(n, 91) for n in (-91, -36, 0, 53, 91)]
+_MANY_STEPS = sorted({*_FEW_STEPS, *(Fraction(n * abs(n) + 10 * n, 47) for n in range(-9, 10))})
 _WILD = 2.0**-10  # a relative change over a few ULP that calls for a closer look
 
 
@@ -35,7 +36,7 @@ def slacks(
     """For each part of each input, the change as it moves a few ULP."""
     centre = clamped(element.truth.value, limits)
     for position, value, imaginary in movable(element):
-        unit = gap(position, value, imaginary, limits)._replace(by=ulps / SLACK_ULPS)
+        unit = gap(position, value, imaginary, limits)._replace(by=Fraction(ulps, SLACK_ULPS))
         for steps in (_FEW_STEPS, _MANY_STEPS):
             values = [clamped(each, limits) for each in _along(element, unit, steps)]
             change = max(abs(value - centre).upper() for value in values)
@@ -82,7 +83,7 @@ def gap(position: int, value: float, imaginary: bool, limits: FloatFormat) -> Sh
     return Shift(position, 1, imaginary, math.frexp(ulp(value, limits))[1] - 1)
 
 
-def _along(element: Element | Partial, unit: Shift, steps: Sequence[float]) -> list[Ball]:
+def _along(element: Element | Partial, unit: Shift, steps: Sequence[Fraction]) -> list[Ball]:
     """The results, where they are finite, after so many units."""
     values = []
     for step in steps:

@@ -12,7 +12,7 @@ from flint import arb
 
 from difffuzz.exact.differences import Differences, Move
 from difffuzz.exact.magnitude import Magnitude
-from difffuzz.exact.number import AbsorbingZero, Ball, Moved, Number, Undecided, Unspecified
+from difffuzz.exact.number import AbsorbingZero, Ball, Moved, Number, Offset, Undecided, Unspecified
 from difffuzz.exact.rounding import evaluate
 from difffuzz.judge.inputs import Input
 from difffuzz.model.dtypes import float_format, is_inexact
@@ -67,7 +67,7 @@ class Element:
 
     def after(self, move: Move) -> Number:
         """Its value after a further move, at the current precision."""
-        offsets: dict[int, list[tuple[float, bool, int]]] = {}
+        offsets: dict[int, list[Offset]] = {}
         for shift in self.move + move:
             offsets.setdefault(shift.position, []).append(shift[1:])
 
