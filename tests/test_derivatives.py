@@ -152,6 +152,12 @@ def test_nothing_is_wrong_at_a_pole_a_jump_an_edge_or_an_overflow(line, order):
     assert "wrong" not in {ruling_on(line, x, order=order) for x in (0, 7, nan, inf)}
 
 
+def test_an_infinite_value_of_nothing_has_no_derivative():
+    trial = derivative_of(trial_of("logsumexp", dense([]), axis=0), mode="forward")
+    assert not verdict_on(trial, -inf, nan).faults
+    assert verdict_on(derivative_of(trial_of("sum", dense([])), mode="forward"), nan).faults
+
+
 def test_a_second_derivative_may_take_either_side_of_its_own_jump():
     rulings = [ruling_on("elu 0", x, order=2) for x in (0, 1, 2)]
     assert rulings == ["right", "right", "wrong"]

@@ -62,7 +62,8 @@ class Explanation:
 
 def explain(trial: Trial, backends: Sequence[Backend], checks: Sequence[str]) -> Explanation:
     inputs = tuple(text for x in trial.case.operands for text in numerals.write_all(x.values))
-    outcomes = _outcomes(trial, backends) if "value" in checks else []
+    run = _Runner(backends)
+    outcomes = run(trial) if "value" in checks else []
     elements = (
         Explained(
             _truth(trial, at),
@@ -72,16 +73,26 @@ def explain(trial: Trial, backends: Sequence[Backend], checks: Sequence[str]) ->
         for at in (np.ndindex(*trial.shape) if outcomes else ())
     )
     cases = _derivatives(trial) if "gradient" in checks and trial.op.is_differentiable else ()
-    derivatives = (_differentiated(trial.of(case), backends) for case in cases)
+    derivatives = (_differentiated(trial.of(case), run) for case in cases)
     return Explanation(trial, inputs, tuple(elements), tuple(x for x in derivatives if x.answers))
 
 
-def _outcomes(trial: Trial, backends: Sequence[Backend]) -> list[tuple[Api, Outcome]]:
-    return [
-        (api, backend.run(api, trial.case))
-        for backend in backends
-        for api in backend.apis(trial.op, trial.case)
-    ]
+class _Runner:
+    """An API that has crashed or hung is not asked again: each derivative would wait for it."""
+
+    def __init__(self, backends: Sequence[Backend]) -> None:
+        self._backends = backends
+        self._crashed: set[Api] = set()
+
+    def __call__(self, trial: Trial) -> list[tuple[Api, Outcome]]:
+        outcomes = [
+            (api, backend.run(api, trial.case))
+            for backend in self._backends
+            for api in backend.apis(trial.op, trial.case)
+            if api not in self._crashed
+        ]
+        self._crashed.update(api for api, outcome in outcomes if isinstance(outcome, Crashed))
+        return outcomes
 
 
 def _derivatives(trial: Trial) -> Iterator[Case]:
@@ -94,7 +105,7 @@ def _derivatives(trial: Trial) -> Iterator[Case]:
                 yield replace(trial.case, derivatives=tuple(derivatives))
 
 
-def _differentiated(trial: Trial, backends: Sequence[Backend]) -> Differentiated:
+def _differentiated(trial: Trial, run: _Runner) -> Differentiated:
     places = list(np.ndindex(*trial.shape))
 
     def listed(texts: Sequence[str]) -> str:
@@ -105,7 +116,7 @@ def _differentiated(trial: Trial, backends: Sequence[Backend]) -> Differentiated
         worst = min(rulings, key=lambda each: (_WORST_FIRST.index(each.verdict), -(each.ulps or 0)))
         return replace(worst, value=worst.value and listed([each.value for each in rulings]))
 
-    answers = tuple(ruled(*each) for each in _outcomes(trial, backends))
+    answers = tuple(ruled(*each) for each in run(trial))
     truths = [_truth(trial, at) for at in (places if answers else ())]
     return Differentiated(trial.case, listed(truths), answers)
 

@@ -121,12 +121,12 @@ class Investigator:
         return None
 
     def _is_inherited(self, suspect: Suspect, shrunk: Failure) -> bool:
+        if self._ledger.is_dismissed(shrunk):
+            return True
         key = shrunk.fault.key
         own = (x for x in self._ledger.entries if (x.op, x.api) == (key.op, key.api))
         is_known = any(each.is_numeric and each.order < key.order for each in own)
-        return self._ledger.is_dismissed(shrunk) or is_inherited(
-            suspect, shrunk, has_fault_beneath=is_known
-        )
+        return is_inherited(suspect, shrunk, has_fault_beneath=is_known)
 
     def _is_garbage(self, suspect: Suspect, failure: Failure) -> bool:
         """Whether identical calls give different wrong values, or are known to."""

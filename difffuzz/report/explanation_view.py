@@ -43,9 +43,10 @@ def _element(element: Explained) -> Iterator[Text]:
 def _by_mode(modes: Sequence[Differentiated]) -> Iterator[Text]:
     """One row for all the modes in which an API gives the same answer."""
     alike: dict[Ruled, list[str]] = {}
-    for answers in zip(*(each.answers for each in modes), strict=True):
-        for answer, each in zip(answers, modes, strict=True):
-            alike.setdefault(answer, []).append(each.case.mode)
+    apis = [answer.api for answer in modes[0].answers]
+    answers = ((answer, each.case.mode) for each in modes for answer in each.answers)
+    for answer, mode in sorted(answers, key=lambda pair: apis.index(pair[0].api)):
+        alike.setdefault(answer, []).append(mode)
     rows = [
         (
             answer,

@@ -9,7 +9,7 @@ reverse. Where the last such mode is, the tangent is a step in the element's own
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import product
+from itertools import chain, product
 from math import prod
 
 import numpy as np
@@ -99,17 +99,12 @@ class Slopes:
         elements = [self._values.element(output) for output in outputs]
         read = {x.position: x for element in elements for x in element.inputs}
         read = read if own is None else read | {own.position: own}
-        terms = (
-            term for each in zip(outputs, elements, strict=True) for term in self._terms(*each, own)
-        )
-        slope = Slope(tuple(terms), tuple(read[position] for position in sorted(read)))
+        inputs = tuple(read[position] for position in sorted(read))
         if own is not None and not own.stored:
-            return Slope((), slope.read, "a sparse gradient may leave out what is not stored")
-        # An element in which nothing can move adds nothing, unless an inf or NaN is the reason.
-        still = (self._values.element(output) for output in set(outputs) - set(slope.outputs))
-        if not all(units_of(given) for element in still for given in element.inputs):
-            return Slope((), slope.read, "there is no derivative at an infinity or NaN")
-        return slope
+            return Slope((), inputs, is_left_out=True)
+        terms = [list(self._terms(*each, own)) for each in zip(outputs, elements, strict=True)]
+        still = tuple(x for x, its_terms in zip(elements, terms, strict=True) if not its_terms)
+        return Slope(tuple(chain(*terms)), inputs, still)
 
     def _terms(self, output: Shape, element: Element, own: Input | None) -> Iterator[Term]:
         tangents = [self._tangent(level, element, own) for level in range(len(self._places))]

@@ -148,7 +148,8 @@ class Term:
 class Slope:
     terms: tuple[Term, ...]
     read: tuple[Input, ...]  # by position: all that its terms read
-    problem: str | None = None  # why it has no right value, if that is plain from the start
+    still: tuple[Element, ...] = ()  # that it is a derivative of too, but in which nothing can move
+    is_left_out: bool = False  # it is by an element that a sparse operand does not store
 
     @property
     def inputs(self) -> Iterator[Input]:
@@ -167,8 +168,10 @@ class Slope:
     @cached_property
     def truth(self) -> Number:
         """Raises Undecided where there is none."""
-        if self.problem:
-            raise Unspecified(self.problem)
+        if self.is_left_out:
+            raise Unspecified("a sparse gradient may leave out what is not stored")
+        if not all(x.truth.is_finite and all(map(units_of, x.inputs)) for x in self.still):
+            raise Unspecified("there is no derivative at an infinity or NaN")
         with ctx.workprec(PRECISIONS[1]):
             total = sum((term.value for term in self.terms), arb(0))
             # What is left of terms that cancel is the error of their differences.
