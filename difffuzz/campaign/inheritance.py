@@ -14,7 +14,7 @@ from difffuzz.campaign.shrinking.candidates import Failure
 from difffuzz.campaign.suspect import Suspect
 from difffuzz.judge.allowance import FUNCTION_ULPS
 from difffuzz.judge.trial import Trial
-from difffuzz.model.case import Case
+from difffuzz.model.case import Case, Operand
 from difffuzz.model.dtypes import COMPLEXES, FLOATS, Array, cast, float_format, kind
 from difffuzz.model.outcome import Returned
 from difffuzz.model.sparse import Sparse
@@ -64,32 +64,29 @@ def _is_slope_of_error(suspect: Suspect, shrunk: Failure, has_fault_beneath: boo
     if any(kind(operand.dtype) == "complex" for operand in case.operands):
         return False
     outer, (got, want) = case.derivatives[-1], shrunk.got_and_want
-    operand, direction = (
-        case.operands[outer.wrt],
-        directions(trial.op, case, trial.values.shape)[-1],
-    )
-    tangent = cast(direction.values, "float64")
-    if outer.mode == "reverse":
-        positions = (
-            operand.element_positions if isinstance(operand, Sparse) else np.arange(operand.size)
-        )
-        tangent = (positions == trial.position(at)).reshape(operand.values.shape)
-    centre, weights = cast(operand.values, "float64"), cast(direction.values, "complex128")
+    operand = case.operands[outer.wrt]
+    direction = cast(directions(trial.op, case, trial.values.shape)[-1].values, "complex128")
+    centre = cast(operand.values, "float64")
+    tangent = direction.real if outer.mode == "forward" else _unit(operand, trial.position(at))
     size = min(np.abs(centre[tangent != 0]).max(initial=0), 1) or 1
     for step in (share * length for share in STEPS for length in {size, 1}):
         ends = [cast(centre + sign * step * tangent, operand.dtype) for sign in (-1, 1)]
         moved = [case.beneath.with_operand(outer.wrt, operand.with_values(end)) for end in ends]
         left, right = (_beneath(suspect, trial, each) for each in moved)
-        if (
-            left
-            and right
-            and all(x.is_fault or (x.is_off and has_fault_beneath) for x in (left, right))
-        ):
-            slopes = (right.errors - left.errors) / (2 * step)
-            slope = slopes[at] if outer.mode == "forward" else np.vdot(weights, slopes).real
-            if abs(slope - (got - want)) < MISMATCH * abs(got - want):
-                return True
+        if not (left and right):
+            continue
+        slopes = (right.errors - left.errors) / (2 * step)
+        slope = slopes[at] if outer.mode == "forward" else np.vdot(direction, slopes).real
+        are_off = all(x.is_fault or (x.is_off and has_fault_beneath) for x in (left, right))
+        if are_off and abs(slope - (got - want)) < MISMATCH * abs(got - want):
+            return True
     return False
+
+
+def _unit(operand: Operand, position: int) -> Array:
+    """Of its stored values: 1 for the one at this flat position, and 0 for the rest."""
+    stored = operand.element_positions if isinstance(operand, Sparse) else np.arange(operand.size)
+    return np.asarray(stored == position).reshape(operand.values.shape)
 
 
 def _beneath(suspect: Suspect, above: Trial, case: Case) -> _Side | None:

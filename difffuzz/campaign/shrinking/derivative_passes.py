@@ -10,18 +10,8 @@ from difffuzz.model.case import Case
 from difffuzz.model.derivative import nestings
 from difffuzz.model.errors import InvalidCase
 
-_PLAIN_DIRECTIONS = (
-    (1,),
-    (2,),
-    (1 + 1j,),
-    (1j,),
-    (0,),
-    (1, 0),
-    (0, 1),
-    (1, 2),
-    (1, 2, 3),
-    (1, 2, 3, 4, 5),
-)
+_CONSTANTS = ((1,), (2,), (1 + 1j,))
+_PLAIN = (*_CONSTANTS, (1j,), (0,), (1, 0), (0, 1), (1, 2), (1, 2, 3), (1, 2, 3, 4, 5))
 
 
 def lower_order(failure: Failure) -> Iterator[Case]:
@@ -39,7 +29,7 @@ def plainer_modes(failure: Failure) -> Iterator[Case]:
 def constant_directions(failure: Failure) -> Iterator[Case]:
     """These stay the same for an element, wherever later passes move it."""
     case = failure.case
-    for direction in _PLAIN_DIRECTIONS[:3] if case.derivatives else ():
+    for direction in _CONSTANTS if case.derivatives else ():
         derivatives = tuple(replace(each, direction=direction) for each in case.derivatives)
         yield replace(case, derivatives=derivatives)
 
@@ -50,7 +40,7 @@ def plainer_directions(failure: Failure) -> Iterator[Case]:
         numbers = derivative.direction
         constants = [(number,) for number in dict.fromkeys(numbers)]
         shorter = [numbers[:length] for length in range(2, len(numbers))]
-        for direction in (*_PLAIN_DIRECTIONS, tuple(x.real for x in numbers), *constants, *shorter):
+        for direction in (*_PLAIN, tuple(x.real for x in numbers), *constants, *shorter):
             derivatives = list(case.derivatives)
             derivatives[level] = replace(derivative, direction=direction)
             yield replace(case, derivatives=tuple(derivatives))

@@ -23,6 +23,7 @@ from difffuzz.model.dtypes import FloatFormat, Shape, is_inexact, kind
 FEW = 4
 # Moves with random weights, to gauge what moving many numbers one by one would show.
 PROBES = 4
+_ASIDE = 5  # steps: far enough that a difference taken there does not reach back across the point
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,16 +106,11 @@ class Term:
 
     def kink(self, variables: Sequence[range]) -> Ball | None:
         """How far the slopes around the point are from their mean, as any variable moves."""
-        own = [scaled(each, 5 * sign) for each in set(self.directions) for sign in (1, -1)]
-        units = self._units(variables)
-        corners = product((1, -1), repeat=len(units)) if 1 < len(units) <= FEW else ()
-        # Each goes its own distance, so that tied numbers part.
-        joint = [
-            tuple(
-                x._replace(by=x.by * 5 * rank * signs[rank - 1]) for rank, x in enumerate(units, 1)
-            )
-            for signs in corners
-        ]
+        own = [scaled(each, sign * _ASIDE) for each in set(self.directions) for sign in (1, -1)]
+        # Each variable goes its own distance, so that tied numbers part.
+        units = [x._replace(by=rank * _ASIDE) for rank, x in enumerate(self._units(variables), 1)]
+        sides = [(unit, unit._replace(by=-unit.by)) for unit in units]
+        joint = product(*sides) if 1 < len(units) <= FEW else ()
         return self.partial.kink(*own, *joint)
 
     def slacks(self, limits: FloatFormat, ulps: int) -> Iterator[conditioning.Slack]:
@@ -129,10 +125,10 @@ class Term:
         )
         centre = clamped(self.partial.truth.value, limits)
         for seed in range(PROBES):
-            moved = self.partial.moved(
-                _jumbled(scaled(gaps, ulps), random.Random(seed))
-            ).truth.value
-            yield conditioning.Slack(abs(clamped(moved, limits) - centre).upper(), False)
+            moved = self.partial.moved(_jumbled(scaled(gaps, ulps), random.Random(seed)))
+            yield conditioning.Slack(
+                abs(clamped(moved.truth.value, limits) - centre).upper(), False
+            )
 
     def _units(self, variables: Sequence[range]) -> list[Shift]:
         inputs = {x.position: x for x in self.element.inputs if x.stored}.values()
