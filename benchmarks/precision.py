@@ -1,6 +1,6 @@
 """Are the findings true? Recomputes a random sample of a corpus without difffuzz's referee.
 
-    python benchmarks/precision.py CORPUS [--count 100] [--seed 0]
+    python benchmarks/precision.py CORPUS [--count 100] [--seed 0] [--check gradient]
 
 A finding checks out if its snippet fails by assertion and, for a wrong number, mpmath agrees with
 its `want`. That leaves what no program can say, whether the library ever promised that value, so
@@ -122,12 +122,14 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--check", help="draw only the findings of this check")
     arguments = parser.parse_args()
     signal.signal(signal.SIGALRM, give_up)
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["__main__", "torch", "jax.scipy.special", "scipy.special"])
 
     findings = Corpus(arguments.corpus).load(print)
+    findings = [each for each in findings if arguments.check in (None, each.key.check)]
     sample = random.Random(arguments.seed).sample(findings, min(arguments.count, len(findings)))
     counts: Counter[str] = Counter()
     for finding in sorted(sample, key=lambda each: each.id):
