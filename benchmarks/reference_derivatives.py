@@ -20,7 +20,7 @@ def lifted(array) -> np.ndarray:
 def derivative(case: Case) -> np.ndarray:
     """At mpmath's current precision, of which the step takes a third."""
     op = CATALOGUE[case.op]
-    shape, pieces = op.gathered(case)
+    shape, pieces, _ = op.gathered(case)
 
     def function(operands):
         flat = np.concatenate([x.ravel() for x in operands])

@@ -15,7 +15,7 @@ from difffuzz.backends.dialects.base import Dialect
 from difffuzz.backends.process import WorkerProcess
 from difffuzz.backends.program import Program, operand_text, render
 from difffuzz.backends.worker import Bits
-from difffuzz.model.case import Case, Dense, Scalar, operand_names
+from difffuzz.model.case import OPERAND_NAMES, Case, Dense, Index, Scalar
 from difffuzz.model.derivative import Derivative
 from difffuzz.model.dtypes import DTYPES, Array, Shape, dtype_name, is_inexact, numpy_dtype
 from difffuzz.model.finding import Environment
@@ -27,8 +27,9 @@ from difffuzz.ops.op import Op
 # Thread pools only compete with the other workers.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
-# No answer in this time is a hang. A sound call on our largest case takes milliseconds.
+# No answer in this time is a hang. A sound call takes milliseconds, unless its arrays are vast.
 HANG_SECONDS = 4.0
+ELEMENTS_A_SECOND = 2**18
 COMPILE_SECONDS = 10.0  # more, where a call may have to compile first
 
 _DETACHED = "does not require grad"
@@ -40,7 +41,7 @@ class Backend:
         self.name = dialect.name
         environment = {**_ONE_THREAD, **dialect.environment, **os.environ, **(overrides or {})}
         self._process = WorkerProcess(dialect.name, "\n".join(dialect.preamble()), environment)
-        self._common_dtypes: dict[tuple[object, ...], str | None] = {}
+        self._common_dtypes: dict[tuple[object, ...], str | None] = {(): None}
 
     @cached_property
     def environment(self) -> Environment:
@@ -53,16 +54,20 @@ class Backend:
         own = [api for api in op.apis if api.library in self.dialect.libraries]
         if case is None:
             return own
+        if case.target == "in-place":
+            is_elementwise = bool(op.elementwise)
+            own = [x for x in own if self.dialect.works_in_place(x, is_elementwise=is_elementwise)]
         return [api for api in own if api.spells(case)] if self.dialect.expresses(case) else []
 
     def run(
         self, api: Api, case: Case, *, seconds: float = HANG_SECONDS, spelled_out: bool = False
     ) -> Outcome:
         """A derivative comes with the results of the orders beneath it."""
+        _ = self.environment
+        self._process.preload(self.dialect.needs(api))
         if not case.derivatives:
-            return self._call(api, case, seconds, spelled_out)
+            return self._call(api, case, seconds + case.elements / ELEMENTS_A_SECOND, spelled_out)
         if "forward" in case.mode:
-            _ = self.environment
             self._process.preload(self.dialect.transforms_need)
         beneath = self.run(api, case.beneath, seconds=seconds, spelled_out=spelled_out)
         if not isinstance(beneath, Returned):
@@ -96,7 +101,11 @@ class Backend:
 
     def _is_compiled(self, api: Api, case: Case, spelled_out: bool) -> bool:
         """Rehearse the call on harmless numbers, so that a hang can be told from a compile."""
-        if CATALOGUE[case.op].family == "sparse":
+        if (
+            (op := CATALOGUE[case.op]).is_sparse
+            or op.peeks
+            or any(isinstance(x, Index) for x in case.operands)
+        ):
             return False  # what these compile depends on their numbers too
         harmless = tuple(x.with_values(_harmless(x.shape, x.dtype)) for x in case.operands)
         program = render(
@@ -122,14 +131,16 @@ class Backend:
             return reply
         if "raised" in reply:
             return self._exception(reply["raised"], reply["message"], reply["stage"])
-        rewritten = {place: _unpack(operand) for place, operand in reply["rewritten"]}
+        names = program.operands
+        rewritten = {OPERAND_NAMES.index(names[i]): _unpack(x) for i, x in reply["rewritten"]}
         return Returned(_unpack(reply["result"]), rewritten=rewritten)
 
     def _common_dtype(self, case: Case) -> str | None:
         """Ask the library what it makes of dense operands of these dtypes."""
-        kinds = tuple((isinstance(x, Scalar), x.dtype, x.shape == ()) for x in case.operands)
+        numbers = (x for x in case.operands if not isinstance(x, Index))
+        kinds = tuple((isinstance(x, Scalar), x.dtype, x.shape == ()) for x in numbers)
         if kinds not in self._common_dtypes:
-            names = operand_names(case)
+            names = OPERAND_NAMES[: len(kinds)]
             setup = []
             for name, (is_scalar, dtype, is_0d) in zip(names, kinds, strict=True):
                 one = np.ones(() if is_0d else 1, numpy_dtype(dtype))

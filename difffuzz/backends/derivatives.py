@@ -41,7 +41,7 @@ def differentiated(
     ]
 
     def value(operands: Sequence[str]) -> str:
-        return dialect.densified(call(operands)) if op.family == "sparse" else call(operands)
+        return dialect.densified(call(operands)) if op.is_sparse else call(operands)
 
     setup = [f"{x.direction_name} = {_direction_text(dialect, x.direction, write)}" for x in levels]
     cotangents = [x.direction_name for x in levels if x.derivative.mode == "reverse"]

@@ -9,9 +9,12 @@ import numpy as np
 from difffuzz.backends.derivatives import differentiated
 from difffuzz.backends.dialects.base import Dialect, Write
 from difffuzz.backends.literals import number_text
+from difffuzz.backends.templates import fill, option_text
 from difffuzz.model.case import Case, Operand, Scalar, operand_names
 from difffuzz.model.dtypes import Array
 from difffuzz.model.sparse import Sparse
+from difffuzz.model.views import EXPANDED_AXES
+from difffuzz.ops import CATALOGUE
 from difffuzz.ops.api import LEADING, POSITIONAL, Api, Form
 
 _INFIX = {"__add__": "+", "__sub__": "-", "__mul__": "*", "__truediv__": "/", "__matmul__": "@"}
@@ -20,7 +23,7 @@ _PREFIX = {"__neg__": "-{}", "__abs__": "abs({})"}
 
 @dataclass(frozen=True)
 class Program:
-    operands: list[str]  # their names
+    operands: list[str]  # the names of those that the call must leave as they are
     setup: list[str]  # lines that build the operands
     call: list[str]  # lines that set `result`
     arrays: list[Array]  # what `load(arrays[i])` in the text stands for
@@ -37,16 +40,24 @@ def render(dialect: Dialect, api: Api, case: Case, *, spelled_out: bool = False)
     write = dialect.literal if spelled_out else by_reference
     names = operand_names(case)
     setup = [
-        f"{name} = {operand_text(dialect, operand, write)}"
+        line
         for name, operand in zip(names, case.operands, strict=True)
+        for line in _operand_lines(dialect, name, operand, write)
     ]
-    call = partial(_call_text, dialect, api, case)
     if case.derivatives:
-        lines = differentiated(dialect, case, call, write)
+        lines = differentiated(dialect, case, partial(_expression, dialect, api, case), write)
         return Program(names, setup + lines.setup, lines.call, arrays)
     if api.form is Form.IN_PLACE:
-        return Program(names, setup, [f"result = {names[0]}.copy()", call(["result"])], arrays)
-    return Program(names, setup, [f"result = {call(names)}"], arrays)
+        call = _statements(dialect, api, case, ["result"])
+        return Program(names, setup, [f"result = {names[0]}.copy()", *call], arrays)
+    *before, value = _statements(dialect, api, case, names)
+    if case.target == "in-place":
+        call = [dialect.in_place(value, names[0]), f"result = {names[0]}"]
+        return Program(names[1:], setup, call, arrays)
+    if case.target != "new":
+        buffer = dialect.buffer(value, strided=case.target == "strided-out")
+        return Program(names, setup, [f"result = {buffer}", f"{value[:-1]}, out=result)"], arrays)
+    return Program(names, setup, [*before, f"result = {value}"], arrays)
 
 
 def operand_text(dialect: Dialect, operand: Operand, write: Write) -> str:
@@ -57,12 +68,44 @@ def operand_text(dialect: Dialect, operand: Operand, write: Write) -> str:
     return write(operand.values)
 
 
-def _call_text(dialect: Dialect, api: Api, case: Case, operands: Sequence[str]) -> str:
-    """The call, of operands that are written in these ways."""
-    names, letters = list(operands), operand_names(case)
+def _operand_lines(dialect: Dialect, name: str, operand: Operand, write: Write) -> list[str]:
+    if isinstance(operand, Sparse) or operand.view == "contiguous" or not dialect.has_strides:
+        return [f"{name} = {operand_text(dialect, operand, write)}"]
+    if operand.view in EXPANDED_AXES:
+        first = write(np.take(operand.values, [0], EXPANDED_AXES[operand.view]))
+        return [f"{name} = {dialect.namespace}.broadcast_to({first}, {operand.shape})"]
+    restrided = dialect.restrided(name, operand.view, len(operand.shape))
+    return [f"{name} = {write(operand.values)}", f"{name} = {restrided}  # {operand.view}"]
+
+
+def _expression(dialect: Dialect, api: Api, case: Case, operands: Sequence[str]) -> str:
+    """The call as one expression, that can be differentiated."""
+    restoring = CATALOGUE[case.op].restoring
+    restored = [
+        fill(restoring[name], dialect, case, operands)[0] if name in restoring else text
+        for name, text in zip(operand_names(case), operands, strict=True)
+    ]
+    *unpacking, value = _statements(dialect, api, case, restored)
+    for statement in unpacking:
+        results, _, call = statement.partition(" = ")
+        value = f"(lambda {results}: {value})({'*' * (',' in results)}{call})"
+    return value
+
+
+def _statements(dialect: Dialect, api: Api, case: Case, operands: Sequence[str]) -> list[str]:
+    """The call, of operands that are written in these ways. The last gives the result."""
+    if api.template:
+        return fill(api.template, dialect, case, operands)
+    return [_call_text(dialect, api, case, list(operands))]
+
+
+def _call_text(dialect: Dialect, api: Api, case: Case, names: list[str]) -> str:
+    letters = operand_names(case)
     options = {
         # An index is an array to every library; it is an option here because it sets the shape.
-        name: dialect.literal(np.array(value, np.int64)) if name == "index" else repr(value)
+        name: dialect.literal(np.array(value, np.int64))
+        if name == "index"
+        else option_text(dialect, name, value)
         for name, value in case.options.items()
     }
     extras = [
@@ -70,14 +113,10 @@ def _call_text(dialect: Dialect, api: Api, case: Case, operands: Sequence[str]) 
         for name, keyword in api.options.items()
         if name in options and keyword not in (None, LEADING)
     ]
-    extras += [f"{keyword}={value!r}".replace("'", '"') for keyword, value in api.fixed.items()]
+    extras += [f"{name}={option_text(dialect, name, x)}" for name, x in api.fixed.items()]
     leading = [options[name] for name, keyword in api.options.items() if keyword == LEADING]
     function, method = dialect.shorten(api.path), api.path.rpartition(".")[2]
     match api.form:
-        case Form.FUNCTION if api.template:
-            value = api.template.format(
-                f=function, **dict(zip(letters, names, strict=True)), **options
-            )
         case Form.FUNCTION:
             value = _call(function, leading + names + extras)
         case Form.REVERSED:

@@ -54,16 +54,21 @@ def listing(items: Sequence[str], conjunction: str) -> str:
 
 def conditions(fault: Fault, case: Case) -> list[str]:
     """What the traits that shrinking could not remove say, layouts aside."""
-    largest = max(operand.size for operand in case.operands)
+    largest = max((operand.size for operand in case.operands), default=0)
     phrases = {
         **traits.OF_STRUCTURE,
         **traits.OF_VALUES,
         "zero": traits.OF_VALUES["zero"] + (" (a stored one)" if case.sparse_operands else ""),
         "long": f"an operand has as many as {largest} elements",
         **{name: f"a dtype is {name}" for name in traits.KINDS},
+        "strided": f"an operand is {listing(case.views or ['strided'], 'and')}",
         **{f"{traits.OPTION}{name}": f"{name} is given" for name in case.options},
+        **{f"{traits.OPTION}{name}={x}": f"{name} is {x}" for name, x in case.options.items()},
     }
     held = set(fault.key.traits)
+    held -= {trait.partition("=")[0] for trait in held if "=" in trait}
+    if "strided-out" in held:
+        held.discard("out")
     if held & {"duplicates", "unsorted"}:
         held.discard("uncoalesced")
     if "huge" in held:

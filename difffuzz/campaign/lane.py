@@ -18,9 +18,8 @@ from difffuzz.model.outcome import Crashed, Outcome, Returned
 from difffuzz.model.verdict import Key
 from difffuzz.ops.api import Api
 
-# The search suspects a hang after this long, for so many elements. Confirming one takes longer.
+# The search suspects a hang after this long. Confirming one takes longer.
 PATIENCE_SECONDS = 1.0
-PATIENCE_ELEMENTS = 2**17
 # Muting a hang does not stop it from costing time, so cases like it may cost only this share.
 MOST_HANG_SHARE = 0.1
 
@@ -79,9 +78,8 @@ class Lane:
         return future
 
     def _run(self, api: Api, case: Case) -> Outcome:
-        seconds = PATIENCE_SECONDS * max(case.elements / PATIENCE_ELEMENTS, 1)
         start = time.monotonic()
-        outcome = self.backend.run(api, case, seconds=seconds)
+        outcome = self.backend.run(api, case, seconds=PATIENCE_SECONDS)
         if _is_hang(outcome):
             self._seconds_hung += time.monotonic() - start
         return outcome
@@ -97,7 +95,7 @@ class Lane:
             else x.with_values(cast(x.values, _WIDER.get(x.dtype, x.dtype)))
             for x in case.operands
         )
-        outcome = self._run(api, replace(case, operands=operands))
+        outcome = self._run(api, replace(case, operands=operands, target="new"))
         return outcome if isinstance(outcome, Returned) else None
 
     def _avoids(self, api: Api, trial: Trial) -> bool:

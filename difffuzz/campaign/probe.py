@@ -27,7 +27,9 @@ class Probe:
                 edits.in_dtype(each, dtype) if each.dtype == case.dtype else each
                 for each in case.operands
             )
-            if dtype not in found and (failure := self._shows(replace(case, operands=operands))):
+            options = case.options if case.arrays else {**case.options, "dtype": dtype}
+            varied = replace(case, operands=operands, options=options)
+            if dtype not in found and (failure := self._shows(varied)):
                 found[dtype] = failure
         return found
 
@@ -38,7 +40,7 @@ class Probe:
 
     def rank(self) -> list[str]:
         """Shrinking ends at vectors whether or not the fault needs them."""
-        are_vectors = all(len(array.shape) == 1 for array in self._case.arrays)
+        are_vectors = {len(array.shape) for array in self._case.arrays} == {1}
         if are_vectors and not self._case.options and not self._op.elementwise:
             for case in edited(self._case, lambda _, operand: _as_row(operand)):
                 if self._is_gone(case):

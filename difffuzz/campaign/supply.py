@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from hypothesis.errors import Unsatisfiable
@@ -13,19 +13,20 @@ from difffuzz.generate import derivatives, sweeps
 from difffuzz.generate.draw import RUN_LENGTH, examples
 from difffuzz.generate.refill import refilled
 from difffuzz.generate.scope import Scope
+from difffuzz.generate.values import VAST
 from difffuzz.judge.trial import MOST_REFEREED, Trial
 from difffuzz.model.case import Case, Dense
 from difffuzz.model.derivative import MODES
 from difffuzz.model.dtypes import float_format, is_inexact, numpy_dtype
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.sparse import LAYOUTS
-from difffuzz.ops.op import MOST_ELEMENTS, Op
+from difffuzz.ops.gathers import MOST_GATHERED
+from difffuzz.ops.op import MOST_LISTED, Op
 
 REFILLS = 10  # about a tenth of the time that a compile takes
 MOST_FRUITLESS_RUNS = 20
 HALF_PORTION = 4096  # values of a half type in one case, all of which are refereed
-# Of a case with derivatives. Each element of a gradient costs several passes over its inputs.
-MOST_DIFFERENTIATED = 2**12
+MOST_COST = 2**15  # inputs that the referee reads for one element of a derivative
 
 
 class Supply:
@@ -109,7 +110,7 @@ class Supply:
     def _drawn(self, backends: Sequence[Backend]) -> Iterator[Trial]:
         dialects = [backend.dialect for backend in backends]
         layouts = tuple(name for name in LAYOUTS if any(name in each.layouts for each in dialects))
-        strategy = self.op.cases(Scope(self._dtypes, layouts))
+        strategy = self.op.cases(Scope(self._dtypes, layouts, is_small=self._differentiates))
         if self._differentiates:
             strategy = strategy.filter(_is_differentiable).flatmap(derivatives.differentiated)
         fruitless = 0
@@ -118,32 +119,42 @@ class Supply:
                 cases = examples(strategy, RUN_LENGTH - 1, self._random.getrandbits(64))
             except Unsatisfiable:
                 cases = []
-            cases = [
-                x
-                for x in cases
-                if self._is_taken(x, backends) and self.op.result_shape(x) is not None
-            ]
-            fruitless = 0 if cases else fruitless + 1
-            yield from (Trial(self.op, case) for case in cases)
+            trials = self._trials(x for x in cases if self._is_taken(x, backends))
+            fruitless += 1
+            for trial in trials:
+                fruitless = 0
+                yield trial
 
     def _refills(self) -> Iterator[Trial]:
         """For backends that compile: each case, then other contents for its shapes."""
         domains = self.op.elementwise.domains if self.op.elementwise else ()
         for trial in self._drawn([each for each in self.backends if each.dialect.compiles]):
             yield trial
-            for _ in range(REFILLS):
-                case = refilled(trial.case, self._random, domains)
-                yield Trial(self.op, derivatives.redirected(case, self._random))
+            is_refillable = trial.case.arrays and not (self.op.is_structured or self.op.peeks)
+            count = REFILLS if is_refillable and trial.case.elements < VAST else 0
+            cases = (refilled(trial.case, self._random, domains) for _ in range(count))
+            yield from self._trials(derivatives.redirected(x, self._random) for x in cases)
+
+    def _trials(self, cases: Iterable[Case]) -> Iterator[Trial]:
+        """Of those that are valid, and that the referee can afford."""
+        is_tamed = self._differentiates and not (self.op.elementwise or self.op.is_sparse)
+        for case in cases:
+            try:
+                trial = Trial(self.op, derivatives.tamed(case) if is_tamed else case)
+            except InvalidCase:
+                continue
+            if not self._differentiates or trial.cost <= MOST_COST:
+                yield trial
 
     def _is_taken(self, case: Case, backends: Sequence[Backend]) -> bool:
         return any(backend.apis(self.op, case) for backend in backends)
 
 
 def _is_differentiable(case: Case) -> bool:
-    return bool(case.variables) and case.elements <= MOST_DIFFERENTIATED
+    return bool(case.variables) and case.elements <= MOST_LISTED
 
 
 def _portions(dtype: str) -> tuple[int, int]:
     """The length of each, and their number."""
-    length = HALF_PORTION if float_format(dtype).is_half else MOST_ELEMENTS
+    length = HALF_PORTION if float_format(dtype).is_half else MOST_GATHERED
     return length, 256 ** numpy_dtype(dtype).itemsize // length

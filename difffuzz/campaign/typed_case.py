@@ -20,7 +20,7 @@ _TRUTH_VALUES = {"true": True, "false": False, "1": True, "0": False}
 def dense_op(name: str) -> Op:
     """A library's name may fit several ops. It then means the call with no keyword added."""
     ops = [CATALOGUE[name]] if name in CATALOGUE else select([name])
-    dense = [op for op in ops if op.family != "sparse"]
+    dense = [op for op in ops if not op.is_sparse]
     if not dense:
         raise BadInput(f"explain takes dense ops, and {name!r} is a sparse one")
     plain = [op for op in dense if any(x.name == name and not x.fixed for x in op.apis)]
@@ -105,7 +105,7 @@ def _option(text: str) -> tuple[str, Option]:
     try:
         value = ast.literal_eval(written[:40].capitalize())
     except (ValueError, SyntaxError):
-        value = None
-    if not isinstance(value, int | float):
-        raise BadInput(f"--option takes NAME=NUMBER or NAME=true, not {text[:60]!r}")
+        value = written or None
+    if not isinstance(value, int | float | str):
+        raise BadInput(f"--option takes NAME=NUMBER, NAME=WORD or NAME=true, not {text[:60]!r}")
     return name, value

@@ -39,6 +39,7 @@ def encode(finding: Finding) -> bytes:
             [operands.encode(each) for each in case.operands],
             dict(case.options),
             tuple(map(operands.encode_derivative, case.derivatives)),
+            case.target,
         ),
         fault=schema.Fault(*(getattr(fault, name) for name in schema.Fault.__struct_fields__)),
         **{name: getattr(finding, name) for name in _SHARED_FIELDS},
@@ -65,6 +66,7 @@ def decode(data: bytes) -> Finding:
         tuple(map(operands.decode, entry.case.operands)),
         entry.case.options,
         tuple(map(operands.decode_derivative, entry.case.derivatives)),
+        entry.case.target,
     )
     shape = Trial(op, case).shape
     if key.order != case.order or key.check == ("value" if case.order else "gradient"):

@@ -6,13 +6,14 @@ import numpy as np
 
 from difffuzz.corpus import schema
 from difffuzz.model import numerals
-from difffuzz.model.case import SCALAR_DTYPES, Dense, Operand, Scalar
+from difffuzz.model.case import SCALAR_DTYPES, Dense, Index, Operand, Scalar
 from difffuzz.model.derivative import Derivative
-from difffuzz.model.dtypes import DTYPES, Array, Shape, cast, numpy_dtype
+from difffuzz.model.dtypes import DTYPES, Array, Shape, cast, is_inexact, numpy_dtype, repeated
 from difffuzz.model.sparse import LAYOUTS, Sparse
 from difffuzz.ops.op import MOST_ELEMENTS
 
 _MOST_LISTED = 12  # a longer array that repeats itself is stored once over
+_DENSE_LAYOUTS: dict[type, str] = {Scalar: "scalar", Index: "index"}
 
 
 def encode(operand: Operand) -> schema.Operand:
@@ -20,7 +21,7 @@ def encode(operand: Operand) -> schema.Operand:
     period = numerals.period(values)
     repeat = values.size > _MOST_LISTED and period < values.size
     stored = schema.Operand(
-        layout="scalar" if isinstance(operand, Scalar) else "dense",
+        layout=_DENSE_LAYOUTS.get(type(operand), "dense"),
         dtype=operand.dtype,
         shape=operand.shape,
         values=numerals.write_all(values[:period] if repeat else values),
@@ -30,6 +31,8 @@ def encode(operand: Operand) -> schema.Operand:
         stored.layout, stored.sparse_axes = operand.layout, operand.sparse_axes
         stored.coords = [tuple(row) for row in operand.coords.tolist()]
         stored.block, stored.uncoalesced = operand.block, operand.uncoalesced
+    else:
+        stored.view = operand.view
     return stored
 
 
@@ -39,7 +42,11 @@ def decode(stored: schema.Operand) -> Operand:
         raise ValueError(f"{stored.dtype[:40]!r} is not a dtype")
     _check_size(stored.shape)
     if stored.layout == "dense":
-        return Dense(_values(stored, stored.shape))
+        return Dense(_values(stored, stored.shape), stored.view)
+    if stored.layout == "index":
+        if is_inexact(stored.dtype):
+            raise ValueError("an index must have whole numbers or truth values")
+        return Index(_values(stored, stored.shape), stored.view)
     if stored.layout == "scalar":
         if stored.shape or stored.dtype not in SCALAR_DTYPES.values():
             raise ValueError("a scalar must have no axes, and the dtype of a Python number")
@@ -82,7 +89,7 @@ def _values(stored: schema.Operand, shape: Shape) -> Array:
     if not (0 < listed <= size if stored.repeat else listed == size):
         raise ValueError(f"an operand lists {listed} values where {size} are due")
     data = b"".join(numerals.read(text, stored.dtype).tobytes() for text in stored.values)
-    return np.resize(np.frombuffer(data, numpy_dtype(stored.dtype)), shape)
+    return repeated(np.frombuffer(data, numpy_dtype(stored.dtype)), shape)
 
 
 def _check_size(shape: Shape) -> None:

@@ -4,9 +4,11 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from difffuzz.model.case import OPERAND_NAMES
 from difffuzz.model.derivative import MOST_ORDER, Mode
 from difffuzz.model.finding import Answer, Environment, Extent, Status
 from difffuzz.model.verdict import Check, Severity
+from difffuzz.model.views import Target, View
 from difffuzz.ops.op import MOST_ELEMENTS
 
 FORMAT = 1
@@ -17,9 +19,10 @@ Sides = Annotated[tuple[Count, ...], Meta(max_length=16)]
 
 
 class Operand(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    layout: str  # "dense", "scalar", or a sparse layout
+    layout: str  # "dense", "scalar", "index", or a sparse layout
     dtype: str
     shape: Sides
+    view: View = "contiguous"
     block: Sides = ()
     sparse_axes: Annotated[int, Meta(ge=0, le=16)] | None = None
     coords: list[Sides] | None = None
@@ -35,9 +38,10 @@ class Derivative(Struct, forbid_unknown_fields=True):
 
 
 class Case(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    operands: Annotated[list[Operand], Meta(min_length=1, max_length=8)]
-    options: dict[str, bool | Small | float | tuple[Small, ...]]
+    operands: Annotated[list[Operand], Meta(max_length=len(OPERAND_NAMES))]
+    options: dict[str, bool | Small | float | str | tuple[Small, ...]]
     derivatives: tuple[Derivative, ...] = ()
+    target: Target = "new"
 
 
 class Key(Struct, forbid_unknown_fields=True):

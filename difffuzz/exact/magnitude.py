@@ -40,6 +40,14 @@ class Magnitude:
         divisor = Magnitude.of(other)
         return self * Magnitude.of(Number(1 / divisor.size) if divisor.terms else 0)
 
+    def conjugate(self) -> "Magnitude":
+        return self
+
+    def times(self, count: int) -> "Magnitude":
+        """The sum of so many like it."""
+        size = self.size * count
+        return Magnitude(size, size.max(self.reach), self.terms * count)
+
     __radd__ = __sub__ = __add__
     __rmul__ = __mul__
 

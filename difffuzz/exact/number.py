@@ -5,11 +5,12 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from flint import acb, arb, fmpq
 
+from difffuzz.exact import steps
 from difffuzz.model.dtypes import PyNumber
 
 Ball = Any  # python-flint's `arb` or `acb`
@@ -86,26 +87,36 @@ class Number:
         """Of an input."""
         return self._part(self.value.imag, self.plain.imag) if self.is_complex else Number.of(0.0)
 
+    @property
+    def identity(self) -> Any:
+        """Of an input: a key that is equal only for the same number."""
+        return self.plain
+
     def _part(self, value: Any, plain: float) -> "Number":
         return Number(value, plain=plain) if self.is_finite else Number.of(plain)
 
-    def __add__(self, other: "Operand") -> "Number":
-        return _combine(operator.add, self, Number.of(other))
+    def __add__(self, other: Any) -> "Number":
+        return _combine(operator.add, self, other)
 
-    def __sub__(self, other: "Operand") -> "Number":
-        return _combine(operator.sub, self, Number.of(other))
+    def __sub__(self, other: Any) -> "Number":
+        return _combine(operator.sub, self, other)
 
-    def __mul__(self, other: "Operand") -> "Number":
-        return _combine(operator.mul, self, Number.of(other))
+    def __mul__(self, other: Any) -> "Number":
+        return _combine(operator.mul, self, other)
 
-    def __truediv__(self, other: "Operand") -> "Number":
-        divisor = Number.of(other)
-        if divisor.is_zero:
-            return _by_ieee(operator.truediv, self, divisor)
-        return _combine(operator.truediv, self, divisor)
+    def __truediv__(self, other: Any) -> "Number":
+        if not isinstance(other, np.ndarray) and (other := Number.of(other)).is_zero:
+            return _by_ieee(operator.truediv, self, other)
+        return _combine(operator.truediv, self, other)
 
     __radd__ = __add__
     __rmul__ = __mul__
+
+    def __rsub__(self, other: PyNumber) -> Any:
+        return Number.of(other) - self
+
+    def __rtruediv__(self, other: PyNumber) -> Any:
+        return Number.of(other) / self
 
     def __neg__(self) -> "Number":
         return Number(-self.value)
@@ -140,6 +151,10 @@ class Moved(Number):
             parts[imaginary] = moved if abs(moved) < _OVERFLOW else parts[imaginary]
         return complex(*map(float, parts)) if self.is_complex else parts[0]
 
+    @property
+    def identity(self) -> Any:
+        return self._start, *self._offsets
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Number, (self.value, self.stored, self.plain, self.dtype)
 
@@ -171,6 +186,14 @@ class Pole(Number):
     """Where a function has no one limit, NaN and either infinity will do, but no number will."""
 
 
+class AnyOf(Number):
+    """Where several results are right, as for the place of one of two equal numbers."""
+
+    def __init__(self, choices: Sequence[PyNumber]) -> None:
+        super().__init__(Number.of(choices[0]).value, plain=choices[0])
+        self.choices = choices
+
+
 Operand = Number | PyNumber | Fraction
 NAN = Number(math.nan)
 POLE = Pole(math.nan)
@@ -183,10 +206,14 @@ def signed(value: float) -> Number:
     return SignedZero(math.copysign(1, value) < 0) if value == 0 else Number.of(value)
 
 
-def _combine(operation: Callable[[Any, Any], Any], left: Number, right: Number) -> Number:
-    if left.is_finite and right.is_finite:
-        return Number(operation(left.value, right.value))
-    return _by_ieee(operation, left, right)
+def _combine(operation: Callable[[Any, Any], Any], left: Number, other: Any) -> Number:
+    if isinstance(other, np.ndarray):  # which then applies it to each of its elements
+        return cast(Number, NotImplemented)
+    right = Number.of(other)
+    if not (left.is_finite and right.is_finite):
+        return _by_ieee(operation, left, right)
+    ball, rounding = operation(left.value, right.value), steps.in_force()
+    return Number(rounding.step(ball) if rounding else ball)
 
 
 def _by_ieee(operation: Callable[[Any, Any], Any], left: Number, right: Number) -> Number:

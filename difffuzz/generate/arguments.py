@@ -16,8 +16,6 @@ Arguments = Callable[[st.DrawFn, Scope], Drawn]
 
 # Elements in the largest input. Sparse faults are about structure, which small arrays show.
 MOST_SPARSE = 200
-MOST_PRODUCT = 2**14
-MOST_SUMMED = 2**16 + 1
 MOST_ALONG_AXIS = 65  # the slack of a function of n inputs takes n * n evaluations
 
 _WITH_AXES = tuple(rank for rank in SPARSE_RANKS if rank)
@@ -38,16 +36,8 @@ def dense_in_halves(draw: st.DrawFn, scope: Scope) -> Drawn:
 
 
 def short_reduction(draw: st.DrawFn, scope: Scope) -> Drawn:
-    return dense_reduction(draw, scope, MOST_ALONG_AXIS)
-
-
-def dense_reduction(draw: st.DrawFn, scope: Scope, most: int = MOST_SUMMED) -> Drawn:
-    shape = draw_shape(draw, DENSE_RANKS, most)
-    return [draw_dense(draw, shape, scope.draw_dtype(draw))], _reduction_options(draw, shape)
-
-
-def dense_product(draw: st.DrawFn, scope: Scope) -> Drawn:
-    return _operands(draw, scope, "dd", shapes.draw_product_shapes(draw, MOST_PRODUCT)), {}
+    shape = draw_shape(draw, DENSE_RANKS, MOST_ALONG_AXIS)
+    return [draw_dense(draw, shape, scope.draw_dtype(draw))], reduction_options(draw, shape)
 
 
 def one_sparse(draw: st.DrawFn, scope: Scope, ranks: Sequence[int] = SPARSE_RANKS) -> Drawn:
@@ -109,7 +99,7 @@ def sampled_product(draw: st.DrawFn, scope: Scope) -> Drawn:
 
 def sparse_reduction(draw: st.DrawFn, scope: Scope) -> Drawn:
     operands, _ = one_sparse(draw, scope)
-    return operands, _reduction_options(draw, operands[0].shape)
+    return operands, reduction_options(draw, operands[0].shape)
 
 
 def sparse_along_axis(draw: st.DrawFn, scope: Scope) -> Drawn:
@@ -173,7 +163,7 @@ def _operands(
     return operands
 
 
-def _reduction_options(draw: st.DrawFn, shape: Shape) -> dict[str, Option]:
+def reduction_options(draw: st.DrawFn, shape: Shape) -> dict[str, Option]:
     options: dict[str, Option] = {}
     if shape and not sometimes(draw):
         options["axis"] = shapes.draw_axes(draw, len(shape))

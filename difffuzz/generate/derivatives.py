@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations_with_replacement, product
 
+import numpy as np
 from hypothesis import strategies as st
 
 from difffuzz.generate.values import SEEDS
-from difffuzz.model.case import Case
+from difffuzz.model.case import Case, Operand
 from difffuzz.model.derivative import MODES, Derivative, Mode, nestings
+from difffuzz.model.dtypes import cast, float_format, is_inexact
 
 # A prime above any ordinary side, so that the rows of an array differ.
 DIRECTION_LENGTH = 11
@@ -34,7 +36,20 @@ def differentiated(draw: st.DrawFn, case: Case) -> Case:
     order = draw(st.sampled_from([1, 1, 2]))
     modes = [draw(st.sampled_from(MODES)) for _ in range(order)]
     places = [draw(st.sampled_from(case.variables)) for _ in range(order)]
-    return _taken(case, modes, places, random.Random(draw(SEEDS)))
+    return _taken(replace(case, target="new"), modes, places, random.Random(draw(SEEDS)))
+
+
+def tamed(case: Case) -> Case:
+    """With ones for the numbers at which an op of many steps promises no derivative."""
+
+    def tame(operand: Operand) -> Operand:
+        if not is_inexact(operand.dtype):
+            return operand
+        limits, sizes = float_format(operand.dtype), np.abs(cast(operand.values, "complex128"))
+        is_wild = ~(sizes < limits.largest**0.5) | ((sizes > 0) & (sizes < limits.tiny**0.5))
+        return operand.with_values(np.where(is_wild, np.ones_like(operand.values), operand.values))
+
+    return replace(case, operands=tuple(map(tame, case.operands)))
 
 
 def redirected(case: Case, source: random.Random) -> Case:

@@ -8,8 +8,9 @@ from itertools import zip_longest
 import numpy as np
 
 from difffuzz.generate.regions import Domain, expand, regions_of, whole
-from difffuzz.generate.values import MOST_DISTINCT
-from difffuzz.model.case import Case, Operand, Scalar
+from difffuzz.generate.values import distinct_in
+from difffuzz.model.case import Case, Index, Operand, Scalar
+from difffuzz.model.dtypes import repeated
 from difffuzz.model.sparse import Sparse, arrange
 
 
@@ -20,7 +21,7 @@ def refilled(case: Case, source: random.Random, domains: Sequence[Domain] = ()) 
 
 
 def _refilled(operand: Operand, source: random.Random, domain: Domain | None) -> Operand:
-    if isinstance(operand, Scalar) or operand.values.size == 0:
+    if isinstance(operand, Scalar | Index) or operand.values.size == 0:
         return operand
     regions = source.choices(
         regions_of(operand.dtype, varied=domain is not None), k=source.choice([1, 2])
@@ -31,9 +32,9 @@ def _refilled(operand: Operand, source: random.Random, domain: Domain | None) ->
             if operand.dtype == "bool":
                 return operand
             regions = [whole]  # duplicates have to add up exactly
-    size = min(operand.values.size, MOST_DISTINCT)
+    size = distinct_in(operand.values.size)
     values = expand(regions, source.getrandbits(32), size, operand.dtype, domain)
-    return operand.with_values(np.resize(values, operand.values.shape))
+    return operand.with_values(repeated(values, operand.values.shape))
 
 
 def _repatterned(array: Sparse, rng: np.random.Generator) -> Sparse:

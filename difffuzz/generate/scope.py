@@ -1,6 +1,6 @@
 """The part of the input space that a run may draw from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from hypothesis import strategies as st
@@ -31,6 +31,10 @@ _WEIGHTS = {
 class Scope:
     dtypes: tuple[str, ...]
     layouts: tuple[str, ...]
+    is_small: bool = False  # for derivatives, each element of which reads the inputs many times
+
+    def within(self, dtypes: tuple[str, ...]) -> "Scope":
+        return replace(self, dtypes=tuple(name for name in self.dtypes if name in dtypes))
 
     def draw_dtype(self, draw: st.DrawFn) -> str:
         return draw(self._dtypes)

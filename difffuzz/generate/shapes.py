@@ -10,15 +10,17 @@ from difffuzz.model.dtypes import Shape
 
 SIDES = st.sampled_from([2, 3, 1, 4, 2, 3, 1, 4, 2, 3, 1, 4, 5, 6, 6, 0])
 # Both sides of vector widths and block sizes: a value can be right alone and wrong among 16.
-LENGTHS = [2**power + step for power in range(3, 17) for step in (-1, 0, 1)]
+LENGTHS = [2**power + step for power in range(3, 23) for step in (-1, 0, 1)]
 
 SPARSE_RANKS = (2, 2, 2, 2, 2, 2, 2, 1, 1, 3, 3, 3, 4, 0)
 DENSE_RANKS = (1, 1, 1, 2, 2, 3, 4, 0)
+_SHORT_SIDES = st.sampled_from([2, 1, 2, 1, 3])  # where there are more than four
 
 
 def draw_shape(draw: st.DrawFn, ranks: Sequence[int], most: int, *, long: bool = False) -> Shape:
     """A small shape; with `long`, or now and then, one axis grows toward `most` elements."""
-    shape = [draw(SIDES) for _ in range(draw(st.sampled_from(ranks)))]
+    rank = draw(st.sampled_from(ranks))
+    shape = [draw(SIDES if rank <= 4 else _SHORT_SIDES) for _ in range(rank)]
     if shape and (long or sometimes(draw)):
         axis = draw(st.integers(0, len(shape) - 1))
         rest = max(prod(shape[:axis] + shape[axis + 1 :]), 1)

@@ -3,17 +3,19 @@
 from functools import cache
 from math import prod
 
-import numpy as np
 from hypothesis import strategies as st
 
 from difffuzz.generate.regions import Domain, Region, expand, regions_of, without_nan_payloads
 from difffuzz.model.case import SCALAR_DTYPES, Dense, Scalar
-from difffuzz.model.dtypes import Array, Shape, cast, kind
+from difffuzz.model.dtypes import Array, Shape, cast, kind, repeated
 
 SEEDS = st.integers(0, 2**32 - 1)
 
 # A larger array repeats these, so that even an array that will not shrink makes a small entry.
 MOST_DISTINCT = 4093
+# A very long one repeats fewer, as the referee reads each of them once.
+MOST_DISTINCT_IF_VAST = 251
+VAST = 2**14
 # Hypothesis takes about as long over one float as NumPy does over a whole recipe.
 MOST_DRAWN_SINGLY = 4
 
@@ -31,8 +33,12 @@ def draw_values(draw: st.DrawFn, shape: Shape, dtype: str, domain: Domain | None
         values = without_nan_payloads(cast([draw(_FLOATS[dtype]) for _ in range(size)], dtype))
     else:
         recipe = draw(_recipes(dtype, varied=domain is not None))
-        values = expand(recipe, draw(SEEDS), min(size, MOST_DISTINCT), dtype, domain)
-    return np.resize(values, shape)
+        values = expand(recipe, draw(SEEDS), distinct_in(size), dtype, domain)
+    return repeated(values, shape)
+
+
+def distinct_in(size: int) -> int:
+    return min(size, MOST_DISTINCT if size < VAST else MOST_DISTINCT_IF_VAST)
 
 
 def draw_dense(draw: st.DrawFn, shape: Shape, dtype: str, domain: Domain | None = None) -> Dense:

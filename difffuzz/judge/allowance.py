@@ -9,9 +9,9 @@ from typing import Any
 
 from flint import acb, arb, ctx
 
-from difffuzz.exact.number import Number, Undecided
+from difffuzz.exact.number import AnyOf, Number, Undecided, Unspecified
 from difffuzz.exact.rounding import PRECISIONS, clamped, parts, round_to, ulp
-from difffuzz.judge import conditioning, special_values
+from difffuzz.judge import conditioning, scales, special_values
 from difffuzz.judge.question import Question
 from difffuzz.model import numerals
 from difffuzz.model.dtypes import FloatFormat, PyNumber, float_format, is_inexact
@@ -41,6 +41,8 @@ def explains(question: Question, got: PyNumber, *, with_slack: bool = True) -> b
     if got == want:
         # A sparse array has no negative zero to leave out.
         return not special_values.has_wrong_sign(got, truth) or bool(question.case.sparse_operands)
+    if isinstance(truth, AnyOf):
+        return got in truth.choices
     if not is_inexact(question.dtype):
         return False
     if not cmath.isfinite(want) and special_values.matches(got, want, truth):
@@ -49,15 +51,20 @@ def explains(question: Question, got: PyNumber, *, with_slack: bool = True) -> b
         allowed = allowance(question)
         if allowed.may_overflow and not cmath.isfinite(got):
             return True
+        limits = float_format(question.dtype)
+        is_comparable = truth.is_finite and got == got
+        excess = distance(got, truth, limits) - allowed.error if is_comparable else arb(1)
+        if excess > 0 and allowed.may_overflow and question.accuracy is Accuracy.STEPS:
+            raise Unspecified("a step of it may overflow")
         if not truth.is_finite:
             return False
         if got != got:
-            largest = float_format(question.dtype).largest
             is_in_doubt = with_slack and cmath.isfinite(want)
-            if is_in_doubt and any(slack.change > largest / 2 for slack in _slacks(question)):
+            if is_in_doubt and any(
+                slack.change > limits.largest / 2 for slack in _slacks(question)
+            ):
                 raise Undecided("the function overflows within a few ULP of the input")
             return False
-        excess = distance(got, truth, float_format(question.dtype)) - allowed.error
         return not excess > 0 or (with_slack and conditioning.absorbs(_slacks(question), excess))
 
 
@@ -117,6 +124,17 @@ def allowance(question: Question) -> Allowance:
             error = steps * working.eps * magnitude.size + terms * underflow * magnitude.reach
             may_overflow = not magnitude.reach + error < working.largest
             return Allowance(error + gap * ROUNDING_ULPS if terms else error, may_overflow)
+        case Accuracy.STEPS:
+            rounding = scales.rounding_in(
+                scales.working_dtype(question),
+                flushes=question.flushes,
+                in_sequence=question.in_sequence,
+            )
+            error = scales.stepwise_error(question.element, rounding)
+            return Allowance(error + gap * ROUNDING_ULPS + underflow, rounding.left_range)
+        case Accuracy.NORMWISE:
+            working = float_format(scales.working_dtype(question))
+            return Allowance(scales.normwise_error(question.element, working) + gap * ROUNDING_ULPS)
 
 
 def distance(got: PyNumber, truth: Number, limits: FloatFormat) -> Any:

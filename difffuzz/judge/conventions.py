@@ -18,6 +18,7 @@ from difffuzz.exact.rounding import round_to, ulp
 from difffuzz.judge.conditioning import SLACK_ULPS
 from difffuzz.judge.inputs import Input
 from difffuzz.judge.question import Question, accumulator_for
+from difffuzz.model.case import Case
 from difffuzz.model.dtypes import as_complex, cast, component, float_format, is_inexact, kind
 from difffuzz.ops.elementwise.softmax import centred_on
 from difffuzz.ops.op import Accuracy
@@ -136,7 +137,7 @@ def _stored_zero_skipped(question: Question) -> Iterator[Question]:
     "https://github.com/scipy/scipy/issues/7532",
 )
 def _unstored_zero(question: Question) -> Iterator[Question]:
-    if not all(each.stored for each in question.element.inputs):
+    if question.case.sparse_operands and not all(x.stored for x in question.element.inputs):
         yield replace(question, element=replace(question.element, zeros_absorb=True))
 
 
@@ -159,12 +160,13 @@ def _duplicates_one_by_one(question: Question) -> Iterator[Question]:
     "https://numpy.org/doc/stable/reference/generated/numpy.sum.html",
 )
 def _sequential_sum(question: Question) -> Iterator[Question]:
-    if question.api.library != "numpy" or question.accuracy is not Accuracy.SUMMATION:
+    is_summed = question.accuracy in (Accuracy.SUMMATION, Accuracy.STEPS)
+    if question.api.library not in ("numpy", "scipy") or not (is_summed and question.case.arrays):
         return
-    shape, axis = question.case.operands[0].shape, question.case.options.get("axis")
-    if axis is not None:
-        summed = {each % len(shape) for each in (axis if isinstance(axis, tuple) else [axis])}
-        if any(i not in summed and side > 1 for i, side in enumerate(shape) if i > min(summed)):
+    if question.case.views or _skips_a_faster_axis(question.case):
+        if question.accuracy is Accuracy.STEPS:
+            yield replace(question, in_sequence=True)
+        else:
             yield replace(question, accuracy=Accuracy.PRODUCTS, accumulator=question.dtype)
 
 
@@ -215,6 +217,14 @@ def _rounded_mean(question: Question) -> Iterator[Question]:
             yield replace(question, element=replace(element, formula=partial(centred_on, held)))
 
 
+def _skips_a_faster_axis(case: Case) -> bool:
+    shape, axis = case.operands[0].shape, case.options.get("axis")
+    if not isinstance(axis, int | tuple):
+        return False
+    summed = {each % len(shape) for each in (axis if isinstance(axis, tuple) else [axis])}
+    return any(i not in summed and side > 1 for i, side in enumerate(shape) if i > min(summed))
+
+
 def _open_question(*_: object) -> NoReturn:
     raise Unspecified("XLA promises nothing of a function of a subnormal number")
 
@@ -248,7 +258,8 @@ def _flushed(given: Input) -> Input:
             return complex(flush(part.real), flush(part.imag))
         return math.copysign(0, part) if abs(part) < tiny else part
 
-    return replace(given, parts=tuple(map(flush, given.parts)))
+    is_small = any(0 < abs(x) < tiny for part in given.parts for x in (part.real, part.imag))
+    return replace(given, parts=tuple(map(flush, given.parts))) if is_small else given
 
 
 def _can_cancel(given: Input) -> bool:

@@ -8,17 +8,18 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from flint import arb
+from flint import arb, ctx
 
+from difffuzz.exact import steps
 from difffuzz.exact.differences import Differences, Move
 from difffuzz.exact.magnitude import Magnitude
 from difffuzz.exact.number import AbsorbingZero, Ball, Moved, Number, Offset, Undecided, Unspecified
-from difffuzz.exact.rounding import evaluate
-from difffuzz.judge.inputs import Input
+from difffuzz.exact.rounding import PRECISIONS, evaluate
+from difffuzz.judge.inputs import Block, Input
 from difffuzz.model.dtypes import float_format, is_inexact
-from difffuzz.ops.op import Formula
+from difffuzz.ops.op import Formula, Scale
 
-Piece = Input | list[Input]
+Piece = Input | Block
 _NEGLIGIBLE_SHARE = 2.0**-40  # of the smallest normal number
 
 
@@ -28,6 +29,7 @@ class Element:
     pieces: tuple[Piece, ...]
     zeros_absorb: bool = False  # an unstored zero times anything is zero
     move: Move = ()
+    scale_formula: Callable[..., Scale] | None = None
     _moved: dict[Move, "Element"] = field(default_factory=dict, init=False)
     _partials: dict[tuple[Move, ...], "Partial"] = field(default_factory=dict, init=False)
 
@@ -46,12 +48,31 @@ class Element:
         """Only for formulas made of + - * and /."""
         return Magnitude.of(self._apply(_magnitude))
 
+    @cached_property
+    def scale(self) -> Scale:
+        """Of an op that is judged normwise. Raises Unspecified where it is too ill conditioned."""
+        with ctx.workprec(PRECISIONS[0]):
+            scale: Scale = self._apply(self._number, self.scale_formula)
+        return scale
+
+    def under(self, rounding: steps.Rounding) -> Number:
+        """A ball that holds what rounding each input and each step can make of it."""
+
+        def lift(given: Input) -> Number:
+            x = self._number(given)
+            return Number(rounding.step(x.value), x.stored, x.plain, x.dtype) if x.is_finite else x
+
+        with ctx.workprec(PRECISIONS[0]), steps.under(rounding):
+            return Number.of(self._apply(lift))
+
     def reread(self, change: Callable[[Input], Input]) -> Self:
         pieces = tuple(
-            [change(each) for each in piece] if isinstance(piece, list) else change(piece)
+            piece.changed(change) if isinstance(piece, Block) else change(piece)
             for piece in self.pieces
         )
-        return self if repr(pieces) == repr(self.pieces) else replace(self, pieces=pieces)
+        reread = replace(self, pieces=pieces)
+        pairs = zip(self.inputs, reread.inputs, strict=True)
+        return self if all(old is new or repr(old) == repr(new) for old, new in pairs) else reread
 
     def moved(self, move: Move) -> "Element":
         if move not in self._moved:
@@ -84,13 +105,10 @@ class Element:
         except Undecided as undecided:
             return undecided
 
-    def _apply(self, lift: Callable[[Input], Any]) -> Any:
-        lifted = [
-            np.fromiter(map(lift, piece), object) if isinstance(piece, list) else lift(piece)
-            for piece in self.pieces
-        ]
+    def _apply(self, lift: Callable[[Input], Any], formula: Formula | None = None) -> Any:
+        lifted = [x.lifted(lift) if isinstance(x, Block) else lift(x) for x in self.pieces]
         with np.errstate(all="ignore"):  # NumPy checks the CPU's flags even after object loops
-            return self.formula(*lifted)
+            return (formula or self.formula)(*lifted)
 
     def _number(self, given: Input) -> Number:
         if given.is_ambiguous:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate, combinations
@@ -9,11 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from difffuzz.exact.number import OutOfReach
+from difffuzz.exact.terms import Counted
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import Array, PyNumber, cast, integer_range
+from difffuzz.model.dtypes import Array, PyNumber, Shape, cast, integer_range
 from difffuzz.model.sparse import Sparse
+from difffuzz.ops.gathers import NOTHING
 
 _MOST_DUPLICATES = 6  # every subset of them is tried
+_MOST_COUNTED = 2**15  # distinct rows of inputs
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +49,28 @@ class Input:
         return total
 
 
+class Block(list[Input]):
+    """An array of inputs. With `counts`, each stands for so many equal ones."""
+
+    def __init__(self, inputs: Iterable[Input], shape: Shape, counts: Sequence[int] = ()) -> None:
+        super().__init__(inputs)
+        self._shape, self._counts = shape, counts
+
+    def changed(self, change: Callable[[Input], Input]) -> "Block":
+        return Block(map(change, self), self._shape, self._counts)
+
+    def lifted(self, lift: Callable[[Input], Any]) -> Array:
+        array = np.fromiter(map(lift, self), object, len(self)).reshape(self._shape)
+        if not self._counts:
+            return array
+        counted = array.view(Counted)
+        counted.counts = list(self._counts)
+        return counted
+
+
 class Inputs:
     def __init__(self, case: Case) -> None:
+        self._nothing = Input(NOTHING, case.dtype, ())
         self._operands = case.operands
         self._starts = [0, *accumulate(operand.size for operand in case.operands)]
         self._parts: dict[int, list[PyNumber]] = defaultdict(list)
@@ -64,13 +89,29 @@ class Inputs:
         """The positions of an operand's elements."""
         return range(self._starts[place], self._starts[place + 1])
 
-    def pick(self, positions: Array) -> Input | list[Input]:
-        """The input at one position, or those at a row of them."""
+    def pick(self, positions: Array) -> Input | Block:
+        """The input at one position, or those at an array of them."""
         if positions.ndim == 0:
             return self.at(int(positions))
-        return [self.at(position) for position in positions.tolist()]
+        return Block(map(self.at, positions.ravel().tolist()), positions.shape)
+
+    def count(self, rows: Sequence[Array]) -> tuple[Block, ...]:
+        """As `pick` for each row, with equal columns taken once. Long arrays repeat themselves."""
+        places = [self.locate(int(row[0]))[0] for row in rows]
+        periods = [len(self._operands[place].motif) for place in places]
+        starts = [self._starts[place] for place in places]
+        phases = [(row - x) % n for row, x, n in zip(rows, starts, periods, strict=True)]
+        keys, counts = np.unique(np.ravel_multi_index(phases, periods), return_counts=True)
+        if len(keys) > _MOST_COUNTED:
+            raise OutOfReach(f"more than {_MOST_COUNTED:,} distinct terms")
+        return tuple(
+            Block(map(self.at, (phase + start).tolist()), keys.shape, counts.tolist())
+            for phase, start in zip(np.unravel_index(keys, periods), starts, strict=True)
+        )
 
     def at(self, position: int) -> Input:
+        if position == NOTHING:
+            return self._nothing
         place, offset = self.locate(position)
         operand = self._operands[place]
         if isinstance(operand, Sparse):

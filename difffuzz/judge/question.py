@@ -22,6 +22,7 @@ class Question:
     accuracy: Accuracy
     accumulator: str  # the dtype of partial results
     flushes: bool = False  # partial results below the smallest normal number become zero
+    in_sequence: bool = False  # the terms of every sum are added one by one
 
 
 def accumulator_for(dtype: str) -> str:

@@ -21,6 +21,7 @@ from difffuzz.ops.op import Accuracy, Op
 # An error below this share of the op's ordinary outputs is lost digits, not a wrong answer.
 SMALL_SHARE = 1e-3
 SMALL_ULPS = 16  # half types have hardly that many digits to lose
+TYPICAL_EPS = 64  # of its ordinary outputs, in the allowance of an op of many steps
 
 Excuses = tuple[str, ...]  # names of conventions
 Reading = Sequence[Question]  # a value has one, and a derivative one for each value that it is of
@@ -69,7 +70,7 @@ class ValueHearing:
         if is_inexact(question.dtype) and cmath.isfinite(got) and cmath.isfinite(want):
             limits = float_format(question.dtype)
             if is_small(error := distance(got, truth, limits), _ordinary_output(question), limits):
-                is_function = question.accuracy is Accuracy.FUNCTION and op.family != "sparse"
+                is_function = question.accuracy is Accuracy.FUNCTION and not op.is_sparse
                 is_slight = is_function and error < allowance(question).error * traits.SLIGHT_FACTOR
                 return lost_digits(of_inputs, is_slight=is_slight)
         return gross_error(got, truth, question.dtype, of_inputs)
@@ -137,3 +138,6 @@ def _ordinary_output(question: Question) -> arb:
             return size.max(arb(1))
         case Accuracy.PRODUCTS | Accuracy.SUMMATION:
             return question.element.magnitude.size
+        case Accuracy.STEPS | Accuracy.NORMWISE:
+            eps = float_format(question.dtype).eps
+            return size.max(allowance(question).error / (TYPICAL_EPS * eps))

@@ -3,14 +3,16 @@
 import numpy as np
 
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import component, is_inexact
+from difffuzz.model.dtypes import as_complex, component, is_inexact
 from difffuzz.ops.api import Api
 from difffuzz.ops.op import Op, Yields
 
 
 def due_dtype(op: Op, api: Api, case: Case, common: str | None) -> str | None:
     """None where the library has no rule. `common` is its promotion of the operands, held dense."""
-    if op.yields is Yields.FIRST:
+    if "dtype" in case.options:
+        return str(case.options["dtype"])
+    if op.yields is Yields.FIRST or case.target == "in-place":
         return case.operands[0].dtype
     if op.yields is Yields.BOOL:
         return "bool"
@@ -23,8 +25,12 @@ def due_dtype(op: Op, api: Api, case: Case, common: str | None) -> str | None:
         case Yields.COMMON_IF_INEXACT:
             return common if is_inexact(common) else None
         case Yields.COMPONENT:
-            return component(common)
-        case Yields.UNRULED:
+            return (
+                component(common) if is_inexact(common) or op.elementwise or op.is_sparse else None
+            )
+        case Yields.COMPLEX:
+            return as_complex(common)
+        case Yields.UNRULED | Yields.WHOLE:
             return None
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from difffuzz.judge.inputs import Input
-from difffuzz.model.case import Case, Scalar
+from difffuzz.model.case import Case, Index, Scalar
 from difffuzz.model.dtypes import (
     Array,
     cast,
@@ -56,6 +56,10 @@ OF_STRUCTURE = {
     "uncoalesced": "the entries are not marked as coalesced",
     "unsorted": "the indices are unsorted",
     "duplicates": "an index is repeated",
+    "strided": "an operand is not contiguous",
+    "out": "`out` is given",
+    "strided-out": "`out` is not contiguous",
+    "in-place": "the call is in place",
 }
 KINDS = ("integer", "bool", "complex")  # floats go without saying
 OPTION = "option:"
@@ -70,6 +74,7 @@ SLIGHT_FACTOR = 16
 def of_structure(op: Op, case: Case) -> frozenset[str]:
     """Every trait of the case that is not about its numbers."""
     arrays = case.arrays
+    dtypes = {array.dtype for array in arrays}
     # A real order beside a complex argument is how the op is called, and no mixture.
     has_own_dtypes = op.elementwise and any(each.dtypes for each in op.elementwise.operands)
     dtype_of = component if has_own_dtypes else str
@@ -80,17 +85,20 @@ def of_structure(op: Op, case: Case) -> frozenset[str]:
         "empty": any(0 in array.shape for array in arrays),
         "high-rank": any(len(array.shape) > 2 for array in arrays),
         "long": any(array.size >= LONG for array in arrays),
-        "mixed-dtypes": len({dtype_of(array.dtype) for array in arrays}) > 1,
-        **{name: any(kind(array.dtype) == name for array in arrays) for name in KINDS},
+        "mixed-dtypes": len(set(map(dtype_of, dtypes))) > 1,
+        **{name: any(kind(x) == name for x in {case.dtype, *dtypes}) for name in KINDS},
+        "strided": bool(case.views),
+        "out": case.target in ("out", "strided-out"),
+        **{name: case.target == name for name in ("strided-out", "in-place")},
     }
     found = {name for name, applies in traits.items() if applies}
-    found.update(f"{OPTION}{name}" for name in case.options if name in op.defaults)
+    found.update(_of_options(op, case))
     found.update(trait for each in case.sparse_operands for trait in _of_storage(each))
     if "forward" in case.mode:
         found.add(f"{MODE}{case.mode}")
     if any(each.wrt for each in case.derivatives):
         found.add(f"{WRT}{','.join(case.wrt)}")
-    if op.gather is gathers.broadcast:
+    if op.gather is gathers.broadcast and arrays:
         shape = np.broadcast_shapes(*(array.shape for array in arrays))
         for array in arrays:
             if array.shape != shape and (array.shape or isinstance(array, Sparse)):
@@ -111,7 +119,8 @@ def of_first_order(held: frozenset[str]) -> Iterator[frozenset[str]]:
 
 
 def of_all_values(op: Op, case: Case) -> frozenset[str]:
-    found = {trait for x in case.operands for trait in _of_array(x.values, x.dtype, case)}
+    numbers = (x for x in case.operands if not isinstance(x, Index))
+    found = {trait for x in numbers for trait in _of_array(x.motif, x.dtype, case)}
     return _graded_for(op, case, found)
 
 
@@ -131,7 +140,7 @@ def coarsened(op: Op, held: frozenset[str]) -> frozenset[str]:
     """
     if SLIGHT in held:
         return held & {SLIGHT, "complex"}
-    if op.family != "sparse" and op.accuracy is Accuracy.FUNCTION and not op.elementwise:
+    if not (op.is_sparse or op.elementwise):
         held -= {"zero", "negative"}  # among a whole axis of inputs, some always are
     elif not op.elementwise or len(op.elementwise.operands) == 1:
         return held
@@ -161,6 +170,15 @@ def value_masks(values: Array, dtype: str) -> dict[str, Array]:
         "huge": np.isfinite(sizes) & (sizes > high),
         "tiny": (sizes > 0) & (sizes < low),
     }
+
+
+def _of_options(op: Op, case: Case) -> Iterator[str]:
+    """A word that chooses what the op does, such as a mode, is part of the trait."""
+    for name, value in case.options.items():
+        if isinstance(value, str) and name != "dtype" and value != op.choices[name][0]:
+            yield f"{OPTION}{name}={value}"
+        if name in op.defaults:
+            yield f"{OPTION}{name}"
 
 
 def _middling(dtype: str) -> float:

@@ -50,6 +50,11 @@ class Trial:
         self.accuracy = op.accuracy_on(case)
         self._inspections: dict[tuple[Stored, bool], structure.Inspection] = {}
 
+    @property
+    def cost(self) -> int:
+        """How many inputs the referee reads for one element."""
+        return self._subject.cost
+
     def of(self, case: Case) -> "Trial":
         """The same call, with other derivatives."""
         return Trial(self.op, case, self.most_refereed, self.values)
@@ -205,7 +210,7 @@ class Trial:
         }
 
     def _to_referee(self, result: Array, others: Sequence[Outcome]) -> list[int]:
-        most = min(self.most_refereed, max(MOST_INPUTS_READ // max(self._subject.cost, 1), 1))
+        most = min(self.most_refereed, max(MOST_INPUTS_READ // max(self.cost, 1), 1))
         comparable = [
             dense
             for other in (others if result.size > most else ())

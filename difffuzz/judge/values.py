@@ -1,9 +1,13 @@
 """The exact elements of an op's result, and the questions that the referee is asked about them."""
 
+import cmath
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from math import prod
+from typing import NoReturn
 
+from difffuzz.exact.number import OutOfReach, Undecided, Unspecified
 from difffuzz.judge.element import Element
 from difffuzz.judge.inputs import Inputs
 from difffuzz.judge.question import Question, accumulator_for
@@ -13,7 +17,8 @@ from difffuzz.model.case import Case
 from difffuzz.model.dtypes import Shape
 from difffuzz.model.outcome import Returned
 from difffuzz.ops.api import Api
-from difffuzz.ops.op import Op, options_for
+from difffuzz.ops.op import MOST_LISTED, Op
+from difffuzz.ops.options import options_for
 
 
 class Values:
@@ -21,9 +26,10 @@ class Values:
 
     def __init__(self, op: Op, case: Case) -> None:
         self.op, self.case = op, case
-        self.shape, self.pieces = op.plan(case)
+        self.shape, self.pieces, self._given = op.plan(case)
         self.accuracy = op.accuracy_on(case)
         self._formula = partial(op.formula, **options_for(op.formula, case.options))
+        self._scale = op.scale and partial(op.scale, **options_for(op.scale, case.options))
         self._elements: dict[Shape, Element] = {}
 
     @cached_property
@@ -42,8 +48,7 @@ class Values:
 
     def element(self, at: Shape) -> Element:
         if at not in self._elements:
-            pieces = tuple(self.inputs.pick(positions[at]) for positions in self.pieces)
-            self._elements[at] = Element(self._formula, pieces)
+            self._elements[at] = self._element(at)
         return self._elements[at]
 
     def due(self, api: Api, outcome: Returned) -> str | None:
@@ -60,3 +65,24 @@ class Values:
     def hearings(self, api: Api, outcome: Returned) -> Callable[[Shape], Hearing]:
         question = self.questions(api, outcome)
         return lambda at: ValueHearing(self.op, question(at))
+
+    def _element(self, at: Shape) -> Element:
+        given = self._given(at) if self._given else ()
+        formula = partial(self._formula, *given)
+        rows = [positions[at] for positions in self.pieces]
+        try:
+            is_counted = self.op.is_order_free and rows[0].size > MOST_LISTED
+            pieces = self.inputs.count(rows) if is_counted else tuple(map(self.inputs.pick, rows))
+        except OutOfReach as reason:
+            return Element(partial(_refuse, reason), ())
+        element = Element(
+            formula, pieces, scale_formula=self._scale and partial(self._scale, *given)
+        )
+        if self.op.finite_only and not all(cmath.isfinite(x.value) for x in element.inputs):
+            problem = Unspecified("each algorithm makes something else of an inf or NaN")
+            return replace(element, formula=partial(_refuse, problem))
+        return element
+
+
+def _refuse(reason: Undecided, *_: object) -> NoReturn:
+    raise reason.with_traceback(None)

@@ -2,20 +2,32 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from string import ascii_lowercase
 from typing import Self
 
+import numpy as np
+
+from difffuzz.model import numerals
 from difffuzz.model.derivative import Derivative, Mode, nesting_name
 from difffuzz.model.dtypes import Array, Shape, dtype_name, is_inexact
 from difffuzz.model.sparse import Sparse
+from difffuzz.model.views import EXPANDED_AXES, Target, View, fits
 
 # The dtypes that hold Python's own numbers.
 SCALAR_DTYPES = {"float": "float64", "integer": "int64", "bool": "bool", "complex": "complex128"}
+OPERAND_NAMES = ascii_lowercase[:8]
 
 
 @dataclass(frozen=True, eq=False)
 class Dense:
     values: Array
+    view: View = "contiguous"
+
+    def __post_init__(self) -> None:
+        if self.view in EXPANDED_AXES and fits(self.view, self.shape):
+            first = np.take(self.values, [0], EXPANDED_AXES[self.view])
+            object.__setattr__(self, "values", np.broadcast_to(first, self.shape).copy())
 
     @property
     def dtype(self) -> str:
@@ -29,6 +41,12 @@ class Dense:
     def size(self) -> int:
         return self.values.size
 
+    @cached_property
+    def motif(self) -> Array:
+        """The run of numbers that it repeats, which may be all of them."""
+        flat = self.values.ravel()
+        return flat[: numerals.period(flat)]
+
     def to_dense(self) -> Array:
         return self.values
 
@@ -40,8 +58,12 @@ class Scalar(Dense):
     """A Python number, held as a 0-d array of one of SCALAR_DTYPES."""
 
 
+class Index(Dense):
+    """Indices, counts or a mask: it says where the numbers go, and takes no part in promotion."""
+
+
 Operand = Dense | Sparse
-Option = bool | int | float | tuple[int, ...]
+Option = bool | int | float | str | tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +72,18 @@ class Case:
     operands: tuple[Operand, ...]
     options: Mapping[str, Option] = field(default_factory=dict)
     derivatives: tuple[Derivative, ...] = ()  # the innermost first
+    target: Target = "new"
 
     @property
     def arrays(self) -> list[Operand]:
-        """The operands that are not Python numbers."""
-        return [operand for operand in self.operands if not isinstance(operand, Scalar)]
+        """The operands that are neither Python numbers nor indices."""
+        return [operand for operand in self.operands if not isinstance(operand, Scalar | Index)]
+
+    @property
+    def views(self) -> list[View]:
+        """Those of its operands that are not contiguous."""
+        dense = (operand for operand in self.operands if isinstance(operand, Dense))
+        return [operand.view for operand in dense if operand.view != "contiguous"]
 
     @property
     def sparse_operands(self) -> list[Sparse]:
@@ -62,7 +91,8 @@ class Case:
 
     @property
     def dtype(self) -> str:
-        return self.arrays[0].dtype
+        """The first array's. An op that has none is told which to give, or gives indices."""
+        return self.arrays[0].dtype if self.arrays else str(self.options.get("dtype", "int64"))
 
     @property
     def elements(self) -> int:
@@ -116,4 +146,4 @@ class Case:
 
 
 def operand_names(case: Case) -> list[str]:
-    return list(ascii_lowercase[: len(case.operands)])
+    return list(OPERAND_NAMES[: len(case.operands)])

@@ -1,5 +1,6 @@
 """The dtypes, by name, and their limits."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
@@ -18,9 +19,12 @@ FLOATS = ("float32", "float64", "float16", "bfloat16")
 INTEGERS = ("int64", "int32", "int16", "int8", "uint8", "uint16", "uint32", "uint64")
 COMPLEXES = ("complex64", "complex128")
 REALS = FLOATS + INTEGERS
+INEXACT = FLOATS + COMPLEXES
 NUMBERS = REALS + COMPLEXES
 ORDERED = (*REALS, "bool")
 DTYPES = ORDERED + COMPLEXES
+FULL_FLOATS = FLOATS[:2]
+FULL_PRECISION = FULL_FLOATS + COMPLEXES  # those that LAPACK and the FFT libraries have
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(FLOATS, "float"),
@@ -98,3 +102,9 @@ def cast(values: Any, dtype: str) -> Array:
         array = array.real
     with np.errstate(all="ignore"):
         return array.astype(numpy_dtype(dtype))
+
+
+def repeated(values: Array, shape: Shape) -> Array:
+    """As `np.resize`, which takes a second over a million copies."""
+    size = math.prod(shape)
+    return np.tile(values.ravel(), -(-size // max(values.size, 1)))[:size].reshape(shape)

@@ -10,6 +10,7 @@ from difffuzz.model.dtypes import Array, cast, component, dtype_name, kind, nump
 _FLOAT = r"(?:inf|nan(?::0x[0-9a-f]{4,16})?|[0-9]{1,40}(?:\.[0-9]{0,40})?(?:e[+-]?[0-9]{1,4})?)"
 _REAL = re.compile(rf"-?{_FLOAT}")
 _COMPLEX = re.compile(rf"(-?{_FLOAT})([+-]{_FLOAT})j")
+LONGEST_PERIOD = 2**13
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
 
 
@@ -87,14 +88,14 @@ def _read_float(text: str, dtype: str) -> Array:
 
 
 def period(array: Array) -> int:
-    """The length of the shortest run of elements whose repetition fills the array."""
-    size = array.size
-    if size == 0:
-        return 0
+    """The length of the shortest run of elements whose repetition fills the array.
+
+    Only the first LONGEST_PERIOD lengths are tried.
+    """
     data, width = array.tobytes(), array.itemsize
-    elements = np.frombuffer(data, f"V{width}")
+    elements = np.frombuffer(data, f"V{width}")[: LONGEST_PERIOD + 1]
     view = memoryview(data)
-    for length in np.flatnonzero(elements == elements[0])[1:].tolist():
+    for length in np.flatnonzero(elements == elements[:1])[1:].tolist():
         if data.startswith(view[length * width :]):
             return int(length)
-    return size
+    return array.size

@@ -94,6 +94,10 @@ class Sparse:
         """For each element of `values.ravel()`, its flat position in the whole array."""
         return flat_positions(self.element_coords, self.shape)
 
+    @property
+    def motif(self) -> Array:
+        return self.values.ravel()
+
     def to_dense(self) -> Array:
         return scatter(self.shape, self.element_positions, self.values.ravel())
 

@@ -5,11 +5,20 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from difffuzz.model.errors import BadInput
-from difffuzz.ops import elementwise, linalg, reductions, sparse
+from difffuzz.ops import (
+    creation,
+    elementwise,
+    fourier,
+    indexing,
+    linalg,
+    networks,
+    reductions,
+    sparse,
+)
 from difffuzz.ops.aliases import ALIASES
 from difffuzz.ops.op import Op
 
-_MODULES = (sparse, elementwise, reductions, linalg)
+_MODULES = (sparse, elementwise, reductions, indexing, linalg, fourier, networks, creation)
 
 CATALOGUE: dict[str, Op] = {op.name: op for module in _MODULES for op in module.OPS}
 FAMILIES = tuple(dict.fromkeys(op.family for op in CATALOGUE.values()))

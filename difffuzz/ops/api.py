@@ -1,14 +1,29 @@
 """How a library spells an op. A spelling is data; backends/ turns it into text."""
 
+import ast
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
+from typing import Any
 
-from difffuzz.model.case import Case, Option
+from difffuzz.model.case import Case, Option, operand_names
 
 # In `Api.options`, in place of a keyword: the option comes after the operands, or before them.
 POSITIONAL = ""
 LEADING = "^"
+TORCH_AXES = {"axis": "dim", "keepdims": "keepdim"}
+NUMPY_AXES = {"axis": "axis", "keepdims": "keepdims"}
+ALL_OPERANDS = "arrays"  # in a template
+
+# A template that has one of these prefixes stands for the same call in each of its modules.
+_PREFIXES = {
+    "xp": ("jax.numpy", "numpy"),
+    "sp": ("jax.scipy", "scipy"),
+    "F": ("torch.nn.functional",),
+}
+_PATH = re.compile(r"(?<![\w.])(?:torch|jax|numpy|scipy)(?:\.\w+)+(?=\()")
 
 
 class Form(Enum):
@@ -32,9 +47,9 @@ class Api:
     takes: Callable[[Case], bool] = lambda case: True
     # The inputs to one element for which its docs promise a result, if fewer than the op's.
     domain: Callable[..., bool] | None = None
-    fixed: Mapping[str, Option | str] = field(default_factory=dict)  # keywords that it always gets
+    fixed: Mapping[str, Option] = field(default_factory=dict)  # keywords that it always gets
     item: int | None = None  # which of its results is the op's
-    template: str | None = None  # a last resort: the call, of {f}, {a}, {b}... and the options
+    template: str | None = None  # the call written out, as backends/templates.py describes
     promotes: bool = True  # false where operands of different dtypes have no defined result
     coalesces: bool = False  # its result must have sorted, distinct entries
 
@@ -48,5 +63,47 @@ class Api:
     def library(self) -> str:
         return self.path.partition(".")[0]
 
+    @cached_property
+    def is_bare_call(self) -> bool:
+        """Whether its result is the op's as it stands, so that it can be given a target."""
+        if self.template is None:
+            return self.form in (Form.FUNCTION, Form.LIST) and self.item is None
+        match ast.parse(self.template).body:
+            case [ast.Expr(ast.Call(function))]:
+                return ast.unparse(function) == self.path
+        return False
+
     def spells(self, case: Case) -> bool:
-        return case.options.keys() <= self.options.keys() and self.takes(case)
+        if case.target != "new" and not self.is_bare_call:
+            return False
+        last = operand_names(case)[-1:]  # an optional operand comes last
+        has_operands = not (self.template and last) or self._names & {ALL_OPERANDS, *last}
+        return bool(has_operands) and case.options.keys() <= self._names and self.takes(case)
+
+    @cached_property
+    def _names(self) -> set[str]:
+        """Of the options that it has, and the operands that its template mentions."""
+        nodes = ast.walk(ast.parse(self.template or ""))
+        return {*self.options, *(node.id for node in nodes if isinstance(node, ast.Name))}
+
+
+def spelled(text: str, *, implies: str = "", **details: Any) -> list[Api]:
+    """The APIs of a path or a template. `implies` names options that `takes` sees to."""
+    for prefix, modules in _PREFIXES.items():
+        if (pattern := re.compile(rf"(?<![\w.]){prefix}\.")).search(text):
+            texts = (pattern.sub(f"{module}.", text) for module in modules)
+            return [api for x in texts for api in spelled(x, implies=implies, **details)]
+    call = _PATH.search(text)
+    template = text if "(" in text else None
+    details = {"path": call[0] if call else text, "template": template, **details}
+    return [Api(options=dict.fromkeys(implies.split()), **details)]
+
+
+def when(**wanted: Any) -> Callable[[Case], bool]:
+    """For `takes`: each of these options has this value, or is not given."""
+    return lambda case: all(case.options.get(name, x) == x for name, x in wanted.items())
+
+
+def of_ranks(*ranks: int) -> Callable[[Case], bool]:
+    """For `takes`: the operands have these ranks."""
+    return lambda case: tuple(len(x.shape) for x in case.operands) == ranks

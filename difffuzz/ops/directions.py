@@ -34,7 +34,8 @@ def evident_dtype(op: Op, case: Case) -> str | None:
     has_complex_number = any(isinstance(x, Scalar) and x.values.imag.any() for x in case.operands)
     if len(dtypes) > 1 or has_complex_number or op.yields is Yields.UNRULED:
         return None
-    return component(*dtypes) if op.yields is Yields.COMPONENT else dtypes.pop()
+    dtype = str(case.options.get("dtype", *dtypes))
+    return {Yields.COMPONENT: component, Yields.COMPLEX: as_complex}.get(op.yields, str)(dtype)
 
 
 def _cotangent_dtype(op: Op, case: Case, derivative: Derivative) -> str:

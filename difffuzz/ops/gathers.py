@@ -6,21 +6,61 @@ shrinker cut away what that element does not need. Options are keyword-only para
 """
 
 from collections.abc import Callable, Sequence
+from functools import wraps
 from math import prod
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from difffuzz.model.dtypes import Array, Shape
+from difffuzz.model.errors import InvalidCase
+
+NOTHING = -1  # the position of padding, which reads as a zero that is not stored
+MOST_GATHERED = 2**20  # elements of a result
+Indices = Annotated[Array, "the values of an Index operand, and not its positions"]
 
 
 class Gathered(NamedTuple):
     shape: Shape  # of the result
     pieces: Sequence[Array]  # each has that shape, then axes over one element's inputs
+    # From an element's index, what the formula is told before it gets the pieces.
+    given: Callable[[Shape], tuple[Any, ...]] | None = None
 
 
 Gather = Callable[..., Gathered]
+
+
+def check_size(elements: int, most: int = MOST_GATHERED) -> None:
+    if elements > most:
+        raise InvalidCase(f"{elements:,} elements are more than the limit of {most:,}")
+
+
+def need(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise ValueError(otherwise)
+
+
+def moving(function: Callable[..., Any]) -> Gather:
+    """The gather of a function that only moves elements about, and fills in with zeros."""
+
+    @wraps(function)
+    def gather(first: Array, *others: Array, **options: Any) -> Gathered:
+        return broadcast(np.asarray(function(first, *others, **options)))
+
+    return gather
+
+
+def padded(function: Callable[..., Array], *arrays: Array) -> Array:
+    """Apply a NumPy function that fills in with zeros, so that those become NOTHING."""
+    return function(*(x - NOTHING for x in arrays)) + NOTHING
+
+
+def spread(shape: Shape, array: Array, core: int, fresh: int) -> Array:
+    """A piece that gives each element the last `core` axes, whatever its last `fresh` indices."""
+    split = array.ndim - core
+    batch, whole = array.shape[:split], array.shape[split:]
+    return np.broadcast_to(array.reshape(*batch, *(1,) * fresh, *whole), (*shape, *whole))
 
 
 def broadcast(*operands: Array) -> Gathered:
@@ -43,10 +83,25 @@ def reduction(a: Array, *, axis: int | Shape | None = None, keepdims: bool = Fal
     return Gathered(shape, [reduced_last.reshape(*shape, prod(a.shape[i] for i in axes))])
 
 
+def reductions(
+    a: Array, *others: Array, axis: int | Shape | None = None, keepdims: bool = False
+) -> Gathered:
+    """Of several operands, once they are broadcast together."""
+    each = [reduction(x, axis=axis, keepdims=keepdims) for x in np.broadcast_arrays(a, *others)]
+    return Gathered(each[0].shape, [x.pieces[0] for x in each])
+
+
+def fibres(a: Array, axis: int, length: int) -> tuple[Shape, Array]:
+    """The shape with the axis at another length, and the piece with each element's whole fibre."""
+    need(length >= 0, "the axis is too short")
+    lines = np.expand_dims(np.moveaxis(a, axis, -1), axis % a.ndim)
+    shape = tuple(length if i == axis % a.ndim else side for i, side in enumerate(a.shape))
+    return shape, np.broadcast_to(lines, (*shape, a.shape[axis]))
+
+
 def with_fibre(a: Array, *, axis: int) -> Gathered:
     """Each element, and all the elements in line with it along the axis."""
-    fibres = np.expand_dims(np.moveaxis(a, axis, -1), axis % a.ndim)
-    return Gathered(a.shape, [a, np.broadcast_to(fibres, (*a.shape, a.shape[axis]))])
+    return Gathered(a.shape, [a, fibres(a, axis, a.shape[axis])[1]])
 
 
 def halves(a: Array, *, axis: int) -> Gathered:
@@ -67,7 +122,7 @@ def row_and_column(a: Array, b: Array) -> Gathered:
 def addend_row_and_column(addend: Array, a: Array, b: Array) -> Gathered:
     if a.ndim < 2 or b.ndim < 2:
         raise ValueError("the factors are not matrices")
-    shape, factors = row_and_column(a, b)
+    shape, factors, _ = row_and_column(a, b)
     return Gathered(shape, [np.broadcast_to(addend, shape), *factors])
 
 

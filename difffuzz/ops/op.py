@@ -2,29 +2,48 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import cache, cached_property
-from math import isfinite, prod
-from typing import Any
+from functools import cached_property
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 from hypothesis import strategies as st
 
+from difffuzz.exact.number import Ball
+from difffuzz.generate import forms
 from difffuzz.generate.arguments import Arguments
 from difffuzz.generate.elementwise import Elementwise
 from difffuzz.generate.scope import Scope
-from difffuzz.model.case import Case, Option
+from difffuzz.model import views
+from difffuzz.model.case import Case, Dense, Index, Option, Scalar
 from difffuzz.model.derivative import MOST_ORDER
 from difffuzz.model.dtypes import DTYPES, Array, Shape, is_inexact
 from difffuzz.model.errors import InvalidCase
-from difffuzz.ops.api import Api
-from difffuzz.ops.gathers import Gather, Gathered
+from difffuzz.ops import options
+from difffuzz.ops.api import Api, spelled
+from difffuzz.ops.gathers import Gather, Gathered, Indices, check_size
+from difffuzz.ops.options import PEEK, Choices, keywords, options_for
 
-# In a case's inputs, and in its result. It bounds the time and memory that an entry can cost.
-MOST_ELEMENTS = 2**20
+# In a case's inputs. It bounds the time and memory that an entry can cost.
+MOST_ELEMENTS = 2**23
+# A longer row of inputs is counted, where the op allows, and then cannot be differentiated by.
+MOST_LISTED = 2**12
 
 Formula = Callable[..., Any]
+Spelling = Api | str | Sequence[Api]
+
+
+def unchanged(x: Any) -> Any:
+    return x
+
+
+class Scale(NamedTuple):
+    """What the errors of a result are measured against."""
+
+    size: Ball  # a sound result is off by a few eps of this, conditioning included
+    length: Ball  # how far the inputs can move before its slope changes; 0 where it has none
 
 
 class Accuracy(Enum):
@@ -35,6 +54,8 @@ class Accuracy(Enum):
     PRODUCTS = auto()
     SUMMATION = auto()
     FUNCTION = auto()
+    STEPS = auto()
+    NORMWISE = auto()
 
 
 class Yields(Enum):
@@ -43,8 +64,10 @@ class Yields(Enum):
     COMMON = auto()
     COMMON_IF_INEXACT = auto()  # for integers each library has its own idea
     COMPONENT = auto()  # the real counterpart
+    COMPLEX = auto()  # the complex counterpart
     FIRST = auto()  # the first operand's
     BOOL = auto()
+    WHOLE = auto()  # indices or counts, in a dtype of the library's choice
     UNRULED = auto()  # the libraries state no rule
 
 
@@ -62,15 +85,23 @@ class Op:
     gather: Gather
     formula: Formula
     accuracy: Accuracy | Callable[[Case], Accuracy]
-    spellings: Sequence[Api | str]
+    spellings: Sequence[Spelling]
     dtypes: tuple[str, ...] = DTYPES
     yields: Yields = Yields.COMMON
-    requires: Callable[[Case], bool] = lambda case: not case.sparse_operands
+    requires: Callable[[Case], bool] = lambda case: True
     on_reals: bool = True  # false where it is about a dtype's bits, and so has no derivative
+    choices: Choices = field(default_factory=dict)
+    scale: Callable[..., Scale] | None = None  # for NORMWISE: of the same arguments as the formula
+    finite_only: bool = False  # an element that reads an inf or NaN has no right value
+    is_order_free: bool = False  # the formula minds only how often each row of inputs comes
+    is_structured: bool = False  # other numbers in the same shapes would not make a useful case
+    # By operand, a template that gives it back its structure once a derivative has moved it.
+    restoring: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def apis(self) -> tuple[Api, ...]:
-        return tuple(Api(api) if isinstance(api, str) else api for api in self.spellings)
+        groups = (spelled(x) if isinstance(x, str) else x for x in self.spellings)
+        return tuple(api for x in groups for api in ([x] if isinstance(x, Api) else x))
 
     @property
     def names(self) -> list[str]:
@@ -78,7 +109,9 @@ class Op:
 
     @cached_property
     def options(self) -> dict[str, inspect.Parameter]:
-        return _keywords(self.gather) | _keywords(self.formula)
+        found = {name: options.passive(name) for name in self.choices}
+        found |= keywords(self.gather) | keywords(self.formula)
+        return {name: x for name, x in found.items() if name != PEEK}
 
     @cached_property
     def defaults(self) -> dict[str, Option | None]:
@@ -91,10 +124,18 @@ class Op:
         return self.arguments if isinstance(self.arguments, Elementwise) else None
 
     @property
+    def is_sparse(self) -> bool:
+        return self.family == "sparse"
+
+    @property
+    def peeks(self) -> bool:
+        """Whether the shape of its result depends on its numbers."""
+        return PEEK in keywords(self.gather)
+
+    @property
     def is_differentiable(self) -> bool:
-        return (
-            self.on_reals and self.yields is not Yields.BOOL and any(map(is_inexact, self.dtypes))
-        )
+        gives_numbers = self.yields not in (Yields.BOOL, Yields.WHOLE)
+        return self.on_reals and gives_numbers and any(map(is_inexact, self.dtypes))
 
     def accuracy_on(self, case: Case) -> Accuracy:
         if case.derivatives and self.elementwise:
@@ -108,41 +149,50 @@ class Op:
         raise InvalidCase(f"{self.name} has no API called {name[:80]!r}")
 
     def cases(self, scope: Scope) -> st.SearchStrategy[Case]:
-        scope = Scope(tuple(name for name in scope.dtypes if name in self.dtypes), scope.layouts)
+        scope = scope.within(self.dtypes)
 
         @st.composite
-        def case(draw: st.DrawFn) -> Case:
-            operands, options = self.arguments(draw, scope)
-            return Case(self.name, tuple(operands), options)
+        def case(draw: st.DrawFn) -> Case | None:
+            operands, drawn = self.arguments(draw, scope)
+            for name, choices in self.choices.items():
+                if name not in drawn and (name not in self.defaults or draw(st.booleans())):
+                    drawn[name] = draw(st.sampled_from(choices))
+            plain = Case(self.name, tuple(operands), drawn)
+            formed = plain if self.is_sparse else forms.draw_form(draw, plain)
+            valid = (x for x in dict.fromkeys([formed, plain]) if self.result_shape(x) is not None)
+            return next(valid, None)
 
-        return case().filter(self.requires)
+        return case().filter(bool)  # type: ignore[return-value]
 
     def gathered(self, case: Case) -> Gathered:
         """Gather the inputs' positions, which count on through the operands."""
-        positions: list[Array] = []
-        for operand in case.operands:
-            start = sum(earlier.size for earlier in positions)
-            positions.append(np.arange(start, start + operand.size).reshape(operand.shape))
-        return self.gather(*positions, **options_for(self.gather, case.options))
+        arrays: list[Array] = []
+        start = 0
+        for x in case.operands:
+            positions = np.arange(start, start := start + x.size).reshape(x.shape)
+            arrays.append(x.values if isinstance(x, Index) else positions)
+        given = {**case.options, PEEK: [x.values for x in case.operands]}
+        return self.gather(*arrays, **options_for(self.gather, given))
 
     def plan(self, case: Case) -> Gathered:
         """As `gathered`, but raises InvalidCase unless the case is one of this op's."""
         self._check_options(case.options)
-        if not case.arrays or any(array.dtype not in self.dtypes for array in case.arrays):
+        if case.dtype not in self.dtypes or any(x.dtype not in self.dtypes for x in case.arrays):
             raise InvalidCase(f"{self.name} is not defined for these dtypes")
-        _check_size(case.elements)
+        check_size(case.elements, MOST_ELEMENTS)
         try:
             gathered = self.gathered(case)
-            _signature(self.formula).bind(
-                *gathered.pieces, **options_for(self.formula, case.options)
-            )
-            fits = self.requires(case) and (not self.elementwise or self.elementwise.admits(case))
-        except (ValueError, TypeError, IndexError, OverflowError) as error:
+            if not gathered.given:
+                chosen = options_for(self.formula, case.options)
+                options.signature(self.formula).bind(*gathered.pieces, **chosen)
+            fits = self._takes_kinds_of(case) and self.requires(case)
+        except (ValueError, TypeError, LookupError, ArithmeticError) as error:
             shapes = ", ".join(str(operand.shape) for operand in case.operands)
             raise InvalidCase(f"{self.name} does not take shapes {shapes}: {error}") from None
         if not fits:
             raise InvalidCase(f"{self.name} does not take operands or options of these kinds")
-        _check_size(prod(gathered.shape))
+        check_size(prod(gathered.shape))
+        self._check_form(case, gathered.shape)
         if case.derivatives:
             self._check_derivatives(case, gathered)
         return gathered
@@ -154,40 +204,57 @@ class Op:
         except InvalidCase:
             return None
 
+    def _takes_kinds_of(self, case: Case) -> bool:
+        places = {place for place, x in enumerate(case.operands) if isinstance(x, Index)}
+        if places != {place for place in self._index_places if place < len(case.operands)}:
+            return False
+        has_scalars = any(isinstance(x, Scalar) for x in case.operands)
+        if self.is_sparse or self.elementwise:
+            is_admitted = not self.elementwise or self.elementwise.admits(case)
+            return is_admitted and bool(case.arrays)
+        return not (has_scalars or case.sparse_operands)
+
+    @cached_property
+    def _index_places(self) -> list[int]:
+        parameters = enumerate(options.signature(self.gather).parameters.values())
+        return [place for place, x in parameters if x.annotation in (Indices, Indices | None)]
+
+    def _check_form(self, case: Case, shape: Shape) -> None:
+        dense = [x for x in case.operands if isinstance(x, Dense)]
+        if not all(views.fits(x.view, x.shape) for x in dense):
+            raise InvalidCase("an operand has too few axes for its view")
+        if case.target != "new" and (case.derivatives or self.is_sparse):
+            raise InvalidCase("only a plain dense call can be given a target")
+        if case.target == "strided-out" and not shape:
+            raise InvalidCase("a result with no axes has no strides")
+        if case.target == "in-place" and not forms.can_be_overwritten(case, shape):
+            raise InvalidCase("the first operand cannot hold the result")
+
     def _check_derivatives(self, case: Case, gathered: Gathered) -> None:
         variables = case.variables if self.is_differentiable else []
         if case.order > MOST_ORDER or any(each.wrt not in variables for each in case.derivatives):
             raise InvalidCase(f"{self.name} has no such derivative")
-        _check_size(sum(piece.size for piece in gathered.pieces))  # reverse mode searches them
+        check_size(sum(piece.size for piece in gathered.pieces))  # reverse mode searches them
+        if self.is_order_free:
+            check_size(max(x.shape[-1] for x in gathered.pieces), MOST_LISTED)
 
-    def _check_options(self, options: Mapping[str, Option]) -> None:
-        if unknown := options.keys() - self.options.keys():
+    def _check_options(self, given: Mapping[str, Option]) -> None:
+        if unknown := given.keys() - self.options.keys():
             raise InvalidCase(f"{self.name} has no option {min(unknown)[:40]!r}")
-        if missing := self.options.keys() - self.defaults.keys() - options.keys():
+        if missing := self.options.keys() - self.defaults.keys() - given.keys():
             raise InvalidCase(f"{self.name} needs the option {min(missing)}")
-        for name, value in options.items():
-            default = self.defaults.get(name)
-            takes_floats = self.options[name].annotation in (float, float | None)
-            is_sound = isinstance(value, bool) == isinstance(default, bool) and (
-                not isinstance(value, float) or (takes_floats and isfinite(value))
-            )
+        for name, value in given.items():
+            is_sound = options.can_be(value, self.options[name], self.choices.get(name))
             if not is_sound or (isinstance(value, tuple) and self.elementwise):
-                raise InvalidCase(f"the option {name} of {self.name} cannot be {value}")
+                known = ", ".join(map(str, self.choices.get(name, ())))
+                problem = f"the option {name} of {self.name} cannot be {str(value)[:40]}"
+                raise InvalidCase(f"{problem}. It can be: {known}" if known else problem)
 
 
-def options_for(function: Callable[..., Any], options: Mapping[str, Option]) -> dict[str, Option]:
-    return {name: value for name, value in options.items() if name in _keywords(function)}
+def family(name: str, **shared: Any) -> Callable[..., Op]:
+    """A function that declares its ops from a name, a formula and spellings."""
 
+    def declare(op: str, formula: Formula, *spellings: Spelling, **details: Any) -> Op:
+        return Op(op, name, formula=formula, spellings=spellings, **{**shared, **details})
 
-_signature = cache(inspect.signature)
-
-
-@cache
-def _keywords(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    parameters = _signature(function).parameters.values()
-    return {each.name: each for each in parameters if each.kind is each.KEYWORD_ONLY}
-
-
-def _check_size(elements: int) -> None:
-    if elements > MOST_ELEMENTS:
-        raise InvalidCase(f"{elements:,} elements are more than the limit of {MOST_ELEMENTS:,}")
+    return declare

@@ -9,11 +9,11 @@ from difffuzz.backends.dialects.base import Dialect
 from difffuzz.backends.literals import nested_text, number_text
 from difffuzz.backends.program import Program
 from difffuzz.campaign.describe import MOST_SHOWN
-from difffuzz.exact.number import Number, Pole, Undecided
+from difffuzz.exact.number import AnyOf, Number, Pole, Undecided
 from difffuzz.judge import special_values, structure
 from difffuzz.judge.trial import Trial
 from difffuzz.model import numerals
-from difffuzz.model.case import SCALAR_DTYPES
+from difffuzz.model.case import OPERAND_NAMES, SCALAR_DTYPES
 from difffuzz.model.dtypes import Array, PyNumber, Shape, cast, is_inexact, kind, numpy_dtype
 from difffuzz.model.finding import Finding
 from difffuzz.model.sparse import BY_COLUMN, Sparse
@@ -24,6 +24,7 @@ from difffuzz.ops.op import Accuracy
 _MESSAGE = 'f"got {got}, expected {want}"'
 _IN_ORDER = "indices == sorted(indices)"
 _DISTINCT = "all(indices.count(index) == 1 for index in indices)"
+_ROUNDED = (Accuracy.FUNCTION, Accuracy.STEPS, Accuracy.NORMWISE)
 _SMALL = range(-127, 128)  # every dtype's arithmetic is exact on these
 
 
@@ -60,10 +61,13 @@ def _value(finding: Finding, dialect: Dialect, trial: Trial) -> list[str]:
 
     element = f"{dense}[{', '.join(map(str, fault.at))}]" if fault.at else dense
     want = numerals.read(fault.want, dtype)
+    if isinstance(truth := _truth(trial, fault.at or (), want.item()), AnyOf):
+        choices = f"want = {list(truth.choices)}  # any of these"
+        return [f"got = {element}.item()", choices, f"assert got in want, {_MESSAGE}"]
     if fault.key.symptom == ZERO_SIGN:
         return _equal(f"str({element}.item())", f'"{want.item()}"')
     if not cmath.isfinite(want.item()):
-        test = _special_test(want.item(), trial, fault.at or ())
+        test = _special_test(want.item(), truth)
         expected = numerals.shown(want, dtype)
         return [f"got = {element}.item()", f'assert {test}, f"got {{got}}, expected {expected}"']
     if not fault.allowed:
@@ -77,12 +81,15 @@ def _value(finding: Finding, dialect: Dialect, trial: Trial) -> list[str]:
     ]
 
 
-def _special_test(want: PyNumber, trial: Trial, at: Shape) -> str:
-    """As judge/special_values.py has it."""
+def _truth(trial: Trial, at: Shape, recorded: PyNumber) -> Number:
     try:
-        truth = trial.element(at).truth
+        return trial.element(at).truth
     except Undecided:
-        truth = Number.of(want)
+        return Number.of(recorded)
+
+
+def _special_test(want: PyNumber, truth: Number) -> str:
+    """As judge/special_values.py has it."""
     if isinstance(truth, Pole):
         return "not abs(got) < inf"
     if special_values.has_free_parts(want, truth) and cmath.isinf(want):
@@ -102,11 +109,13 @@ def _special_test(want: PyNumber, trial: Trial, at: Shape) -> str:
 
 def _exact_result(trial: Trial, dtype: str) -> Array | None:
     """The whole result, if it is small and no sound library would have to round on the way."""
-    is_rounded = trial.accuracy is Accuracy.FUNCTION or trial.case.derivatives
+    is_rounded = trial.accuracy in _ROUNDED or trial.case.derivatives
     if prod(trial.shape) > MOST_SHOWN or is_rounded:
         return None
+    if any(isinstance(_truth(trial, at, 0), AnyOf) for at in np.ndindex(*trial.shape)):
+        return None
     numbers = [trial.truth(at, "complex128") for at in np.ndindex(*trial.shape)]
-    numbers += [x for operand in trial.case.operands for x in operand.values.ravel().tolist()]
+    numbers += [x for operand in trial.case.operands for x in operand.motif.tolist()]
     if not all(x is not None and x.real in _SMALL and x.imag in _SMALL for x in numbers):
         return None
     rounded = [trial.truth(at, dtype) for at in np.ndindex(*trial.shape)]
@@ -128,7 +137,7 @@ def _no_internal_assertion(finding: Finding, dialect: Dialect, program: Program)
 
 def _unchanged(finding: Finding, dialect: Dialect, program: Program) -> list[str]:
     place = finding.fault.operand or 0
-    name = program.operands[place]
+    name = OPERAND_NAMES[place]
     dense = dialect.to_dense(name) if isinstance(finding.case.operands[place], Sparse) else name
     return [
         *program.setup,

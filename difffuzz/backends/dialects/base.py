@@ -10,11 +10,14 @@ from difffuzz.model import numerals
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES, Array, Shape, dtype_name
 from difffuzz.model.sparse import Sparse
+from difffuzz.model.views import View
+from difffuzz.ops.api import Api
 
 Write = Callable[[Array], str]
 
 # Past this many elements, an array that repeats itself is written as a formula.
 MOST_LISTED = 12
+UNWRITTEN = 77  # what an `out=` buffer holds before the call
 
 
 class Import(NamedTuple):
@@ -40,6 +43,8 @@ class Dialect(ABC):
     layouts: ClassVar[tuple[str, ...]]
     dtypes: ClassVar[tuple[str, ...]] = DTYPES
     namespace: ClassVar[str]  # where its dtypes, `zeros`, `full` and `result_type` live
+
+    has_strides: ClassVar[bool] = True  # and arrays that can be written to
 
     # What in an exception's text, besides an AssertionError, marks a failed internal assertion.
     internal_marker: ClassVar[str | None] = None
@@ -79,6 +84,42 @@ class Dialect(ABC):
         """An array filled by repeating a 1-d array of this length."""
         return f"{self.namespace}.resize({pattern}, {shape})"
 
+    def restrided(self, name: str, view: View, rank: int) -> str:
+        """The same numbers, laid out in memory as the view says."""
+        if view == "sliced":
+            return (
+                f"{self.namespace}.stack([{name}, {self.namespace}.ones_like({name})], -1)[..., 0]"
+            )
+        if view == "transposed":
+            return f"{self.packed(f'{name}.mT')}.mT"
+        axes = tuple(range(rank))
+        there, back = (1, -1) if view == "channels-last" else (axes, axes[::-1])
+        moved = self.packed(f"{self.namespace}.moveaxis({name}, {there}, {back})")
+        return f"{self.namespace}.moveaxis({moved}, {back}, {there})"
+
+    def packed(self, expression: str) -> str:
+        """A contiguous copy."""
+        return f"{expression}.copy()"
+
+    def buffer(self, like: str, *, strided: bool) -> str:
+        """An array to give as `out=`."""
+        space = self.namespace
+        if strided:
+            return f"{space}.full_like({space}.stack([{like}] * 2, -1), {UNWRITTEN})[..., 0]"
+        return f"{space}.full_like({like}, {UNWRITTEN})"
+
+    def in_place(self, call: str, name: str) -> str:
+        """The call, made to overwrite its first operand."""
+        return f"{call[:-1]}, out={name})"
+
+    def works_in_place(self, api: Api, *, is_elementwise: bool) -> bool:
+        """Whether `in_place` gives a call that has a defined result, if it is accepted."""
+        return is_elementwise
+
+    def needs(self, api: Api) -> tuple[str, ...]:
+        """Modules that it imports on first use, which takes so long as to look like a hang."""
+        return ()
+
     def densified(self, expression: str) -> str:
         """A dense array, whether or not this one is sparse."""
         return self.to_dense(expression)
@@ -99,9 +140,10 @@ class Dialect(ABC):
     def expresses(self, case: Case) -> bool:
         if case.derivatives and not self.transforms:
             return False
-        return all(operand.dtype in self.dtypes for operand in case.operands) and all(
-            map(self.holds, case.sparse_operands)
-        )
+        if case.target != "new" and not self.has_strides:
+            return False
+        dtypes = {case.options.get("dtype", case.dtype), *(x.dtype for x in case.operands)}
+        return dtypes <= set(self.dtypes) and all(map(self.holds, case.sparse_operands))
 
     def dtype(self, dtype: str) -> str:
         return f"{self.namespace}.{dtype}"

@@ -19,6 +19,7 @@ class JaxDialect(Dialect):
     layouts = ("coo", "csr")
     namespace = "jnp"
     internal_marker = "INTERNAL: "
+    has_strides = False
     compiles = True
     environment = MappingProxyType({"JAX_PLATFORMS": "cpu"})
     transforms = "jax"

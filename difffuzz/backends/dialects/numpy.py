@@ -3,6 +3,7 @@ from collections.abc import Mapping
 from difffuzz.backends.dialects.base import Dialect, Import, Parts, Write, is_plain
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.sparse import COMPRESSED, Sparse
+from difffuzz.ops.api import Api
 
 _INFERRED = ("float64", "int64", "bool", "complex128")
 
@@ -12,6 +13,7 @@ class NumPyDialect(Dialect):
     libraries = ("numpy", "scipy")
     imports = (
         Import("numpy", "np", "import numpy as np"),
+        Import("scipy", "scipy", "import scipy"),
         Import("scipy.sparse", "sparse", "from scipy import sparse"),
         Import("scipy.special", "special", "from scipy import special"),
     )
@@ -21,6 +23,11 @@ class NumPyDialect(Dialect):
 
     def without_vectors(self, vectors: str) -> Mapping[str, str]:
         return {"NPY_DISABLE_CPU_FEATURES": vectors}
+
+    def needs(self, api: Api) -> tuple[str, ...]:
+        module = ".".join(api.path.split(".")[:2])
+        is_lazy = api.library == "scipy" and all(x.module != module for x in self.imports)
+        return (module,) if is_lazy else ()
 
     def holds(self, array: Sparse) -> bool:
         is_flat = not (array.dense_shape or array.batch_shape)

@@ -4,6 +4,7 @@ from math import prod
 from difffuzz.backends.dialects.base import Dialect, Import, Parts, Write, is_plain
 from difffuzz.model.dtypes import Shape
 from difffuzz.model.sparse import BY_COLUMN, COMPRESSED, Sparse
+from difffuzz.ops.api import Api
 
 _INFERRED = ("float32", "int64", "bool", "complex64")
 
@@ -11,7 +12,10 @@ _INFERRED = ("float32", "int64", "bool", "complex64")
 class TorchDialect(Dialect):
     name = "torch"
     libraries = ("torch",)
-    imports = (Import("torch", "torch", "import torch"),)
+    imports = (
+        Import("torch", "torch", "import torch"),
+        Import("torch.nn.functional", "F", "import torch.nn.functional as F"),
+    )
     layouts = ("coo", *COMPRESSED)
     namespace = "torch"
     internal_marker = "INTERNAL ASSERT FAILED"
@@ -34,6 +38,19 @@ class TorchDialect(Dialect):
     def repeated(self, pattern: str, length: int, shape: Shape) -> str:
         size = prod(shape)
         return f"{pattern}.repeat({-(-size // length)})[:{size}].reshape({shape})"
+
+    def packed(self, expression: str) -> str:
+        return f"{expression}.contiguous()"
+
+    def in_place(self, call: str, name: str) -> str:
+        function, _, arguments = call.partition("(")
+        if function.startswith("F."):
+            return f"{call[:-1]}, inplace=True)"
+        return f"torch.Tensor.{function.rpartition('.')[2]}_({arguments}"
+
+    def works_in_place(self, api: Api, *, is_elementwise: bool) -> bool:
+        takes_a_first = not api.template or f"{api.path}(a" in api.template
+        return takes_a_first and not api.path.startswith(("torch.linalg.", "torch.fft."))
 
     def sparse(self, array: Sparse, write: Write) -> str:
         if is_plain(array) and array.dtype not in ("uint16", "uint32", "uint64"):

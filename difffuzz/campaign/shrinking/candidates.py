@@ -12,6 +12,7 @@ from difffuzz.model.case import Case, Operand
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.sparse import Sparse
 from difffuzz.model.verdict import Fault
+from difffuzz.ops.gathers import NOTHING
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +54,9 @@ class Failure:
         positions: list[list[int]] = [[] for _ in self.case.operands]
         if self.fault.at is not None:
             for given in self.trial.element(self.fault.at).inputs:
-                place, position = self.trial.values.inputs.locate(given.position)
-                positions[place].append(position)
+                if given.position != NOTHING:
+                    place, position = self.trial.values.inputs.locate(given.position)
+                    positions[place].append(position)
         return positions
 
 

@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from difffuzz.model.case import SCALAR_DTYPES, Dense, Operand, Scalar
+from difffuzz.model.case import SCALAR_DTYPES, Dense, Index, Operand, Scalar
 from difffuzz.model.dtypes import Array, Shape, cast, kind
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.sparse import BLOCKED, Sparse, arrange
 
 
-def take(operand: Operand, axis: int, keep: Sequence[int]) -> Operand:
+def take(operand: Operand, axis: int, keep: Sequence[int] | Array) -> Operand:
     """Keep these places along the axis. A place may be kept more than once."""
     if isinstance(operand, Dense):
-        return Dense(np.take(operand.values, keep, axis))
+        return _reshaped(operand, np.take(operand.values, keep, axis))
     new_places = defaultdict(list)
     for new, old in enumerate(keep):
         new_places[old].append(new)
@@ -30,7 +30,7 @@ def take(operand: Operand, axis: int, keep: Sequence[int]) -> Operand:
 def without_axis(operand: Operand, axis: int) -> Operand:
     """The axis must have length 1."""
     if isinstance(operand, Dense):
-        return Dense(operand.values.squeeze(axis))
+        return _reshaped(operand, operand.values.squeeze(axis))
     shape = operand.shape[:axis] + operand.shape[axis + 1 :]
     coords = np.delete(operand.element_coords, axis, axis=1)
     sparse_axes = max(operand.sparse_axes - (axis < operand.sparse_axes), min(len(shape), 1))
@@ -39,7 +39,7 @@ def without_axis(operand: Operand, axis: int) -> Operand:
 
 def with_leading_axis(operand: Operand) -> Operand:
     if isinstance(operand, Dense):
-        return Dense(operand.values[None])
+        return _reshaped(operand, operand.values[None])
     coords = np.insert(operand.coords, 0, 0, axis=1)
     return replace(operand, shape=(1, *operand.shape), coords=coords)
 
@@ -95,8 +95,14 @@ def without_entries(array: Sparse, dropped: Sequence[int]) -> Sparse:
 
 
 def in_dtype(operand: Operand, dtype: str) -> Operand:
+    if isinstance(operand, Index):
+        return operand
     held = SCALAR_DTYPES[kind(dtype)] if isinstance(operand, Scalar) else dtype
     return operand.with_values(cast(operand.values, held))
+
+
+def _reshaped(like: Dense, values: Array) -> Dense:
+    return Dense(values) if isinstance(like, Scalar) else like.with_values(values)
 
 
 def _rebuilt(

@@ -10,9 +10,11 @@ import numpy as np
 
 from difffuzz.campaign.shrinking import edits
 from difffuzz.campaign.shrinking.candidates import Failure, all_then_each, chunks, edited, if_sparse
+from difffuzz.generate.values import VAST
 from difffuzz.model.case import Case, Operand, Option, Scalar
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.sparse import Sparse
+from difffuzz.ops.op import Op
 
 Axis = tuple[int, int]  # an operand's place, and one of its axes
 Options = Mapping[str, Option]
@@ -44,8 +46,10 @@ def crop(failure: Failure) -> Iterator[Case]:
     case = failure.case
     blocks = {side for array in case.sparse_operands for side in array.block}
     for length, axes in sorted(_axes_by_length(case).items(), reverse=True):
-        for chunk in chunks(length, blocks):
-            keep = [*range(chunk.start), *range(chunk.stop, length)]
+        # A vast array stays a formula only if it is cut at its end, and each try is costly.
+        ends = (range(length - length // parts, length) for parts in (2, 4))
+        for chunk in ends if length > VAST else chunks(length, blocks):
+            keep = np.r_[: chunk.start, chunk.stop : length]
             for group in _groups(axes):
                 for cropped in _along(case, group, partial(edits.take, keep=keep)):
                     yield from _made_valid(failure, cropped)
@@ -64,7 +68,8 @@ def drop_axes(failure: Failure) -> Iterator[Case]:
 
 def drop_operands(failure: Failure) -> Iterator[Case]:
     operands = failure.case.operands
-    for place in range(len(operands) if len(operands) > 2 else 0):
+    varied = {each.wrt for each in failure.case.derivatives}
+    for place in range(max(varied, default=-1) + 1, len(operands) if len(operands) > 1 else 0):
         yield replace(failure.case, operands=operands[:place] + operands[place + 1 :])
 
 
@@ -104,27 +109,28 @@ def flatten(failure: Failure) -> Iterator[Case]:
 
 
 def plainer_options(failure: Failure) -> Iterator[Case]:
-    return (replace(failure.case, options=options) for options in _varied(failure.case.options))
+    case = failure.case
+    return (replace(case, options=options) for options in _varied(failure.trial.op, case.options))
 
 
 def _made_valid(failure: Failure, case: Case) -> Iterator[Case]:
     """The case, or if its options no longer fit its shapes, a few with options that do."""
     op = failure.trial.op
-    variants = (replace(case, options=options) for options in _varied(case.options))
+    variants = (replace(case, options=options) for options in _varied(op, case.options))
     if op.result_shape(case) is not None:
         yield case
     else:
         yield from islice((each for each in variants if op.result_shape(each) is not None), 4)
 
 
-def _varied(options: Options) -> Iterator[Options]:
+def _varied(op: Op, options: Options) -> Iterator[Options]:
     for name, value in options.items():
         yield {other: options[other] for other in options if other != name}
-        yield from ({**options, name: plainer} for plainer in _plainer(value))
+        yield from ({**options, name: x} for x in op.choices.get(name) or _plainer(value))
 
 
 def _plainer(value: Option) -> Iterator[Option]:
-    if isinstance(value, bool | float):
+    if isinstance(value, bool | float | str):
         return
     if isinstance(value, int):
         yield from (0, 1, 2, -1, value // 2, abs(value) - 1)

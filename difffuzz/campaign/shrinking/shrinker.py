@@ -14,9 +14,10 @@ from difffuzz.campaign.shrinking import (
 from difffuzz.campaign.shrinking.candidates import Failure, Pass
 from difffuzz.campaign.shrinking.connection import Test, are_connected
 from difffuzz.campaign.shrinking.simplicity import complexity, demands
+from difffuzz.generate.values import VAST
 from difffuzz.judge.traits import OF_VALUES, SLIGHT
 from difffuzz.judge.trial import MOST_REFEREED, Trial
-from difffuzz.model.case import Case
+from difffuzz.model.case import Case, Dense
 from difffuzz.model.dtypes import Shape
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.verdict import SEVERITIES
@@ -30,6 +31,7 @@ _ALL_DIGITS = 0.5  # a relative error
 # Passes that shed traits come first: they settle the key, and a known key ends the work.
 PASSES: tuple[Pass, ...] = (
     derivative_passes.lower_order,
+    storage_passes.plainer_forms,
     element_passes.few_elements,
     derivative_passes.plainer_modes,
     derivative_passes.constant_directions,
@@ -51,6 +53,13 @@ PASSES: tuple[Pass, ...] = (
     storage_passes.drop_entries,
     derivative_passes.plainer_directions,
     value_passes.rounder_numbers,
+)
+# Each try on a vast case is costly, and its entry can be saved only once it is a short formula.
+FIRST_IF_VAST: tuple[Pass, ...] = (
+    storage_passes.plainer_forms,
+    shape_passes.isolate,
+    value_passes.repetition,
+    shape_passes.crop,
 )
 
 
@@ -104,7 +113,10 @@ class Shrinker:
         progress = True
         while progress:
             progress = False
-            for shrink_pass in PASSES:
+            for shrink_pass in (
+                *(FIRST_IF_VAST if self.best.case.elements > VAST else ()),
+                *PASSES,
+            ):
                 while not is_known(self.best) and self._step(shrink_pass):
                     progress = True
 
@@ -140,7 +152,8 @@ class Shrinker:
 
     def _candidates(self, shrink_pass: Pass) -> Iterator[Case]:
         """Numbers can agree by chance and hide the fault, so each gets a second try with others."""
-        any_numbers_do = not self.best.fault.key.traits & OF_VALUES.keys()
+        is_cheap = self.best.case.elements <= VAST
+        any_numbers_do = is_cheap and not self.best.fault.key.traits & OF_VALUES.keys()
         for case in shrink_pass(self.best):
             yield case
             if any_numbers_do:
@@ -196,8 +209,9 @@ def _own_inputs(failure: Failure) -> str:
 
 
 def _fingerprint(case: Case) -> str:
-    contents = [(type(x), x.dtype, x.shape, hash(x.values.tobytes())) for x in case.operands]
+    contents = [(type(x), x.dtype, x.shape, hash(x.motif.tobytes())) for x in case.operands]
+    views = [x.view for x in case.operands if isinstance(x, Dense)]
     storage = [
         (x.layout, x.values.shape, x.coords.tobytes(), x.uncoalesced) for x in case.sparse_operands
     ]
-    return repr((contents, storage, case.options, case.derivatives))
+    return repr((contents, storage, case.options, case.derivatives, views, case.target))

@@ -1,6 +1,7 @@
 """The one order of simplicity. Every step of a shrink goes down it, so every shrink ends."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -12,6 +13,7 @@ from difffuzz.model.case import Case, Operand, Option
 from difffuzz.model.derivative import nestings
 from difffuzz.model.dtypes import DTYPES, PyNumber, cast, float_format, is_inexact
 from difffuzz.model.sparse import LAYOUTS, Sparse
+from difffuzz.model.views import TARGETS, VIEWS
 from difffuzz.ops.op import Op
 
 # A case has some layout and some kind of dtype, and a sparse operand made dense stays broadcast.
@@ -42,6 +44,8 @@ def complexity(op: Op, case: Case) -> Complexity:
     fixed = demands(every) | ({"subnormal"} if any(map(_has_subnormal, case.operands)) else set())
     rank = (
         case.order,
+        TARGETS.index(case.target),
+        sum(map(VIEWS.index, case.views)),
         nestings(case.order).index(tuple(each.mode for each in case.derivatives)),
         len(fixed),
         sum(each.wrt * (case.order - level) for level, each in enumerate(case.derivatives)),
@@ -54,10 +58,10 @@ def complexity(op: Op, case: Case) -> Complexity:
         sum(sum(operand.shape) for operand in case.operands),
         sum(DTYPES.index(operand.dtype) for operand in case.operands),
         sum(array.values.size + sum(array.block) for array in case.sparse_operands),
-        sum(map(_option_cost, case.options.values())),
+        sum(_option_cost(x, op.choices.get(name, ())) for name, x in case.options.items()),
         sum(_direction_cost(each.direction) for each in case.derivatives),
         sum(map(_values_cost, case.operands)),
-        not isinstance(case.operands[0], Sparse),
+        not any(isinstance(operand, Sparse) for operand in case.operands[:1]),
     )
     return Complexity(fixed, rank)
 
@@ -65,11 +69,13 @@ def complexity(op: Op, case: Case) -> Complexity:
 def _has_subnormal(operand: Operand) -> bool:
     if not is_inexact(operand.dtype):
         return False
-    sizes = np.abs(cast(operand.values, "complex128").ravel().view(np.float64))
+    sizes = np.abs(cast(operand.motif, "complex128").view(np.float64))
     return bool(((sizes > 0) & (sizes < float_format(operand.dtype).tiny)).any())
 
 
-def _option_cost(value: Option) -> int:
+def _option_cost(value: Option, choices: Sequence[Option] = ()) -> int:
+    if isinstance(value, str) or choices:
+        return 1 + choices.index(value)
     if isinstance(value, tuple):
         return 1 + sum(4 + _option_cost(each) for each in value)
     return 1 + 2 * math.ceil(abs(value)) + 3 * (value < 0)
@@ -81,9 +87,7 @@ def _direction_cost(numbers: tuple[complex, ...]) -> int:
 
 
 def _values_cost(operand: Operand) -> int:
-    values = operand.values.ravel()
-    if values.size > MOST_READ_SINGLY:
-        values = values[: numerals.period(values)]
+    values = operand.motif if operand.values.size > MOST_READ_SINGLY else operand.values.ravel()
     if values.size > MOST_READ_SINGLY:
         return 100 * values.size
     return sum(_number_cost(value, operand.dtype) for value in values.tolist())

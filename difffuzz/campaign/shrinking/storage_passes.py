@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,9 +13,24 @@ from difffuzz.model.case import Case, Dense, Operand, Scalar
 from difffuzz.model.dtypes import DTYPES, as_complex, cast, component, kind
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.sparse import LAYOUTS, Sparse
+from difffuzz.model.views import TARGETS, VIEWS, View
 
 # The search meets an elementwise fault in every dtype anyway, and each try may cost a compile.
 _PLAINEST = ("float32", "float64", "int64", "complex64")
+
+
+def plainer_forms(failure: Failure) -> Iterator[Case]:
+    """Contiguous operands and a new result, or at least a plainer view or target."""
+    case = failure.case
+
+    def viewed(view: View, operand: Operand) -> Operand:
+        if isinstance(operand, Dense) and operand.view != "contiguous":
+            return replace(operand, view=view)
+        return operand
+
+    yield from (replace(case, target=target) for target in TARGETS[: TARGETS.index(case.target)])
+    for view in VIEWS if case.views else ():
+        yield from all_then_each(case, partial(viewed, view))
 
 
 def tidy_entries(failure: Failure) -> Iterator[Case]:

@@ -10,8 +10,8 @@ import numpy as np
 from difffuzz.campaign.shrinking.candidates import Failure, all_then_each, edited
 from difffuzz.campaign.shrinking.simplicity import MOST_READ_SINGLY
 from difffuzz.judge.traits import OF_VALUES, value_masks
-from difffuzz.model.case import Case, Operand
-from difffuzz.model.dtypes import Array, PyNumber, cast, kind
+from difffuzz.model.case import Case, Dense, Index, Operand
+from difffuzz.model.dtypes import Array, PyNumber, cast, kind, repeated
 
 
 def counted(case: Case) -> Case:
@@ -42,25 +42,37 @@ def repetition(failure: Failure) -> Iterator[Case]:
     def constant(place: int, operand: Operand) -> Operand:
         if not reads[place] or operand.values.size <= 1:
             return operand
-        value = operand.to_dense().ravel()[reads[place][0]]
-        return operand.with_values(np.full_like(operand.values, value))
+        return _repeating(operand, operand.to_dense().ravel()[reads[place][0]])
+
+    def lone(trait: str, operand: Operand) -> Operand:
+        """Ones, and in each run of them the first number that has the trait, where it stood."""
+        places = np.flatnonzero(value_masks(operand.motif, operand.dtype)[trait])[:1]
+        return (
+            _repeating(operand, np.append(np.ones(sum(places)), operand.motif[places]))
+            if len(places)
+            else operand
+        )
 
     def repeating(period: int, operand: Operand) -> Operand:
-        return operand.with_values(np.resize(operand.values.ravel()[:period], operand.values.shape))
+        return _repeating(operand, operand.values.ravel()[:period])
 
     yield from edited(case, constant)
+    for trait in sorted(failure.fault.key.traits & OF_VALUES.keys()):
+        yield from all_then_each(case, partial(lone, trait))
     for period in (1, 2, 3, 8, MOST_READ_SINGLY, 256):
         yield from all_then_each(case, partial(repeating, period))
 
 
 def rounder_numbers(failure: Failure) -> Iterator[Case]:
     """Each value in turn: in a small array wherever it stands, in a large one all its copies."""
+    for digits in () if failure.trial.op.elementwise else (1, 2, 3):
+        yield from all_then_each(failure.case, _mapped(partial(_all_rounded, digits)))
     for place, operand in enumerate(failure.case.operands):
         values = operand.values
         if values.size <= MOST_READ_SINGLY:
             masks = [np.arange(values.size).reshape(values.shape) == i for i in range(values.size)]
         else:
-            masks = [values == each for each in np.unique(values)[:MOST_READ_SINGLY]]
+            masks = [values == each for each in np.unique(operand.motif)[:MOST_READ_SINGLY]]
         for mask in (mask for mask in masks if mask.any()):
             value = values[mask].item(0)
             plainer = () if failure.fault.key.is_hang else _plainer(value)
@@ -70,23 +82,37 @@ def rounder_numbers(failure: Failure) -> Iterator[Case]:
 
 
 def _counting(operand: Operand, start: int = 0) -> Operand:
-    numbers = (start + np.arange(operand.values.size)).reshape(operand.values.shape) % 9 + 1
+    numbers = (start + np.arange(9)) % 9 + 1
     is_complex = kind(operand.dtype) == "complex"
-    return operand.with_values(cast(numbers + 1j if is_complex else numbers, operand.dtype))
+    return _repeating(operand, numbers + 1j if is_complex else numbers)
+
+
+def _repeating(operand: Operand, motif: Array) -> Operand:
+    if isinstance(operand, Index):
+        return operand
+    return operand.with_values(repeated(cast(motif, operand.dtype), operand.values.shape))
 
 
 def _without(trait: str, operand: Operand) -> Operand:
-    has_it = value_masks(operand.values, operand.dtype)[trait]
-    return operand.with_values(np.where(has_it, _counting(operand, 1).values, operand.values))
+    # A small array is taken whole, so that equal numbers can part.
+    motif = operand.motif if operand.values.size > MOST_READ_SINGLY else operand.values.ravel()
+    plain = _counting(Dense(motif), 1).values
+    return _repeating(operand, np.where(value_masks(motif, operand.dtype)[trait], plain, motif))
 
 
 def _mapped(function: Callable[[Array], Array]) -> Callable[[Operand], Operand]:
     def edit(operand: Operand) -> Operand:
         with np.errstate(all="ignore"):
-            values = cast(operand.values, "complex128")
-            return operand.with_values(cast(function(values), operand.dtype))
+            return _repeating(operand, function(cast(operand.motif, "complex128")))
 
     return edit
+
+
+def _all_rounded(digits: int, values: Array) -> Array:
+    """To so many digits of the largest, which keeps the structure of a matrix."""
+    largest = np.abs(values[np.isfinite(values)]).max(initial=0) or 1
+    unit = 10.0 ** (np.floor(np.log10(largest)) + 1 - digits)
+    return np.asarray(np.where(np.isfinite(values), np.round(values / unit) * unit + 0.0, values))
 
 
 def _plainer(value: PyNumber) -> Iterator[PyNumber]:

@@ -44,6 +44,7 @@ class SlopeHearing:
             stored = tuple(x for x in self.slope.terms if not x.element.truth.is_zero)
             if self._explains(replace(self.slope, terms=stored), got, with_slack):
                 return (MASKED,)
+        self.leeway.check_range(self.slope)
         if self.leeway.is_near_subnormals(self.slope):
             raise Unspecified("no library promises a derivative at or near a subnormal number")
         if self.leeway.is_flat_on_an_edge(self.slope):
@@ -79,6 +80,7 @@ class SlopeHearing:
         truth, leeway = slope.truth, self.leeway
         with ctx.workprec(PRECISIONS[0]):
             if not cmath.isfinite(got):
+                leeway.rounding(slope)  # it raises where the op is too ill conditioned to judge
                 return leeway.may_overflow(slope) or (with_slack and self._may_be_anything(slope))
             error = distance(got, truth, float_format(self.dtype))
             # Most are this close, and need none of the work below.

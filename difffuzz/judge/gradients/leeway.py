@@ -1,14 +1,17 @@
 """How far from the true derivative a sound one can be."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from flint import arb
 
-from difffuzz.exact.number import Ball
+from difffuzz.exact.number import Ball, Unspecified
+from difffuzz.judge import scales
 from difffuzz.judge.allowance import FLUSH_MARGIN, FUNCTION_ULPS
 from difffuzz.judge.conditioning import SLACK_ULPS, Slack
-from difffuzz.judge.gradients.terms import Slope
+from difffuzz.judge.element import Element
+from difffuzz.judge.gradients.terms import Slope, Term
 from difffuzz.model.dtypes import FloatFormat, float_format, is_inexact
 from difffuzz.ops.op import Accuracy
 
@@ -20,6 +23,8 @@ SECOND_ORDER_FACTOR = 4
 RANGE_MARGIN = 1024
 # Near a root of a derivative, the terms of its formula cancel, and each has a function's error.
 WIDE_SLACK_ULPS = 64
+# The derivative of an op of many steps has more steps than its value.
+BACKWARD_FACTOR = 4
 
 
 class Leeway:
@@ -28,6 +33,9 @@ class Leeway:
     ) -> None:
         """The call passes through `dtypes`, and `variables` are the positions that may move."""
         self._order, self._variables = order, variables
+        self._accuracy = accuracy
+        self._coarsest = min(filter(is_inexact, dtypes), key=lambda x: float_format(x).digits)
+        self._value_errors: dict[Element, Ball] = {}
         self.limits = limits = _narrowest([float_format(x) for x in dtypes if is_inexact(x)])
         # A sum of products has no kinks, and needs no slack.
         self.is_curved = accuracy not in (Accuracy.PRODUCTS, Accuracy.SUMMATION)
@@ -45,6 +53,8 @@ class Leeway:
             error += arb(tiny) * self._margin * term.gain * term.count
             if term.size < tiny:  # a zero has no digits to lose
                 error += term.natural_size * term.weight * share
+            if self._accuracy in (Accuracy.STEPS, Accuracy.NORMWISE):
+                error += self._carried_error(term) * term.weight
         return error
 
     def slacks(self, slope: Slope) -> Iterator[Slack]:
@@ -79,6 +89,40 @@ class Leeway:
         """As x / inf is, or 0 * log(y) for a negative y."""
         is_flat = all(term.size < self.limits.tiny for term in slope.terms)
         return is_flat and any(x.is_on_an_edge(self._variables, self.limits) for x in slope.terms)
+
+    def check_range(self, slope: Slope) -> None:
+        """The backward formula of an op of many steps has high powers of its inputs."""
+        if self._accuracy in (Accuracy.STEPS, Accuracy.NORMWISE):
+            most = self.limits.largest ** (1 / (2 * self._order + 2))
+            if any(size and not 1 / most < size < most for size in slope.input_sizes):
+                raise Unspecified("a step toward the derivative may leave the dtype's range")
+
+    def _carried_error(self, term: Term) -> Ball:
+        """What the value may be off by, over the length in which it changes, for each order."""
+        error = self._value_error(term.element) * math.sqrt(term.count)
+        for direction in term.directions:
+            error *= BACKWARD_FACTOR / self._length(term.element, direction[0].position)
+        return error
+
+    def _value_error(self, element: Element) -> Ball:
+        if self._accuracy is Accuracy.NORMWISE:
+            return scales.normwise_error(element, self.limits)
+        if element not in self._value_errors:
+            rounding = scales.rounding_in(self._coarsest, flushes=True)
+            error = scales.stepwise_error(element, rounding)
+            if rounding.left_range:
+                raise Unspecified("a step of the value may overflow")
+            self._value_errors[element] = error
+        return self._value_errors[element]
+
+    def _length(self, element: Element, position: int) -> Ball:
+        if self._accuracy is Accuracy.NORMWISE:
+            if element.scale.length.is_zero():
+                raise Unspecified("the factors have no derivative here, or nearly none")
+            return element.scale.length
+        span = next(each for each in self._variables if position in each)
+        sizes = (abs(x.value) for x in element.inputs if x.position in span)
+        return arb(min(max(sizes), 1) or 1)
 
 
 def _narrowest(formats: Sequence[FloatFormat]) -> FloatFormat:

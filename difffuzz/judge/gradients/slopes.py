@@ -27,6 +27,7 @@ from difffuzz.model.dtypes import Array, Shape, cast
 from difffuzz.model.outcome import Returned, Stored
 from difffuzz.ops.api import Api
 from difffuzz.ops.directions import directions
+from difffuzz.ops.gathers import NOTHING
 
 Part = tuple[Move, complex]  # of a tangent: a direction, and its weight
 EVALUATIONS = 4  # of the formula, for one derivative
@@ -98,6 +99,7 @@ class Slopes:
         outputs = [at] if own is None else self._readers(own.position)
         elements = [self._values.element(output) for output in outputs]
         read = {x.position: x for element in elements for x in element.inputs}
+        read.pop(NOTHING, None)
         read = read if own is None else read | {own.position: own}
         inputs = tuple(read[position] for position in sorted(read))
         if own is not None and not own.stored:

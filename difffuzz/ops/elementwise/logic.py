@@ -162,7 +162,7 @@ OPS = [
     exact(
         "where",
         lambda a, b, condition: a if condition.plain else b,
-        *(Api(path, template="{f}({c}, {a}, {b})") for path in named("where", lax=None)),
+        *(f"{path}(c, a, b)" for path in named("where", lax=None)),
         operands=(anywhere, anywhere, Argument(dtypes=lambda _: ["bool"])),
         requires=is_a_choice,
     ),

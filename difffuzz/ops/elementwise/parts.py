@@ -170,7 +170,7 @@ OPS = [
         "round",
         rounded,
         *(Api(path, options=DECIMALS) for path in named("round", lax=None)),
-        Api("jax.lax.round", template="{f}({a}, jax.lax.RoundingMethod.TO_NEAREST_EVEN)"),
+        "jax.lax.round(a, jax.lax.RoundingMethod.TO_NEAREST_EVEN)",
         "jax.numpy.rint",
         "numpy.rint",
         "scipy.special.round",

@@ -11,10 +11,9 @@ from difffuzz.exact.number import NAN, Ball, Number, Unspecified
 from difffuzz.generate import arguments
 from difffuzz.model.dtypes import FLOATS, Array
 from difffuzz.ops import gathers
-from difffuzz.ops.api import Api
+from difffuzz.ops.api import NUMPY_AXES, TORCH_AXES, Api
 from difffuzz.ops.elementwise.activations import TORCH, sigmoid
 from difffuzz.ops.op import Accuracy, Formula, Op
-from difffuzz.ops.reductions import NUMPY_AXES, TORCH_AXES
 
 AXIS = {"axis": "axis"}
 STANDARDIZE_EPSILON = 1e-5

@@ -4,14 +4,13 @@ from math import inf
 
 from difffuzz.exact.functions import exp
 from difffuzz.exact.number import NAN, Number
+from difffuzz.exact.terms import total
 from difffuzz.generate import arguments
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import FLOATS, NUMBERS, Array
 from difffuzz.ops import gathers
-from difffuzz.ops.api import Api
-from difffuzz.ops.formulas import total
+from difffuzz.ops.api import NUMPY_AXES, TORCH_AXES, Api
 from difffuzz.ops.op import Accuracy, Yields
-from difffuzz.ops.reductions import NUMPY_AXES, TORCH_AXES
 from difffuzz.ops.sparse.declare import (
     FACTORS,
     SCIPY,

@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from difffuzz.exact.terms import dot
 from difffuzz.generate import arguments
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import NUMBERS, Array
 from difffuzz.ops import gathers
 from difffuzz.ops.api import Api
-from difffuzz.ops.formulas import dot
 from difffuzz.ops.sparse.declare import (
     FACTORS,
     SCIPY,

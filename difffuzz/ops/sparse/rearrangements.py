@@ -9,9 +9,8 @@ from difffuzz.model.case import Case
 from difffuzz.model.sparse import Sparse
 from difffuzz.ops import gathers
 from difffuzz.ops.api import POSITIONAL, Api, Form
-from difffuzz.ops.formulas import unchanged
 from difffuzz.ops.gathers import Gather
-from difffuzz.ops.op import Accuracy, Op, Yields
+from difffuzz.ops.op import Accuracy, Op, Yields, unchanged
 from difffuzz.ops.sparse.declare import (
     JAX,
     SCIPY,

@@ -164,7 +164,7 @@ OPS = [
         "spherical_bessel_j0",
         Function(arb.sinc, even(0)),
         f"{TORCH}.spherical_bessel_j0",
-        Api(f"{SCIPY}.spherical_jn", template="{f}(0, {a})"),
+        f"{SCIPY}.spherical_jn(0, a)",
     ),
     special(
         "airy_ai", Function(arb.airy_ai, even(0)), f"{TORCH}.airy_ai", Api(f"{SCIPY}.airy", item=0)

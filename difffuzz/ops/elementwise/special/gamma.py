@@ -181,7 +181,7 @@ OPS = [
         "polygamma",
         polygamma,
         *(Api(path, options={"n": LEADING}) for path in in_all("polygamma")),
-        Api("jax.lax.polygamma", options={"n": None}, template="{f}({n}.0, {a})"),
+        "jax.lax.polygamma(float(n), a)",
         orders={"n": (1, 2, 3, 0, 4, 5, 10, 40)},
     ),
     special("zeta", zeta, *in_all("zeta"), "jax.lax.zeta", operands=(moderate_positive, anywhere)),

@@ -88,9 +88,8 @@ OPS = [
         sph_harm_y,
         Api(
             f"{JAX}.sph_harm_y",
-            options={"n": None, "m": None},
             takes=are_vectors,
-            template="{f}(jnp.full({a}.shape, {n}), jnp.full({a}.shape, {m}), {a}, {b}, n_max={n})",
+            template=f"{JAX}.sph_harm_y(ns.full(a.shape, n), ns.full(a.shape, m), a, b, n_max=n)",
         ),
         Api(f"{SCIPY}.sph_harm_y", options={"n": LEADING, "m": LEADING}),
         operands=(angle_up_to(pi), angle_up_to(2 * pi)),

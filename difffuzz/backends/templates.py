@@ -1,0 +1,93 @@
+"""Filling in a spelling that is written out as a call, such as `torch.var(a, dim=axis)`.
+
+`a`, `b` and so on are the operands, and `arrays` is the list of them. An option goes by its name,
+and `ns` is the library's main namespace. A keyword is left out if its value is an option or an
+operand that the case lacks. Whatever depends only on options, on `rank` (of `a`) and on `shapes`
+is worked out, so that a snippet shows plain numbers.
+"""
+
+import ast
+import copy
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from difffuzz.backends.dialects.base import Dialect
+from difffuzz.model.case import OPERAND_NAMES, Case, operand_names
+from difffuzz.ops import CATALOGUE
+from difffuzz.ops.api import ALL_OPERANDS
+
+_HELPERS: dict[str, Any] = {
+    **{each.__name__: each for each in (float, len, list, min, range, sum, tuple, zip, math.prod)},
+    "pairs": lambda flat: list(zip(flat[::2], flat[1::2], strict=True)),
+}
+_LIBRARY_PATH = re.compile(r"(torch|jax|numpy|scipy)[\w.]+")
+_parsed = cache(ast.parse)
+
+
+def fill(template: str, dialect: Dialect, case: Case, operands: Sequence[str]) -> list[str]:
+    """Its statements, of which the last is the expression for the result."""
+    filled = _Filler(dialect, case, operands).visit(copy.deepcopy(_parsed(template)))
+    return [ast.unparse(ast.fix_missing_locations(statement)) for statement in filled.body]
+
+
+def option_text(dialect: Dialect, name: str, value: Any) -> str:
+    if name == "dtype" and value is not None:
+        return dialect.dtype(value)
+    if value in ("inf", "-inf"):  # JSON has no such numbers
+        return str(value)
+    return json.dumps(value) if isinstance(value, str) else repr(value)
+
+
+class _Filler(ast.NodeTransformer):
+    def __init__(self, dialect: Dialect, case: Case, operands: Sequence[str]) -> None:
+        self._dialect, defaults = dialect, CATALOGUE[case.op].defaults
+        shapes = [operand.shape for operand in case.operands]
+        self._known: Mapping[str, Any] = {
+            **_HELPERS,
+            "shapes": shapes,
+            "rank": len(shapes[0]) if shapes else 0,
+            **defaults,
+            **case.options,
+        }
+        self._texts = dict(zip(operand_names(case), operands, strict=True))
+        self._absent = {*defaults, *OPERAND_NAMES} - {*case.options, *self._texts}
+        self._texts |= {"ns": dialect.namespace, ALL_OPERANDS: f"[{', '.join(operands)}]"}
+
+    def visit(self, node: ast.AST) -> Any:
+        match node:
+            case ast.keyword(value=ast.Name(name)) if name in self._absent:
+                return None
+            case ast.Starred(ast.Name(name)) if name == ALL_OPERANDS:
+                return ast.Name(self._texts[name][1:-1])
+            case ast.Name(name, ast.Load()) if name in self._texts:
+                return ast.Name(self._texts[name])
+            case ast.IfExp(test, body, otherwise) if self._is_known(test):
+                return self.visit(body if self._value(test) else otherwise)
+            case ast.Attribute() if _LIBRARY_PATH.fullmatch(path := ast.unparse(node)):
+                return ast.Name(self._dialect.shorten(path))
+            case ast.Starred() | ast.Slice() | ast.Tuple(elts=[ast.Slice(), *_]):
+                pass
+            case ast.expr() if self._is_known(node):
+                name = node.id if isinstance(node, ast.Name) else ""
+                return ast.Name(option_text(self._dialect, name, self._value(node)))
+        return self.generic_visit(node)
+
+    def _is_known(self, node: ast.expr) -> bool:
+        parts = list(ast.walk(node))
+        if any(isinstance(x, ast.Constant) and x.value is ... for x in parts):
+            return False
+        names = {x.id for x in parts if isinstance(x, ast.Name)}
+        if isinstance(node, ast.ListComp):
+            targets = (x for loop in node.generators for x in ast.walk(loop.target))
+            names -= {x.id for x in targets if isinstance(x, ast.Name)}
+        return names <= self._known.keys() and not (
+            isinstance(node, ast.Name) and node.id in _HELPERS
+        )
+
+    def _value(self, node: ast.expr) -> Any:
+        # The text is the catalogue's. A case gives only the values of its names.
+        return eval(ast.unparse(node), {"__builtins__": {}, **self._known})

@@ -1,0 +1,41 @@
+"""An op's options: the keyword-only parameters of its gather and formula, and its choices."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from math import isfinite
+from typing import Any
+
+from difffuzz.model.case import Option
+
+Choices = Mapping[str, Sequence[Option]]  # the values that options can have, plainest first
+# No option, but the keyword by which a gather asks to see the operands' numbers.
+PEEK = "peek"
+
+signature = cache(inspect.signature)
+
+
+@cache
+def keywords(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    parameters = signature(function).parameters.values()
+    return {each.name: each for each in parameters if each.kind is each.KEYWORD_ONLY}
+
+
+def options_for(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in keywords(function)}
+
+
+def passive(name: str) -> inspect.Parameter:
+    """An option that makes no difference in exact arithmetic, such as a choice of algorithm."""
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
+
+
+def can_be(value: Option, parameter: inspect.Parameter, choices: Sequence[Option] | None) -> bool:
+    """Text has to be one of the choices, as it is written into programs."""
+    if choices is not None:
+        return any(repr(value) == repr(choice) for choice in choices)
+    if isinstance(value, float):
+        return parameter.annotation in (float, float | None) and isfinite(value)
+    return not isinstance(value, str) and isinstance(value, bool) == (
+        isinstance(parameter.default, bool) or parameter.annotation is bool
+    )
