@@ -27,15 +27,15 @@ def sightings(finding: Finding) -> Iterator[Seen]:
     case, fault = finding.case, finding.fault
     if not fault.key.is_numeric:
         inputs = [x for operand in case.operands for x in operand.values.ravel().tolist()]
-        yield Seen(case.op, case.dtype, inputs, fault.got, fault.want)
+        yield Seen(case.op, case.dtype, inputs, fault.got, fault.want, case)
         return
     got, want = (numerals.read(x, fault.result_dtype).item() for x in (fault.got, fault.want))
     inputs = [each.value for each in Trial(CATALOGUE[case.op], case).element(fault.at).inputs]
-    yield Seen(case.op, case.dtype, inputs, got, want)
+    yield Seen(case.op, case.dtype, inputs, got, want, case)
     for extent in finding.extents:
         worst = extent.worst
         inputs, got, want = [*map(number, worst.inputs)], number(worst.got), number(worst.want)
-        yield Seen(case.op, extent.dtype, inputs, got, want)
+        yield Seen(case.op, extent.dtype, inputs, got, want, case)
 
 
 def number(text: str) -> complex:

@@ -1,4 +1,4 @@
-"""Publicly reported faults of elementwise ops, and how to recognise each in a finding.
+"""Publicly reported faults, and how to recognise each in a finding.
 
 The faults were found by the people in the linked threads. The tests of sameness are ours, and look
 at the inputs and at what went wrong, not at difffuzz's own classes.
@@ -7,6 +7,10 @@ at the inputs and at what went wrong, not at difffuzz's own classes.
 from collections.abc import Callable
 from math import inf, isfinite
 from typing import NamedTuple
+
+import numpy as np
+
+from difffuzz.model.case import Case
 
 TORCH, JAX = "https://github.com/pytorch/pytorch", "https://github.com/jax-ml/jax"
 SCIPY, NUMPY = "https://github.com/scipy/scipy", "https://github.com/numpy/numpy"
@@ -20,6 +24,7 @@ class Seen(NamedTuple):
     inputs: list
     got: complex | str
     want: complex | str
+    case: Case
 
 
 class Bug(NamedTuple):
@@ -89,7 +94,132 @@ def cancels_near_zero(seen: Seen) -> bool:
     return 0 < abs(seen.inputs[0]) < 0.01 and abs(seen.got - seen.want) > abs(seen.want) / 2
 
 
+def overflows_in_squares(seen: Seen) -> bool:
+    is_euclidean = seen.case.options.get("ord", 2) == 2
+    return is_euclidean and isfinite(seen.want) and seen.got in (inf, 0)
+
+
+def drifts_over_many(seen: Seen) -> bool:
+    is_euclidean = seen.case.options.get("ord", 2) == 2
+    return is_euclidean and seen.case.elements > 1000 and 0 < abs(seen.got / seen.want - 1) < 0.1
+
+
+def has_a_zero_column(seen: Seen) -> bool:
+    first_columns = seen.case.operands[0].values[..., 0]
+    return "driver" not in seen.case.options and bool((first_columns == 0).all(-1).any())
+
+
+def is_singular(seen: Seen) -> bool:
+    matrices = seen.case.operands[0].values
+    return bool((np.linalg.matrix_rank(matrices) < matrices.shape[-1]).any())
+
+
+def is_in_mode(mode: str) -> Callable[[Seen], bool]:
+    return lambda seen: seen.case.mode == mode and np.isfinite(seen.got)
+
+
+def loses_an_early_entry(seen: Seen) -> bool:
+    numbers = seen.case.operands[0].values
+    return seen.case.mode == "forward" and seen.got == 0 and np.ptp(numbers) > 30
+
+
+def broadcasts_a_sparse_side(seen: Seen) -> bool:
+    shape = np.broadcast_shapes(*(x.shape for x in seen.case.operands))
+    return seen.got == 0 and any(x.shape != shape for x in seen.case.sparse_operands)
+
+
+def has_large_eigenvalues(seen: Seen) -> bool:
+    return seen.got != seen.got and max(map(abs, seen.inputs)) >= 2**23
+
+
 BUGS = [
+    Bug(
+        "norm-square-overflow",
+        f"{TORCH}/issues/193006",
+        "torch.linalg.vector_norm",
+        overflows_in_squares,
+    ),
+    Bug(
+        "norm-long-accumulation",
+        f"{TORCH}/issues/169237",
+        "torch.linalg.vector_norm",
+        drifts_over_many,
+    ),
+    Bug(
+        "lstsq-gelsy-stale-pivots",
+        f"{TORCH}/issues/187411",
+        "torch.linalg.lstsq",
+        has_a_zero_column,
+    ),
+    Bug(
+        "det-grad-singular",
+        f"{TORCH}/issues/104675",
+        "torch.linalg.det",
+        lambda seen: seen.got == 0 and is_singular(seen),
+        1,
+    ),
+    Bug(
+        "det-jvp2",
+        f"{TORCH}/issues/196696",
+        "torch.linalg.det",
+        lambda seen: is_in_mode("forward-over-forward")(seen) and not is_singular(seen),
+        2,
+    ),
+    Bug(
+        "cholesky-inverse-jvp",
+        f"{TORCH}/issues/196682",
+        "torch.cholesky_inverse",
+        is_in_mode("forward"),
+        1,
+    ),
+    Bug(
+        "logcumsumexp-jvp", f"{TORCH}/issues/196705", "torch.logcumsumexp", loses_an_early_entry, 1
+    ),
+    Bug("sparse-mul-broadcast", f"{TORCH}/issues/188900", "torch.mul", broadcasts_a_sparse_side),
+    Bug(
+        "sparse-csr-mm-unsorted",
+        f"{TORCH}/issues/95491",
+        "torch.mm",
+        lambda seen: "entries at" in seen.got and len(seen.case.sparse_operands) == 2,
+    ),
+    Bug(
+        "avg-pool3d-out-strided",
+        f"{TORCH}/issues/84577",
+        "torch.nn.functional.avg_pool3d",
+        lambda seen: seen.case.target == "strided-out",
+    ),
+    Bug(
+        "jax-eigh-grad-large-eigenvalues",
+        f"{JAX}/issues/40141",
+        "jax.numpy.linalg.eigh",
+        has_large_eigenvalues,
+        1,
+    ),
+    Bug(
+        "jax-min-max-drop-nan-4096",
+        f"{JAX}/issues/39887",
+        "jax.numpy.min",
+        lambda seen: any(x != x for x in seen.inputs) and seen.got == seen.got,
+    ),
+    Bug(
+        "numpy-quantile-inf",
+        f"{NUMPY}/issues/12282",
+        "numpy.quantile",
+        lambda seen: seen.got != seen.got and inf in map(abs, seen.inputs),
+    ),
+    Bug(
+        "numpy-quantile-int-overflow",
+        f"{NUMPY}/issues/29315",
+        "numpy.quantile",
+        lambda seen: seen.dtype.startswith("int") and isfinite(seen.got),
+    ),
+    Bug("numpy-norm-overflow", f"{NUMPY}/pull/31927", "numpy.linalg.norm", overflows_in_squares),
+    Bug(
+        "numpy-hfft-out",
+        f"{NUMPY}/pull/30910",
+        "numpy.fft.hfft",
+        lambda seen: seen.case.target == "out",
+    ),
     Bug("gammainc-drops-nan", f"{TORCH}/issues/132614", "torch.special.gammainc", drops_a_nan),
     Bug("i0-early-overflow", f"{TORCH}/issues/192293", "torch.special.i0", overflows_early),
     Bug("ndtr-lower-tail", f"{TORCH}/issues/192295", "torch.special.ndtr", loses_its_tail),

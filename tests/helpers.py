@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from hypothesis import strategies as st
-from references import ON_INTEGERS
+from references import ON_INTEGERS, REFERENCES
 
 from difffuzz.generate.scope import Scope
 from difffuzz.judge.trial import Trial
@@ -25,7 +25,10 @@ ROOT = Path(__file__).parent.parent
 CORPUS = ROOT / "corpus"
 BROADCAST_BUG = "sparse_mul-3fd69808"
 COMMAND = [sys.executable, "-m", "difffuzz"]
-EVERYTHING = Scope(DTYPES, LAYOUTS)
+EVERYTHING = Scope(DTYPES, LAYOUTS, is_small=True)
+
+# The dense ops that are neither elementwise nor, as softmax is, a function of one short axis.
+ARRAY_OPS = [op for op in CATALOGUE.values() if not op.is_sparse and op.name not in REFERENCES]
 
 any_case = st.one_of([op.cases(EVERYTHING) for op in CATALOGUE.values()])
 any_case_but_elementwise = st.one_of(

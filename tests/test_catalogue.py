@@ -7,7 +7,7 @@ from math import inf, nan
 import mpmath
 import numpy as np
 import pytest
-from helpers import dense, entries, sparse, trial_of
+from helpers import ARRAY_OPS, dense, entries, sparse, trial_of
 from references import REFERENCES
 
 from difffuzz.campaign.shrinking.value_passes import counted
@@ -91,8 +91,6 @@ def softmax_of_stored(a, stored, axis):
 
 
 NUMPY = {
-    "sum": np.sum,
-    "matmul": np.matmul,
     "sparse_mul": np.multiply,
     "sparse_add": lambda a, b, alpha=1: a + alpha * b,
     "sparse_sub": lambda a, b, alpha=1: a - alpha * b,
@@ -122,7 +120,9 @@ def benign_cases(op, count, seed=0):
 
 
 def test_every_definition_has_an_independent_check():
-    assert CATALOGUE.keys() == MPMATH.keys() | NUMPY.keys() | REFERENCES.keys()
+    by_the_libraries = {op.name for op in ARRAY_OPS}
+    assert CATALOGUE.keys() == MPMATH.keys() | NUMPY.keys() | REFERENCES.keys() | by_the_libraries
+    assert not any(op.elementwise for op in ARRAY_OPS)
 
 
 @pytest.mark.parametrize("name", NUMPY)
@@ -206,6 +206,7 @@ def test_ops_are_selected_by_name_glob_api_or_family():
     assert names(["torch.div"]) == ["sparse_div", "div", "floor_divide", "trunc_divide"]
     assert names(["sparse_m*l"]) == ["sparse_mul", "sparse_matmul"]
     assert names(["torch.add"]) == ["sparse_add", "add"]
-    assert names(["sum"], ["linalg"]) == ["sum", "matmul"]
+    assert names(["sum"], ["scan"])[:2] == ["sum", "cumsum"]
+    assert names(["torch.linalg.ldl_factor"]) == ["ldl_solve"]
     with pytest.raises(BadInput, match="Did you mean sparse_mul"):
         select(["sparse_mull"])

@@ -64,7 +64,7 @@ def test_ops():
     listed = {op["name"]: op for op in json.loads(difffuzz("ops", "--json").stdout)}
     apis = ["torch.special.ndtr", "jax.scipy.special.ndtr", "scipy.special.ndtr"]
     assert listed["ndtr"] == {"name": "ndtr", "family": "special", "apis": apis}
-    assert [line.split()[0] for line in difffuzz("ops").stdout.splitlines()] == list(listed)
+    assert [line.split()[0] for line in difffuzz("ops").stdout.splitlines()] == ["op", *listed]
 
 
 def test_show():

@@ -133,3 +133,31 @@ def test_a_fault_that_depends_on_vector_width_says_so(tmp_path):
     elsewhere["seen"][0]["vectors"] = "SVE2"
     path.write_text(json.dumps(elsewhere))
     assert replayed() == "cannot-run"
+
+
+def test_a_sequential_sum_in_l1_loss_is_found_and_written_as_a_formula(tmp_path):
+    flags = "--op l1_loss --check value --dtype float32 --cases 120 --seed 1"
+    assert findings_of(tmp_path, flags) == []
+    finding = findings_of(tmp_path, flags, "sequential_l1")[0]
+    assert (finding["api"], finding["severity"]) == ("torch.nn.functional.l1_loss", "precision")
+    snippet = snippet_of(tmp_path, finding)
+    assert len(snippet.splitlines()) < 20
+    assert len(snippet) < 600 < finding["elements"]
+    assert run_script(snippet).returncode == 0
+    assert fails_by_assertion(run_script(snippet, "sequential_l1"))
+
+
+@pytest.mark.parametrize(
+    ("plant", "need"),
+    [
+        ("strides_ignored", "an operand is transposed"),
+        ("out_unwritten", "`out` is given"),
+        ("not_in_place", "the call is in place"),
+    ],
+)
+def test_a_fault_of_one_call_form_says_so(tmp_path, plant, need):
+    flags = "--op cumsum --check value --backend torch --dtype float32 --cases 300 --seed 1"
+    findings = findings_of(tmp_path, flags, plant)
+    assert findings
+    assert all(need in each["needs"] for each in findings)
+    assert fails_by_assertion(run_script(snippet_of(tmp_path, findings[0]), plant))

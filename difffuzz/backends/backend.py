@@ -18,6 +18,7 @@ from difffuzz.backends.worker import Bits
 from difffuzz.model.case import OPERAND_NAMES, Case, Dense, Index, Scalar
 from difffuzz.model.derivative import Derivative
 from difffuzz.model.dtypes import DTYPES, Array, Shape, dtype_name, is_inexact, numpy_dtype
+from difffuzz.model.errors import CannotRun
 from difffuzz.model.finding import Environment
 from difffuzz.model.outcome import Crashed, Foreign, Outcome, Refused, Result, Returned, Stored
 from difffuzz.ops import CATALOGUE
@@ -31,8 +32,9 @@ _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THR
 HANG_SECONDS = 4.0
 ELEMENTS_A_SECOND = 2**18
 COMPILE_SECONDS = 10.0  # more, where a call may have to compile first
+LISTING_SECONDS = 60.0
 
-_DETACHED = "does not require grad"
+_DETACHED = re.compile("does not require grad|is not differentiable with respect to")
 
 
 class Backend:
@@ -75,6 +77,14 @@ class Backend:
         outcome = self._detached(api, case, seconds) or self._call(api, case, seconds, spelled_out)
         return replace(outcome, beneath=beneath) if isinstance(outcome, Returned) else outcome
 
+    def public_functions(self) -> list[str]:
+        """Of the dialect's modules. A name that ends in `_` is another's form in place."""
+        _ = self.environment
+        reply = self._process.ask({"modules": self.dialect.modules}, LISTING_SECONDS)
+        if isinstance(reply, Crashed):
+            raise CannotRun(f"{self.name} could not list its functions: {reply.message}")
+        return [path for path in reply["functions"] if not path.endswith("_")]
+
     def refresh(self) -> None:
         """Run the next case in a process that has run nothing else."""
         self._process.drop_child()
@@ -88,7 +98,9 @@ class Backend:
             return None
         taped = replace(case, derivatives=(Derivative("reverse", case.derivatives[-1].wrt),))
         outcome = self._call(api, taped, seconds, spelled_out=False)
-        return outcome if isinstance(outcome, Refused) and _DETACHED in outcome.message else None
+        return (
+            outcome if isinstance(outcome, Refused) and _DETACHED.search(outcome.message) else None
+        )
 
     def _call(self, api: Api, case: Case, seconds: float, spelled_out: bool) -> Outcome:
         if self.dialect.compiles and not self._is_compiled(api, case, spelled_out):

@@ -228,10 +228,21 @@ def run(library: Any, names: dict[str, Any], job: dict[str, Any]) -> dict[str, A
     return {"result": result, "rewritten": rewritten}
 
 
+def public_functions(modules: list[str]) -> dict[str, Any]:
+    paths = []
+    for name in modules:
+        with contextlib.suppress(ImportError):  # another release may not have it
+            module = importlib.import_module(name)
+            members = ((x, getattr(module, x, None)) for x in dir(module) if x[0] != "_")
+            paths += [f"{name}.{x}" for x, f in members if callable(f) and not isinstance(f, type)]
+    return {"functions": paths}
+
+
 def serve(library: Any, names: dict[str, Any], connection: Connection) -> None:
     unit = 1 if sys.platform == "darwin" else 1024
     while True:
-        reply = run(library, names, receive(connection))
+        job = receive(connection)
+        reply = public_functions(job["modules"]) if "modules" in job else run(library, names, job)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
         send(connection, {**reply, "memory": peak})
 

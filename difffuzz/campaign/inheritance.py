@@ -16,6 +16,7 @@ from difffuzz.judge.allowance import FUNCTION_ULPS
 from difffuzz.judge.trial import Trial
 from difffuzz.model.case import Case, Operand
 from difffuzz.model.dtypes import COMPLEXES, FLOATS, Array, cast, float_format, kind
+from difffuzz.model.errors import InvalidCase
 from difffuzz.model.outcome import Returned
 from difffuzz.model.sparse import Sparse
 from difffuzz.ops.directions import directions
@@ -90,7 +91,10 @@ def _unit(operand: Operand, position: int) -> Array:
 
 
 def _beneath(suspect: Suspect, above: Trial, case: Case) -> _Side | None:
-    trial = Trial(above.op, case)
+    try:
+        trial = Trial(above.op, case)
+    except InvalidCase:  # the step has spoilt its structure
+        return None
     outcome, verdict = suspect.examine(trial)
     if not isinstance(outcome, Returned) or outcome.dtype not in FLOATS + COMPLEXES:
         return None

@@ -22,18 +22,30 @@ MOST_JOBS = 256
 
 
 @click.command()
+@click.option(
+    "--missing", is_flag=True, help="List the installed libraries' functions that have no op."
+)
 @json_option
-def ops(as_json: bool) -> None:
-    """List the ops, and what each is called in the libraries."""
+def ops(missing: bool, as_json: bool) -> None:
+    """List the ops: their libraries, dtypes, layouts and gradients, and their names there."""
+    from difffuzz.backends.pool import BACKENDS, Pool
+    from difffuzz.campaign.coverage import functions
     from difffuzz.ops import CATALOGUE
-    from difffuzz.report.documents import ops_document
+    from difffuzz.report import catalogue_view as view
+    from difffuzz.report.terminal import warn
 
+    if missing:
+        with Pool(BACKENDS) as pool:
+            found = list(functions(pool.ready(warn)))
+        if not found:
+            raise CannotRun("no library is installed")
+        document, lines = view.missing_document(found), view.missing_lines(found)
+    else:
+        document, lines = [*map(view.facts, CATALOGUE.values())], view.ops_lines(CATALOGUE.values())
     if as_json:
-        print_json(ops_document(CATALOGUE.values()))
-        return
-    width = max(map(len, CATALOGUE))
-    for op in CATALOGUE.values():
-        click.echo(f"{op.name:<{width}}  {op.family:<10}  {', '.join(op.names[1:])}")
+        print_json(document)
+    else:
+        click.echo("\n".join(lines))
 
 
 @click.command()

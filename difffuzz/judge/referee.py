@@ -1,8 +1,9 @@
 """Exact arithmetic rules on one element."""
 
 import cmath
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Protocol
 
@@ -14,7 +15,7 @@ from difffuzz.judge import special_values, traits
 from difffuzz.judge.allowance import allowance, distance, explains, tolerance
 from difffuzz.judge.conventions import CONVENTIONS, Convention
 from difffuzz.judge.question import Question
-from difffuzz.model.dtypes import FloatFormat, PyNumber, float_format, is_inexact
+from difffuzz.model.dtypes import FULL_PRECISION, FloatFormat, PyNumber, float_format, is_inexact
 from difffuzz.model.verdict import ZERO_SIGN, Severity
 from difffuzz.ops.op import Accuracy, Op
 
@@ -73,7 +74,11 @@ class ValueHearing:
                 is_function = question.accuracy is Accuracy.FUNCTION and not op.is_sparse
                 is_slight = is_function and error < allowance(question).error * traits.SLIGHT_FACTOR
                 return lost_digits(of_inputs, is_slight=is_slight)
-        return gross_error(got, truth, question.dtype, of_inputs)
+        wrong = gross_error(got, truth, question.dtype, of_inputs)
+        if question.accuracy is Accuracy.STEPS and question.dtype in FULL_PRECISION:
+            sizes = [abs(x.value.real) + abs(x.value.imag) for x in question.element.inputs]
+            return ranged(wrong, sizes, question.dtype)
+        return wrong
 
     def tolerance(self, got: PyNumber) -> float:
         return tolerance(self.question, got)
@@ -113,6 +118,13 @@ def gross_error(got: PyNumber, truth: Number, dtype: str, of_inputs: frozenset[s
     overflowed = not cmath.isfinite(got) and traits.ordinary_range(dtype)[1] < size
     is_extreme = of_inputs & {"huge", "tiny"} or (overflowed and cmath.isfinite(want))
     return Wrong(symptom, "range" if is_extreme else "wrong", of_inputs)
+
+
+def ranged(wrong: Wrong, input_sizes: Iterable[float], dtype: str) -> Wrong:
+    """For a result with high powers in it: an input is extreme if its fourth power does not fit."""
+    low, high = (end**0.5 for end in traits.ordinary_range(dtype))
+    is_extreme = any(0 < size < low or high < size < math.inf for size in input_sizes)
+    return replace(wrong, severity="range") if is_extreme else wrong
 
 
 def _readings(

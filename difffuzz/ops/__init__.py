@@ -32,7 +32,7 @@ def select(patterns: Iterable[str], families: Iterable[str] = ()) -> list[Op]:
             op.name: op
             for op in CATALOGUE.values()
             if any(fnmatchcase(name, pattern) or name == ALIASES.get(pattern) for name in op.names)
-        }
+        } or {op.name: op for op in CATALOGUE.values() if any(pattern in x.paths for x in op.apis)}
         if not matches:
             names = {name for op in CATALOGUE.values() for name in op.names}
             raise BadInput(f"no op matches {pattern!r}. {_suggestion(pattern, names)}")

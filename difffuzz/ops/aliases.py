@@ -5,6 +5,9 @@ _NUMPY = {
     **_ARCS,
     "absolute": "abs",
     "around": "round",
+    "bitwise_invert": "bitwise_not",
+    "concat": "concatenate",
+    "transpose": "permute_dims",
     "conjugate": "conj",
     "degrees": "rad2deg",
     "invert": "bitwise_not",
@@ -16,18 +19,43 @@ _NUMPY = {
     "true_divide": "divide",
 }
 _TORCH_SPECIAL = ("digamma", "erf", "erfc", "erfinv", "i0", "logit", "polygamma", "xlogy")
+_TORCH_FUNCTIONAL = (
+    *(f"{name}{count}d" for name in ("conv", "conv_transpose", "max_pool") for count in (1, 2, 3)),
+    *("avg_pool1d", "bilinear", "cosine_similarity", "group_norm", "layer_norm", "rms_norm"),
+    *(
+        "celu",
+        "log_softmax",
+        "pairwise_distance",
+        "pdist",
+        "pixel_shuffle",
+        "relu",
+        "selu",
+        "softmax",
+    ),
+)
+_TORCH_LINALG = ("cross", "det", "matrix_exp", "matrix_power", "slogdet")
 _TORCH = {
     **_ARCS,
+    **{name: f"nn.functional.{name}" for name in _TORCH_FUNCTIONAL},
+    **{name: f"linalg.{name}" for name in _TORCH_LINALG},
     **{name: f"special.{name}" for name in _TORCH_SPECIAL},
     **{
         f"special.{name}": name for name in ("exp2", "expm1", "log1p", "logsumexp", "round", "sinc")
     },
-    **{
-        name: f"nn.functional.{name}" for name in ("celu", "log_softmax", "relu", "selu", "softmax")
-    },
     "absolute": "abs",
     "clip": "clamp",
+    "concat": "cat",
+    "concatenate": "cat",
     "divide": "div",
+    "ger": "outer",
+    "inverse": "linalg.inv",
+    "linalg.matmul": "matmul",
+    "moveaxis": "movedim",
+    "orgqr": "linalg.householder_product",
+    "row_stack": "vstack",
+    "swapaxes": "transpose",
+    "swapdims": "transpose",
+    "trapz": "trapezoid",
     "fix": "trunc",
     "greater": "gt",
     "greater_equal": "ge",

@@ -63,6 +63,11 @@ class Api:
     def library(self) -> str:
         return self.path.partition(".")[0]
 
+    @property
+    def paths(self) -> set[str]:
+        """Of every function of the library that it calls."""
+        return {self.path, *_PATH.findall(self.template or "")}
+
     @cached_property
     def is_bare_call(self) -> bool:
         """Whether its result is the op's as it stands, so that it can be given a target."""

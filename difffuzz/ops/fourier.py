@@ -122,6 +122,7 @@ class Transform:
             self.formula,
             f"torch.fft.{name}(a, {ours}, norm=norm)",
             *(f"{module}.fft.{name}(a, {theirs}, norm=norm)" for module in others),
+            *([f'jax.lax.fft(a, "{name}", shapes[0][-1:])'] if name in ("fft", "ifft") else []),
             arguments=arguments,
             gather=gather,
             scale=self.scale,

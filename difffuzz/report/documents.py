@@ -12,15 +12,8 @@ from difffuzz.campaign.tally import Tally
 from difffuzz.model import numerals
 from difffuzz.model.dtypes import kind
 from difffuzz.model.verdict import Fault
-from difffuzz.ops.op import Op
 
 Document = dict[str, Any]
-
-
-def ops_document(ops: Iterable[Op]) -> list[Document]:
-    return [
-        {"name": op.name, "family": op.family, "apis": [api.name for api in op.apis]} for op in ops
-    ]
 
 
 def run_document(seconds: float, seed: int, tally: Tally, found: Iterable[Found]) -> Document:

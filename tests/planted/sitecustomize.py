@@ -122,6 +122,47 @@ def everything_hangs():
     in_scipy_ndtr(fault)
 
 
+def sequential_l1():
+    import numpy as np
+    import torch
+
+    real = torch.nn.functional.l1_loss
+
+    def planted(a, b, reduction="mean"):
+        if reduction == "none" or a.dtype != torch.float32 or a.requires_grad or not a.numel():
+            return real(a, b, reduction=reduction)
+        total = np.cumsum((a - b).abs().numpy())[-1]
+        return torch.tensor(total / np.float32(a.numel() if reduction == "mean" else 1))
+
+    torch.nn.functional.l1_loss = planted
+
+
+def strides_ignored():
+    import torch
+
+    real = torch.cumsum
+
+    def planted(a, *args, **options):
+        packed = torch.empty(a.shape).stride()
+        is_turned = a.dim() == 2 and a.mT.is_contiguous()
+        return real(a.as_strided(a.shape, packed) if is_turned else a, *args, **options)
+
+    torch.cumsum = planted
+
+
+def out_unwritten():
+    import torch
+
+    real = torch.cumsum
+    torch.cumsum = lambda *args, out=None: real(*args)
+
+
+def not_in_place():
+    import torch
+
+    torch.Tensor.cumsum_ = torch.Tensor.cumsum
+
+
 def with_derivatives(owner, name, backward, forward=None):
     """The same values. `backward` and `forward` get a direction, the input and the result."""
     import torch

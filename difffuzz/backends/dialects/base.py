@@ -38,6 +38,7 @@ class Parts(NamedTuple):
 class Dialect(ABC):
     name: ClassVar[str]
     libraries: ClassVar[tuple[str, ...]]
+    modules: ClassVar[tuple[str, ...]]  # whose functions the catalogue means to cover
     imports: ClassVar[Sequence[Import]]
     settings: ClassVar[Sequence[str]] = ()  # lines that every program needs after its imports
     layouts: ClassVar[tuple[str, ...]]

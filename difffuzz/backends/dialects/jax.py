@@ -9,6 +9,10 @@ from difffuzz.model.sparse import Sparse
 class JaxDialect(Dialect):
     name = "jax"
     libraries = ("jax",)
+    modules = (
+        *("jax.numpy", "jax.numpy.linalg", "jax.numpy.fft", "jax.nn", "jax.lax", "jax.lax.linalg"),
+        *("jax.scipy.special", "jax.scipy.linalg"),
+    )
     imports = (
         Import("jax", "jax", "import jax"),
         Import("jax.numpy", "jnp", "import jax.numpy as jnp"),

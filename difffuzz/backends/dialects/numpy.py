@@ -11,6 +11,7 @@ _INFERRED = ("float64", "int64", "bool", "complex128")
 class NumPyDialect(Dialect):
     name = "numpy"
     libraries = ("numpy", "scipy")
+    modules = ("numpy", "numpy.linalg", "numpy.fft", "scipy.special", "scipy.linalg", "scipy.fft")
     imports = (
         Import("numpy", "np", "import numpy as np"),
         Import("scipy", "scipy", "import scipy"),

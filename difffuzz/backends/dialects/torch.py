@@ -12,6 +12,10 @@ _INFERRED = ("float32", "int64", "bool", "complex64")
 class TorchDialect(Dialect):
     name = "torch"
     libraries = ("torch",)
+    modules = (
+        *("torch", "torch.special", "torch.linalg", "torch.fft", "torch.nn.functional"),
+        *("torch.sparse", "torch.signal.windows"),
+    )
     imports = (
         Import("torch", "torch", "import torch"),
         Import("torch.nn.functional", "F", "import torch.nn.functional as F"),

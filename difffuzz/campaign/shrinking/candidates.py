@@ -49,6 +49,14 @@ class Failure:
         error = max(abs(got.real - want.real), abs(got.imag - want.imag))
         return error / max(abs(want.real), abs(want.imag))
 
+    @property
+    def margin(self) -> float:
+        """Of lost digits: the error over its allowance. Any other fault is beyond doubt."""
+        if self.fault.key.symptom != "inaccurate" or not self.fault.allowed:
+            return math.inf
+        got, want = self.got_and_want
+        return max(abs(got.real - want.real), abs(got.imag - want.imag)) / self.fault.allowed
+
     def reads(self) -> list[list[int]]:
         """For each operand, the flat positions on which the wrong element depends."""
         positions: list[list[int]] = [[] for _ in self.case.operands]

@@ -26,6 +26,8 @@ from difffuzz.ops.op import Accuracy, Op
 IsKnown = Callable[[Failure], bool]
 
 GLANCE = 24  # elements of a result. More are refereed only where the wrong one has been lost
+# An error that has grown with an array stays so many times its allowance, or it would not convince.
+CLEAR_MARGIN = 4
 _ALL_DIGITS = 0.5  # a relative error
 
 # Passes that shed traits come first: they settle the key, and a known key ends the work.
@@ -192,6 +194,12 @@ def _continues(old: Failure, new: Failure, focus: Shape | None) -> bool:
         return False
     if after.symptom == "inaccurate" and not new.got_and_want[1] and old.got_and_want[1]:
         return False  # lost digits of a zero would read as a false alarm
+    if (
+        is_alike
+        and new.trial.accuracy is not Accuracy.FUNCTION
+        and new.margin < min(old.margin, CLEAR_MARGIN)
+    ):
+        return False
     had, has = (demands(key.traits & frozenset(OF_VALUES)) for key in (before, after))
     if new.fault.at != focus:
         is_same_error = (new.fault.got, new.fault.want) == (old.fault.got, old.fault.want)

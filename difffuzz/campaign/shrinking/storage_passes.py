@@ -69,6 +69,8 @@ def plainer_kinds(failure: Failure) -> Iterator[Case]:
 
 
 def plainer_dtypes(failure: Failure) -> Iterator[Case]:
+    if not failure.trial.op.elementwise:
+        yield from edited(failure.case, lambda _, operand: _with_parts_added(operand))
     for dtype in _PLAINEST if failure.trial.op.elementwise else DTYPES:
         yield from all_then_each(failure.case, partial(edits.in_dtype, dtype=dtype))
         yield from edited(failure.case, partial(_with_precision, dtype))
@@ -80,6 +82,14 @@ def drop_entries(failure: Failure) -> Iterator[Case]:
             for chunk in chunks(len(operand.coords)):
                 with suppress(InvalidCase):
                     yield failure.case.with_operand(place, edits.without_entries(operand, chunk))
+
+
+def _with_parts_added(operand: Operand) -> Operand:
+    """Real, and still as large as it was, whichever part made it so."""
+    if kind(operand.dtype) != "complex":
+        return operand
+    with np.errstate(all="ignore"):
+        return operand.with_values(np.asarray(operand.values.real + operand.values.imag))
 
 
 def _with_precision(like: str, _: int, operand: Operand) -> Operand:

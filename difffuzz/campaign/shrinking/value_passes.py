@@ -123,7 +123,13 @@ def _plainer(value: PyNumber) -> Iterator[PyNumber]:
         yield from (-2, 128, 256, 2**24 + 1, 2**31, 2**53 + 1)
     if isinstance(value, float) and math.isfinite(value) and value:
         exponent = round(math.log10(abs(value)))
-        nearer = (exponent // 4, exponent // 2, exponent * 3 // 4, exponent)
+        nearer = (
+            *(x for x in (2, 3) if x < exponent // 4),
+            exponent // 4,
+            exponent // 2,
+            exponent * 3 // 4,
+            exponent,
+        )
         yield from (math.copysign(float(f"1e{power}"), value) for power in nearer)
 
 

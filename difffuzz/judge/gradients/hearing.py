@@ -65,9 +65,9 @@ class SlopeHearing:
                 return referee.lost_digits(of_inputs, is_slight=is_slight)
         wrong = referee.gross_error(got, slope.truth, self.dtype, of_inputs)
         # Where a gradient squares its input, a second derivative has the fourth power.
-        low, high = (end**0.5 for end in traits.ordinary_range(self.dtype))
-        is_extreme = any(size and not low <= size <= high for size in slope.input_sizes)
-        return replace(wrong, severity="range") if is_extreme and self.case.order > 1 else wrong
+        return (
+            referee.ranged(wrong, slope.input_sizes, self.dtype) if self.case.order > 1 else wrong
+        )
 
     def tolerance(self, got: PyNumber) -> float:
         with ctx.workprec(PRECISIONS[0]):

@@ -179,7 +179,7 @@ OPS = [
     factorisation(
         "ldl",
         ["lower, blocks, order = scipy.linalg.ldl(a)"],
-        {"product": "lower @ blocks @ lower.mT.conj()", "triangle": "ns.triu(lower[order], 1)"},
+        {"product": "lower @ blocks @ lower.mT.conj()", "hermitian": "blocks - blocks.mT.conj()"},
         from_dependence,
         is_symmetric=True,
     ),

@@ -24,7 +24,7 @@ from difffuzz.ops.linalg.declare import (
     square,
     squares,
 )
-from difffuzz.ops.linalg.factorisations import from_equal_eigenvalues
+from difffuzz.ops.linalg.factorisations import from_dependence, from_equal_eigenvalues
 from difffuzz.ops.linalg.solves import CUT_OFF, kept_values
 from difffuzz.ops.op import Scale, Yields
 
@@ -75,6 +75,10 @@ def of_determinant(a: Matrix, *, eps: float) -> Scale:
     nonzero = [x for x in values if not x.is_zero()]
     length = nonzero[-1] if nonzero[-1] > norm * eps**0.5 else arb(0)
     return Scale(size * (1 + abs(size.log()) / 4), length)
+
+
+def of_pivots(a: Matrix, *, eps: float) -> Scale:
+    return of_determinant(a, eps=eps)._replace(length=from_dependence(a))
 
 
 def slogdet(a: Matrix, *, part: int) -> Any:
@@ -190,6 +194,19 @@ OPS = [
         arguments=squares(),
         shape=one_number,
         scale=of_determinant,
+    ),
+    # The packed factors are judged in full by way of `lu_solve`.
+    of_matrices(
+        "lu_factor",
+        lambda a: abs(a.det()),
+        *(
+            f"abs(ns.linalg.diagonal({call}(a)[0]).prod(-1))"
+            for call in ("torch.linalg.lu_factor", "sp.linalg.lu_factor", "jax.lax.linalg.lu")
+        ),
+        arguments=squares(),
+        shape=one_number,
+        scale=of_pivots,
+        yields=Yields.COMPONENT,
     ),
     of_matrices(
         "slogdet",

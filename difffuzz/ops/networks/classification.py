@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -154,7 +155,86 @@ def multi_margin(
     )
 
 
+@drawing
+def with_label_lists(d: Drawing) -> Drawn:
+    count, classes = d.shape([2], most=65, least=1)
+    rng = d.rng()
+    labels = np.array([rng.permutation(classes) for _ in range(count)])
+    labels[rng.random(labels.shape) < 0.4] = -1
+    return [d.array((count, classes)), Index(labels)], {}
+
+
+def labelled(a: Array, b: Indices, *, reduction: str = "mean") -> Gathered:
+    """A sample's labels end at its first -1."""
+    shape, pieces = samples(reduction, a)
+    need(a.shape == b.shape and ((b >= -1) & (b < a.shape[1])).all(), "a label is out of range")
+    lists = [list(takewhile((-1).__ne__, row)) for row in b.tolist()]
+    need(all(len(set(each)) == len(each) for each in lists), "a label is repeated")
+    return Gathered(shape, pieces, lambda at: (reduction, [lists[at[0]]] if at else lists))
+
+
+def multilabel_margin(reduction: str, lists: list[list[int]], rows: Array) -> Any:
+    def each(labels: list[int], scores: Array) -> Any:
+        hinges = relu(1 - np.subtract.outer(scores[labels], np.delete(scores, labels)))
+        return terms.running_total(hinges) / len(scores)
+
+    return reduced(np.array(list(map(each, lists, rows))), reduction)
+
+
+@drawing
+def with_transcripts(d: Drawing) -> Drawn:
+    count, classes, length = d.integer(1, 2), d.integer(2, 4), d.integer(1, 3)
+    scores = d.rng().standard_normal((2 * length + d.integer(-1, 2), count, classes))
+    return [d.holding(scores), d.index((count, length), classes, start=1)], {}
+
+
+def transcribed(a: Array, b: Indices, *, reduction: str = "mean") -> Gathered:
+    need(a.ndim == 3 and b.ndim == 2 and b.size and len(b) == a.shape[1], "the shapes differ")
+    need(((b > 0) & (b < a.shape[2])).all() and len(a) >= 2 * b.shape[1] - 1, "no path gives it")
+    by_sample, lists = a.swapaxes(0, 1), b.tolist()
+    if reduction != "none":
+        return Gathered((), [by_sample], lambda at: (reduction, lists))
+    return Gathered(b.shape[:1], [by_sample[:, None]], lambda at: (reduction, [lists[at[0]]]))
+
+
+def ctc(reduction: str, transcripts: list[list[int]], samples: Array) -> Any:
+    """By the forward recursion of Graves et al., on scores that the call first normalises."""
+
+    def each(labels: list[int], scores: Array) -> Any:
+        states = [0, *(x for label in labels for x in (label, 0))]
+        paths: list[Any] = [1] + [0] * (len(states) - 1)
+        for row in scores:
+            chances = terms.exp(row - terms.logsumexp(row))
+            before = [0, 0, *paths]
+            skips = [i > 1 and label != states[i - 2] for i, label in enumerate(states)]
+            reached = (sum(before[i + 1 - skip : i + 3]) for i, skip in enumerate(skips))
+            paths = [chances[label] * x for label, x in zip(states, reached, strict=True)]
+        return -terms.log(paths[-1] + paths[-2]) / (len(labels) if reduction == "mean" else 1)
+
+    return reduced(np.array(list(map(each, transcripts, samples))), reduction)
+
+
+_LENGTHS = "shapes[0][:1] * shapes[1][0], shapes[1][1:] * shapes[1][0]"
+
 OPS = [
+    loss(
+        "multilabel_margin_loss",
+        multilabel_margin,
+        "F.multilabel_margin_loss(a, b, reduction=reduction)",
+        arguments=with_label_lists,
+        gather=labelled,
+        choices=REDUCTIONS,
+    ),
+    # Its gradient is that of the loss only once it has passed back through `log_softmax`.
+    loss(
+        "ctc_loss",
+        ctc,
+        f"F.ctc_loss(a.log_softmax(-1), b, {_LENGTHS}, reduction=reduction)",
+        arguments=with_transcripts,
+        gather=transcribed,
+        choices=REDUCTIONS,
+        is_structured=True,
+    ),
     of_classes("nll_loss", lambda scores, target, weights: -scores[target] * weights[target]),
     of_classes("cross_entropy", cross_entropy, label_smoothing=(0.1, 0.5)),
     of_classes("multi_margin_loss", multi_margin, by_weight=False, p=(2,), margin=MARGINS),

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from difffuzz.exact import terms
 from difffuzz.exact.number import Number
@@ -69,6 +70,17 @@ def standardised(x: Number, group: Array, weight: Any = 1, bias: Any = 0, *, eps
 
 def rms_norm(x: Number, group: Array, weight: Any = 1, *, eps: float) -> Any:
     return x / sqrt(mean(squared(group)) + eps) * weight
+
+
+def near_channels(a: Array, *, size: int) -> Gathered:
+    need(a.ndim > 2 and a.size, "it has no spatial axis")
+    widths = [(0, 0), (size // 2, (size - 1) // 2)] + [(0, 0)] * (a.ndim - 2)
+    framed = np.pad(a, widths, constant_values=gathers.NOTHING)
+    return Gathered(a.shape, [a, sliding_window_view(framed, size, 1)])
+
+
+def local_response(x: Number, near: Array, *, alpha: float = 1e-4, beta: float = 0.75) -> Any:
+    return x / terms.exp(terms.log(1 + mean(squared(near)) * alpha) * beta)
 
 
 def length(vector: Array, p: Any = 2) -> Any:
@@ -151,6 +163,22 @@ OPS = [
         arguments=with_channels(in_groups=True),
         gather=over_groups,
         choices=EPS,
+    ),
+    layer(
+        "local_response_norm",
+        local_response,
+        "F.local_response_norm(a, size, alpha=alpha, beta=beta)",
+        arguments=arrays(ranks=[3, 4, 5], least=1),
+        gather=near_channels,
+        choices={"size": (2, 1, 3, 5), "alpha": (0.5,), "beta": (0.5, 2.0)},
+    ),
+    layer(
+        "pairwise_distance",
+        lambda x, y, *, p=2: distance(x + 1e-6, y, p=p),
+        "F.pairwise_distance(a, b, p=p)",
+        arguments=arrays(2, [2, 1], least=1),
+        gather=lambda a, b: pairs_along(a, b, axis=-1),
+        choices={"p": (1, 3, "inf")},
     ),
     layer(
         "normalize",
