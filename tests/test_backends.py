@@ -64,7 +64,7 @@ def test_an_exception_is_a_refusal(pool):
 )
 def test_a_worker_outlives_what_a_library_does(pool, call, how, message):
     backend, case = pool.get("numpy"), Case("ndtr", (dense([1]),))
-    outcome = backend.run(Api(call), case, seconds=1 if how == "hang" else None)
+    outcome = backend.run(Api(call), case, seconds=1 if how == "hang" else 60)
     assert (outcome.how, outcome.message) == (how, message)
     assert isinstance(backend.run(IDENTITY, case), Returned)
 

@@ -18,7 +18,7 @@ from difffuzz.model.case import Case
 from difffuzz.model.errors import BadInput, InvalidCase
 from difffuzz.model.outcome import Returned
 from difffuzz.model.sparse import LAYOUTS
-from difffuzz.ops import CATALOGUE, select
+from difffuzz.ops import CATALOGUE, DECLARED, select
 
 MPMATH = {
     "sparse_deg2rad": mpmath.radians,
@@ -117,6 +117,10 @@ NUMPY = {
 def benign_cases(op, count, seed=0):
     """Generated shapes and patterns, holding 1 to 9."""
     return [counted(case) for case in examples(op.cases(Scope(("float64",), LAYOUTS)), count, seed)]
+
+
+def test_no_two_ops_share_a_name():
+    assert [op.name for op in DECLARED] == list(CATALOGUE)
 
 
 def test_every_definition_has_an_independent_check():

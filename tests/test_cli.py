@@ -55,7 +55,7 @@ def test_a_run_goes_on_without_a_missing_library_but_not_without_all(tmp_path):
 
 def test_a_run_in_which_every_case_is_refused_has_not_passed(tmp_path):
     done = difffuzz(
-        "run", "--op", "torch.reshape", "--backend", "torch", "--cases", 9, cwd=tmp_path
+        "run", "--op", "sparse_reshape", "--backend", "torch", "--cases", 9, cwd=tmp_path
     )
     assert (done.returncode, "nothing was judged" in done.stderr) == (3, True)
 
@@ -63,8 +63,21 @@ def test_a_run_in_which_every_case_is_refused_has_not_passed(tmp_path):
 def test_ops():
     listed = {op["name"]: op for op in json.loads(difffuzz("ops", "--json").stdout)}
     apis = ["torch.special.ndtr", "jax.scipy.special.ndtr", "scipy.special.ndtr"]
-    assert listed["ndtr"] == {"name": "ndtr", "family": "special", "apis": apis}
+    ndtr = listed["ndtr"]
+    assert (ndtr["name"], ndtr["family"], ndtr["apis"]) == ("ndtr", "special", apis)
+    assert (ndtr["libraries"], ndtr["gradients"]) == (["torch", "jax", "scipy"], True)
+    assert "csr" in listed["sparse_mul"]["layouts"]
+    assert ("complex64" in listed["eigh"]["dtypes"], listed["argmax"]["gradients"]) == (True, False)
     assert [line.split()[0] for line in difffuzz("ops").stdout.splitlines()] == ["op", *listed]
+
+
+def test_missing_lists_what_has_no_op_and_why():
+    reasons = {
+        x["api"]: x["reason"] for x in json.loads(difffuzz("ops", "--missing", "--json").stdout)
+    }
+    assert (reasons["torch.rand"], reasons["numpy.savetxt"]) == ("random", "input or output")
+    assert reasons["scipy.special.struve"] is None
+    assert not reasons.keys() & {"torch.linalg.det", "numpy.arcsinh", "jax.numpy.fft.rfft"}
 
 
 def test_show():

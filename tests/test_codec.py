@@ -12,6 +12,7 @@ from difffuzz.judge.trial import Trial
 from difffuzz.model.derivative import MODES, Derivative
 from difffuzz.model.sparse import Sparse
 from difffuzz.model.verdict import Key
+from difffuzz.model.views import TARGETS
 from difffuzz.ops import CATALOGUE
 from difffuzz.report.finding_view import finding_view
 from difffuzz.report.issue import issue_text
@@ -51,6 +52,19 @@ def test_operands_come_back_bit_for_bit(case):
                 sent.block,
                 sent.uncoalesced,
             )
+        else:
+            assert back.view == sent.view
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_call_form_comes_back(target):
+    saved = codec.decode((CORPUS / "ndtr-79473f53.json").read_bytes())
+    assert (
+        codec.decode(
+            codec.encode(replace(saved, case=replace(saved.case, target=target)))
+        ).case.target
+        == target
+    )
 
 
 @given(st.sampled_from(MODES), st.integers(0, 3), st.randoms())

@@ -32,9 +32,8 @@ def test_a_seed_gives_the_same_cases():
 def test_a_short_run_reaches_every_trait_dtype_and_pairing():
     cases = [case for seed in range(15) for case in examples(MUL.cases(EVERYTHING), 60, seed)]
     seen = set().union(*(traits.of_structure(MUL, c) | traits.of_all_values(MUL, c) for c in cases))
-    assert (
-        seen == {*traits.OF_STRUCTURE, *traits.OF_VALUES, *traits.KINDS, *LAYOUTS} - traits.GRADES
-    )
+    of_dense_ops = {*traits.GRADES, "strided", "out", "strided-out", "in-place"}
+    assert seen == {*traits.OF_STRUCTURE, *traits.OF_VALUES, *traits.KINDS, *LAYOUTS} - of_dense_ops
     assert {case.dtype for case in cases} == set(DTYPES)
     pairings = {tuple(type(operand).__name__ for operand in case.operands) for case in cases}
     assert len(pairings) == 5  # sparse with dense, sparse and scalar, on either side
@@ -50,8 +49,9 @@ def test_the_scope_is_kept():
 @settings(max_examples=400)
 @given(any_case)
 def test_cases_are_valid_and_have_one_meaning(case):
-    for each in (case, refilled(case, random.Random(0))):
-        CATALOGUE[each.op].plan(each)
+    op = CATALOGUE[case.op]
+    for each in (case, refilled(case, random.Random(0)))[: 1 + op.is_refillable]:
+        op.plan(each)
         if any(array.has_duplicates for array in each.sparse_operands):
             inputs = Inputs(each).pick(np.arange(each.elements))
             assert not any(element.is_ambiguous for element in inputs)

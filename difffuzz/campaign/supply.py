@@ -130,7 +130,7 @@ class Supply:
         domains = self.op.elementwise.domains if self.op.elementwise else ()
         for trial in self._drawn([each for each in self.backends if each.dialect.compiles]):
             yield trial
-            is_refillable = trial.case.arrays and not (self.op.is_structured or self.op.peeks)
+            is_refillable = trial.case.arrays and self.op.is_refillable
             count = REFILLS if is_refillable and trial.case.elements < VAST else 0
             cases = (refilled(trial.case, self._random, domains) for _ in range(count))
             yield from self._trials(derivatives.redirected(x, self._random) for x in cases)

@@ -5,11 +5,11 @@ from typing import Any
 
 from flint import arb
 
-from difffuzz.exact.number import Number
+from difffuzz.exact.number import Number, StandIn
 
 
 @dataclass(frozen=True, slots=True)
-class Magnitude:
+class Magnitude(StandIn):
     """What is known of a sum of products, whatever the order in which it is worked out."""
 
     size: Any  # the sum of the terms' absolute values

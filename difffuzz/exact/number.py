@@ -30,6 +30,12 @@ class Unspecified(Undecided):
     """There is no right value: mathematics, the standards and the docs leave it open."""
 
 
+class StandIn:
+    """What a formula can be run on in place of numbers. It does the arithmetic with one."""
+
+    __slots__ = ()
+
+
 class Number:
     """A ball that surely holds the true value, or a Python number with an inf or NaN in it.
 
@@ -207,7 +213,7 @@ def signed(value: float) -> Number:
 
 
 def _combine(operation: Callable[[Any, Any], Any], left: Number, other: Any) -> Number:
-    if isinstance(other, np.ndarray):  # which then applies it to each of its elements
+    if isinstance(other, np.ndarray | StandIn):  # an array applies it to each of its elements
         return cast(Number, NotImplemented)
     right = Number.of(other)
     if not (left.is_finite and right.is_finite):

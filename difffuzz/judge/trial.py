@@ -78,6 +78,8 @@ class Trial:
         if outcome.beneath and not self._beneath._is_well_formed(api, outcome.beneath):
             return Verdict()
         verdict = Verdict([] if self.case.derivatives else list(self._mutations(api, outcome)))
+        if verdict.faults and self.case.target != "new":
+            return verdict  # the call that gave `out` its shape had changed the input already
         if wrong_form := self._wrong_form(api, outcome):
             verdict.faults.append(wrong_form)
             return verdict

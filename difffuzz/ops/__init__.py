@@ -20,7 +20,8 @@ from difffuzz.ops.op import Op
 
 _MODULES = (sparse, elementwise, reductions, indexing, linalg, fourier, networks, creation)
 
-CATALOGUE: dict[str, Op] = {op.name: op for module in _MODULES for op in module.OPS}
+DECLARED = [op for module in _MODULES for op in module.OPS]
+CATALOGUE: dict[str, Op] = {op.name: op for op in DECLARED}
 FAMILIES = tuple(dict.fromkeys(op.family for op in CATALOGUE.values()))
 
 

@@ -20,6 +20,7 @@ from difffuzz.model.dtypes import (
     FULL_PRECISION,
     Array,
     Shape,
+    as_complex,
     cast,
     component,
 )
@@ -161,8 +162,9 @@ def signal_and_window(d: Drawing) -> Drawn:
 
 def has_positive_window(case: Case) -> bool:
     """SciPy and JAX divide by its sum, and every library's inverse by sums of its squares."""
-    window = case.operands[1].values
-    return bool(((window.real > 2**-6) & (window.real < 2**6) & (window.imag == 0)).all())
+    window = case.operands[1]
+    is_real = window.dtype in FULL_FLOATS
+    return is_real and bool(((window.values > 2**-6) & (window.values < 2**6)).all())
 
 
 def frames(a: Array, b: Array, *, hop: int) -> Gathered:
@@ -185,6 +187,7 @@ def of_frame(frequency: int, frame: Array, window: Array) -> Scale:
 @drawing
 def spectra_and_window(d: Drawing) -> Drawn:
     width = d.pick(4, 2, 6, 8)
+    d.dtype = as_complex(d.dtype)
     spectra = d.array((*d.pick((), (), (2,)), width // 2 + 1, d.integer(2, 5)))
     window = Dense(cast(d.rng().integers(4, 9, width) / 8, component(d.dtype)))
     return [spectra, window], {"hop": d.integer(1, width)}

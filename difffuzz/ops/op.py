@@ -133,6 +133,11 @@ class Op:
         return PEEK in keywords(self.gather)
 
     @property
+    def is_refillable(self) -> bool:
+        """Whether any numbers will do in the arrays of one of its cases."""
+        return not (self.is_structured or self.peeks)
+
+    @property
     def is_differentiable(self) -> bool:
         gives_numbers = self.yields not in (Yields.BOOL, Yields.WHOLE)
         return self.on_reals and gives_numbers and any(map(is_inexact, self.dtypes))

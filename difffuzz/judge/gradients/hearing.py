@@ -44,6 +44,8 @@ class SlopeHearing:
             stored = tuple(x for x in self.slope.terms if not x.element.truth.is_zero)
             if self._explains(replace(self.slope, terms=stored), got, with_slack):
                 return (MASKED,)
+        if self.leeway.is_curved and not self.slope.read:
+            raise Unspecified("a value of no inputs, such as an empty norm, has no derivative")
         self.leeway.check_range(self.slope)
         if self.leeway.is_near_subnormals(self.slope):
             raise Unspecified("no library promises a derivative at or near a subnormal number")

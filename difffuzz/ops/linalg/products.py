@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from difffuzz.exact.number import Number
-from difffuzz.exact.terms import dot, product, running_total
+from difffuzz.exact.terms import dot, each, product, running_total
 from difffuzz.generate import shapes
 from difffuzz.generate.arguments import Drawn
 from difffuzz.generate.drawing import MATRICES, VAST, WITH_AXES, Drawing, arrays, drawing, with_side
@@ -47,7 +47,8 @@ def contracted(equation: str, *operands: Array) -> Gathered:
 
 
 def sum_of_products(first: Array, *others: Array) -> Any:
-    return running_total(prod(others, start=first))
+    """A library may multiply the factors in any order."""
+    return running_total(each(lambda *factors: product(np.array(factors)), first, *others))
 
 
 def tensordot(a: Array, b: Array, *, axes: int) -> Gathered:
@@ -209,6 +210,7 @@ OPS = [
         "xp.inner",
         arguments=in_shapes(inner_shapes),
         gather=lambda a, b: tensordot(a, np.moveaxis(b, -1, 0), axes=1),
+        accuracy=Accuracy.STEPS,
     ),
     products(
         "outer",
@@ -235,6 +237,7 @@ OPS = [
         "xp.linalg.tensordot(a, b, axes=axes)",
         arguments=with_shared_axes,
         gather=tensordot,
+        accuracy=Accuracy.STEPS,
         dtypes=NUMBERS,
     ),
     products(

@@ -39,6 +39,7 @@ def pointwise(
     name: str,
     each: Callable[..., Any],
     *domains: Domain,
+    function: str = "",
     also: tuple[Spelling, ...] = (),
     **choices: Any,
 ) -> Op:
@@ -62,7 +63,7 @@ def pointwise(
     return loss(
         name,
         formula,
-        f"F.{name}({', '.join('abc'[: len(domains)])}, {options}reduction=reduction)",
+        f"F.{function or name}({', '.join('abc'[: len(domains)])}, {options}reduction=reduction)",
         *also,
         arguments=drawing(draw),
         gather=gather,
@@ -148,7 +149,7 @@ OPS = [
     ),
     pointwise("binary_cross_entropy", binary_cross_entropy, probabilities, probabilities),
     pointwise("binary_cross_entropy_with_logits", with_logits, None, probabilities),
-    pointwise("kl_div", kl_div, None, probabilities, log_target=(True,)),
+    pointwise("kl_div_loss", kl_div, None, probabilities, function="kl_div", log_target=(True,)),
     pointwise("poisson_nll_loss", poisson, None, np.abs, log_input=(False,)),
     pointwise("gaussian_nll_loss", gaussian, None, None, np.abs),
     pointwise("soft_margin_loss", lambda x, y: softplus(x * -sign_of(y)), None, signs),
