@@ -2,9 +2,9 @@
 
     python benchmarks/precision.py CORPUS [--count 100] [--seed 0] [--check gradient]
 
-A finding checks out if its snippet fails by assertion and, for a wrong number, mpmath agrees with
-its `want`. That leaves what no program can say, whether the library ever promised that value, so
-each finding is printed for reading.
+A finding checks out if its snippet fails by assertion and, for a wrong number, mpmath or a second
+opinion agrees with its `want`. That leaves what no program can say, whether the library ever
+promised that value, so each finding is printed for reading.
 """
 
 import argparse
@@ -20,8 +20,10 @@ from pathlib import Path
 
 import mpmath as mp
 from reference_derivatives import derivative
-from references import reference
+from references import REFERENCES, reference
+from second_opinions import second_opinion
 
+from difffuzz.backends.pool import BACKENDS, Pool
 from difffuzz.corpus.store import Corpus
 from difffuzz.judge.trial import Trial
 from difffuzz.model import numerals
@@ -105,6 +107,14 @@ def redifferentiated(finding: Finding) -> str:
     return outcome
 
 
+def rechecked(finding: Finding, pool: Pool) -> str:
+    if not finding.key.is_numeric:
+        return "not a number"
+    if finding.case.op.removeprefix("sparse_") not in REFERENCES:
+        return second_opinion(finding, pool.ready(print))
+    return redifferentiated(finding) if finding.case.derivatives else recomputed(finding)
+
+
 def run_snippet(script: str) -> None:
     warnings.simplefilter("ignore")
     try:
@@ -132,21 +142,20 @@ def main() -> None:
     findings = [each for each in findings if arguments.check in (None, each.key.check)]
     sample = random.Random(arguments.seed).sample(findings, min(arguments.count, len(findings)))
     counts: Counter[str] = Counter()
-    for finding in sorted(sample, key=lambda each: each.id):
-        script = python_snippet(finding)
-        process = context.Process(target=run_snippet, args=(script,))
-        process.start()
-        process.join()
-        snippet = "fails" if process.exitcode == ASSERTION_FAILED else "DOES NOT FAIL"
-        recompute = {"value": recomputed, "gradient": redifferentiated}.get(finding.key.check)
-        truth = recompute(finding) if recompute else "not a number"
-        counts[f"snippet {snippet}; mpmath: {truth.partition(':')[0]}"] += 1
-        operands = [
-            f"{x.dtype}{list(x.shape)} {' '.join(numerals.write_all(x.values)[:4])}"
-            for x in finding.case.operands
-        ]
-        print(f"{finding.id}  snippet {snippet}; mpmath: {truth}\n  {finding.summary}")
-        print(f"  {'; '.join(operands)} {dict(finding.case.options) or ''}", flush=True)
+    with Pool(BACKENDS) as pool:
+        for finding in sorted(sample, key=lambda each: each.id):
+            process = context.Process(target=run_snippet, args=(python_snippet(finding),))
+            process.start()
+            process.join()
+            snippet = "fails" if process.exitcode == ASSERTION_FAILED else "DOES NOT FAIL"
+            truth = rechecked(finding, pool)
+            counts[f"snippet {snippet}; {truth.partition(':')[0]}"] += 1
+            operands = [
+                f"{x.dtype}{list(x.shape)} {' '.join(numerals.write_all(x.motif[:4]))}"
+                for x in finding.case.operands
+            ]
+            print(f"{finding.id}  snippet {snippet}; {truth}\n  {finding.summary}")
+            print(f"  {'; '.join(operands)} {dict(finding.case.options) or ''}", flush=True)
     print(f"\n{len(sample)} of {len(findings)} findings:")
     for outcome, count in counts.most_common():
         print(f"{count:5}  {outcome}")

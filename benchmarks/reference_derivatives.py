@@ -30,7 +30,13 @@ def derivative(case: Case) -> np.ndarray:
         values = [mp.mpmathify(reference(name, row, case.options)) for row in listed]
         return np.array(values, object).reshape(shape)
 
-    step = mp.mpf(2) ** -(mp.mp.prec // 3)
+    return differenced(function, case, mp.mpf(2) ** -(mp.mp.prec // 3))
+
+
+def differenced(function, case: Case, step) -> np.ndarray:
+    """The case's derivative of a function of its operands."""
+    op = CATALOGUE[case.op]
+    shape = op.gathered(case).shape
     for each, direction in zip(case.derivatives, directions(op, case, shape), strict=True):
         product = jvp if each.mode == "forward" else vjp
         function = product(function, each.wrt, lifted(direction.to_dense()), step)

@@ -59,12 +59,8 @@ def test_operands_come_back_bit_for_bit(case):
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_call_form_comes_back(target):
     saved = codec.decode((CORPUS / "ndtr-79473f53.json").read_bytes())
-    assert (
-        codec.decode(
-            codec.encode(replace(saved, case=replace(saved.case, target=target)))
-        ).case.target
-        == target
-    )
+    formed = replace(saved, case=replace(saved.case, target=target))
+    assert codec.decode(codec.encode(formed)).case.target == target
 
 
 @given(st.sampled_from(MODES), st.integers(0, 3), st.randoms())

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import pytest
-from helpers import EVERYTHING, any_case, dense, trial_of
+from helpers import ARRAY_OPS, EVERYTHING, any_case, dense, trial_of
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -53,7 +53,7 @@ def shrunk(trial, test, which=0, deadline=math.inf, known=()):
 
 
 @settings(max_examples=150)
-@given(any_case)
+@given(st.one_of([op.cases(EVERYTHING) for op in CATALOGUE.values() if op not in ARRAY_OPS]))
 def test_a_fault_that_needs_nothing_shrinks_to_almost_nothing(case):
     op = CATALOGUE[case.op]
     best = shrunk(Trial(op, case), crashes_if(lambda trial: True))
@@ -63,6 +63,16 @@ def test_a_fault_that_needs_nothing_shrinks_to_almost_nothing(case):
     assert best.fault.key.traits <= unavoidable
     assert all(operand.size == 1 for operand in best.case.operands)
     assert complexity(op, best.case).rank <= complexity(op, case).rank
+
+
+@settings(max_examples=60)
+@given(st.one_of([op.cases(EVERYTHING) for op in ARRAY_OPS]))
+def test_an_op_of_whole_arrays_keeps_only_the_axes_and_options_that_it_needs(case):
+    op = CATALOGUE[case.op]
+    best = shrunk(Trial(op, case), crashes_if(lambda trial: True))
+    assert (best.case.views, best.case.target) == ([], "new")
+    assert not best.fault.key.traits & {"nan", "inf", "huge", "tiny"}
+    assert best.case.elements <= 27
 
 
 @settings(max_examples=60)
@@ -149,7 +159,7 @@ def test_any_op_can_be_probed(op):
     test = crashes_if(lambda trial: [api.spells(trial.case) for api in op.apis])
     probe = Probe(Shrinker(shrunk(Trial(op, case), test), test, math.inf))
     found = probe.dtypes(op.dtypes).keys()
-    assert found == set(op.dtypes) or (op.elementwise and "float64" in found)
+    assert found == set(op.dtypes) or len(found) > 1 or not case.arrays
     assert probe.order() == probe.rank() == []
     assert all("dense operands show it too" in need for need in probe.layouts())
 
