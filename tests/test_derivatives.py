@@ -211,3 +211,8 @@ def test_a_sparse_gradient_may_be_masked_but_what_is_stored_must_be_right():
 def test_derivatives_that_do_not_exist_are_refused(trial, place):
     with pytest.raises(InvalidCase, match="no such derivative"):
         derivative_of(trial, wrt=place)
+
+
+def test_a_kink_that_takes_two_of_many_inputs_to_show_is_a_kink():
+    trial = derivative_of(trial_of("vector_norm", dense([1, 0, 1, 0, 1]), ord=-1))
+    assert not verdict_on(trial, 0, [0, nan, 0, nan, 0]).faults

@@ -110,8 +110,8 @@ class Term:
         # Each variable goes its own distance, so that tied numbers part.
         units = [x._replace(by=rank * _ASIDE) for rank, x in enumerate(self._units(variables), 1)]
         sides = [(unit, unit._replace(by=-unit.by)) for unit in units]
-        joint = product(*sides) if 1 < len(units) <= FEW else ()
-        return self.partial.kink(*own, *joint)
+        joint = product(*sides) if len(units) <= FEW else zip(*sides, strict=True)
+        return self.partial.kink(*own, *(joint if len(units) > 1 else ()))
 
     def slacks(self, limits: FloatFormat, ulps: int) -> Iterator[conditioning.Slack]:
         """The change as the inputs move a few ULP, unweighted."""
