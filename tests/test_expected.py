@@ -34,6 +34,7 @@ TRIALS = {
     "an unstored zero times NaN": trial_of(
         "sparse_matmul", sparse([[0, 2]], "float64", "csr"), dense([nan, 4], "float64")
     ),
+    "a determinant whose terms cancel": trial_of("det", dense([[0.2] * 3, [1.9] * 3, [1.8] * 3])),
     "a sum over the slow axis": trial_of("sum", TENTHS, axis=0),
     "the same in Fortran order": trial_of("sum", replace(TENTHS, view="transposed"), axis=0),
 }

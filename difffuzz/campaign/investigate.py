@@ -17,6 +17,7 @@ from difffuzz.judge import traits
 from difffuzz.judge.trial import Trial
 from difffuzz.model.finding import Extent, Finding
 from difffuzz.model.verdict import Key
+from difffuzz.ops.op import Op
 
 SHRINK_SECONDS = 12.0
 # The wait for each call while a fault is shrunk. A hang is then confirmed with a wait so much
@@ -99,7 +100,9 @@ class Investigator:
 
     def _entry_for(self, shrunk: Failure) -> Key | None:
         """An error may be the fringe of a known one in the same class of input."""
-        keys = (_entry_key(shrunk, key) for key in _grosser_first(shrunk.fault.key))
+        keys = (
+            _entry_key(shrunk, key) for key in _grosser_first(shrunk.trial.op, shrunk.fault.key)
+        )
         known = (key for key in keys if key in self._ledger.entries)
         return self._ledger.cause_of(shrunk) or next(known, None)
 
@@ -161,12 +164,15 @@ def _recurrence(suspect: Suspect, entry: Finding, path: Path) -> Recurrence:
     return Recurrence(entry.key, dtype if extent or dtype not in entry.dtypes else None, extent)
 
 
-def _grosser_first(key: Key) -> Iterator[Key]:
-    """The key comes last. Before it, those of a gross error, and of an error in a lower order."""
+def _grosser_first(op: Op, key: Key) -> Iterator[Key]:
+    """The key comes last. Before it, those of a gross error, and of an error in a lower order.
+
+    The traits of a whole matrix or axis say too little for that last: a singular one has none.
+    """
     gross = replace(key, traits=key.traits - {traits.SLIGHT})
-    if key.order > 1 and key.is_numeric:
+    if key.order > 1 and key.is_numeric and (op.elementwise or op.is_sparse):
         for held in traits.of_first_order(key.traits):
-            yield from _grosser_first(replace(key, order=1, traits=held))
+            yield from _grosser_first(op, replace(key, order=1, traits=held))
     yield from (gross, key)
 
 

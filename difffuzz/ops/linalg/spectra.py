@@ -29,6 +29,7 @@ from difffuzz.ops.linalg.solves import CUT_OFF, kept_values
 from difffuzz.ops.op import Scale, Yields
 
 MATRIX_ORDERS = ("fro", 1, "inf", 2, "nuc", -1, "-inf", -2)
+MOST_EXPANDED = 3  # up to this side, a determinant may be its sum of products, whose terms cancel
 
 
 def of_singular_values(a: Matrix) -> Scale:
@@ -72,6 +73,8 @@ def of_determinant(a: Matrix, *, eps: float) -> Scale:
     if not values or norm.is_zero():
         return Scale(arb(not values), arb(0))
     size = prod((x.max(norm * eps) for x in values[:-1]), start=norm)
+    if len(values) <= MOST_EXPANDED:
+        size = size.max(prod(sum(map(abs, row)) for row in a.tolist()))
     nonzero = [x for x in values if not x.is_zero()]
     length = nonzero[-1] if nonzero[-1] > norm * eps**0.5 else arb(0)
     return Scale(size * (1 + abs(size.log()) / 4), length)
