@@ -23,7 +23,8 @@ from reference_derivatives import derivative
 from references import REFERENCES, reference
 from second_opinions import second_opinion
 
-from difffuzz.backends.pool import BACKENDS, Pool
+from difffuzz.backends.pool import Pool
+from difffuzz.backends.spec import BACKENDS
 from difffuzz.corpus.store import Corpus
 from difffuzz.judge.trial import Trial
 from difffuzz.model import numerals

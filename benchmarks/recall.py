@@ -1,17 +1,21 @@
 """Does a blind `difffuzz run --op API --seconds 60` report each publicly reported fault?
 
 python benchmarks/recall.py [NAME]... [--seed 0] [--keep DIR]
+
+With --compiled, the faults of `torch.compile`, for which a run searches for 120 s.
 """
 
 import argparse
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from reported_bugs import BUGS, Bug, Seen
+from reported_bugs import BUGS, COMPILED, Bug, Seen
 
 from difffuzz.corpus.store import Corpus
 from difffuzz.judge.trial import Trial
@@ -20,22 +24,24 @@ from difffuzz.model.finding import Finding
 from difffuzz.ops import CATALOGUE, select
 
 SECONDS = 60
+SECONDS_COMPILED = 120
 
 
 def sightings(finding: Finding) -> Iterator[Seen]:
     """What its report shows: the shrunk case, and the worst input in each dtype."""
     case, fault = finding.case, finding.fault
+    seen = partial(Seen, case.op, case=case, modes=finding.modes)
     if not fault.key.is_numeric:
         inputs = [x for operand in case.operands for x in operand.values.ravel().tolist()]
-        yield Seen(case.op, case.dtype, inputs, fault.got, fault.want, case)
+        yield seen(case.dtype, inputs, fault.got, fault.want)
         return
     got, want = (numerals.read(x, fault.result_dtype).item() for x in (fault.got, fault.want))
     inputs = [each.value for each in Trial(CATALOGUE[case.op], case).element(fault.at).inputs]
-    yield Seen(case.op, case.dtype, inputs, got, want, case)
+    yield seen(case.dtype, inputs, got, want)
     for extent in finding.extents:
         worst = extent.worst
         inputs, got, want = [*map(number, worst.inputs)], number(worst.got), number(worst.want)
-        yield Seen(case.op, extent.dtype, inputs, got, want, case)
+        yield seen(extent.dtype, inputs, got, want)
 
 
 def number(text: str) -> complex:
@@ -46,20 +52,22 @@ def number(text: str) -> complex:
 
 
 def shows(finding: Finding, bug: Bug) -> bool:
-    for seen in (
-        sightings(finding) if (finding.key.api, finding.key.order) == (bug.api, bug.order) else ()
-    ):
+    key = finding.key
+    if (key.api, key.order, key.variant) != (bug.api, bug.order, bug.backend.partition(":")[2]):
+        return False
+    for seen in sightings(finding):
         with suppress(TypeError, ValueError):  # a fault of quite another kind
             if bug.is_shown_by(seen):
                 return True
     return False
 
 
-def run(api: str, seed: int, folder: Path) -> list[Finding]:
+def run(bug: Bug, seed: int, folder: Path) -> list[Finding]:
     """APIs of the same ops get the very same run, so they share it."""
-    corpus = folder / f"{'+'.join(op.name for op in select([api]))}-{seed}"
+    corpus = folder / f"{'+'.join(op.name for op in select([bug.api]))}{bug.backend}-{seed}"
     if not corpus.exists():
-        flags = f"--op {api} --seconds {SECONDS} --seed {seed} --json --corpus".split()
+        how = f"{SECONDS_COMPILED} --backend {bug.backend}" if bug.backend else SECONDS
+        flags = f"--op {bug.api} --seconds {how} --seed {seed} --json --corpus".split()
         command = [sys.executable, "-m", "difffuzz", "run", *flags, str(corpus)]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return Corpus(corpus).load(print)
@@ -68,18 +76,22 @@ def run(api: str, seed: int, folder: Path) -> list[Finding]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("names", nargs="*", metavar="NAME")
+    parser.add_argument("--compiled", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="a folder for the corpora, to read or to reuse")
     arguments = parser.parse_args()
-    bugs = [bug for bug in BUGS if bug.name in arguments.names or not arguments.names]
+    named = [bug for bug in BUGS + COMPILED if bug.name in arguments.names]
+    bugs = named or (COMPILED if arguments.compiled else BUGS)
     found = 0
     with tempfile.TemporaryDirectory() as scratch:
         for bug in bugs:
-            findings = run(bug.api, arguments.seed, arguments.keep or Path(scratch))
+            start = time.monotonic()
+            findings = run(bug, arguments.seed, arguments.keep or Path(scratch))
             same = [each.id for each in findings if shows(each, bug)]
             found += bool(same)
             own = sum(each.key.api == bug.api for each in findings)
-            print(f"{bug.name:<30} {own:3} findings  {' '.join(same) or 'MISSED'}", flush=True)
+            facts = f"{bug.name:<32} {time.monotonic() - start:4.0f} s {own:3} findings"
+            print(f"{facts}  {' '.join(same) or 'MISSED'}", flush=True)
     print(f"{found} of {len(bugs)} found")
 
 

@@ -25,6 +25,7 @@ class Seen(NamedTuple):
     got: complex | str
     want: complex | str
     case: Case
+    modes: tuple[str, ...]  # of differentiation, in which its entry says that it shows
 
 
 class Bug(NamedTuple):
@@ -33,6 +34,7 @@ class Bug(NamedTuple):
     api: str
     is_shown_by: Callable[[Seen], bool]
     order: int = 0  # of the derivative
+    backend: str = ""  # a variant that it needs
 
 
 def overflows_early(seen: Seen) -> bool:
@@ -115,7 +117,7 @@ def is_singular(seen: Seen) -> bool:
 
 
 def is_in_mode(mode: str) -> Callable[[Seen], bool]:
-    return lambda seen: seen.case.mode == mode and np.isfinite(seen.got)
+    return lambda seen: mode in seen.modes and np.isfinite(seen.got)
 
 
 def loses_an_early_entry(seen: Seen) -> bool:
@@ -132,6 +134,28 @@ def has_large_eigenvalues(seen: Seen) -> bool:
     return seen.got != seen.got and max(map(abs, seen.inputs)) >= 2**23
 
 
+def has_a_large_quotient(seen: Seen) -> bool:
+    a, b = map(abs, seen.inputs)
+    return isfinite(a) and b > 0 and (b == inf or a / b > 2**10)
+
+
+def has_squares_out_of_range(seen: Seen) -> bool:
+    largest = max(map(abs, seen.inputs))
+    return seen.dtype == "float32" and isfinite(seen.want) and not 1e-18 < largest < 1e18
+
+
+def is_narrower_than_eager(seen: Seen) -> bool:
+    return seen.got == seen.case.operands[0].dtype and seen.want in ("float32", "float64")
+
+
+COMPILED = [
+    Bug(name, f"{TORCH}/issues/{number}", api, is_shown_by, backend="torch:compile")
+    for name, number, api, is_shown_by in [
+        ("compile-remainder-vector", 198057, "torch.remainder", has_a_large_quotient),
+        ("compile-std-float32-accumulator", 197089, "torch.std", has_squares_out_of_range),
+        ("compile-ldexp-dtype", 197091, "torch.ldexp", is_narrower_than_eager),
+    ]
+]
 BUGS = [
     Bug(
         "norm-square-overflow",

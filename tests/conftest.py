@@ -4,7 +4,8 @@ import hypothesis
 import pytest
 from helpers import BROADCAST_BUG, CORPUS
 
-from difffuzz.backends.pool import BACKENDS, Pool
+from difffuzz.backends.pool import Pool
+from difffuzz.backends.spec import BACKENDS
 
 hypothesis.settings.register_profile(
     "seeded",

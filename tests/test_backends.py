@@ -6,7 +6,7 @@ import pytest
 from helpers import EVERYTHING, dense, sparse
 
 from difffuzz.backends import worker
-from difffuzz.backends.pool import BACKENDS
+from difffuzz.backends.spec import BACKENDS
 from difffuzz.generate.draw import examples
 from difffuzz.judge.trial import Trial
 from difffuzz.model.case import Case

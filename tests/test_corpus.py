@@ -8,7 +8,7 @@ import warnings
 import pytest
 from helpers import BROADCAST_BUG, CORPUS
 
-from difffuzz.backends.pool import BACKENDS
+from difffuzz.backends.spec import BACKENDS, chosen
 from difffuzz.campaign.replay import replay
 from difffuzz.corpus import codec
 from difffuzz.corpus.store import Corpus
@@ -20,7 +20,9 @@ ASSERTION_FAILED = 42
 
 @pytest.fixture(scope="module")
 def replayed():
-    return {result.finding.id: result for result in replay(list(FINDINGS.values()), BACKENDS)}
+    return {
+        result.finding.id: result for result in replay(list(FINDINGS.values()), chosen(BACKENDS))
+    }
 
 
 @pytest.fixture(scope="module")

@@ -130,7 +130,7 @@ class CorrectlyRounded(Backend):
 @each_op
 def test_a_correctly_rounded_backend_gets_no_finding(op, tmp_path):
     events, backend = [], CorrectlyRounded()
-    pool = SimpleNamespace(ready=lambda _: [backend])
+    pool = SimpleNamespace(ready=lambda _: [backend], plain=lambda _: None)
     search_with(
         pool,
         Plan((op.name,), ("torch",), DTYPES, tmp_path, 0, cases=3, checks=("value",)),

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 
 from difffuzz.corpus.operands import encode
 from difffuzz.generate.draw import examples
-from difffuzz.generate.refill import refilled
+from difffuzz.generate.refill import refilled, rescaled
 from difffuzz.generate.scope import Scope
 from difffuzz.generate.sparsity import pattern_mask
 from difffuzz.judge import traits
 from difffuzz.judge.inputs import Inputs
-from difffuzz.model.case import Scalar
+from difffuzz.model.case import Case, Dense, Scalar
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.sparse import LAYOUTS, Sparse
 from difffuzz.ops import CATALOGUE
@@ -55,6 +55,15 @@ def test_cases_are_valid_and_have_one_meaning(case):
         if any(array.has_duplicates for array in each.sparse_operands):
             inputs = Inputs(each).pick(np.arange(each.elements))
             assert not any(element.is_ambiguous for element in inputs)
+
+
+def test_a_rescaled_matrix_keeps_its_structure_and_reaches_far_both_ways():
+    a = np.array([[2, 1], [1, 3]], np.float32)
+    source = random.Random(0)
+    cases = [rescaled(Case("cholesky", (Dense(a),)), source) for _ in range(50)]
+    factors = [case.operands[0].values / a for case in cases]
+    assert all(len(np.unique(each)) == 1 and each.dtype == np.float32 for each in factors)
+    assert min(map(np.min, factors)) < 2**-40 < 2**40 < max(map(np.max, factors))
 
 
 @given(any_case)

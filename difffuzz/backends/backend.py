@@ -5,7 +5,7 @@ import platform
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,11 @@ import numpy as np
 from difffuzz.backends.dialects.base import Dialect
 from difffuzz.backends.process import WorkerProcess
 from difffuzz.backends.program import Program, operand_text, render
+from difffuzz.backends.spec import Spec
 from difffuzz.backends.worker import Bits
-from difffuzz.model.case import OPERAND_NAMES, Case, Dense, Index, Scalar
+from difffuzz.model.case import OPERAND_NAMES, Case, Dense, Index, Operand, Scalar
 from difffuzz.model.derivative import Derivative
-from difffuzz.model.dtypes import DTYPES, Array, Shape, dtype_name, is_inexact, numpy_dtype
+from difffuzz.model.dtypes import DTYPES, Array, dtype_name, is_inexact, numpy_dtype
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.finding import Environment
 from difffuzz.model.outcome import Crashed, Foreign, Outcome, Refused, Result, Returned, Stored
@@ -31,31 +32,48 @@ _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THR
 # No answer in this time is a hang. A sound call takes milliseconds, unless its arrays are vast.
 HANG_SECONDS = 4.0
 ELEMENTS_A_SECOND = 2**18
-COMPILE_SECONDS = 10.0  # more, where a call may have to compile first
-LISTING_SECONDS = 60.0
+# More, for the first call of a kind on a GPU, which loads the libraries and kernels that it needs.
+LOADING_SECONDS = 30.0
+ERRAND_SECONDS = 60.0  # for a job that is not a call under test
+MOST_GPU_GROWTH_BYTES = 2**33  # those libraries alone take gigabytes
 
 _DETACHED = re.compile("does not require grad|is not differentiable with respect to")
 
 
 class Backend:
-    def __init__(self, dialect: Dialect, overrides: Mapping[str, str] | None = None) -> None:
-        self.dialect = dialect
-        self.name = dialect.name
-        environment = {**_ONE_THREAD, **dialect.environment, **os.environ, **(overrides or {})}
-        self._process = WorkerProcess(dialect.name, "\n".join(dialect.preamble()), environment)
+    def __init__(self, spec: Spec, overrides: Mapping[str, str] | None = None) -> None:
+        """Starts its worker. A release has to be installed by now."""
+        dialect = spec.dialect
+        self.spec, self.dialect, self.name = spec, dialect, spec.name
+        defaults = {**_ONE_THREAD, **dialect.environment}
+        environment = {**defaults, **os.environ, **dialect.demands, **(overrides or {})}
+        start = {
+            "library": dialect.name,
+            "preamble": dialect.preamble(),
+            "warm_up": "\n".join(dialect.warm_up),
+        }
+        self._process = WorkerProcess(self.name, spec.interpreter, start, environment)
+        if dialect.gpu:
+            self._process.most_growth = MOST_GPU_GROWTH_BYTES
         self._common_dtypes: dict[tuple[object, ...], str | None] = {(): None}
 
-    @cached_property
+    @property
     def environment(self) -> Environment:
-        """Waits until the library is imported, and raises CannotRun if it cannot be."""
-        greeting = self._process.greeting()
-        return Environment(self.name, greeting["versions"], _cpu_name(), greeting["vectors"])
+        """Waits until the library has started, and raises CannotRun if it does not."""
+        if isinstance(self._environment, CannotRun):
+            raise self._environment
+        return self._environment
+
+    @property
+    def label(self) -> str:
+        """Its name, unless that goes without saying."""
+        return "" if self.name == self.dialect.name else self.name
 
     def apis(self, op: Op, case: Case | None = None) -> list[Api]:
         """The op's spellings in this library; given a case, those that can take it."""
         own = [api for api in op.apis if api.library in self.dialect.libraries]
-        if case is None:
-            return own
+        if case is None or not self.dialect.has(op):
+            return own if self.dialect.has(op) else []
         if case.target == "in-place":
             is_elementwise = bool(op.elementwise)
             own = [x for x in own if self.dialect.works_in_place(x, is_elementwise=is_elementwise)]
@@ -67,20 +85,22 @@ class Backend:
         """A derivative comes with the results of the orders beneath it."""
         _ = self.environment
         self._process.preload(self.dialect.needs(api))
-        if not case.derivatives:
-            return self._call(api, case, seconds + case.elements / ELEMENTS_A_SECOND, spelled_out)
-        if "forward" in case.mode:
+        if "forward" in case.mode or (case.derivatives and self.dialect.eager):
             self._process.preload(self.dialect.transforms_need)
-        beneath = self.run(api, case.beneath, seconds=seconds, spelled_out=spelled_out)
-        if not isinstance(beneath, Returned):
-            return beneath
-        outcome = self._detached(api, case, seconds) or self._call(api, case, seconds, spelled_out)
-        return replace(outcome, beneath=beneath) if isinstance(outcome, Returned) else outcome
+        run = partial(self._run, api=api, case=case, seconds=seconds, spelled_out=spelled_out)
+        if not self.dialect.eager:
+            return run(self.dialect)
+        if isinstance(eager := run(self.dialect.eager), Refused):
+            return eager
+        outcome = run(self.dialect)
+        if isinstance(eager, Returned) and isinstance(outcome, Returned):
+            return replace(outcome, eager_dtype=eager.dtype)
+        return outcome
 
     def public_functions(self) -> list[str]:
         """Of the dialect's modules. A name that ends in `_` is another's form in place."""
         _ = self.environment
-        reply = self._process.ask({"modules": self.dialect.modules}, LISTING_SECONDS)
+        reply = self._process.ask({"modules": self.dialect.modules}, ERRAND_SECONDS)
         if isinstance(reply, Crashed):
             raise CannotRun(f"{self.name} could not list its functions: {reply.message}")
         return [path for path in reply["functions"] if not path.endswith("_")]
@@ -92,49 +112,86 @@ class Backend:
     def close(self) -> None:
         self._process.close()
 
-    def _detached(self, api: Api, case: Case, seconds: float) -> Refused | None:
+    @cached_property
+    def _environment(self) -> Environment | CannotRun:
+        try:
+            greeting = self._process.greeting()
+            versions, vectors = greeting["versions"], greeting["vectors"]
+            return Environment(self.name, versions, cpu_name(), vectors, self._start_gpu())
+        except CannotRun as problem:
+            return problem
+
+    def _start_gpu(self) -> str:
+        """Returns its name."""
+        if not self.dialect.gpu:
+            return ""
+        reply = self._process.ask({"gpu": "\n".join(self.dialect.gpu.start)}, ERRAND_SECONDS)
+        if isinstance(reply, Crashed) or "error" in reply:
+            reason = reply.message if isinstance(reply, Crashed) else reply["error"]
+            raise CannotRun(f"{self.name} has no CUDA device: {reason}")
+        return str(reply["device"])
+
+    def _run(
+        self, dialect: Dialect, api: Api, case: Case, seconds: float, spelled_out: bool
+    ) -> Outcome:
+        if not case.derivatives:
+            seconds += case.elements / ELEMENTS_A_SECOND
+            return self._call(dialect, api, case, seconds, spelled_out)
+        beneath = self._run(dialect, api, case.beneath, seconds, spelled_out)
+        if not isinstance(beneath, Returned):
+            return beneath
+        outcome = self._detached(dialect, api, case, seconds) or self._call(
+            dialect, api, case, seconds, spelled_out
+        )
+        return replace(outcome, beneath=beneath) if isinstance(outcome, Returned) else outcome
+
+    def _detached(self, dialect: Dialect, api: Api, case: Case, seconds: float) -> Refused | None:
         """Where torch has no derivative its tape raises, while its transforms give zeros."""
-        if not (self.dialect.has_tape and "forward" in case.mode):
+        if not (dialect.has_tape and "forward" in case.mode):
             return None
         taped = replace(case, derivatives=(Derivative("reverse", case.derivatives[-1].wrt),))
-        outcome = self._call(api, taped, seconds, spelled_out=False)
+        outcome = self._call(dialect, api, taped, seconds, spelled_out=False)
         return (
             outcome if isinstance(outcome, Refused) and _DETACHED.search(outcome.message) else None
         )
 
-    def _call(self, api: Api, case: Case, seconds: float, spelled_out: bool) -> Outcome:
-        if self.dialect.compiles and not self._is_compiled(api, case, spelled_out):
-            seconds += COMPILE_SECONDS
-        program = render(self.dialect, api, case, spelled_out=spelled_out)
-        outcome = self._execute(program, seconds)
+    def _call(
+        self, dialect: Dialect, api: Api, case: Case, seconds: float, spelled_out: bool
+    ) -> Outcome:
+        program = render(dialect, api, case, spelled_out=spelled_out)
+        signature = _signature(program, case)
+        if dialect.compiles and not self._is_compiled(dialect, api, case, signature):
+            seconds += dialect.compiles.most_seconds
+        if dialect.gpu and self._process.is_new_to_child(f"{api.name} {case.dtype} {case.mode}"):
+            seconds += LOADING_SECONDS
+        outcome = self._execute(program, seconds, signature)
         if isinstance(outcome, Returned):
             return replace(outcome, promoted=self._common_dtype(case))
         return outcome
 
-    def _is_compiled(self, api: Api, case: Case, spelled_out: bool) -> bool:
+    def _is_compiled(self, dialect: Dialect, api: Api, case: Case, signature: str) -> bool:
         """Rehearse the call on harmless numbers, so that a hang can be told from a compile."""
-        if (
-            (op := CATALOGUE[case.op]).is_sparse
-            or op.peeks
-            or any(isinstance(x, Index) for x in case.operands)
-        ):
+        op = CATALOGUE[case.op]
+        if op.is_sparse or op.peeks or any(isinstance(x, Index) for x in case.operands):
             return False  # what these compile depends on their numbers too
-        harmless = tuple(x.with_values(_harmless(x.shape, x.dtype)) for x in case.operands)
-        program = render(
-            self.dialect, api, replace(case, operands=harmless), spelled_out=spelled_out
+        if not self._process.is_new_to_child(signature):
+            return True
+        operands = tuple(
+            x if dialect.eager and isinstance(x, Scalar) else x.with_values(_harmless(x))
+            for x in case.operands
         )
-        call = repr((program.setup, program.call, [(x.shape, x.dtype) for x in case.operands]))
-        seen = self._process.seen_by_child
-        if call not in seen:
-            seen.add(call)
-            self._execute(program, COMPILE_SECONDS)
-        return call in seen  # not if the child has gone meanwhile
+        program = render(dialect, api, replace(case, operands=operands))
+        most_seconds = dialect.compiles.most_seconds if dialect.compiles else 0
+        self._execute(program, most_seconds, signature)
+        return not self._process.is_new_to_child(signature)  # it is, if the child has gone
 
-    def _execute(self, program: Program, seconds: float) -> Outcome:
+    def _execute(self, program: Program, seconds: float, signature: str = "") -> Outcome:
         _ = self.environment
         job = {
             "operands": program.operands,
             "setup": "\n".join(program.setup),
+            "definition": "\n".join(program.definition),
+            "signature": signature,
             "call": "\n".join(program.call),
             "arrays": [Bits(dtype_name(x.dtype), x.shape, x.tobytes()) for x in program.arrays],
         }
@@ -160,7 +217,7 @@ class Backend:
                 text = operand_text(self.dialect, operand, self.dialect.literal)
                 setup.append(f"{name} = {text}")
             call = [f"result = {self.dialect.common_dtype(names)}"]
-            outcome = self._execute(Program([], setup, call, []), COMPILE_SECONDS)
+            outcome = self._execute(Program([], setup, call, []), ERRAND_SECONDS)
             result = outcome.result if isinstance(outcome, Returned) else None
             common = dtype_name(result.dtype) if isinstance(result, np.ndarray) else None
             self._common_dtypes[kinds] = common
@@ -170,14 +227,31 @@ class Backend:
         # Paths of the machine that built the library say nothing; the file's name does.
         first_line = re.sub(r"(?<![\w.])(/[\w.+-]+)+/", "", text.strip().partition("\n")[0])
         message = f"{name}: {first_line[:300]}".removesuffix(": ")
-        marker = self.dialect.internal_marker
-        if stage == "call" and (name == "AssertionError" or (marker and marker in text)):
+        if self.dialect.gpu and self.dialect.gpu.poison in text:
+            self.refresh()
+        if stage == "call" and name in self.dialect.compiler_errors:
+            return Crashed("compiler error", message)
+        is_internal = any(marker in text for marker in self.dialect.internal_markers)
+        if stage == "call" and (name == "AssertionError" or is_internal):
             return Crashed("internal assertion", message)
         return Refused(message)
 
 
-def _harmless(shape: Shape, dtype: str) -> Array:
-    return np.full(shape, 0.5 if is_inexact(dtype) else 1, numpy_dtype(dtype))
+def _signature(program: Program, case: Case) -> str:
+    """All that a compiler sees of a call. To a compiled function, a Python number is a constant."""
+    is_constant = bool(program.definition)
+    operands = [
+        (x.values.tobytes(), x.dtype)
+        if is_constant and isinstance(x, Scalar)
+        else (type(x), x.shape, x.dtype, isinstance(x, Dense) and x.view)
+        for x in case.operands
+    ]
+    return repr((program.definition, program.call, operands))
+
+
+def _harmless(operand: Operand) -> Array:
+    dtype = operand.dtype
+    return np.full(operand.shape, 0.5 if is_inexact(dtype) else 1, numpy_dtype(dtype))
 
 
 def _unpack(exported: Bits | dict[str, Any]) -> Result:
@@ -198,7 +272,7 @@ def _array(bits: Bits) -> Array:
 
 
 @cache
-def _cpu_name() -> str:
+def cpu_name() -> str:
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
     return f"{model[1]} ({platform.machine()})" if model else platform.machine()

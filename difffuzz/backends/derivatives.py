@@ -11,7 +11,7 @@ from difffuzz.model.sparse import Sparse
 from difffuzz.ops import CATALOGUE
 from difffuzz.ops.directions import directions, evident_dtype
 
-_DIRECTION_NAMES = "vw"
+DIRECTION_NAMES = "vw"
 
 
 class Lines(NamedTuple):
@@ -37,7 +37,7 @@ def differentiated(
     arrays = directions(op, case, op.gathered(case).shape)
     levels = [
         _Level(each, case.operands[each.wrt], names[each.wrt], array, name)
-        for each, array, name in zip(case.derivatives, arrays, _DIRECTION_NAMES, strict=False)
+        for each, array, name in zip(case.derivatives, arrays, DIRECTION_NAMES, strict=False)
     ]
 
     def value(operands: Sequence[str]) -> str:

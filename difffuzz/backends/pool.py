@@ -4,29 +4,18 @@ from collections.abc import Callable, Sequence
 from typing import Self
 
 from difffuzz.backends.backend import Backend
-from difffuzz.backends.dialects import DIALECTS
-from difffuzz.model.errors import BadInput, CannotRun
-
-BACKENDS = tuple(DIALECTS)
-
-
-def backend_names(requested: Sequence[str]) -> list[str]:
-    """The requested backends, or all."""
-    for name in requested:
-        if name not in BACKENDS:
-            hint = " (numpy runs SciPy too)" if name == "scipy" else ""
-            raise BadInput(f"no backend is called {name!r}. There are: {', '.join(BACKENDS)}{hint}")
-    return list(dict.fromkeys(requested or BACKENDS))
+from difffuzz.backends.spec import Spec
+from difffuzz.model.errors import CannotRun
 
 
 class Pool:
     """Starts them all at once, and ends them all when its `with` block does."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._started = {name: Backend(DIALECTS[name]) for name in names}
+        self._names = names
+        self._started = {name: Backend(Spec.parse(name)) for name in names}
         self._without_vectors: dict[str, Backend] = {}
         self._twins: dict[str, Backend] = {}
-        self._missing: dict[str, CannotRun] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -37,29 +26,30 @@ class Pool:
                 backend.close()
 
     def get(self, name: str) -> Backend:
-        """Waits for its library. Raises CannotRun if there is none."""
-        if name not in self._missing:
-            try:
-                _ = self._started[name].environment
-                return self._started[name]
-            except CannotRun as problem:
-                self._missing[name] = problem
-        raise self._missing[name]
+        """Starts it if need be, and waits for its library. Raises CannotRun if there is none."""
+        if name not in self._started:
+            self._started[name] = Backend(Spec.parse(name))
+        _ = self._started[name].environment
+        return self._started[name]
 
     def ready(self, on_missing: Callable[[CannotRun], None]) -> list[Backend]:
         backends = []
-        for name in self._started:
+        for name in self._names:
             try:
                 backends.append(self.get(name))
             except CannotRun as problem:
                 on_missing(problem)
         return backends
 
+    def plain(self, backend: Backend) -> Backend | None:
+        """Of a variant: the same install, run in the plain way."""
+        return self.get(backend.spec.with_variant("").name) if backend.dialect.variant else None
+
     def fresh(self, backend: Backend) -> Backend:
         """The same library in a process that has run nothing. What `backend` has compiled stays."""
-        if backend.dialect.compiles:
+        if (compiles := backend.dialect.compiles) and not compiles.is_kept_on_disk:
             if backend.name not in self._twins:
-                self._twins[backend.name] = Backend(backend.dialect)
+                self._twins[backend.name] = Backend(backend.spec)
             backend = self._twins[backend.name]
         backend.refresh()
         return backend
@@ -68,5 +58,5 @@ class Pool:
         """The same library with the CPU's vector instructions off. Starts on first use."""
         if backend.name not in self._without_vectors:
             overrides = backend.dialect.without_vectors(backend.environment.vectors)
-            self._without_vectors[backend.name] = Backend(backend.dialect, overrides)
+            self._without_vectors[backend.name] = Backend(backend.spec, overrides)
         return self._without_vectors[backend.name]

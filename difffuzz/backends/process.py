@@ -14,7 +14,7 @@ from difffuzz.backends import worker
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.outcome import Crashed
 
-STARTUP_SECONDS = 180  # a cold import of torch from a network disk
+STARTUP_SECONDS = 300  # a cold import of torch from a network disk, and its first compile
 # JAX keeps megabytes for every shape that it has compiled. Only a new process returns them.
 MOST_GROWTH_BYTES = 2**29
 
@@ -22,39 +22,50 @@ MOST_GROWTH_BYTES = 2**29
 class WorkerProcess:
     """Starts importing the library at once, in the background."""
 
-    def __init__(self, library: str, preamble: str, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, name: str, python: str | None, start: dict[str, Any], environment: Mapping[str, str]
+    ) -> None:
+        """`start` tells the worker its library, and the lines to run before it forks."""
         if not hasattr(os, "fork"):
             raise CannotRun("workers need fork, which this system lacks; on Windows, use WSL")
-        self._library = library
+        self.most_growth = MOST_GROWTH_BYTES
+        self._name = name
         self._channel, theirs = socket.socketpair()
         with theirs:
-            self._supervisor = subprocess.Popen(
-                [sys.executable, worker.__file__, library, str(theirs.fileno())],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,  # LAPACK and glibc print their complaints
-                stderr=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                env=environment,
-                start_new_session=True,  # Ctrl-C is for the driver; the group is ours to kill
-            )
+            try:
+                self._supervisor = subprocess.Popen(
+                    [python or sys.executable, worker.__file__, str(theirs.fileno())],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,  # LAPACK and glibc print their complaints
+                    stderr=subprocess.DEVNULL,
+                    pass_fds=[theirs.fileno()],
+                    env=environment,
+                    start_new_session=True,  # Ctrl-C is for the driver; the group is ours to kill
+                )
+            except OSError as error:
+                self._channel.close()
+                raise CannotRun(f"{name} does not start: {error.strerror}") from None
         self._control = Connection(os.dup(self._channel.fileno()))
         self._child: Connection | None = None
         self._memory_at_start: int | None = None
         self._preloaded: set[str] = set()
-        self.seen_by_child: set[str] = set()  # for its user to note what the child has cached
+        self._seen_by_child: set[str] = set()
         with contextlib.suppress(OSError):  # `greeting` reports a worker that is already gone
-            worker.send(self._control, preamble)
+            worker.send(self._control, start)
 
     def greeting(self) -> dict[str, Any]:
         """Wait for the import. Call this once, before any job."""
         try:
             if not self._control.poll(STARTUP_SECONDS):
-                raise CannotRun(f"{self._library} took over {STARTUP_SECONDS} s to import")
+                raise CannotRun(f"{self._name} took over {STARTUP_SECONDS} s to start")
             greeting: dict[str, Any] = worker.receive(self._control)
         except (EOFError, OSError):
-            raise CannotRun(f"the process died while importing {self._library}") from None
+            raise CannotRun(
+                f"the process of {self._name} died as it started. "
+                "It takes Python 3.7 or later, with NumPy"
+            ) from None
         if "error" in greeting:
-            raise CannotRun(f"{self._library} does not import: {greeting['error']}")
+            raise CannotRun(f"{self._name} does not {greeting['stage']}: {greeting['error']}")
         return greeting
 
     def ask(self, job: dict[str, Any], seconds: float) -> dict[str, Any] | Crashed:
@@ -68,9 +79,15 @@ class WorkerProcess:
         except (EOFError, OSError, ValueError):  # the last, if it garbled its own reply
             return Crashed("died", _cause_of_death(self.drop_child()))
         self._memory_at_start = self._memory_at_start or reply["memory"]
-        if reply["memory"] - self._memory_at_start > MOST_GROWTH_BYTES:
+        if reply["memory"] - self._memory_at_start > self.most_growth:
             self.drop_child()
         return reply
+
+    def is_new_to_child(self, subject: str) -> bool:
+        """For its user to know what the child has cached. From now on it is not new."""
+        is_new = subject not in self._seen_by_child
+        self._seen_by_child.add(subject)
+        return is_new
 
     def preload(self, modules: tuple[str, ...]) -> None:
         """Import these once, for all children to come."""
@@ -88,7 +105,7 @@ class WorkerProcess:
     def drop_child(self) -> int:
         """End the child, so that the next job gets a fresh one. Returns its exit status."""
         child, self._child, self._memory_at_start = self._child, None, None
-        self.seen_by_child.clear()
+        self._seen_by_child.clear()
         if child is None:
             return 0
         with child:
@@ -116,7 +133,7 @@ class WorkerProcess:
         return self._child
 
     def _lost(self) -> CannotRun:
-        return CannotRun(f"the {self._library} worker was ended from outside")
+        return CannotRun(f"the {self._name} worker was ended from outside")
 
 
 def _cause_of_death(status: int) -> str:

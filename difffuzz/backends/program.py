@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from difffuzz.backends.derivatives import differentiated
+from difffuzz.backends.derivatives import DIRECTION_NAMES, differentiated
 from difffuzz.backends.dialects.base import Dialect, Write
 from difffuzz.backends.literals import number_text
 from difffuzz.backends.templates import fill, option_text
@@ -27,6 +27,11 @@ class Program:
     setup: list[str]  # lines that build the operands
     call: list[str]  # lines that set `result`
     arrays: list[Array]  # what `load(arrays[i])` in the text stands for
+    definition: Sequence[str] = ()  # of the function `compiled`, which the call uses
+
+    @property
+    def preparation(self) -> list[str]:
+        return [*self.setup, *self.definition]
 
 
 def render(dialect: Dialect, api: Api, case: Case, *, spelled_out: bool = False) -> Program:
@@ -35,7 +40,7 @@ def render(dialect: Dialect, api: Api, case: Case, *, spelled_out: bool = False)
 
     def by_reference(array: Array) -> str:
         arrays.append(array)
-        return f"load(arrays[{len(arrays) - 1}])"
+        return dialect.loaded(len(arrays) - 1)
 
     write = dialect.literal if spelled_out else by_reference
     names = operand_names(case)
@@ -44,20 +49,27 @@ def render(dialect: Dialect, api: Api, case: Case, *, spelled_out: bool = False)
         for name, operand in zip(names, case.operands, strict=True)
         for line in _operand_lines(dialect, name, operand, write)
     ]
+    variables = [x for x, y in zip(names, case.operands, strict=True) if not isinstance(y, Scalar)]
     if case.derivatives:
-        lines = differentiated(dialect, case, partial(_expression, dialect, api, case), write)
-        return Program(names, setup + lines.setup, lines.call, arrays)
+        more, call = differentiated(dialect, case, partial(_expression, dialect, api, case), write)
+        setup, variables = setup + more, [*variables, *DIRECTION_NAMES[: case.order]]
+    else:
+        call = _call_lines(dialect, api, case)
+    definition, call = dialect.enclosed(call, variables)
+    return Program(names[case.target == "in-place" :], setup, call, arrays, definition)
+
+
+def _call_lines(dialect: Dialect, api: Api, case: Case) -> list[str]:
+    names = operand_names(case)
     if api.form is Form.IN_PLACE:
-        call = _statements(dialect, api, case, ["result"])
-        return Program(names, setup, [f"result = {names[0]}.copy()", *call], arrays)
+        return [f"result = {names[0]}.copy()", *_statements(dialect, api, case, ["result"])]
     *before, value = _statements(dialect, api, case, names)
     if case.target == "in-place":
-        call = [dialect.in_place(value, names[0]), f"result = {names[0]}"]
-        return Program(names[1:], setup, call, arrays)
+        return [dialect.in_place(value, names[0]), f"result = {names[0]}"]
     if case.target != "new":
         buffer = dialect.buffer(value, strided=case.target == "strided-out")
-        return Program(names, setup, [f"result = {buffer}", f"{value[:-1]}, out=result)"], arrays)
-    return Program(names, setup, [*before, f"result = {value}"], arrays)
+        return [f"result = {buffer}", f"{value[:-1]}, out=result)"]
+    return [*before, f"result = {value}"]
 
 
 def operand_text(dialect: Dialect, operand: Operand, write: Write) -> str:

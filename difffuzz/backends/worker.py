@@ -79,16 +79,20 @@ def claims(is_sorted: Any, is_unique: Any) -> dict[str, bool]:
 
 def cpu_vectors() -> str:
     """The optional vector instructions that NumPy found. XLA too uses all that there are."""
-    return " ".join(np.show_config("dicts")["SIMD Extensions"].get("found", []))
+    try:
+        return " ".join(np.show_config("dicts")["SIMD Extensions"].get("found", []))
+    except TypeError:  # before NumPy 1.25
+        return ""
 
 
 class NumPy:
     def __init__(self) -> None:
-        import scipy.sparse
-        import scipy.special
+        self.sparse: Any = None
+        self.versions = {"numpy": np.__version__}
+        with contextlib.suppress(ImportError):  # a build of NumPy may stand alone
+            import scipy.sparse
 
-        self.sparse = scipy.sparse
-        self.versions = {"numpy": np.__version__, "scipy": scipy.__version__}
+            self.sparse, self.versions["scipy"] = scipy.sparse, scipy.__version__
 
     def vectors(self) -> str:
         return cpu_vectors()
@@ -97,7 +101,7 @@ class NumPy:
         return np.frombuffer(bits.data, bits.dtype).reshape(bits.shape).copy()
 
     def export(self, x: Any) -> Any:
-        if not self.sparse.issparse(x):
+        if not (self.sparse and self.sparse.issparse(x)):
             return bits_of(x)
         if x.format in ("csr", "csc", "bsr"):
             used = x.indptr[-1]  # SciPy may keep spare room after the last entry
@@ -112,14 +116,13 @@ class NumPy:
             )
         coo = x.tocoo()
         canonical = x.format == "coo" and x.has_canonical_format
-        indices = bits_of(np.stack(coo.coords, axis=-1))
+        indices = bits_of(np.stack(getattr(coo, "coords", None) or (coo.row, coo.col), axis=-1))
         return stored("coo", x.shape, indices, bits_of(coo.data), **claims(canonical, canonical))
 
 
 class Jax:
     def __init__(self) -> None:
         import jax
-        import jax.scipy.special
         import jaxlib
         from jax.experimental import sparse
 
@@ -162,14 +165,17 @@ class Torch:
         self.versions = {"torch": str(torch.__version__)}
 
     def vectors(self) -> str:
-        return str(self.torch.backends.cpu.get_cpu_capability())
+        try:
+            return str(self.torch.backends.cpu.get_cpu_capability())
+        except AttributeError:  # before torch 2.1
+            return ""
 
     def load(self, bits: Bits) -> Any:
         is_bfloat16 = bits.dtype == "bfloat16"
         values = np.frombuffer(bits.data, "int16" if is_bfloat16 else bits.dtype)
-        tensor = self.torch.from_numpy(values.reshape(bits.shape).copy())
-        # The clone gives an empty tensor the strides that torch.tensor would.
-        tensor = tensor.clone(memory_format=self.torch.contiguous_format)
+        tensor = self.torch.from_numpy(values.copy())
+        # Only a new tensor has the strides that torch.tensor would give an empty one.
+        tensor = tensor.reshape(bits.shape).clone() if values.size else tensor.new_zeros(bits.shape)
         return tensor.view(self.torch.bfloat16) if is_bfloat16 else tensor
 
     def export(self, x: Any) -> Any:
@@ -195,16 +201,19 @@ class Torch:
         )
 
     def _bits(self, tensor: Any) -> Bits:
-        tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
+        tensor = tensor.detach().cpu()
+        if hasattr(tensor, "resolve_neg"):
+            tensor = tensor.resolve_conj().resolve_neg()
         if getattr(tensor, "_is_zerotensor", bool)():  # a zero derivative may have no memory
             tensor = tensor.clone()
-        if tensor.dtype != self.torch.bfloat16:
+        if str(tensor.dtype) != "torch.bfloat16":
             return bits_of(tensor.numpy())
         bits = bits_of(tensor.view(self.torch.int16).numpy())
         return Bits("bfloat16", bits.shape, bits.data)
 
 
 LIBRARIES = {"numpy": NumPy, "jax": Jax, "torch": Torch}
+COMPILED: dict[str, Any] = {}  # functions, by the driver's name for them and their arguments
 
 
 def run(library: Any, names: dict[str, Any], job: dict[str, Any]) -> dict[str, Any]:
@@ -216,7 +225,12 @@ def run(library: Any, names: dict[str, Any], job: dict[str, Any]) -> dict[str, A
         operands = [names[name] for name in job["operands"]]
         before = [library.export(operand) for operand in operands]
         stage = "call"
+        if job["definition"]:
+            exec(job["definition"], names)
+            names["compiled"] = COMPILED.setdefault(job["signature"], names["compiled"])
         exec(job["call"], names)
+        if not names.get("was_compiled", True):
+            raise NotImplementedError("the compiler left the call to run eagerly")
         if names["result"] is NotImplemented:
             raise NotImplementedError("the call returned NotImplemented")
         stage = "export"
@@ -226,6 +240,19 @@ def run(library: Any, names: dict[str, Any], job: dict[str, Any]) -> dict[str, A
         return {"raised": type(error).__name__, "message": str(error), "stage": stage}
     rewritten = [[place, new] for place, new in enumerate(after) if new != before[place]]
     return {"result": result, "rewritten": rewritten}
+
+
+def start_gpu(names: dict[str, Any], lines: str) -> dict[str, Any]:
+    try:
+        exec(lines, names)
+    except Exception as error:
+        return {"error": first_line(error)}
+    return {"device": names["device"]}
+
+
+def first_line(error: Exception) -> str:
+    text = str(error).strip().partition("\n")[0][:300]
+    return text if text and type(error) is AssertionError else f"{type(error).__name__}: {text}"
 
 
 def public_functions(modules: list[str]) -> dict[str, Any]:
@@ -242,7 +269,12 @@ def serve(library: Any, names: dict[str, Any], connection: Connection) -> None:
     unit = 1 if sys.platform == "darwin" else 1024
     while True:
         job = receive(connection)
-        reply = public_functions(job["modules"]) if "modules" in job else run(library, names, job)
+        if "modules" in job:
+            reply = public_functions(job["modules"])
+        elif "gpu" in job:
+            reply = start_gpu(names, job["gpu"])
+        else:
+            reply = run(library, names, job)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
         send(connection, {**reply, "memory": peak})
 
@@ -282,20 +314,24 @@ def end_with_the_driver() -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def main(library_name: str, descriptor: str) -> None:
+def main(descriptor: str) -> None:
     threading.Thread(target=end_with_the_driver, daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     control = Connection(int(descriptor))
     names: dict[str, Any] = {}
     try:
-        preamble = receive(control)
+        start, stage = receive(control), "import"
         try:
-            library: Any = LIBRARIES[library_name]()
-            exec(preamble, names)
+            library: Any = LIBRARIES[start["library"]]()
+            stage = "work here"
+            for line in start["preamble"]:
+                with contextlib.suppress(ImportError):  # another release may not have it
+                    exec(line, names)
+            exec(start["warm_up"], dict(names))
             versions = {**library.versions, "python": platform.python_version()}
             greeting = {"versions": versions, "vectors": library.vectors()}
         except Exception as error:
-            send(control, {"error": f"{type(error).__name__}: {error}"})
+            send(control, {"error": first_line(error), "stage": stage})
             return
         warnings.simplefilter("ignore")
         send(control, greeting)

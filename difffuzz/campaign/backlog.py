@@ -30,10 +30,11 @@ class Backlog:
         return all(traits.SLIGHT in each.failure.fault.key.traits for each in self._waiting)
 
     def add(self, sightings: Iterable[Sighting]) -> None:
-        counts: Counter[tuple[Key, str]] = Counter()
+        counts: Counter[tuple[Key, str, str]] = Counter()
         kept = []
         for each in (*self._waiting, *sightings):
-            counts[kind := (each.failure.fault.key, each.failure.case.dtype)] += 1
+            kind = each.failure.fault.key, each.failure.case.dtype, each.suspect.backend.name
+            counts[kind] += 1
             kept += [each] if counts[kind] <= MOST_ALIKE else []
         self._waiting = sorted(kept, key=_urgency)
 
@@ -48,6 +49,6 @@ def _urgency(sighting: Sighting) -> tuple[int, ...]:
     """
     suspect, failure = sighting
     key, severity = failure.fault.key, SEVERITIES.index(failure.fault.severity)
-    is_slow, is_slight = suspect.backend.dialect.compiles, traits.SLIGHT in key.traits
+    is_slow, is_slight = bool(suspect.backend.dialect.compiles), traits.SLIGHT in key.traits
     is_minor = key.order > 1 and severity > SEVERITIES.index("wrong")
     return is_slight, is_minor, is_slow, key.is_hang, key.order, severity, len(key.traits)

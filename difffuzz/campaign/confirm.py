@@ -14,9 +14,9 @@ from difffuzz.campaign.survey import survey
 from difffuzz.campaign.suspect import CHANCES, Suspect, is_same_symptom
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.errors import CannotRun
-from difffuzz.model.finding import Answer, Finding
-from difffuzz.model.outcome import Returned
-from difffuzz.model.verdict import Key
+from difffuzz.model.finding import Finding
+from difffuzz.model.outcome import Outcome, Refused, Returned
+from difffuzz.model.verdict import Key, Verdict
 
 PROBE_SECONDS = 4.0  # for trying the shrunk case in other dtypes and layouts
 CONFIRMATIONS = 5
@@ -31,7 +31,7 @@ class Confirmer:
     ) -> Finding | None:
         """Run the snippet's own text in a fresh process, and write up what it shows."""
         backend = suspect.backend
-        if key.is_numeric:
+        if self._may_need_vectors(backend, key):
             self._pool.without_vectors(backend)  # it can start meanwhile
         probe = Probe(Shrinker(shrunk, quick.faults, time.monotonic() + PROBE_SECONDS))
         layouts, needs = probe.layouts(), [*probe.order(), *probe.rank()]
@@ -58,18 +58,24 @@ class Confirmer:
         # The plainest layout goes without saying in a summary.
         is_plain = all(array.layout == "coo" for array in trial.case.sparse_operands)
         headline = conditions if is_plain else [*layouts, *conditions]
+        others = list(self._others(suspect, Failure(trial, fault)))
+        sharing = (
+            other.backend.environment
+            for other, _, its in others
+            if other.api is suspect.api and any(is_same_symptom(x, fault) for x in its.faults)
+        )
         return Finding(
             fault,
             trial.case,
             summary=describe.summary(fault, trial.case, headline),
             truth=describe.truth(trial, fault),
             answers=(
-                describe.answer(suspect.api, trial, fault, outcome, verdict),
-                *self._other_answers(suspect, Failure(trial, fault)),
+                describe.answer(suspect, trial, fault, outcome, verdict),
+                *(describe.answer(other, trial, fault, its, ruled) for other, its, ruled in others),
             ),
             needs=(*conditions, *needs, *layouts),
             dtypes=tuple(name for name in DTYPES if name in by_dtype),
-            seen=(backend.environment,),
+            seen=(backend.environment, *sharing),
             hits=len(hits),
             tries=tries,
             modes=modes,
@@ -84,23 +90,30 @@ class Confirmer:
             return []
         return list(dict.fromkeys([*self._dtypes, *(() if is_costly else DTYPES)]))
 
-    def _other_answers(self, guilty: Suspect, failure: Failure) -> Iterator[Answer]:
-        trial, fault, wait = failure.trial, failure.fault, HANG_SECONDS / 2
-        for backend in self._backends:
-            apis = [api for api in backend.apis(trial.op, trial.case) if api is not guilty.api]
-            answers = [
-                describe.answer(
-                    api, trial, fault, *Suspect(backend, api, wait).examine(trial, fault.at)
-                )
-                for api in apis
+    def _others(
+        self, guilty: Suspect, failure: Failure
+    ) -> Iterator[tuple[Suspect, Outcome, Verdict]]:
+        """What every other API and backend makes of the shrunk case."""
+        trial, at = failure.trial, failure.fault.at
+        for backend in dict.fromkeys(filter(None, [guilty.plain, *self._backends])):
+            is_own = backend is guilty.backend
+            apis = [
+                x for x in backend.apis(trial.op, trial.case) if not (is_own and x is guilty.api)
             ]
+            if backend.label and guilty.api.library in backend.dialect.libraries:
+                apis = [api for api in apis if api is guilty.api]
+            suspects = (Suspect(backend, api, HANG_SECONDS / 2) for api in apis)
+            results = [(suspect, *suspect.examine(trial, at)) for suspect in suspects]
             # One refusal says enough, and none is needed beside an answer.
-            given = [answer for answer in answers if answer.ruling != "refuses"]
-            yield from given or answers[: backend is not guilty.backend]
+            given = [result for result in results if not isinstance(result[1], Refused)]
+            yield from given or results[: not is_own]
+
+    def _may_need_vectors(self, backend: Backend, key: Key) -> bool:
+        """Only a wrong value may: faults of memory come and go for reasons of their own."""
+        return key.is_numeric and not (backend.dialect.gpu or backend.dialect.demands)
 
     def _needs_vectors(self, suspect: Suspect, failure: Failure) -> bool:
-        """Asked only of wrong values: faults of memory come and go for reasons of their own."""
-        if not failure.fault.key.is_numeric:
+        if not self._may_need_vectors(suspect.backend, failure.fault.key):
             return False
         scalar = Suspect(self._pool.without_vectors(suspect.backend), suspect.api, repeats=CHANCES)
         try:

@@ -1,21 +1,28 @@
 """A fault in words."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import prod
 
 import numpy as np
 
 from difffuzz.backends.literals import nested_text, number_text
+from difffuzz.campaign.suspect import Suspect
 from difffuzz.judge import traits
 from difffuzz.judge.trial import Trial
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import Array, Shape, dtype_name, numpy_dtype
 from difffuzz.model.finding import Answer
 from difffuzz.model.outcome import Crashed, Outcome, Refused, Stored
-from difffuzz.model.verdict import GARBAGE, Fault, Verdict
-from difffuzz.ops.api import Api
+from difffuzz.model.verdict import GARBAGE, ONLY_ON, Fault, Verdict
 
 MOST_SHOWN = 16  # elements of a result; of a larger one, only the wrong element is shown
+_VARIANTS = {
+    "cuda": "it runs on CUDA",
+    "compile": "it is compiled",
+    "jit": "it is jitted",
+    "scalar": "it runs in the scalar kernels",
+}
 
 
 def summary(fault: Fault, case: Case, needs: Sequence[str]) -> str:
@@ -35,6 +42,8 @@ def summary(fault: Fault, case: Case, needs: Sequence[str]) -> str:
             what = f"kills the process ({fault.got})"
         case _, "hang":
             what = "hangs"
+        case _, "compiler error":
+            what = "makes the compiler fail"
         case _:
             what = "fails an internal assertion"
     subject = f"{key.api}'s {derivative_name(case)}" if case.derivatives else key.api
@@ -56,6 +65,7 @@ def conditions(fault: Fault, case: Case) -> list[str]:
     """What the traits that shrinking could not remove say, layouts aside."""
     largest = max((operand.size for operand in case.operands), default=0)
     phrases = {
+        **{ONLY_ON + variant: phrase for variant, phrase in _VARIANTS.items()},
         **traits.OF_STRUCTURE,
         **traits.OF_VALUES,
         "zero": traits.OF_VALUES["zero"] + (" (a stored one)" if case.sparse_operands else ""),
@@ -88,15 +98,18 @@ def conditions(fault: Fault, case: Case) -> list[str]:
     ]
 
 
-def answer(api: Api, trial: Trial, fault: Fault, outcome: Outcome, verdict: Verdict) -> Answer:
+def answer(
+    suspect: Suspect, trial: Trial, fault: Fault, outcome: Outcome, verdict: Verdict
+) -> Answer:
+    given = partial(Answer, suspect.api.name, backend=suspect.backend.label)
     if isinstance(outcome, Refused):
-        return Answer(api.name, outcome.message, "refuses")
+        return given(outcome.message, "refuses")
     if isinstance(outcome, Crashed):
-        return Answer(api.name, outcome.message, "wrong")
+        return given(outcome.message, "wrong")
     ruling = verdict.ruling
     dense = trial.dense(outcome.result)
     if dense is None:
-        return Answer(api.name, verdict.faults[-1].got, ruling)
+        return given(verdict.faults[-1].got, ruling)
     text = _array_text(dense, fault.at if dense.shape == trial.shape else None)
     if fault.key.check == "dtype":
         text = f"{text} as {dtype_name(dense.dtype)}"
@@ -105,7 +118,7 @@ def answer(api: Api, trial: Trial, fault: Fault, outcome: Outcome, verdict: Verd
             text = f"{text} with {each.key.symptom}: {each.got}"
         elif each.key.check == "mutation":
             text = f"{text}, and in the input {each.want} became {each.got}"
-    return Answer(api.name, text, ruling)
+    return given(text, ruling)
 
 
 def truth(trial: Trial, fault: Fault) -> str:

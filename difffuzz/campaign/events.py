@@ -25,6 +25,7 @@ class Found:
     finding: Finding
     is_new: bool
     path: Path | None  # None if it could not be saved
+    is_regression: bool = False
 
 
 @dataclass(frozen=True)

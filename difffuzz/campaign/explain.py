@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations_with_replacement
 
 import numpy as np
 
 from difffuzz.backends.backend import Backend
+from difffuzz.backends.spec import BACKENDS
+from difffuzz.campaign.suspect import Suspect
 from difffuzz.exact.number import Pole, SignedZero, Undecided, Unspecified
 from difffuzz.judge.allowance import error_in_ulp
 from difffuzz.judge.conditioning import condition_number
@@ -18,7 +21,6 @@ from difffuzz.model.derivative import MOST_ORDER, Derivative, nestings
 from difffuzz.model.dtypes import Shape, dtype_name, is_inexact
 from difffuzz.model.outcome import Crashed, Outcome, Refused
 from difffuzz.model.verdict import Ruling, Verdict
-from difffuzz.ops.api import Api
 
 TRUTH_DIGITS = 20
 SLOPE_DIGITS = 17
@@ -32,6 +34,11 @@ class Ruled:
     ulps: float | None
     verdict: Ruling
     note: str = ""
+    backend: str = ""
+
+    @property
+    def label(self) -> str:
+        return self.api if self.backend in BACKENDS else f"{self.api} on {self.backend}"
 
 
 @dataclass(frozen=True)
@@ -82,16 +89,14 @@ class _Runner:
 
     def __init__(self, backends: Sequence[Backend]) -> None:
         self._backends = backends
-        self._crashed: set[Api] = set()
+        self._crashed: set[Suspect] = set()
 
-    def __call__(self, trial: Trial) -> list[tuple[Api, Outcome]]:
+    def __call__(self, trial: Trial) -> list[tuple[Suspect, Outcome]]:
+        suspects = (Suspect(x, api) for x in self._backends for api in x.apis(trial.op, trial.case))
         outcomes = [
-            (api, backend.run(api, trial.case))
-            for backend in self._backends
-            for api in backend.apis(trial.op, trial.case)
-            if api not in self._crashed
+            (x, x.backend.run(x.api, trial.case)) for x in suspects if x not in self._crashed
         ]
-        self._crashed.update(api for api, outcome in outcomes if isinstance(outcome, Crashed))
+        self._crashed.update(x for x, outcome in outcomes if isinstance(outcome, Crashed))
         return outcomes
 
 
@@ -111,8 +116,8 @@ def _differentiated(trial: Trial, run: _Runner) -> Differentiated:
     def listed(texts: Sequence[str]) -> str:
         return texts[0] if len(texts) == 1 else f"[{', '.join(texts)}]"
 
-    def ruled(api: Api, outcome: Outcome) -> Ruled:
-        rulings = [_ruled(trial, at, api, outcome) for at in places]
+    def ruled(suspect: Suspect, outcome: Outcome) -> Ruled:
+        rulings = [_ruled(trial, at, suspect, outcome) for at in places]
         worst = min(rulings, key=lambda each: (_WORST_FIRST.index(each.verdict), -(each.ulps or 0)))
         return replace(worst, value=worst.value and listed([each.value for each in rulings]))
 
@@ -149,22 +154,23 @@ def _slope_text(slope: Slope, trial: Trial) -> str:
     return f"a kink: any slope between its sides, whose mean is {text}" if has_kink else text
 
 
-def _ruled(trial: Trial, at: Shape, api: Api, outcome: Outcome) -> Ruled:
+def _ruled(trial: Trial, at: Shape, suspect: Suspect, outcome: Outcome) -> Ruled:
+    ruled = partial(Ruled, suspect.api.name, backend=suspect.backend.name)
     if isinstance(outcome, Refused):
-        return Ruled(api.name, "", None, "refuses", outcome.message)
+        return ruled("", None, "refuses", outcome.message)
     if isinstance(outcome, Crashed):
-        return Ruled(api.name, "", None, "wrong", f"crash: {outcome.message}")
-    verdict = trial.judge(api, outcome, focus=at, alone=True)
+        return ruled("", None, "wrong", f"crash: {outcome.message}")
+    verdict = trial.judge(suspect.api, outcome, focus=at, alone=True)
     result = trial.dense(outcome.result)
     if result is None or result.shape != trial.shape:
-        return Ruled(api.name, "", None, "wrong", _note(verdict))
+        return ruled("", None, "wrong", _note(verdict))
     dtype = dtype_name(result.dtype)
     try:
         ulps = error_in_ulp(result[at].item(), trial.element(at).truth, dtype)
     except Undecided:
         ulps = None
     shown = numerals.shown(result[at], dtype)
-    return Ruled(api.name, shown, ulps, verdict.ruling, _note(verdict))
+    return ruled(shown, ulps, verdict.ruling, _note(verdict))
 
 
 def _note(verdict: Verdict) -> str:

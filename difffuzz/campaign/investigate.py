@@ -56,7 +56,8 @@ class Investigator:
     def investigate(self, suspect: Suspect, sighting: Failure) -> Result:
         if (quick := _reproducing(suspect, sighting)) is None:
             return Unconfirmed(sighting.fault.key)
-        deadline = time.monotonic() + SHRINK_SECONDS
+        compiles = suspect.backend.dialect.compiles
+        deadline = time.monotonic() + SHRINK_SECONDS * (compiles.patience if compiles else 1)
         path = self._like_sibling(quick, sighting) or self._shrink(quick, sighting, deadline)
         is_new = not self._entry_for(path[-1])
         if is_new and self._is_inherited(quick, path[-1]):

@@ -108,7 +108,7 @@ class Lane:
         if not hangs or self._seconds_hung < MOST_HANG_SHARE * (time.monotonic() - self._born):
             return False
         held = traits.of_structure(op, case) | traits.of_all_values(op, case)
-        return any(key.traits <= held for key in hangs)
+        return any(key.input_traits <= held for key in hangs)
 
 
 def _is_hang(outcome: Outcome | None) -> bool:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import reduce
 
 from difffuzz.campaign.events import Emit, Found, Trouble, Widened
+from difffuzz.campaign.history import is_back
 from difffuzz.campaign.shrinking.candidates import Failure
 from difffuzz.corpus.store import Corpus
 from difffuzz.judge.traits import MODE
@@ -66,22 +68,28 @@ class Ledger:
         # Where two APIs of one op fail alike on the same class of input, one calls the other.
         first = self._firsts.setdefault(_without_api(finding.key), finding.id)
         finding = finding if first == finding.id else replace(finding, same_as=first)
-        self._save(finding, lambda entry: entry.also_seen(finding.seen[0]))
+        self._save(finding, lambda entry: reduce(Finding.also_seen, finding.seen, entry))
 
-    def recur(
-        self, key: Key, environment: Environment, dtype: str | None, extent: Extent | None
-    ) -> None:
+    def recur(self, key: Key, where: Environment, dtype: str | None, extent: Extent | None) -> None:
         def widen(entry: Finding) -> Finding:
-            return (entry.also_in(dtype, extent) if dtype else entry).also_seen(environment)
+            return entry.also_in(dtype, extent) if dtype else entry
 
         if key not in self._reported or dtype:
-            self._save(widen(self.entries[key]), widen)
+            self._save(widen(self.entries[key]), widen, where)
 
-    def _save(self, finding: Finding, merge: Callable[[Finding], Finding]) -> None:
+    def also_seen(self, key: Key, where: Environment) -> None:
+        self._save(self.entries[key].also_seen(where), lambda entry: entry.also_seen(where))
+
+    def _save(
+        self,
+        finding: Finding,
+        merge: Callable[[Finding], Finding],
+        where: Environment | None = None,
+    ) -> None:
         was_reported = finding.key in self._reported
         try:
             finding, is_new = self._corpus.save(finding, merge)
-            found = Found(finding, is_new, self._corpus.path(finding.id))
+            found = Found(finding, is_new, self._corpus.path(finding.id), is_back(finding, where))
         except BadInput as problem:
             found = Found(finding, is_new=True, path=None)
             if not was_reported:

@@ -4,10 +4,11 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-from difffuzz.backends.dialects import DIALECTS
-from difffuzz.backends.pool import backend_names
+from difffuzz.backends.dialects.base import Dialect
+from difffuzz.backends.spec import Spec, chosen
 from difffuzz.generate.sweeps import EXHAUSTIBLE
 from difffuzz.model.dtypes import DTYPES, float_format, is_inexact
 from difffuzz.model.errors import BadInput
@@ -33,16 +34,17 @@ class Plan:
     share: tuple[int, int] = (0, 1)  # of the cases that no seed changes: the i-th of every n
     checks: tuple[str, ...] = CHECKS
 
+    @cached_property
+    def _dialects(self) -> list[Dialect]:
+        return [Spec.parse(name).dialect for name in self.backends]
+
     def checks_of(self, op: Op) -> list[str]:
         """Those that it has the dtypes and the backends for."""
-        dialects = [DIALECTS[name] for name in self.backends]
         dtypes = set(self.dtypes) & set(op.dtypes)
         has_gradients = (
             op.is_differentiable
             and any(map(is_inexact, dtypes))
-            and any(
-                x.transforms and api.library in x.libraries for x in dialects for api in op.apis
-            )
+            and any(x.transforms and x.has(op) for x in self._dialects)
         )
         return [check for check in self.checks if check == "value" or has_gradients]
 
@@ -64,14 +66,15 @@ def make_plan(
             raise BadInput(f"no dtype is called {dtype!r}. There are: {', '.join(DTYPES)}")
     if exhaustive:
         ops, dtypes = _exhaustible(ops, dtypes)
-    backends, dtypes = backend_names(backends), tuple(dict.fromkeys(dtypes or DTYPES))
+    dialects = {spec.name: spec.dialect for spec in chosen(backends)}
+    backends, dtypes = list(dialects), tuple(dict.fromkeys(dtypes or DTYPES))
     subject = ops[0].name if len(ops) == 1 else "any of these ops"
     ops = [op for op in ops if set(dtypes) & set(op.dtypes)]
     if not ops:
         raise BadInput(f"{' or '.join(dtypes)} is not a dtype of {subject}")
 
     def has(backend: str, op: Op) -> bool:
-        return any(api.library in DIALECTS[backend].libraries for api in op.apis)
+        return dialects[backend].has(op)
 
     ops = [op for op in ops if any(has(backend, op) for backend in backends)]
     if not ops:
@@ -92,7 +95,7 @@ def make_plan(
         backend
         for backend in backends
         if any(has(backend, op) for op in ops)
-        and ("value" in checks or DIALECTS[backend].transforms)
+        and ("value" in checks or dialects[backend].transforms)
     )
     return replace(plan, ops=tuple(op.name for op in ops), backends=needed, seconds=seconds)
 

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from difffuzz.backends.backend import Backend
 from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.pool import Pool
+from difffuzz.backends.spec import Spec
 from difffuzz.campaign import describe
+from difffuzz.campaign.history import can_be_fixed_in, is_back
 from difffuzz.campaign.suspect import Suspect, is_same_symptom
 from difffuzz.judge.trial import Trial
 from difffuzz.model.errors import CannotRun
@@ -27,6 +30,7 @@ _VECTORS = "it depends on the CPU's vector width"
 @dataclass(frozen=True)
 class Replayed:
     finding: Finding
+    backend: Spec
     state: State
     note: str = ""
     is_faulty: bool = False  # some fault showed, the recorded one or another
@@ -34,65 +38,94 @@ class Replayed:
 
     @property
     def is_regression(self) -> bool:
-        return self.is_faulty and self.finding.status == "fixed"
+        return self.is_faulty and is_back(self.finding, self.environment)
+
+    @property
+    def is_evidence(self) -> bool:
+        """Whether it says if the fault is there. A call that a release lacks does not."""
+        return self.state in ("still-fails", "regressed", "fixed")
 
     def recorded_in(self, entry: Finding) -> Finding:
-        """The entry, brought up to date with this replay."""
-        if self.state == "fixed" and entry.status == "open":
-            return replace(entry, status="fixed", fixed_in=self.environment)
-        if self.state in ("still-fails", "regressed") and self.environment:
-            return replace(entry.also_seen(self.environment), status="open", fixed_in=None)
+        """The entry, brought up to date. Only the variant that its fault needs moves its status."""
+        if not (self.is_evidence and (here := self.environment)):
+            return entry
+        is_own = self.backend.dialect.variant == entry.key.variant
+        if self.is_faulty:
+            entry = entry.also_seen(here)
+            is_open_again = is_own and is_back(entry, here)
+            return replace(entry, status="open", fixed_in=None) if is_open_again else entry
+        if is_own and entry.status == "open" and can_be_fixed_in(entry, here):
+            return replace(entry, status="fixed", fixed_in=here)
         return entry
 
 
-def replay(findings: Sequence[Finding], backends: Sequence[str]) -> Iterator[Replayed]:
-    names = [dialect_of(finding.fault.key.library).name for finding in findings]
-    with Pool([name for name in backends if name in names]) as pool:
-        for finding, name in zip(findings, names, strict=True):
-            try:
-                if name not in backends:
-                    raise CannotRun(f"it needs the {name} backend")
-                replayed = _replay(finding, pool.get(name))
-            except CannotRun as problem:
-                replayed = Replayed(finding, "cannot-run", str(problem))
-            yield replayed
+def replay(findings: Sequence[Finding], backends: Sequence[Spec]) -> Iterator[Replayed]:
+    """Each entry on each backend of its library. A plain one stands in for any of its variants."""
+    due = [(finding, _backends_for(finding, backends)) for finding in findings]
+    with Pool(list(dict.fromkeys(spec.name for _, specs in due for spec in specs))) as pool:
+        for finding, specs in due:
+            if not specs:
+                own = Spec(dialect_of(finding.key.library, finding.key.variant))
+                yield Replayed(finding, own, "cannot-run", f"it needs the {own.name} backend")
+            for spec in specs:
+                try:
+                    replayed = _replay(finding, pool.get(spec.name))
+                except CannotRun as problem:
+                    replayed = Replayed(finding, spec, "cannot-run", str(problem))
+                yield replayed
+
+
+def suspect_for(finding: Finding, backend: Backend) -> Suspect:
+    """It runs the snippet's own text, as often as the fault may need to show."""
+    return Suspect(
+        backend,
+        CATALOGUE[finding.key.op].api(finding.key.api),
+        spelled_out=True,
+        repeats=repeats_for(finding),
+        gives_garbage=finding.key.is_garbage,
+    )
+
+
+def _backends_for(finding: Finding, backends: Sequence[Spec]) -> list[Spec]:
+    key = finding.key
+    own = [spec for spec in backends if key.library in spec.dialect.libraries]
+    if key.variant:
+        own = [x.with_variant(key.variant) for x in own if x.dialect.variant in ("", key.variant)]
+    return list(dict.fromkeys(own))
 
 
 def _replay(finding: Finding, backend: Backend) -> Replayed:
     fault, here = finding.fault, backend.environment
+    result = partial(Replayed, finding, backend.spec, environment=here)
     op = CATALOGUE[fault.key.op]
+    if not backend.apis(op, finding.case):
+        return result("cannot-run", f"{backend.name} takes no such call")
     if not backend.dialect.compiles:
         backend.refresh()  # the last entry may have left memory corrupted
     trial = Trial(op, finding.case)
-    suspect = Suspect(
-        backend,
-        op.api(fault.key.api),
-        spelled_out=True,
-        repeats=repeats_for(finding),
-        gives_garbage=fault.key.is_garbage,
-    )
-    outcome, verdict = suspect.examine(trial, fault.at)
+    outcome, verdict = suspect_for(finding, backend).examine(trial, fault.at)
 
     note = _VECTORS if finding.needs_vectors else ""
     if any(is_same_symptom(fault, each) for each in verdict.faults):
-        state: State = "regressed" if finding.status == "fixed" else "still-fails"
-        return Replayed(finding, state, note, True, here)
+        return result("regressed" if is_back(finding, here) else "still-fails", note, True)
     if verdict.faults:
-        summary = describe.summary(verdict.faults[0], trial.case, ())
-        return Replayed(finding, "changed", f"now {summary}", True)
+        return result("changed", f"now {describe.summary(verdict.faults[0], trial.case, ())}", True)
     if verdict.inherited:
-        return Replayed(finding, "changed", "now it follows from a fault of a lower order", True)
+        return result("changed", "now it follows from a fault of a lower order", True)
     if isinstance(outcome, Refused):
         # A clean refusal is the cure for a crash. Where there was a result, it is a change.
-        state = "fixed" if fault.key.check == "crash" else "changed"
-        return Replayed(finding, state, f"now it raises {outcome.message}", False, here)
+        is_cure = fault.key.check == "crash" and can_be_fixed_in(finding, here)
+        return result("fixed" if is_cure else "changed", f"now it raises {outcome.message}")
     if fault.at is not None and trial.position(fault.at) in verdict.undecided | verdict.unspecified:
-        return Replayed(finding, "cannot-run", "the referee cannot decide this value")
+        return result("cannot-run", "the referee cannot decide this value")
     seen_with = sorted({each.vectors for each in finding.seen})
-    if finding.needs_vectors and here.vectors not in seen_with:
+    is_same_cpu = any(
+        each.cpu == here.cpu and each.backend != here.backend for each in finding.seen
+    )
+    if finding.needs_vectors and here.vectors not in seen_with and not is_same_cpu:
         note = f"{_VECTORS}: seen with {', '.join(seen_with)}; this one has {here.vectors}"
-        return Replayed(finding, "cannot-run", note)
-    return Replayed(finding, "fixed", note, False, here)
+        return result("cannot-run", note)
+    return result("fixed", note)
 
 
 def repeats_for(finding: Finding) -> int:

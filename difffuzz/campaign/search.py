@@ -3,6 +3,7 @@
 import math
 import random
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from itertools import chain, islice
@@ -16,6 +17,7 @@ from difffuzz.campaign.investigate import Inherited, Investigator, Recurrence, R
 from difffuzz.campaign.lane import Call, Lane
 from difffuzz.campaign.ledger import Ledger
 from difffuzz.campaign.plan import Clock, Plan
+from difffuzz.campaign.replay import suspect_for
 from difffuzz.campaign.strand import Strand
 from difffuzz.campaign.supply import Supply
 from difffuzz.campaign.tally import Sighting, Tally
@@ -54,7 +56,7 @@ def search_with(pool: Pool, plan: Plan, emit: Emit) -> None:
         emit(Trouble(f"{problem}; going on without it"))
     emit(Started([backend.environment for backend in backends]))
     investigator = Investigator(ledger, Confirmer(pool, backends, plan.dtypes))
-    _Search(plan, emit, ops, backends, ledger, investigator).run()
+    _Search(plan, emit, ops, pool, backends, ledger, investigator).run()
 
 
 class _Search:
@@ -63,11 +65,13 @@ class _Search:
         plan: Plan,
         emit: Emit,
         ops: Sequence[Op],
+        pool: Pool,
         backends: Sequence[Backend],
         ledger: Ledger,
         investigator: Investigator,
     ) -> None:
         self._plan, self._emit, self._ledger, self._investigator = plan, emit, ledger, investigator
+        self._pool = pool
         self._lanes = {each: Lane(each, always_widens=plan.exhaustive) for each in backends}
         seeds = random.Random(plan.seed)
         supplies = (
@@ -81,6 +85,7 @@ class _Search:
         self._turn_seconds = min(TURN_SECONDS, (plan.seconds or 1e9) / turns / 2)
         self._turn_cases = min(TURN_CASES, -(-(plan.cases or 10**9) // turns))
         self._attempts: dict[Key, int] = {}
+        self._tried_on: set[tuple[Key, Backend]] = set()
         self._clock = Clock(plan.seconds)
         self._grace_each = self._clock.grace / turns
         self._tally = Tally()
@@ -114,11 +119,9 @@ class _Search:
         return self._clock.is_up or self._tally.cases == self._plan.cases
 
     def _has_no_derivative(self, supply: Supply) -> bool:
-        calls = self._tally.calls
-        counts = {
-            how: sum(calls[supply.op.name, api.name, "gradient", how] for api in supply.op.apis)
-            for how in ("right", "faulty", "refused")
-        }
+        counts: Counter[str] = Counter()
+        for (op, _, check, how), calls in self._tally.calls.items():
+            counts[how] += calls if (op, check) == (supply.op.name, "gradient") else 0
         is_all_refused = sum(counts.values()) == counts["refused"] >= MOST_REFUSED
         return is_all_refused and supply.check == "gradient" and len(self._strands) > 1
 
@@ -163,8 +166,9 @@ class _Search:
                 return
 
     def _look_into(self, sighting: Sighting) -> None:
-        suspect, failure = sighting
-        key, backend = failure.fault.key, suspect.backend
+        backend = sighting.suspect.backend
+        suspect, failure = sighting.attributed(self._pool.plain(backend))
+        key = failure.fault.key
         result: Result
         if cause := self._ledger.cause_of(failure) or (key.is_hang and self._ledger.hang_like(key)):
             result = Recurrence(cause)
@@ -176,7 +180,7 @@ class _Search:
             self._tally.unexamined[key.api] += 1
             return
         else:
-            self._report_progress(f"shrinking a fault of {key.api}")
+            self._report_progress(f"shrinking a fault of {suspect.label}")
             with self._clock.stopped():
                 result = self._investigator.investigate(suspect, failure)
 
@@ -188,10 +192,20 @@ class _Search:
                 self._tally.inherited += 1
             case Recurrence(cause, dtype, extent):
                 self._ledger.recur(cause, backend.environment, dtype, extent)
+                self._try_entry(cause, backend)
             case Finding():
                 self._ledger.add(result)
         if key.is_hang:
             self._lanes[backend].hangs.add(result.key)
+
+    def _try_entry(self, key: Key, backend: Backend) -> None:
+        """Two faults can share a key, so an entry lists a backend only where its case fails."""
+        entry = self._ledger.entries[key]
+        if backend.environment not in entry.seen and (key, backend) not in self._tried_on:
+            self._tried_on.add((key, backend))
+            trial = Trial(CATALOGUE[key.op], entry.case)
+            if suspect_for(entry, backend).shows(trial, entry.fault):
+                self._ledger.also_seen(key, backend.environment)
 
     def _report_progress(self, doing: str) -> None:
         plan = self._plan

@@ -11,7 +11,7 @@ from difffuzz.backends.backend import Backend
 from difffuzz.campaign.plan import Plan
 from difffuzz.generate import derivatives, sweeps
 from difffuzz.generate.draw import RUN_LENGTH, examples
-from difffuzz.generate.refill import refilled
+from difffuzz.generate.refill import refilled, rescaled
 from difffuzz.generate.scope import Scope
 from difffuzz.generate.values import VAST
 from difffuzz.judge.trial import MOST_REFEREED, Trial
@@ -23,7 +23,6 @@ from difffuzz.model.sparse import LAYOUTS
 from difffuzz.ops.gathers import MOST_GATHERED
 from difffuzz.ops.op import MOST_LISTED, Op
 
-REFILLS = 10  # about a tenth of the time that a compile takes
 MOST_FRUITLESS_RUNS = 20
 HALF_PORTION = 4096  # values of a half type in one case, all of which are refereed
 MOST_COST = 2**15  # inputs that the referee reads for one element of a derivative
@@ -127,13 +126,21 @@ class Supply:
 
     def _refills(self) -> Iterator[Trial]:
         """For backends that compile: each case, then other contents for its shapes."""
-        domains = self.op.elementwise.domains if self.op.elementwise else ()
-        for trial in self._drawn([each for each in self.backends if each.dialect.compiles]):
+        slow = {each: each.dialect.compiles for each in self.backends if each.dialect.compiles}
+        for trial in self._drawn(list(slow)):
             yield trial
-            is_refillable = trial.case.arrays and self.op.is_refillable
-            count = REFILLS if is_refillable and trial.case.elements < VAST else 0
-            cases = (refilled(trial.case, self._random, domains) for _ in range(count))
+            count = max(compiles.refills for compiles in slow.values())
+            cases = islice(self._like(trial.case), count)
             yield from self._trials(derivatives.redirected(x, self._random) for x in cases)
+
+    def _like(self, case: Case) -> Iterator[Case]:
+        op = self.op
+        domains = op.elementwise.domains if op.elementwise else ()
+        while case.arrays and case.elements < VAST and (op.is_refillable or op.is_scalable):
+            if op.is_refillable:
+                yield refilled(case, self._random, domains)
+            else:
+                yield rescaled(case, self._random)
 
     def _trials(self, cases: Iterable[Case]) -> Iterator[Trial]:
         """Of those that are valid, and that the referee can afford."""

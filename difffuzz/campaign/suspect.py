@@ -7,7 +7,7 @@ from difffuzz.backends.backend import HANG_SECONDS, Backend
 from difffuzz.judge.trial import Trial
 from difffuzz.model.dtypes import Shape
 from difffuzz.model.outcome import Outcome, Refused
-from difffuzz.model.verdict import GARBAGE, Fault, Verdict
+from difffuzz.model.verdict import GARBAGE, ONLY_ON, Fault, Verdict
 from difffuzz.ops.api import Api
 
 CHANCES = 8  # for a fault to show again; one that misses them all is counted, not reported
@@ -21,6 +21,7 @@ class Suspect:
     spelled_out: bool = False  # run the very text of the snippet
     repeats: int = 1  # an intermittent fault gets several chances to show
     gives_garbage: bool = False  # all of its wrong values count as one symptom
+    plain: Backend | None = None  # of a variant: only faults that this one lacks count
 
     def examine(
         self, trial: Trial, focus: Shape | None = None, *, alone: bool = False
@@ -36,7 +37,28 @@ class Suspect:
                 break
         if self.gives_garbage:
             verdict.faults = [as_garbage(fault) for fault in verdict.faults]
+        if self.plain:
+            own = (fault for fault in verdict.faults if not self.shared(trial, fault))
+            verdict.faults = [self.marked(fault) for fault in own]
         return outcome, verdict
+
+    @property
+    def label(self) -> str:
+        return f"{self.api.name} on {self.backend.name}" if self.backend.label else self.api.name
+
+    def shared(self, trial: Trial, fault: Fault) -> Fault | None:
+        """The plain backend's fault in the same place."""
+        if not self.plain:
+            return None
+        _, verdict = Suspect(self.plain, self.api, self.seconds).examine(
+            trial, fault.at, alone=True
+        )
+        return next((each for each in verdict.faults if each.key.check == fault.key.check), None)
+
+    def marked(self, fault: Fault) -> Fault:
+        """As one of its variant alone, so that it and a fault of the plain backend stay apart."""
+        traits = fault.key.traits | {ONLY_ON + self.backend.dialect.variant}
+        return replace(fault, key=replace(fault.key, traits=traits))
 
     def faults(self, trial: Trial, focus: Shape | None) -> Sequence[Fault]:
         return self.examine(trial, focus)[1].faults

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from math import prod
 from typing import NamedTuple
 
+from difffuzz.backends.backend import Backend
 from difffuzz.campaign.lane import Call
 from difffuzz.campaign.shrinking.candidates import Failure
 from difffuzz.campaign.suspect import Suspect
@@ -18,6 +19,15 @@ class Sighting(NamedTuple):
     suspect: Suspect
     failure: Failure
 
+    def attributed(self, plain: Backend | None) -> "Sighting":
+        """What a variant shares with its plain backend is that one's fault, and is shrunk there."""
+        if not plain:
+            return self
+        suspect, trial = replace(self.suspect, plain=plain), self.failure.trial
+        if shared := suspect.shared(trial, self.failure.fault):
+            return Sighting(Suspect(plain, suspect.api), Failure(trial, shared))
+        return Sighting(suspect, Failure(trial, suspect.marked(self.failure.fault)))
+
 
 @dataclass
 class Tally:
@@ -27,7 +37,7 @@ class Tally:
     undecided: int = 0
     unspecified: int = 0  # values with no right answer, which do not count as refereed
     inherited: int = 0  # derivatives that are off where a lower order is already wrong
-    # By op, API, "value" or "gradient", and one of "right", "faulty", "refused" or "avoided".
+    # By op, API with its backend, check, and one of "right", "faulty", "refused" or "avoided".
     calls: Counter[tuple[str, str, str, str]] = field(default_factory=Counter)
     excused: Counter[str] = field(default_factory=Counter)  # values, by convention
     unconfirmed: Counter[str] = field(default_factory=Counter)  # faults seen only once, by API
@@ -58,7 +68,7 @@ class Tally:
                 how = "faulty" if verdict.faults else "right"
                 self.excused += verdict.excused
                 sightings += [Sighting(suspect, Failure(trial, fault)) for fault in verdict.faults]
-            self.calls[trial.op.name, suspect.api.name, check, how] += 1
+            self.calls[trial.op.name, suspect.label, check, how] += 1
 
         refereed = set().union(*(verdict.refereed for verdict in verdicts))
         unspecified = set().union(*(verdict.unspecified for verdict in verdicts)) - refereed

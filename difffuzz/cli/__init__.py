@@ -7,16 +7,17 @@ from typing import NoReturn
 import click
 
 from difffuzz import __version__
-from difffuzz.cli.entries import replay, show, snippet
+from difffuzz.cli.entries import bisect, replay, show, snippet
 from difffuzz.cli.explain import explain
 from difffuzz.cli.search import ops, run
+from difffuzz.cli.setup import doctor, envs
 from difffuzz.cli.shared import Exit
 from difffuzz.model.errors import BadInput, CannotRun
 from difffuzz.report.text import plain
 
 
 @click.group(
-    commands=[ops, run, explain, show, snippet, replay],
+    commands=[ops, run, explain, show, snippet, replay, bisect, doctor, envs],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="difffuzz")

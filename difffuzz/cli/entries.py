@@ -4,8 +4,17 @@ from pathlib import Path
 
 import click
 
-from difffuzz.cli.shared import Exit, backend_option, corpus_option, json_option, print_json
+from difffuzz.cli.shared import (
+    Exit,
+    backend_option,
+    corpus_option,
+    install_releases,
+    json_option,
+    print_json,
+)
 from difffuzz.model.errors import BadInput, CannotRun
+
+MOST_VERSIONS = 64
 
 
 @click.command()
@@ -58,13 +67,15 @@ def replay(
     as_json: bool,
 ) -> Exit:
     """Run saved findings again: all of them, or these."""
-    from difffuzz.backends.pool import backend_names
+    from difffuzz.backends.spec import BACKENDS, chosen
+    from difffuzz.campaign.comparison import upgrades
     from difffuzz.campaign.replay import replay as replay_all
     from difffuzz.corpus.store import Corpus
     from difffuzz.report.documents import replay_document
-    from difffuzz.report.terminal import console, replay_line, replay_summary, warn
+    from difffuzz.report.replay_view import replay_line, replay_summary, upgrade_lines
+    from difffuzz.report.terminal import console, warn
 
-    names, corpus, out = backend_names(backends), Corpus(folder), console(quiet=as_json)
+    specs, corpus, out = chosen(backends or BACKENDS), Corpus(folder), console(quiet=as_json)
     problems: list[BadInput] = []
     findings = corpus.find_all(ids, problems.append) if ids else corpus.load(problems.append)
     if len(problems) == 1 and not findings:
@@ -73,17 +84,22 @@ def replay(
         warn(problem)
     if update:
         corpus.create()
+    install_releases(backends)
 
     results = []
-    for result in replay_all(findings, names):
+    for result in replay_all(findings, specs):
         results.append(result)
         out.print(replay_line(result))
         if update:
             corpus.save(result.finding, result.recorded_in)
     if as_json:
-        print_json(replay_document(results))
+        print_json(replay_document(results, upgrades(results, specs)))
     elif results:
-        out.print(replay_summary(results, updated=update))
+        out.print(
+            replay_summary(results, updated=update),
+            *upgrade_lines(upgrades(results, specs)),
+            sep="\n",
+        )
 
     if any(result.is_regression or (strict and result.is_faulty) for result in results):
         return Exit.FAULTS
@@ -92,3 +108,37 @@ def replay(
     if all(result.state == "cannot-run" for result in results):
         raise CannotRun("no entry could be run" if results else f"{folder} has no entries")
     return Exit.DONE
+
+
+@click.command()
+@click.argument("id")
+@click.option(
+    "--versions", required=True, metavar="V1,V2,...", help="Releases of the guilty library."
+)
+@corpus_option
+@json_option
+def bisect(id: str, versions: str, folder: Path, as_json: bool) -> None:
+    """Name the releases between which a fault came or went. Each is installed if need be."""
+    from difffuzz.backends.installer import install
+    from difffuzz.backends.releases import Release
+    from difffuzz.campaign.comparison import on_releases
+    from difffuzz.corpus.store import Corpus
+    from difffuzz.report.documents import bisect_document
+    from difffuzz.report.replay_view import bisect_conclusion, bisect_line
+    from difffuzz.report.terminal import console, say
+
+    finding, out = Corpus(folder).find(id), console(quiet=as_json)
+    texts = [text.strip() for text in versions.split(",") if text.strip()]
+    if not 0 < len(texts) <= MOST_VERSIONS:
+        raise BadInput(f"--versions takes 1 to {MOST_VERSIONS} releases, such as 1.7.1,1.9.0")
+    releases = dict(sorted((Release.of(finding.key.library, text), text) for text in texts))
+
+    results = []
+    for result in on_releases(finding, list(releases), lambda release: install(release, say)):
+        results.append(result)
+        out.print(bisect_line(result))
+    if as_json:
+        print_json(bisect_document(list(releases.values()), results))
+    if all(result.state == "cannot-run" for result in results):
+        raise CannotRun("no release could run the entry")
+    out.print(bisect_conclusion(results))

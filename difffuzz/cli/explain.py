@@ -2,7 +2,14 @@
 
 import click
 
-from difffuzz.cli.shared import Exit, backend_option, check_option, json_option, print_json
+from difffuzz.cli.shared import (
+    Exit,
+    backend_option,
+    check_option,
+    install_releases,
+    json_option,
+    print_json,
+)
 from difffuzz.model.errors import BadInput, CannotRun
 
 
@@ -36,7 +43,8 @@ def explain(
     if unknown := [value for value in values if value.startswith("--")]:
         raise BadInput(f"explain has no option {unknown[0]!r}")
 
-    from difffuzz.backends.pool import Pool, backend_names
+    from difffuzz.backends.pool import Pool
+    from difffuzz.backends.spec import chosen
     from difffuzz.campaign.explain import explain as explain_trial
     from difffuzz.campaign.plan import CHECKS
     from difffuzz.campaign.typed_case import dense_op, typed_trial
@@ -45,7 +53,9 @@ def explain(
     from difffuzz.report.terminal import console, warn
 
     trial = typed_trial(dense_op(name), values, dtype, options)
-    with Pool(backend_names(backends)) as pool:
+    names = [spec.name for spec in chosen(backends)]
+    install_releases(names)
+    with Pool(names) as pool:
         explanation = explain_trial(trial, pool.ready(warn), checks or CHECKS)
     if not (explanation.elements or explanation.derivatives):
         what = "a gradient of " if checks == ("gradient",) else ""

@@ -13,6 +13,7 @@ from difffuzz.cli.shared import (
     backend_option,
     check_option,
     corpus_option,
+    install_releases,
     json_option,
     print_json,
 )
@@ -28,7 +29,8 @@ MOST_JOBS = 256
 @json_option
 def ops(missing: bool, as_json: bool) -> None:
     """List the ops: their libraries, dtypes, layouts and gradients, and their names there."""
-    from difffuzz.backends.pool import BACKENDS, Pool
+    from difffuzz.backends.pool import Pool
+    from difffuzz.backends.spec import BACKENDS
     from difffuzz.campaign.coverage import functions
     from difffuzz.ops import CATALOGUE
     from difffuzz.report import catalogue_view as view
@@ -122,6 +124,7 @@ def run(
     chosen = select(["*"] if everything else names, families)
     plan = make_plan(chosen, backends, dtypes, folder, seed, seconds, cases, exhaustive, checks)
     Corpus(folder).create()
+    install_releases(plan.backends)
 
     out, start, interrupted = console(quiet=as_json), time.monotonic(), False
     with RunView(plan, out) as view:
@@ -141,7 +144,7 @@ def run(
     if not view.tally.judged_anything:
         raise CannotRun("nothing was judged: the libraries refused every case, or had none to run")
     # A fixed fault that has come back is news too.
-    is_news = any(each.is_new or each.finding.status == "fixed" for each in view.found)
+    is_news = any(each.is_new or each.is_regression for each in view.found)
     fails = (fail_on == "any" and view.found) or (fail_on == "new" and is_news)
     return Exit.FAULTS if fails else Exit.DONE
 

@@ -1,6 +1,7 @@
 """What the commands have in common."""
 
 import json
+from collections.abc import Sequence
 from enum import IntEnum
 from pathlib import Path
 
@@ -28,7 +29,9 @@ backend_option = click.option(
     "backends",
     multiple=True,
     metavar="B",
-    help="torch, jax, or numpy (with SciPy). May be repeated.  [default: all]",
+    help="torch, jax or numpy (with SciPy); a variant: torch:cuda, torch:compile, torch:scalar, "
+    "jax:cuda or jax:jit; another interpreter: torch@PATH/TO/python; or another release: "
+    "torch==1.7.1. May be repeated.  [default: the first three, and CUDA if there is a GPU]",
 )
 check_option = click.option(
     "--check",
@@ -42,3 +45,14 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 
 def print_json(document: object) -> None:
     click.echo(json.dumps(document, indent=2, allow_nan=False))
+
+
+def install_releases(backends: Sequence[str]) -> None:
+    """Those that the backends need and the cache lacks."""
+    from difffuzz.backends.installer import install
+    from difffuzz.backends.spec import Spec
+    from difffuzz.report.terminal import say
+
+    for spec in map(Spec.parse, backends):
+        if spec.release:
+            install(spec.release, say)

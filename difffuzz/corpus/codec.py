@@ -71,7 +71,7 @@ def decode(data: bytes) -> Finding:
     shape = Trial(op, case).shape
     if key.order != case.order or key.check == ("value" if case.order else "gradient"):
         raise ValueError("its key and its case disagree on the derivative")
-    is_expressible = api.spells(case) and dialect_of(api.library).expresses(case)
+    is_expressible = api.spells(case) and dialect_of(api.library, key.variant).expresses(case)
     if key.library != api.library or not is_expressible:
         raise ValueError(f"its case is not one for {api.name}")
     fault = Fault(key, entry.severity, **msgspec.structs.asdict(entry.fault))

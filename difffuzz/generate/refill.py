@@ -4,13 +4,14 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
+from math import log2
 
 import numpy as np
 
 from difffuzz.generate.regions import Domain, expand, regions_of, whole
 from difffuzz.generate.values import distinct_in
 from difffuzz.model.case import Case, Index, Operand, Scalar
-from difffuzz.model.dtypes import repeated
+from difffuzz.model.dtypes import cast, float_format, repeated
 from difffuzz.model.sparse import Sparse, arrange
 
 
@@ -18,6 +19,16 @@ def refilled(case: Case, source: random.Random, domains: Sequence[Domain] = ()) 
     """Other values and another pattern, in arrays of the same sizes."""
     pairs = zip_longest(case.operands, domains)
     return replace(case, operands=tuple(_refilled(x, source, domain) for x, domain in pairs))
+
+
+def rescaled(case: Case, source: random.Random) -> Case:
+    """Its first operand times a power of two, which keeps any structure that a matrix has."""
+    first, *others = case.operands
+    reach = log2(float_format(first.dtype).largest) / source.choice([4, 4, 2])
+    factor = 2.0 ** round(source.choice([1, -1]) * reach * source.random() ** 0.5)
+    with np.errstate(all="ignore"):
+        values = cast(first.values * factor, first.dtype)
+    return replace(case, operands=(first.with_values(values), *others))
 
 
 def _refilled(operand: Operand, source: random.Random, domain: Domain | None) -> Operand:

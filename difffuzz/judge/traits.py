@@ -21,6 +21,7 @@ from difffuzz.model.dtypes import (
     kind,
 )
 from difffuzz.model.sparse import Sparse
+from difffuzz.model.verdict import ONLY_ON
 from difffuzz.ops import gathers
 from difffuzz.ops.op import Accuracy, Op
 
@@ -139,7 +140,7 @@ def coarsened(op: Op, held: frozenset[str]) -> frozenset[str]:
     values only the oddest counts: their combinations are too many for any run, or any reader.
     """
     if SLIGHT in held:
-        return held & {SLIGHT, "complex"}
+        return frozenset(x for x in held if x in (SLIGHT, "complex") or x.startswith(ONLY_ON))
     if not (op.is_sparse or op.elementwise):
         held -= {"zero", "negative"}  # among a whole axis of inputs, some always are
     elif not op.elementwise or len(op.elementwise.operands) == 1:

@@ -52,7 +52,7 @@ class Values:
         return self._elements[at]
 
     def due(self, api: Api, outcome: Returned) -> str | None:
-        return due_dtype(self.op, api, self.case, outcome.promoted)
+        return due_dtype(self.op, api, self.case, outcome.promoted) or outcome.eager_dtype
 
     def questions(self, api: Api, outcome: Returned) -> Callable[[Shape], Question]:
         dtype = outcome.dtype

@@ -17,6 +17,7 @@ class Environment:
     versions: dict[str, str]  # by package, and "python"
     cpu: str
     vectors: str  # the vector instructions that the library uses there
+    gpu: str = ""
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Answer:
     api: str
     text: str
     ruling: Ruling
+    backend: str = ""  # unless it is the installed library, run in the plain way
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,10 @@ class Finding:
     @property
     def backend(self) -> str:
         return self.seen[0].backend
+
+    @property
+    def backends(self) -> list[str]:
+        return list(dict.fromkeys(each.backend for each in self.seen))
 
     @property
     def is_intermittent(self) -> bool:

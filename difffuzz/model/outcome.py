@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from difffuzz.model.dtypes import Array, Shape, dtype_name
 
-Crash = Literal["died", "hang", "internal assertion"]
+Crash = Literal["died", "hang", "internal assertion", "compiler error"]
 CRASHES = get_args(Crash)
 
 
@@ -49,6 +49,7 @@ class Returned:
     promoted: str | None = None  # the operands' common dtype, by the library's own rules
     rewritten: Mapping[int, Result] = field(default_factory=dict)  # by place
     beneath: "Returned | None" = None  # of a derivative: what it gave for one order less
+    eager_dtype: str | None = None  # of a compiled call: what the same call gave uncompiled
 
     @property
     def dtype(self) -> str:

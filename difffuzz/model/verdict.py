@@ -14,11 +14,12 @@ SEVERITIES: tuple[Severity, ...] = ("crash", "wrong", "range", "precision")  # w
 Ruling = Literal["right", "wrong", "undecided", "refuses"]
 GARBAGE = "garbage"  # the symptom of a wrong value that varies between identical calls
 ZERO_SIGN = "sign of zero"
+ONLY_ON = "on:"  # with a variant's name, the trait of a fault that the plain backend does not have
 
 
 @dataclass(frozen=True)
 class Key:
-    """A fault's identity. It leaves out dtype and backend, so that one cause is one entry."""
+    """A fault's identity. It leaves out dtype and release, so that one cause is one entry."""
 
     library: str
     op: str
@@ -40,6 +41,17 @@ class Key:
     @property
     def is_hang(self) -> bool:
         return self.symptom == "hang"
+
+    @property
+    def variant(self) -> str:
+        """The way of running its library that it needs, if any."""
+        return min(
+            (x.removeprefix(ONLY_ON) for x in self.traits if x.startswith(ONLY_ON)), default=""
+        )
+
+    @property
+    def input_traits(self) -> frozenset[str]:
+        return self.traits - {ONLY_ON + self.variant}
 
     @property
     def id(self) -> str:

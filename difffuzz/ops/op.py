@@ -95,6 +95,7 @@ class Op:
     finite_only: bool = False  # an element that reads an inf or NaN has no right value
     is_order_free: bool = False  # the formula minds only how often each row of inputs comes
     is_structured: bool = False  # other numbers in the same shapes would not make a useful case
+    is_scalable: bool = False  # but the same ones, times a power of two, would
     # By operand, a template that gives it back its structure once a derivative has moved it.
     restoring: Mapping[str, str] = field(default_factory=dict)
 

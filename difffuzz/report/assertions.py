@@ -31,7 +31,7 @@ _SMALL = range(-127, 128)  # every dtype's arithmetic is exact on these
 def checked_call(finding: Finding, dialect: Dialect, program: Program) -> list[str]:
     fault = finding.fault
     trial = Trial(CATALOGUE[fault.key.op], finding.case)
-    called = [*program.setup, *program.call, ""]
+    called = [*program.preparation, *program.call, ""]
     match fault.key.check:
         case "value" | "gradient":
             return called + _value(finding, dialect, trial)
@@ -43,8 +43,8 @@ def checked_call(finding: Finding, dialect: Dialect, program: Program) -> list[s
             return called + _structure(finding, dialect, trial)
         case "mutation":
             return _unchanged(finding, dialect, program)
-        case "crash" if fault.key.symptom == "internal assertion":
-            return _no_internal_assertion(finding, dialect, program)
+        case "crash" if fault.key.symptom in ("internal assertion", "compiler error"):
+            return _no_internal_error(finding, dialect, program)
         case "crash":
             return called[:-1]
 
@@ -122,12 +122,17 @@ def _exact_result(trial: Trial, dtype: str) -> Array | None:
     return np.array(rounded, numpy_dtype(dtype)).reshape(trial.shape)
 
 
-def _no_internal_assertion(finding: Finding, dialect: Dialect, program: Program) -> list[str]:
-    test = "not isinstance(error, AssertionError)"
-    if dialect.internal_marker and not finding.fault.got.startswith("AssertionError"):
-        test = f'"{dialect.internal_marker}" not in str(error)'
+def _no_internal_error(finding: Finding, dialect: Dialect, program: Program) -> list[str]:
+    fault, markers = finding.fault, dialect.internal_markers
+    if fault.key.symptom == "compiler error":
+        test = f"type(error).__name__ not in {dialect.compiler_errors}"
+    elif markers and not fault.got.startswith("AssertionError"):
+        marker = next((each for each in markers if each in fault.got), markers[0])
+        test = f'"{marker}" not in str(error)'
+    else:
+        test = "not isinstance(error, AssertionError)"
     return [
-        *program.setup,
+        *program.preparation,
         "try:",
         *(f"    {line}" for line in program.call),
         "except Exception as error:  # a clear refusal would be fine",
@@ -140,7 +145,7 @@ def _unchanged(finding: Finding, dialect: Dialect, program: Program) -> list[str
     name = OPERAND_NAMES[place]
     dense = dialect.to_dense(name) if isinstance(finding.case.operands[place], Sparse) else name
     return [
-        *program.setup,
+        *program.preparation,
         f"before = str({dense}.tolist())",
         *program.call,
         "",

@@ -1,10 +1,11 @@
 """The JSON that other programs rely on. Add keys; never rename or drop one."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from difffuzz.campaign.comparison import Upgrade, turns
 from difffuzz.campaign.events import Found
 from difffuzz.campaign.explain import Explanation
 from difffuzz.campaign.replay import Replayed
@@ -32,18 +33,36 @@ def run_document(seconds: float, seed: int, tally: Tally, found: Iterable[Found]
     }
 
 
-def replay_document(results: Iterable[Replayed]) -> Document:
+def replay_document(results: Iterable[Replayed], upgrades: Iterable[Upgrade]) -> Document:
     entries = [
         {
             "id": each.finding.id,
             "state": each.state,
+            "backend": each.backend.name,
             "note": each.note,
             "order": each.finding.case.order,
             "mode": each.finding.case.mode or None,
         }
         for each in results
     ]
-    return {"entries": entries}
+    return {"entries": entries, "upgrades": [each._asdict() for each in upgrades]}
+
+
+def bisect_document(versions: Sequence[str], results: Sequence[Replayed]) -> Document:
+    """Each release goes by the text that it was asked for by."""
+    names = {result.backend: text for text, result in zip(versions, results, strict=True)}
+    return {
+        "versions": {names[each.backend]: each.state for each in results},
+        "notes": {names[each.backend]: each.note for each in results if each.note},
+        "turns": [
+            {
+                "fault": "came" if after.is_faulty else "went",
+                "before": names[before.backend],
+                "after": names[after.backend],
+            }
+            for before, after in turns(results)
+        ],
+    }
 
 
 def explain_document(explanation: Explanation) -> Document:
@@ -87,6 +106,7 @@ def _finding(found: Found) -> Document:
         "summary": finding.summary,
         "library": key.library,
         "backend": finding.backend,
+        "backends": finding.backends,
         "api": key.api,
         "check": key.check,
         "order": case.order,

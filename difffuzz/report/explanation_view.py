@@ -37,20 +37,20 @@ def _element(element: Explained) -> Iterator[Text]:
     yield Text(f"  truth      {element.truth}")
     yield Text(f"  condition  {condition}")
     yield Text()
-    yield from _table(["api"], [(answer, [answer.api]) for answer in element.answers])
+    yield from _table(["api"], [(answer, [answer.label]) for answer in element.answers])
 
 
 def _by_mode(modes: Sequence[Differentiated]) -> Iterator[Text]:
     """One row for all the modes in which an API gives the same answer."""
     alike: dict[Ruled, list[str]] = {}
-    apis = [answer.api for answer in modes[0].answers]
+    apis = [answer.label for answer in modes[0].answers]
     answers = ((answer, each.case.mode) for each in modes for answer in each.answers)
-    for answer, mode in sorted(answers, key=lambda pair: apis.index(pair[0].api)):
+    for answer, mode in sorted(answers, key=lambda pair: apis.index(pair[0].label)):
         alike.setdefault(answer, []).append(mode)
     rows = [
         (
             answer,
-            [answer.api, "all" if len(names) == 2 ** modes[0].case.order else ", ".join(names)],
+            [answer.label, "all" if len(names) == 2 ** modes[0].case.order else ", ".join(names)],
         )
         for answer, names in alike.items()
     ]
@@ -59,7 +59,13 @@ def _by_mode(modes: Sequence[Differentiated]) -> Iterator[Text]:
 
 def _table(headings: list[str], labelled: Sequence[tuple[Ruled, list[str]]]) -> Iterator[Text]:
     rows = [("verdict", *headings, "answer", "error, ULP", "")] + [
-        (x.verdict, *labels, x.value, "" if x.ulps is None else f"{x.ulps:.3g}", plain(x.note))
+        (
+            x.verdict,
+            *map(plain, labels),
+            x.value,
+            "" if x.ulps is None else f"{x.ulps:.3g}",
+            plain(x.note),
+        )
         for x, labels in labelled
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -1,8 +1,10 @@
 """Sentences about a finding that the terminal and the bug report share."""
 
+import re
 from string import ascii_lowercase
 
-from difffuzz.model.finding import Environment, Finding, Point
+from difffuzz.backends.spec import BACKENDS
+from difffuzz.model.finding import Answer, Environment, Finding, Point
 from difffuzz.model.verdict import ZERO_SIGN, Fault
 from difffuzz.ops import CATALOGUE
 
@@ -20,6 +22,8 @@ _OF_DERIVATIVES = (
 
 
 def why_right(fault: Fault) -> str:
+    if fault.key.check == "dtype" and fault.key.variant:
+        return "The same call gives that dtype when it is run in the plain way."
     if not fault.key.is_numeric:
         return (
             _OF_DERIVATIVES
@@ -51,6 +55,15 @@ def dtypes_text(finding: Finding) -> str:
     if len(finding.dtypes) > 8 >= len(others):
         return f"all but {', '.join(others)}" if others else "all"
     return ", ".join(finding.dtypes)
+
+
+def answer_label(answer: Answer) -> str:
+    return f"{answer.api} on {answer.backend}" if answer.backend else answer.api
+
+
+def backends_text(finding: Finding) -> str:
+    """Empty where it is only the installed library, run in the plain way."""
+    return "" if set(finding.backends) <= set(BACKENDS) else ", ".join(finding.backends)
 
 
 def extent_facts(finding: Finding) -> list[tuple[str, str]]:
@@ -89,4 +102,7 @@ def versions_text(environment: Environment) -> str:
 def environment_text(environment: Environment) -> str:
     python = environment.versions.get("python", "?")
     vectors = f", {environment.vectors}" if environment.vectors else ""
-    return f"{versions_text(environment)}, Python {python}, on {environment.cpu}{vectors}"
+    device = environment.gpu or f"{environment.cpu}{vectors}"
+    variant = re.match(r"\w+:(\w+)", environment.backend)
+    way = f" ({variant[1]})" if variant else ""
+    return f"{versions_text(environment)}{way}, Python {python}, on {device}"

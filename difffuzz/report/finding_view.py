@@ -8,7 +8,14 @@ from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.program import render
 from difffuzz.model.finding import Finding
 from difffuzz.ops import CATALOGUE
-from difffuzz.report.facts import dtypes_text, environment_text, extent_facts, worth_knowing
+from difffuzz.report.facts import (
+    answer_label,
+    backends_text,
+    dtypes_text,
+    environment_text,
+    extent_facts,
+    worth_knowing,
+)
 from difffuzz.report.text import plain
 
 SEVERITY_STYLES = {"crash": "magenta", "wrong": "red", "range": "yellow", "precision": "cyan"}
@@ -38,12 +45,12 @@ def finding_view(finding: Finding, label: str, *, in_full: bool = False) -> Text
 def _code(finding: Finding) -> list[str]:
     key = finding.fault.key
     api = CATALOGUE[key.op].api(key.api)
-    program = render(dialect_of(key.library), api, finding.case, spelled_out=True)
-    return program.setup + program.call
+    program = render(dialect_of(key.library, key.variant), api, finding.case, spelled_out=True)
+    return program.preparation + program.call
 
 
 def _answers(finding: Finding) -> Iterator[Text]:
-    rows = [(each.ruling, short_name(each.api), each.text) for each in finding.answers]
+    rows = [(each.ruling, short_name(answer_label(each)), each.text) for each in finding.answers]
     width = max(len(name) for _, name, _ in [*rows, ("", "exact", "")])
     for ruling, name, text in rows:
         style = RULING_STYLES[ruling]
@@ -56,6 +63,8 @@ def _facts(finding: Finding) -> Iterator[tuple[str, str]]:
     if finding.needs:
         yield "needs", "; ".join(finding.needs)
     yield "dtypes", dtypes_text(finding)
+    if backends := backends_text(finding):
+        yield "shows on", backends
     if finding.modes:
         yield "modes", ", ".join(finding.modes)
     yield from extent_facts(finding)

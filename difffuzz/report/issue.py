@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from difffuzz.model.finding import Finding
 from difffuzz.report.facts import (
+    answer_label,
     dtypes_text,
     environment_text,
     extent_facts,
@@ -77,7 +78,7 @@ def _description(finding: Finding) -> list[str]:
     ]
     if others:
         lines = [
-            f"- {inline_code(each.api)} ({each.ruling}): {inline_code(each.text)}"
+            f"- {inline_code(answer_label(each))} ({each.ruling}): {inline_code(each.text)}"
             for each in others
         ]
         blocks += ["On the same input:", "\n".join(lines)]

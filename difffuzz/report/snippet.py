@@ -5,8 +5,9 @@ All of its text comes from the catalogue and from numbers. No string of an entry
 
 from textwrap import indent
 
-from difffuzz.backends.backend import HANG_SECONDS
+from difffuzz.backends.backend import HANG_SECONDS, LOADING_SECONDS
 from difffuzz.backends.dialects import dialect_of
+from difffuzz.backends.dialects.base import Dialect
 from difffuzz.backends.program import render
 from difffuzz.campaign.replay import repeats_for
 from difffuzz.model.finding import Finding
@@ -28,7 +29,7 @@ def pytest_snippet(finding: Finding) -> str:
 def _script(finding: Finding) -> tuple[list[str], list[str]]:
     """Its imports, and the rest."""
     key = finding.fault.key
-    dialect = dialect_of(key.library)
+    dialect = dialect_of(key.library, key.variant)
     program = render(dialect, CATALOGUE[key.op].api(key.api), finding.case, spelled_out=True)
     body = checked_call(finding, dialect, program)
     if finding.is_intermittent:
@@ -37,24 +38,25 @@ def _script(finding: Finding) -> tuple[list[str], list[str]]:
     head = dialect.preamble(body)
     if key.is_hang:
         # The alarm ends the child. JAX may return before it has computed anything; printing waits.
-        alarm = f"import signal; signal.alarm({HANG_SECONDS:.0f})"
-        return _in_a_child([*head, alarm, *filter(None, body), "print(result)"], is_hang=True)
+        seconds = f"{HANG_SECONDS + _start_seconds(dialect):.0f}"
+        alarm = f"import signal; signal.alarm({seconds})"
+        lines = [*head, alarm, *filter(None, body), "print(result)"]
+        return _in_a_child(lines, f'"no result in {seconds} s"')
     if key.symptom == "died":
-        return _in_a_child([*head, *filter(None, body)], is_hang=False)
+        return _in_a_child([*head, *filter(None, body)], 'f"the process died with status {status}"')
     return head, body
 
 
-def _in_a_child(lines: list[str], *, is_hang: bool) -> tuple[list[str], list[str]]:
+def _start_seconds(dialect: Dialect) -> float:
+    """What a variant may take before the call begins."""
+    if dialect.variant and dialect.compiles:
+        return dialect.compiles.most_seconds
+    return LOADING_SECONDS if dialect.gpu else 0
+
+
+def _in_a_child(lines: list[str], complaint: str) -> tuple[list[str], list[str]]:
     """A script cannot assert its own death. A Python exception, status 1, is a clean refusal."""
     source = ['code = """', *lines, '"""']
     run = 'status = subprocess.run([sys.executable, "-c", textwrap.dedent(code)]).returncode'
-    complaint = (
-        f'"no result in {HANG_SECONDS:g} s"'
-        if is_hang
-        else 'f"the process died with status {status}"'
-    )
-    return ["import subprocess, sys, textwrap"], [
-        *source,
-        run,
-        f"assert status in (0, 1), {complaint}",
-    ]
+    check = f"assert status in (0, 1), {complaint}"
+    return ["import subprocess, sys, textwrap"], [*source, run, check]

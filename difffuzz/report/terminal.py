@@ -1,7 +1,5 @@
-"""A run and a replay as they happen. Piped, this is plain text with no progress bar."""
+"""A run as it happens. Piped, this is plain text with no progress bar."""
 
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -9,25 +7,17 @@ from rich.console import Console
 from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as ProgressBar
 from rich.table import Column
-from rich.text import Text
 
+from difffuzz.backends.spec import BACKENDS
 from difffuzz.campaign.events import Event, Found, Progress, Started, Trouble, Widened
 from difffuzz.campaign.plan import Plan
-from difffuzz.campaign.replay import Replayed, State
 from difffuzz.campaign.tally import Tally
 from difffuzz.judge.traits import SLIGHT
+from difffuzz.model.finding import Environment
 from difffuzz.model.verdict import SEVERITIES
 from difffuzz.report.facts import versions_text
 from difffuzz.report.finding_view import finding_view, short_name
 from difffuzz.report.text import count, plain
-
-_STATE_STYLES: dict[State, str] = {
-    "still-fails": "yellow",
-    "fixed": "green",
-    "regressed": "bold red",
-    "changed": "magenta",
-    "cannot-run": "dim",
-}
 
 
 def console(*, quiet: bool = False, stderr: bool = False) -> Console:
@@ -36,8 +26,12 @@ def console(*, quiet: bool = False, stderr: bool = False) -> Console:
     )
 
 
+def say(message: object) -> None:
+    console(stderr=True).print(plain(message))
+
+
 def warn(message: object) -> None:
-    console(stderr=True).print(f"Warning: {plain(message)}")
+    say(f"Warning: {message}")
 
 
 class RunView:
@@ -90,17 +84,17 @@ class RunView:
                 ops = ", ".join(plan.ops) if len(plan.ops) <= 3 else f"{len(plan.ops)} ops"
                 budget = f"{plan.seconds:g} s" if plan.seconds else count(plan.cases or 0, "case")
                 budget = f"every {' and '.join(plan.dtypes)}" if plan.exhaustive else budget
-                versions = plain(", ".join(map(versions_text, environments)))
+                versions = plain(", ".join(map(_in_use, environments)))
                 self._out.print(f"Fuzzing {ops} for {budget}, seed {plan.seed}, on {versions}\n")
             case Progress(done, doing, tally):
                 self.tally = tally
                 counts = f"{count(tally.cases, 'case')}, {count(len(self._found), 'fault')}"
                 status = f"{counts}; {short_name(doing)}"
                 self._bar.update(self._task, completed=min(done, 0.999), description=status)
-            case Found(finding, is_new, path):
+            case Found(finding, is_new, path, is_regression):
                 self._found.append(event)
                 label = "new" if is_new else "known"
-                label = "regression: it was fixed" if finding.status == "fixed" else label
+                label = "regression: it was fixed" if is_regression else label
                 label += f", in {plain(path)}" if path else ", not saved"
                 self._out.print(finding_view(finding, label))
             case Widened(finding):
@@ -112,20 +106,6 @@ class RunView:
                 warn(message)
 
 
-def replay_line(result: Replayed) -> Text:
-    note = f"\n{'':<12} {plain(result.note)}" if result.note else ""
-    return Text.assemble(
-        (f"{result.state:<12} ", _STATE_STYLES[result.state]),
-        (result.finding.id, "bold"),
-        f"  {plain(result.finding.summary)}{note}",
-    )
-
-
-def replay_summary(results: Sequence[Replayed], *, updated: bool) -> str:
-    states = Counter(result.state for result in results)
-    listed = ", ".join(f"{states[state]} {state}" for state in _STATE_STYLES if states[state])
-    text = f"\nReplayed {count(len(results), 'entry', 'entries')}: {listed}."
-    if moved := sum(x.recorded_in(x.finding).status != x.finding.status for x in results):
-        changes = count(moved, "change")
-        text += f" Recorded {changes}." if updated else f" Add --update to record {changes}."
-    return text
+def _in_use(environment: Environment) -> str:
+    is_plain = environment.backend in BACKENDS
+    return versions_text(environment) + ("" if is_plain else f" as {environment.backend}")

@@ -251,6 +251,6 @@ def no_torch():
 
 
 # The driver stays as it is: it has no business with the libraries under test.
-if "difffuzz" not in sys.orig_argv[:3]:
+if "difffuzz" not in getattr(sys, "orig_argv", [])[:3]:
     for plant in filter(None, os.environ.get("PLANT", "").split(",")):
         globals()[plant]()

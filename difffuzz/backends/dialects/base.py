@@ -12,6 +12,7 @@ from difffuzz.model.dtypes import DTYPES, Array, Shape, dtype_name
 from difffuzz.model.sparse import Sparse
 from difffuzz.model.views import View
 from difffuzz.ops.api import Api
+from difffuzz.ops.op import Op
 
 Write = Callable[[Array], str]
 
@@ -35,8 +36,27 @@ class Parts(NamedTuple):
     claims_unique: str
 
 
+class Compiles(NamedTuple):
+    """What compiling each new shape means for a search."""
+
+    most_seconds: float  # after which a compile counts as a hang
+    refills: int  # further contents for each shape: about a tenth of the time that a compile takes
+    patience: int = 1  # how many times as long a shrink may take
+    is_kept_on_disk: bool = False
+
+
+class Gpu(NamedTuple):
+    """A device cannot be shared with a fork, so each child of the worker starts it anew."""
+
+    start: Sequence[str]  # lines that set `device` to its name, or raise with the reason
+    poison: str  # in the text of an error that makes every later call in the process fail
+
+
 class Dialect(ABC):
+    """A library's way to write arrays. A subclass with a `variant` runs it in another way."""
+
     name: ClassVar[str]
+    variant: ClassVar[str] = ""
     libraries: ClassVar[tuple[str, ...]]
     modules: ClassVar[tuple[str, ...]]  # whose functions the catalogue means to cover
     imports: ClassVar[Sequence[Import]]
@@ -48,17 +68,29 @@ class Dialect(ABC):
     has_strides: ClassVar[bool] = True  # and arrays that can be written to
 
     # What in an exception's text, besides an AssertionError, marks a failed internal assertion.
-    internal_marker: ClassVar[str | None] = None
+    internal_markers: ClassVar[tuple[str, ...]] = ()
 
     # Running it. A library that compiles each new shape is too slow to try every case.
-    compiles: ClassVar[bool] = False
+    compiles: ClassVar[Compiles | None] = None
     environment: ClassVar[Mapping[str, str]] = {}  # defaults; the user's own settings win
+    demands: ClassVar[Mapping[str, str]] = {}  # what makes it this variant, so snippets set it too
+    # Lines that its worker runs once, before it forks. They raise if it cannot work here.
+    warm_up: ClassVar[Sequence[str]] = ()
+    gpu: ClassVar[Gpu | None] = None
+
+    # Of a variant that compiles the whole call: the dialect that makes the same call without it,
+    eager: ClassVar["Dialect | None"] = None
+    compiler_errors: ClassVar[tuple[str, ...]] = ()  # and the exceptions that are its own failures
 
     transforms: ClassVar[str | None] = None  # where its `vjp` and `jvp` live, if it has them
     has_tape: ClassVar[bool] = False  # reverse mode is `torch.autograd.grad`
     conjugates_gradients: ClassVar[bool] = False  # its complex ones are the conjugates of torch's
     # Imports that the transforms make on first use, and that take so long as to look like a hang.
     transforms_need: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.name}:{self.variant}" if self.variant else self.name
 
     @abstractmethod
     def without_vectors(self, vectors: str) -> Mapping[str, str]:
@@ -80,6 +112,14 @@ class Dialect(ABC):
     @abstractmethod
     def listed(self, numbers: str, dtype: str) -> str:
         """An array of these nested lists."""
+
+    def loaded(self, index: int) -> str:
+        """An array that has travelled beside the text."""
+        return f"load(arrays[{index}])"
+
+    def enclosed(self, call: list[str], arrays: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Lines that define the function `compiled`, if any, and lines that set `result`."""
+        return [], call
 
     def repeated(self, pattern: str, length: int, shape: Shape) -> str:
         """An array filled by repeating a 1-d array of this length."""
@@ -135,13 +175,18 @@ class Dialect(ABC):
     def sparse_tangent(self, tangent: Sparse, write: Write) -> str:
         return self.sparse(tangent, write)
 
+    def has(self, op: Op) -> bool:
+        has_arrays = bool(self.layouts) or not op.is_sparse
+        is_shaped = not (self.eager and op.peeks)  # a compiler has to know the result's shape
+        return has_arrays and is_shaped and any(api.library in self.libraries for api in op.apis)
+
     def holds(self, array: Sparse) -> bool:
         return array.layout in self.layouts
 
     def expresses(self, case: Case) -> bool:
         if case.derivatives and not self.transforms:
             return False
-        if case.target != "new" and not self.has_strides:
+        if case.target != "new" and (self.eager or not self.has_strides):
             return False
         dtypes = {case.options.get("dtype", case.dtype), *(x.dtype for x in case.operands)}
         return dtypes <= set(self.dtypes) and all(map(self.holds, case.sparse_operands))
@@ -182,10 +227,20 @@ class Dialect(ABC):
 
         constants = [name for name in ("inf", "nan") if is_used(rf"{name}\b")]
         return [
+            *(f'import os; os.environ["{name}"] = "{x}"' for name, x in self.demands.items()),
             *([f"from math import {', '.join(constants)}"] if constants else []),
             *(each.line for each in self.imports if is_used(rf"{each.name}\.")),
             *self.settings,
         ]
+
+
+def function_lines(
+    decorator: str, arrays: Sequence[str], body: list[str], more: str = ""
+) -> list[str]:
+    """The function `compiled`. Python numbers are not among its arguments, and so are constants."""
+    *steps, last = body
+    lines = [*steps, f"return {last.removeprefix('result = ')}{more}"]
+    return [f"@{decorator}", f"def compiled({', '.join(arrays)}):", *(f"    {x}" for x in lines)]
 
 
 def is_plain(array: Sparse) -> bool:

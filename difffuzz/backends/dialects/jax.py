@@ -1,7 +1,16 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
+from typing import ClassVar
 
-from difffuzz.backends.dialects.base import Dialect, Import, Parts, Write
+from difffuzz.backends.dialects.base import (
+    Compiles,
+    Dialect,
+    Gpu,
+    Import,
+    Parts,
+    Write,
+    function_lines,
+)
 from difffuzz.model.dtypes import Array
 from difffuzz.model.sparse import Sparse
 
@@ -19,12 +28,13 @@ class JaxDialect(Dialect):
         Import("jax.experimental.sparse", "sparse", "from jax.experimental import sparse"),
         Import("jax.scipy.special", "special", "from jax.scipy import special"),
     )
-    settings = ('jax.config.update("jax_enable_x64", True)',)  # else 64-bit input is cut to 32
+    # Else 64-bit input is cut to 32.
+    settings: ClassVar[Sequence[str]] = ('jax.config.update("jax_enable_x64", True)',)
     layouts = ("coo", "csr")
     namespace = "jnp"
-    internal_marker = "INTERNAL: "
+    internal_markers = ("INTERNAL: ",)
     has_strides = False
-    compiles = True
+    compiles = Compiles(most_seconds=10, refills=10)
     environment = MappingProxyType({"JAX_PLATFORMS": "cpu"})
     transforms = "jax"
     conjugates_gradients = True
@@ -71,6 +81,34 @@ class JaxDialect(Dialect):
     def parts(self, layout: str) -> Parts:
         claims = ("result.indices_sorted", "result.unique_indices")
         return Parts("result.indices", "result.indptr", *claims)
+
+
+class JaxJit(JaxDialect):
+    variant = "jit"
+    eager = JaxDialect()
+
+    def enclosed(self, call: list[str], arrays: Sequence[str]) -> tuple[list[str], list[str]]:
+        return function_lines("jax.jit", arrays, call), [f"result = compiled({', '.join(arrays)})"]
+
+
+class JaxCuda(JaxDialect):
+    variant = "cuda"
+    # Left alone, it multiplies float32 matrices in TF32, and takes most of the device's memory.
+    settings = (
+        *JaxDialect.settings,
+        'jax.config.update("jax_default_matmul_precision", "highest")',
+    )
+    environment = MappingProxyType({"XLA_PYTHON_CLIENT_PREALLOCATE": "false"})
+    demands = MappingProxyType({"JAX_PLATFORMS": "cuda"})
+    compiles = Compiles(most_seconds=60, refills=30, patience=2)
+    gpu = Gpu(
+        start=(
+            "import importlib.util",
+            'assert importlib.util.find_spec("jax_plugins"), "this JAX has no CUDA plugin"',
+            "device = jax.devices()[0].device_kind",
+        ),
+        poison="CUDA_ERROR",
+    )
 
 
 def _data(array: Sparse) -> Array:

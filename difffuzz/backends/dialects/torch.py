@@ -1,7 +1,18 @@
 from collections.abc import Mapping, Sequence
 from math import prod
+from types import MappingProxyType
+from typing import ClassVar
 
-from difffuzz.backends.dialects.base import Dialect, Import, Parts, Write, is_plain
+from difffuzz.backends.dialects.base import (
+    Compiles,
+    Dialect,
+    Gpu,
+    Import,
+    Parts,
+    Write,
+    function_lines,
+    is_plain,
+)
 from difffuzz.model.dtypes import Shape
 from difffuzz.model.sparse import BY_COLUMN, COMPRESSED, Sparse
 from difffuzz.ops.api import Api
@@ -20,15 +31,15 @@ class TorchDialect(Dialect):
         Import("torch", "torch", "import torch"),
         Import("torch.nn.functional", "F", "import torch.nn.functional as F"),
     )
-    layouts = ("coo", *COMPRESSED)
+    layouts: ClassVar[tuple[str, ...]] = ("coo", *COMPRESSED)
     namespace = "torch"
-    internal_marker = "INTERNAL ASSERT FAILED"
+    internal_markers: ClassVar[tuple[str, ...]] = ("INTERNAL ASSERT FAILED",)
     transforms = "torch.func"
     has_tape = True
     transforms_need = ("torch._dynamo", "torch._decomp.decompositions_for_jvp")
 
     def without_vectors(self, vectors: str) -> Mapping[str, str]:
-        return {"ATEN_CPU_CAPABILITY": "default"}
+        return TorchScalar.demands
 
     def holds(self, array: Sparse) -> bool:
         # A compressed tensor with unsorted or repeated indices breaks torch's invariants.
@@ -95,3 +106,62 @@ class TorchDialect(Dialect):
         for other in others:
             first = f"torch.zeros(1, dtype=torch.result_type({first}, {other}))"
         return first
+
+
+class TorchScalar(TorchDialect):
+    """The kernels that a CPU with no vector instructions gets."""
+
+    variant = "scalar"
+    demands = MappingProxyType({"ATEN_CPU_CAPABILITY": "default"})
+
+
+class TorchCompile(TorchDialect):
+    variant = "compile"
+    eager = TorchDialect()
+    layouts = ()
+    has_tape = False  # the transforms can be compiled along with the call
+    compiles = Compiles(most_seconds=120, refills=100, patience=5, is_kept_on_disk=True)
+    compiler_errors = ("InductorError", "BackendCompilerFailed")
+    environment = MappingProxyType({"TORCHINDUCTOR_COMPILE_THREADS": "1"})
+    # The first compile takes ten times as long as the others, and needs a C++ compiler.
+    warm_up = (
+        "f = torch.compile(lambda a: (a + 1, torch.compiler.is_compiling()), fullgraph=True)",
+        'assert f(torch.ones(2))[1], "it is turned off"',
+    )
+
+    def enclosed(self, call: list[str], arrays: Sequence[str]) -> tuple[list[str], list[str]]:
+        """torch may fall back to eager calls in silence, so the worker learns if it did."""
+        decorator = "torch.compile(fullgraph=True, dynamic=False)"
+        definition = function_lines(decorator, arrays, call, ", torch.compiler.is_compiling()")
+        return definition, [f"result, was_compiled = compiled({', '.join(arrays)})"]
+
+
+class TorchCuda(TorchDialect):
+    variant = "cuda"
+    # Left alone, it gives up digits for speed. These switches raise if mixed with the newer ones.
+    settings = (
+        'torch.set_default_device("cuda")',
+        "torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False",
+        "torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False",
+        "torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False",
+    )
+    internal_markers = (
+        *TorchDialect.internal_markers,
+        "illegal memory access",
+        "misaligned address",
+    )
+    gpu = Gpu(
+        start=(
+            'assert torch.version.cuda, "this torch is built for the CPU alone"',
+            'assert torch.cuda.is_available(), "torch sees no device"',
+            "torch.ones(1).add(1).item()",
+            "device = torch.cuda.get_device_name()",
+        ),
+        poison="CUDA error",
+    )
+
+    def loaded(self, index: int) -> str:
+        return f"{super().loaded(index)}.cuda()"
+
+    def enclosed(self, call: list[str], arrays: Sequence[str]) -> tuple[list[str], list[str]]:
+        return [], [*call, "torch.cuda.synchronize()"]  # a kernel's error comes late otherwise

@@ -11,7 +11,7 @@ from difffuzz.exact.number import NAN, Number, Unspecified, signed
 from difffuzz.generate.domains import anywhere, exponent, moderate
 from difffuzz.generate.elementwise import Argument
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import NUMBERS, ORDERED, REALS, kind
+from difffuzz.model.dtypes import FULL_FLOATS, NUMBERS, ORDERED, REALS, kind
 from difffuzz.ops.api import Api
 from difffuzz.ops.elementwise.declare import TWO, elementwise, named
 from difffuzz.ops.op import Accuracy, Formula, Yields
@@ -104,7 +104,10 @@ OPS = [
         "ldexp",
         ldexp,
         *named("ldexp", lax=None),
-        operands=(anywhere, Argument(exponent, lambda dtype: ("int32", dtype, "int64", "int8"))),
+        operands=(
+            anywhere,
+            Argument(exponent, lambda dtype: ("int32", dtype, "int64", "int8", *FULL_FLOATS)),
+        ),
         accuracy=lambda case: Accuracy.EXACT if by_whole_numbers(case) else Accuracy.FUNCTION,
         dtypes=REALS,
         yields=Yields.UNRULED,

@@ -37,6 +37,7 @@ _declare = family(
     dtypes=FULL_PRECISION,
     finite_only=True,
     is_structured=True,
+    is_scalable=True,
 )
 
 

@@ -225,6 +225,7 @@ OPS = [
         arguments=reflectors(2),
         shape=lambda a, b: reflected(a, b),
         scale=of_reflections,
+        is_scalable=False,
     ),
     of_matrices(
         "ormqr",
@@ -234,6 +235,7 @@ OPS = [
         arguments=reflectors(3),
         shape=lambda a, b, c: reflected(a, b, c),
         scale=of_reflections,
+        is_scalable=False,
         choices={"transpose": (True,)},
     ),
 ]

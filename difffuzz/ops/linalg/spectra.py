@@ -240,5 +240,6 @@ OPS = [
         arguments=of_many_norms,
         shape=square,
         scale=of_exponential,
+        is_scalable=False,
     ),
 ]

@@ -54,19 +54,34 @@ def per_freedom(amount: Any, freedom: int) -> Any:
     return amount / freedom
 
 
+def deviations(numbers: Array) -> tuple[Any, int]:
+    """From the mean, and how many count."""
+    return numbers - mean(numbers), count(numbers)
+
+
+def nan_deviations(numbers: Array) -> tuple[Any, int]:
+    if any(not x.is_finite and not x.is_nan for x in numbers):
+        return numbers * NAN, present(numbers)
+    return without_nan(numbers - nanmean(numbers), 0), present(numbers)
+
+
 def variance(numbers: Array, *, ddof: int) -> Any:
     return per_freedom(total(squared(numbers - mean(numbers))), count(numbers) - ddof)
 
 
 def nanvariance(numbers: Array, *, ddof: int) -> Any:
-    if any(not x.is_finite and not x.is_nan for x in numbers):
-        return NAN
-    deviations = without_nan(numbers - nanmean(numbers), 0)
-    return per_freedom(total(squared(deviations)), present(numbers) - ddof)
+    spread, size = nan_deviations(numbers)
+    return per_freedom(total(squared(spread)), size - ddof)
 
 
-def root_of(formula: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda numbers, *, ddof: sqrt(formula(numbers, ddof=ddof))
+def deviation_of(centred: Callable[[Array], tuple[Any, int]]) -> Callable[..., Any]:
+    """It is a norm, so its squares may no more leave the dtype's range than a norm's."""
+
+    def formula(numbers: Array, *, ddof: int) -> Any:
+        spread, size = centred(numbers)
+        return terms.norm(spread) * sqrt(per_freedom(Number.of(1), size - ddof))
+
+    return formula
 
 
 def covariance(x: Array, y: Array, *, ddof: int) -> Any:
@@ -139,14 +154,18 @@ OPS = [
     ),
     reduction(
         "std",
-        root_of(variance),
+        deviation_of(deviations),
         f"torch.std(a, {TORCH_AXES}, correction=ddof)",
         in_numpy("std", "ddof=ddof"),
         **MOMENT,
     ),
     reduction("nanvar", nanvariance, in_numpy("nanvar", "ddof=ddof"), dtypes=FLOATS, **MOMENT),
     reduction(
-        "nanstd", root_of(nanvariance), in_numpy("nanstd", "ddof=ddof"), dtypes=FLOATS, **MOMENT
+        "nanstd",
+        deviation_of(nan_deviations),
+        in_numpy("nanstd", "ddof=ddof"),
+        dtypes=FLOATS,
+        **MOMENT,
     ),
     reduction(
         "average",

@@ -1,0 +1,70 @@
+"""What `--backend` says: a library, a way to run it, and an interpreter or a release."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from difffuzz.backends.dialects import DIALECTS, dialect_of
+from difffuzz.backends.dialects.base import Dialect
+from difffuzz.backends.releases import Release
+from difffuzz.model.errors import BadInput
+
+BACKENDS = tuple(name for name, dialect in DIALECTS.items() if not dialect.variant)
+_SPEC = re.compile(r"(?P<name>[^@=]*)(?:@(?P<python>.*)|==(?P<version>.*))?", re.DOTALL)
+_DRIVERS = ("/dev/nvidiactl", "/dev/dxg")  # the second is WSL's
+
+
+@dataclass(frozen=True)
+class Spec:
+    dialect: Dialect
+    python: str | None = None  # as it was typed
+    release: Release | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        parts = _SPEC.fullmatch(text)
+        name, python, version = parts.groups() if parts else (text, None, None)
+        package = name.partition(":")[0]
+        dialect = DIALECTS.get("numpy" if name == "scipy" and version is not None else name)
+        if dialect is None:
+            hint = " (numpy runs SciPy too)" if name == "scipy" else ""
+            raise BadInput(
+                f"no backend is called {name[:60]!r}. There are: {', '.join(DIALECTS)}{hint}; "
+                "each may end in @PATH/TO/python or ==VERSION"
+            )
+        if python is not None and not shutil.which(os.path.expanduser(python)):  # noqa: PTH111
+            raise BadInput(f"{python!r} is not a Python interpreter, nor any program")
+        return cls(dialect, python, None if version is None else Release.of(package, version))
+
+    @property
+    def name(self) -> str:
+        if self.release:
+            variant = self.dialect.full_name.removeprefix(self.dialect.name)
+            return f"{self.release.package}{variant}=={self.release.version}"
+        return self.dialect.full_name + (f"@{self.python}" if self.python else "")
+
+    @property
+    def interpreter(self) -> str | None:
+        """None for the one that difffuzz runs in. Links stay, as a virtual environment is one."""
+        if self.release:
+            return str(self.release.python)
+        return self.python and os.path.expanduser(self.python)  # noqa: PTH111
+
+    def with_variant(self, variant: str) -> Self:
+        return replace(self, dialect=dialect_of(self.dialect.name, variant))
+
+
+def chosen(requested: Sequence[str]) -> list[Spec]:
+    """The requested backends; or else the plain ones, and the CUDA ones where there is a GPU."""
+    defaults = [*BACKENDS, *(name for name, x in DIALECTS.items() if x.gpu and has_gpu())]
+    return list(dict.fromkeys(map(Spec.parse, requested or defaults)))
+
+
+def has_gpu() -> bool:
+    """Whether NVIDIA's driver is loaded, and its devices are not hidden."""
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return not is_hidden and any(Path(driver).exists() for driver in _DRIVERS)

@@ -1,0 +1,26 @@
+"""Where a release stands to those that an entry records."""
+
+from packaging.version import InvalidVersion, Version
+
+from difffuzz.model.finding import Environment, Finding
+
+
+def is_back(entry: Finding, where: Environment | None) -> bool:
+    """Whether its fault is a regression if it shows there. Before the fix it is none."""
+    is_before_fix = where and entry.fixed_in and _is_older(entry, where, entry.fixed_in)
+    return entry.status == "fixed" and not is_before_fix
+
+
+def can_be_fixed_in(entry: Finding, where: Environment) -> bool:
+    """A release from before the fault lacks it too."""
+    return not any(_is_older(entry, where, seen) for seen in entry.seen)
+
+
+def _is_older(entry: Finding, left: Environment, right: Environment) -> bool:
+    try:
+        ours, theirs = (
+            Version(Version(x.versions[entry.key.library]).public) for x in (left, right)
+        )
+    except (KeyError, InvalidVersion):
+        return False
+    return ours < theirs
