@@ -1,7 +1,40 @@
 """A differential fuzzer for array libraries, refereed by exact arithmetic.
 
-The public surface is the `difffuzz` command and `__version__`. Every submodule is private.
+The public surface is the `difffuzz` command and the names in `__all__`. Every submodule is private.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from difffuzz.model.errors import BadInput, CannotRun
+    from difffuzz.usercode.audit.api import AuditResult, audit
+    from difffuzz.usercode.check.api import assert_correct, check
+    from difffuzz.usercode.check.result import CheckFinding, CheckResult
+
 __version__ = "0.1.0"
-__all__ = ["__version__"]
+__all__ = [
+    "AuditResult",
+    "BadInput",
+    "CannotRun",
+    "CheckFinding",
+    "CheckResult",
+    "__version__",
+    "assert_correct",
+    "audit",
+    "check",
+]
+
+# Each is imported on first use, so that the command starts quickly.
+_HOMES = {
+    **dict.fromkeys(("BadInput", "CannotRun"), "model.errors"),
+    **dict.fromkeys(("audit", "AuditResult"), "usercode.audit.api"),
+    **dict.fromkeys(("check", "assert_correct"), "usercode.check.api"),
+    **dict.fromkeys(("CheckFinding", "CheckResult"), "usercode.check.result"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'difffuzz' has no attribute {name!r}")
+    return getattr(import_module(f"difffuzz.{_HOMES[name]}"), name)

@@ -11,6 +11,7 @@ import numpy as np
 from hypothesis import strategies as st
 from references import ON_INTEGERS, REFERENCES
 
+from difffuzz.backends.spec import has_gpu
 from difffuzz.generate.scope import Scope
 from difffuzz.judge.trial import Trial
 from difffuzz.model.case import Case, Dense, Scalar
@@ -26,6 +27,10 @@ CORPUS = ROOT / "corpus"
 BROADCAST_BUG = "sparse_mul-3fd69808"
 COMMAND = [sys.executable, "-m", "difffuzz"]
 EVERYTHING = Scope(DTYPES, LAYOUTS, is_small=True)
+
+# A GPU would join every default run. So it is hidden, until a test of it asks.
+GPUS = os.environ.get("CUDA_VISIBLE_DEVICES", "0") if has_gpu() else None
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 # The dense ops that are neither elementwise nor, as softmax is, a function of one short axis.
 ARRAY_OPS = [op for op in CATALOGUE.values() if not op.is_sparse and op.name not in REFERENCES]
@@ -138,14 +143,14 @@ def environment(plant=""):
     return {**os.environ, "PYTHONPATH": str(ROOT / "tests" / "planted"), "PLANT": plant}
 
 
-def difffuzz(*arguments, cwd=None, plant=""):
+def difffuzz(*arguments, cwd=None, plant="", timeout=300):
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)],
         cwd=cwd,
         env=environment(plant),
         capture_output=True,
         text=True,
-        timeout=300,
+        timeout=timeout,
     )
     assert "Traceback" not in done.stderr, done.stderr
     return done
@@ -157,9 +162,9 @@ def findings_of(folder, flags, plant=""):
     return json.loads(done.stdout)["findings"]
 
 
-def run_script(script, plant=""):
+def run_script(script, plant="", python=sys.executable):
     return subprocess.run(
-        [sys.executable, "-c", script],
+        [python, "-c", script],
         env=environment(plant),
         capture_output=True,
         text=True,
@@ -169,3 +174,16 @@ def run_script(script, plant=""):
 
 def fails_by_assertion(done):
     return done.returncode == 1 and done.stderr.splitlines()[-1].startswith("AssertionError")
+
+
+def snippet_of(id, folder):
+    return difffuzz("snippet", id, "--corpus", folder).stdout
+
+
+def document(*arguments, **how):
+    return json.loads(difffuzz(*arguments, "--json", **how).stdout)
+
+
+def python_of(release):
+    (path,) = (each["path"] for each in document("envs") if each["name"] == release)
+    return Path(path, "bin", "python")

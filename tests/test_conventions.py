@@ -69,6 +69,11 @@ EXAMPLES = {
         example("add", dense([1e-40]), dense([1e-40]), library="torch", got=[0]),
         example("add", dense([2e-38]), dense([2e-38]), library="jax", got=[0]),
     ],
+    "bfloat16 flushed": [
+        example("matmul", dense([1.2e-38], "bfloat16"), dense([0.5], "bfloat16"), got=0),
+        example("matmul", dense([1.2e-38]), dense([0.5]), got=0),
+        example("matmul", dense([1e-30], "bfloat16"), dense([0.5], "bfloat16"), got=0),
+    ],
     "subnormal remainder": [
         example("remainder", dense([-2.5e-38]), dense([2e-38]), library="jax", got=[0]),
         example("remainder", dense([-2.5e-38]), dense([2e-38]), library="torch", got=[0]),

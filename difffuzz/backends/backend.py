@@ -7,21 +7,20 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from difffuzz.backends.dialects.base import Dialect
+from difffuzz.backends.packing import packed, unpacked
 from difffuzz.backends.process import WorkerProcess
 from difffuzz.backends.program import Program, operand_text, render
 from difffuzz.backends.spec import Spec
-from difffuzz.backends.worker import Bits
 from difffuzz.model.case import OPERAND_NAMES, Case, Dense, Index, Operand, Scalar
 from difffuzz.model.derivative import Derivative
-from difffuzz.model.dtypes import DTYPES, Array, dtype_name, is_inexact, numpy_dtype
+from difffuzz.model.dtypes import Array, dtype_name, is_inexact, numpy_dtype
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.finding import Environment
-from difffuzz.model.outcome import Crashed, Foreign, Outcome, Refused, Result, Returned, Stored
+from difffuzz.model.outcome import Crashed, Outcome, Refused, Returned
 from difffuzz.ops import CATALOGUE
 from difffuzz.ops.api import Api
 from difffuzz.ops.op import Op
@@ -193,7 +192,7 @@ class Backend:
             "definition": "\n".join(program.definition),
             "signature": signature,
             "call": "\n".join(program.call),
-            "arrays": [Bits(dtype_name(x.dtype), x.shape, x.tobytes()) for x in program.arrays],
+            "arrays": [packed(x) for x in program.arrays],
         }
         reply = self._process.ask(job, seconds)
         if isinstance(reply, Crashed):
@@ -201,8 +200,8 @@ class Backend:
         if "raised" in reply:
             return self._exception(reply["raised"], reply["message"], reply["stage"])
         names = program.operands
-        rewritten = {OPERAND_NAMES.index(names[i]): _unpack(x) for i, x in reply["rewritten"]}
-        return Returned(_unpack(reply["result"]), rewritten=rewritten)
+        rewritten = {OPERAND_NAMES.index(names[i]): unpacked(x) for i, x in reply["rewritten"]}
+        return Returned(unpacked(reply["result"]), rewritten=rewritten)
 
     def _common_dtype(self, case: Case) -> str | None:
         """Ask the library what it makes of dense operands of these dtypes."""
@@ -252,23 +251,6 @@ def _signature(program: Program, case: Case) -> str:
 def _harmless(operand: Operand) -> Array:
     dtype = operand.dtype
     return np.full(operand.shape, 0.5 if is_inexact(dtype) else 1, numpy_dtype(dtype))
-
-
-def _unpack(exported: Bits | dict[str, Any]) -> Result:
-    values = exported if isinstance(exported, Bits) else exported["values"]
-    if values.dtype not in DTYPES:
-        return Foreign(values.dtype)
-    if isinstance(exported, Bits):
-        return _array(exported)
-    fields: dict[str, Any] = {
-        name: _array(x) if isinstance(x, Bits) else tuple(x) if isinstance(x, list) else x
-        for name, x in exported.items()
-    }
-    return Stored(**fields)
-
-
-def _array(bits: Bits) -> Array:
-    return np.frombuffer(bits.data, numpy_dtype(bits.dtype)).reshape(bits.shape)
 
 
 @cache

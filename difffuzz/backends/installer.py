@@ -1,5 +1,6 @@
 """Building the environment of a release, with pip and the user's own settings for it."""
 
+import os
 import re
 import subprocess
 import sys
@@ -107,12 +108,15 @@ def _has(versions: Sequence[Version], release: Release) -> bool:
 
 
 def _offered(package: str, minor: int) -> list[Version]:
-    """The releases that have a wheel for this system and that Python."""
+    """The releases that have a wheel for this system and that Python.
+
+    pip lists them when it cannot find one. `pip index versions` would count source releases too.
+    """
     flags = ["--python-version", f"3.{minor}", "--only-binary", ":all:", "--pre", "--retries", "1"]
-    command = [sys.executable, "-m", "pip", "index", "versions", package, *flags]
-    listed = re.search(
-        "Available versions: (.*)", subprocess.run(command, capture_output=True, text=True).stdout
-    )
+    command = [sys.executable, "-m", "pip", "download", f"{package}==0.0.0.0.0.1", *flags]
+    unconstrained = {**os.environ, "PIP_CONSTRAINT": os.devnull}
+    done = subprocess.run(command, capture_output=True, text=True, env=unconstrained)
+    listed = re.search(r"\(from versions: (.*)\)", done.stderr)
     versions = []
     for text in listed[1].split(", ") if listed else ():
         with suppress(InvalidVersion):

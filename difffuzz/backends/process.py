@@ -74,10 +74,10 @@ class WorkerProcess:
             worker.send(child, job)
             if not child.poll(seconds):
                 self.drop_child()
-                return Crashed("hang", f"no answer in {seconds:g} s")
+                return Crashed("hang", f"no answer in {seconds:.3g} s")
             reply: dict[str, Any] = worker.receive(child)
         except (EOFError, OSError, ValueError):  # the last, if it garbled its own reply
-            return Crashed("died", _cause_of_death(self.drop_child()))
+            return Crashed("died", cause_of_death(self.drop_child()))
         self._memory_at_start = self._memory_at_start or reply["memory"]
         if reply["memory"] - self._memory_at_start > self.most_growth:
             self.drop_child()
@@ -136,7 +136,7 @@ class WorkerProcess:
         return CannotRun(f"the {self._name} worker was ended from outside")
 
 
-def _cause_of_death(status: int) -> str:
+def cause_of_death(status: int) -> str:
     if status >= 0:
         return f"exit status {status}"
     return next((each.name for each in signal.Signals if each == -status), f"signal {-status}")

@@ -12,12 +12,13 @@ from difffuzz.cli.explain import explain
 from difffuzz.cli.search import ops, run
 from difffuzz.cli.setup import doctor, envs
 from difffuzz.cli.shared import Exit
+from difffuzz.cli.usercode import audit, check
 from difffuzz.model.errors import BadInput, CannotRun
 from difffuzz.report.text import plain
 
 
 @click.group(
-    commands=[ops, run, explain, show, snippet, replay, bisect, doctor, envs],
+    commands=[ops, run, explain, show, snippet, replay, bisect, check, audit, doctor, envs],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="difffuzz")

@@ -103,6 +103,20 @@ def _subnormals_flushed(question: Question) -> Iterator[Question]:
 
 
 @convention(
+    "bfloat16 flushed",
+    "torch may multiply bfloat16 matrices in oneDNN, which treats subnormal numbers as zero.",
+    "https://docs.rs/crate/onednn-src/0.1.13/source/oneDNN/src/common/bfloat16.cpp",
+)
+def _bfloat16_flushed(question: Question) -> Iterator[Question]:
+    is_product = question.accuracy is Accuracy.PRODUCTS and len(question.case.arrays) > 1
+    is_dense = not question.case.sparse_operands
+    if (question.api.library, question.dtype) == ("torch", "bfloat16") and is_product and is_dense:
+        yield replace(question, flushes=True)
+        if (flushed := _reread(question, _flushed)).element is not question.element:
+            yield replace(flushed, flushes=True)
+
+
+@convention(
     "subnormal remainder",
     "XLA takes a division whose remainder is subnormal to come out even.",
     "https://github.com/jax-ml/jax/issues/16200",

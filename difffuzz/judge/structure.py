@@ -55,6 +55,14 @@ def inspect(stored: Stored, must_be_canonical: bool = False) -> Inspection:
     return Inspection(defects if dense.size else {}, dense)
 
 
+def coords_of(stored: Stored) -> Array:
+    """Of its entries, in storage order. There are none if it is a batch."""
+    if stored.indices.ndim != (2 if stored.starts is None else 1):
+        return np.zeros((0, 0), np.int64)
+    ranks = _entries(stored, (), min(len(stored.shape), 2))
+    return ranks[:, ::-1] if stored.layout in BY_COLUMN else ranks
+
+
 def _mismatch(
     stored: Stored, batch: tuple[int, ...], entries: int, grid: list[int], axes: int
 ) -> str | None:

@@ -11,3 +11,7 @@ class CannotRun(Exception):
 
 class InvalidCase(ValueError):
     """Arrays and options that do not make a case of the op."""
+
+
+class TooLarge(InvalidCase):
+    """A case that would be one but for its size."""

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from difffuzz.model.dtypes import Array, Shape
-from difffuzz.model.errors import InvalidCase
+from difffuzz.model.errors import TooLarge
 
 NOTHING = -1  # the position of padding, which reads as a zero that is not stored
 MOST_GATHERED = 2**20  # elements of a result
@@ -33,7 +33,7 @@ Gather = Callable[..., Gathered]
 
 def check_size(elements: int, most: int = MOST_GATHERED) -> None:
     if elements > most:
-        raise InvalidCase(f"{elements:,} elements are more than the limit of {most:,}")
+        raise TooLarge(f"{elements:,} elements are more than the limit of {most:,}")
 
 
 def need(condition: object, otherwise: str) -> None:

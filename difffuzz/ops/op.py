@@ -20,7 +20,7 @@ from difffuzz.model import views
 from difffuzz.model.case import Case, Dense, Index, Option, Scalar
 from difffuzz.model.derivative import MOST_ORDER
 from difffuzz.model.dtypes import DTYPES, Array, Shape, is_inexact
-from difffuzz.model.errors import InvalidCase
+from difffuzz.model.errors import InvalidCase, TooLarge
 from difffuzz.ops import options
 from difffuzz.ops.api import Api, spelled
 from difffuzz.ops.gathers import Gather, Gathered, Indices, check_size
@@ -192,6 +192,8 @@ class Op:
                 chosen = options_for(self.formula, case.options)
                 options.signature(self.formula).bind(*gathered.pieces, **chosen)
             fits = self._takes_kinds_of(case) and self.requires(case)
+        except TooLarge:
+            raise
         except (ValueError, TypeError, LookupError, ArithmeticError) as error:
             shapes = ", ".join(str(operand.shape) for operand in case.operands)
             raise InvalidCase(f"{self.name} does not take shapes {shapes}: {error}") from None
@@ -212,7 +214,7 @@ class Op:
 
     def _takes_kinds_of(self, case: Case) -> bool:
         places = {place for place, x in enumerate(case.operands) if isinstance(x, Index)}
-        if places != {place for place in self._index_places if place < len(case.operands)}:
+        if places != {place for place in self.index_places if place < len(case.operands)}:
             return False
         has_scalars = any(isinstance(x, Scalar) for x in case.operands)
         if self.is_sparse or self.elementwise:
@@ -221,7 +223,7 @@ class Op:
         return not (has_scalars or case.sparse_operands)
 
     @cached_property
-    def _index_places(self) -> list[int]:
+    def index_places(self) -> list[int]:
         parameters = enumerate(options.signature(self.gather).parameters.values())
         return [place for place, x in parameters if x.annotation in (Indices, Indices | None)]
 

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from math import isfinite
+from math import inf, isfinite
 from typing import Any
 
 from difffuzz.model.case import Option
@@ -31,7 +31,13 @@ def passive(name: str) -> inspect.Parameter:
 
 
 def can_be(value: Option, parameter: inspect.Parameter, choices: Sequence[Option] | None) -> bool:
-    """Text has to be one of the choices, as it is written into programs."""
+    """Text has to be one of the choices, as it is written into programs.
+
+    Choices that are all floats only sample a range: the positive numbers, or else their own.
+    """
+    numbers = [each for each in choices or () if isinstance(each, float)]
+    if isinstance(value, float) and choices and len(numbers) == len(choices):
+        return 0 < value < inf if min(numbers) > 0 else min(numbers) <= value <= max(numbers)
     if choices is not None:
         return any(repr(value) == repr(choice) for choice in choices)
     if isinstance(value, float):

@@ -29,7 +29,7 @@ def run_document(seconds: float, seed: int, tally: Tally, found: Iterable[Found]
         "inherited": tally.inherited,
         "refused": sum(calls for (*_, how), calls in tally.calls.items() if how == "refused"),
         "excused": dict(tally.excused),
-        "findings": [_finding(each) for each in found],
+        "findings": [finding_document(each) for each in found],
     }
 
 
@@ -97,7 +97,7 @@ def _number(value: float | None) -> float | str | None:
     return value if value is None or math.isfinite(value) else str(value)
 
 
-def _finding(found: Found) -> Document:
+def finding_document(found: Found) -> Document:
     finding = found.finding
     fault, key, case = finding.fault, finding.fault.key, finding.case
     return {

@@ -246,6 +246,69 @@ def reshaping_mul():
     wrap(torch, "mul", lambda result, a, b: result.to_dense()[None])
 
 
+def old_numpy_halves():
+    import numpy as np
+
+    if np.lib.NumpyVersion(np.__version__) < "2.1.0":
+        wrap(np, "exp2", lambda result, x: result / 2)
+
+
+def scalar_kernels_halve():
+    import torch
+
+    if os.environ.get("ATEN_CPU_CAPABILITY") == "default":
+        wrap(torch, "atan", lambda result, x: result / 2)
+
+
+def atan_halved():
+    import torch
+
+    wrap(torch, "atan", lambda result, x: result / 2)
+
+
+def traced_tanh_halved():
+    import jax
+
+    def fault(result, x):
+        return result / 2 if isinstance(x, jax.core.Tracer) else result
+
+    wrap(jax.numpy, "tanh", fault)
+
+
+def compiler_gives_up():
+    import torch
+
+    real = torch.compile
+    torch.compile = lambda *f, **options: real(*f, **options) if f else (lambda function: function)
+
+
+def pretend_gpu():
+    """The CPU under another name, with faults of its own. Like CUDA, it does not survive a fork."""
+    import torch
+
+    state = {"is_chosen": False, "started_in": None, "is_poisoned": False}
+
+    def use():
+        state["started_in"] = state["started_in"] or os.getpid()
+        if state["started_in"] != os.getpid():
+            raise RuntimeError("Cannot re-initialize CUDA in forked subprocess")
+        if state["is_poisoned"]:
+            raise RuntimeError("CUDA error: device-side assert triggered")
+
+    def poison(result, x):
+        state["is_poisoned"] = state["is_chosen"]
+        return result
+
+    torch.version.cuda = "0.0"
+    torch.set_default_device = lambda _: state.update(is_chosen=True)
+    torch.cuda.is_available = lambda: True
+    torch.cuda.get_device_name = lambda: use() or "Pretend GPU"
+    torch.cuda.synchronize = use
+    torch.Tensor.cuda = lambda tensor: use() or tensor
+    wrap(torch, "atan", lambda result, x: result / 2 if state["is_chosen"] else result)
+    wrap(torch, "tan", poison)
+
+
 def no_torch():
     sys.modules["torch"] = None
 

@@ -12,6 +12,7 @@ from difffuzz.campaign.shrinking import edits
 from difffuzz.campaign.shrinking.candidates import Failure, all_then_each, chunks, edited, if_sparse
 from difffuzz.generate.values import VAST
 from difffuzz.model.case import Case, Operand, Option, Scalar
+from difffuzz.model.dtypes import cast, is_inexact
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.sparse import Sparse
 from difffuzz.ops.op import Op
@@ -111,6 +112,18 @@ def flatten(failure: Failure) -> Iterator[Case]:
 def plainer_options(failure: Failure) -> Iterator[Case]:
     case = failure.case
     return (replace(case, options=options) for options in _varied(failure.trial.op, case.options))
+
+
+def folded_options(failure: Failure) -> Iterator[Case]:
+    """An option may only have been a factor that took an input to where the fault is."""
+    case = failure.case
+    for name, value in case.options.items() if failure.trial.op.elementwise else ():
+        first = case.operands[0]
+        if isinstance(value, float) and is_inexact(first.dtype):
+            rest = {other: x for other, x in case.options.items() if other != name}
+            with np.errstate(all="ignore"):
+                scaled = first.with_values(cast(first.values * value, first.dtype))
+            yield replace(case.with_operand(0, scaled), options=rest)
 
 
 def _made_valid(failure: Failure, case: Case) -> Iterator[Case]:

@@ -48,6 +48,7 @@ PASSES: tuple[Pass, ...] = (
     shape_passes.ordinary_shapes,
     shape_passes.flatten,
     shape_passes.plainer_options,
+    shape_passes.folded_options,
     shape_passes.drop_operands,
     value_passes.repetition,
     shape_passes.drop_axes,

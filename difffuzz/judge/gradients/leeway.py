@@ -121,8 +121,10 @@ class Leeway:
                 raise Unspecified("the factors have no derivative here, or nearly none")
             return element.scale.length
         span = next(each for each in self._variables if position in each)
-        sizes = (abs(x.value) for x in element.inputs if x.position in span)
-        return arb(min(max(sizes), 1) or 1)
+        numbers = [x.value for x in element.inputs if x.position in span]
+        # What is measured from the mean changes over the spread, however far off the mean lies.
+        spread = max(abs(x - numbers[0]) for x in numbers)
+        return arb(min(max(map(abs, numbers)) or 1, spread or 1, 1))
 
 
 def _narrowest(formats: Sequence[FloatFormat]) -> FloatFormat:

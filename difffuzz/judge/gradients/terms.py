@@ -86,6 +86,9 @@ class Term:
             length = min(max(max(abs(x.real), abs(x.imag)) for x in parts), 1)
             below = self.element.along(*others) if others else self.element
             size = size.max(abs(below.truth.value) / length) if length else size
+        value, *slopes = self.lower_orders
+        if slopes and not value.contains(0):  # as in a norm, whose slopes are divided by it
+            size = size.max(abs(math.prod(slopes) / value))
         return size
 
     def is_on_an_edge(self, variables: Sequence[range], limits: FloatFormat) -> bool:

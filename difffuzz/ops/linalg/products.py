@@ -158,8 +158,19 @@ def is_a_matrix(case: Case) -> bool:
     return len(case.operands[0].shape) == 2
 
 
+def has_one_meaning(case: Case) -> bool:
+    """A sum of nothing is 0, but that sum times an infinity is NaN."""
+    is_any_empty = any(not operand.size for operand in case.operands)
+    return not is_any_empty or all(np.isfinite(x.values).all() for x in case.operands)
+
+
 # Its partial sums are rounded to the dtype, and it may sum before it multiplies.
-IN_STAGES: dict[str, Any] = {"accuracy": Accuracy.STEPS, "dtypes": NUMBERS, "finite_only": True}
+IN_STAGES: dict[str, Any] = {
+    "accuracy": Accuracy.STEPS,
+    "dtypes": NUMBERS,
+    "finite_only": True,
+    "requires": has_one_meaning,
+}
 
 OPS = [
     products(

@@ -1,0 +1,113 @@
+"""The commands for the user's own code."""
+
+import math
+import random
+from pathlib import Path
+
+import click
+
+from difffuzz.cli.shared import Exit, check_option, corpus_option, json_option, print_json
+from difffuzz.model.errors import BadInput, CannotRun
+
+
+@click.command()
+@click.argument("function", metavar="FILE:FUNC")
+@click.option("--against", metavar="FILE:FUNC", help="A function that should give the same values.")
+@click.option("--example", metavar="FILE:FUNC", help="A function that returns example arguments.")
+@click.option(
+    "--arg",
+    "specs",
+    multiple=True,
+    metavar="SPEC",
+    help="Or each argument in turn: float32[n,3], float32[n]:0..1, int64[n]:0..<k, or a literal.",
+)
+@check_option
+@click.option(
+    "--seconds",
+    type=click.FloatRange(0, min_open=True),
+    metavar="S",
+    help="Search this long at most.  [default: 10]",
+)
+@click.option(
+    "--cases",
+    type=click.IntRange(1),
+    metavar="N",
+    help="And N inputs at most.  [default: 500, unless --seconds is given]",
+)
+@click.option("--seed", type=int, metavar="N", help="The random seed.  [default: a new one]")
+@json_option
+def check(
+    function: str,
+    against: str | None,
+    example: str | None,
+    specs: tuple[str, ...],
+    checks: tuple[str, ...],
+    seconds: float | None,
+    cases: int | None,
+    seed: int | None,
+    as_json: bool,
+) -> Exit:
+    """Check your own torch, JAX or NumPy function: its values, its gradients, and its inputs."""
+    if bool(example) == bool(specs):
+        raise BadInput("give either --example FILE:FUNC, or --arg SPEC for each argument")
+    if seconds is not None and not math.isfinite(seconds):
+        raise BadInput(f"--seconds must be a finite number, not {seconds}")
+
+    from difffuzz.campaign.plan import CHECKS
+    from difffuzz.usercode.check import api, naming
+    from difffuzz.usercode.check.result import check_document
+    from difffuzz.usercode.check.search import Request
+    from difffuzz.usercode.check.specs import parse
+    from difffuzz.usercode.check.supervised import supervised
+
+    for reference in filter(None, (function, against, example)):
+        naming.split(reference)
+    for spec in specs:
+        parse(spec)
+    budget = seconds or api.SECONDS, cases or (api.CASES if seconds is None else 10**9)
+    chosen_seed = random.randrange(10**6) if seed is None else seed
+
+    def request() -> Request:
+        functions = naming.loaded(function), naming.loaded(against) if against else None
+        arguments = naming.example(example) if example else None
+        return Request(*functions, arguments, specs or None, checks or CHECKS, *budget, chosen_seed)
+
+    result = supervised(request, budget[0])
+    if as_json:
+        print_json(check_document(result))
+    else:
+        click.echo(result)
+    return Exit.DONE if result.ok else Exit.FAULTS
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("script", type=click.Path(exists=True, dir_okay=False))
+@click.argument("arguments", nargs=-1, metavar="[ARG]...", type=click.UNPROCESSED)
+@corpus_option
+@json_option
+def audit(script: str, arguments: tuple[str, ...], folder: Path, as_json: bool) -> Exit:
+    """Run a script unchanged, and judge its calls to torch, JAX, NumPy and SciPy.
+
+    Options come before SCRIPT; what follows it is the script's own.
+    """
+    from difffuzz.backends.process import cause_of_death
+    from difffuzz.corpus.store import Corpus
+    from difffuzz.report.terminal import console, warn
+    from difffuzz.usercode.audit.reporting import audit_document, audit_view
+    from difffuzz.usercode.audit.script import audit_script
+
+    if folder.exists():
+        Corpus(folder).create()  # to learn that it cannot be written before the script runs
+    result, status = audit_script(script, arguments, Corpus(folder), may_print=not as_json)
+    if as_json:
+        print_json(audit_document(result) | {"status": status})
+    else:
+        console().print(audit_view(result, is_saved=True))
+    failure = f"{script} ended with {cause_of_death(status)}" if status else None
+    if not result.ok:
+        if failure:
+            warn(failure)
+        return Exit.FAULTS
+    if failure or not result.judged:
+        raise CannotRun(failure or f"{script} made no call that could be judged")
+    return Exit.DONE

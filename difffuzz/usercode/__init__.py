@@ -1,0 +1,1 @@
+"""The user's own code: checking a function, and auditing a program."""

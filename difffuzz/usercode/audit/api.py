@@ -1,0 +1,66 @@
+"""`difffuzz.audit`."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from difffuzz.model.errors import CannotRun
+from difffuzz.usercode.audit.patterns import watchlist
+from difffuzz.usercode.audit.watching import watching
+from difffuzz.usercode.frames import innermost_of_users
+
+
+@dataclass
+class AuditResult:
+    """Filled in when the `with` block ends. Its fields are those of `difffuzz audit --json`."""
+
+    calls: int = 0
+    judged: int = 0
+    gradients: int = 0
+    unjudged: list[dict[str, Any]] = field(default_factory=list)
+    findings: list[dict[str, Any]] = field(default_factory=list)
+    _report: str = field(default="", repr=False)
+
+    @property
+    def ok(self) -> bool:
+        """Whether it has no finding above `precision`."""
+        return all(each["severity"] == "precision" for each in self.findings)
+
+    def __str__(self) -> str:
+        return self._report
+
+
+@contextmanager
+def audit(
+    *, corpus: str | os.PathLike[str] | None = None, quiet: bool = False
+) -> Iterator[AuditResult]:
+    """Judge the calls to torch, JAX, NumPy and SciPy in a `with` block, when it ends.
+
+    The report goes to stderr unless `quiet`, and findings are saved if a `corpus` folder is given.
+    The operators and methods of NumPy's, SciPy's and JAX's arrays are not seen.
+    """
+    result, caller = AuditResult(), innermost_of_users(sys._getframe())
+    with tempfile.TemporaryDirectory(prefix="difffuzz-") as folder:
+        watchlist().save(Path(folder))
+        start = time.monotonic()
+        with watching(Path(folder), caller.f_globals if caller else None):
+            yield result
+        seconds = str(time.monotonic() - start)
+        # The referee forks, which a process with JAX's threads in it must not.
+        command = [sys.executable, "-m", f"{__package__}.hearing", folder, seconds]
+        done = subprocess.run(
+            [*command, *([corpus] if corpus else [])], capture_output=True, text=True
+        )
+    if done.returncode:
+        raise CannotRun(f"the calls could not be judged: {done.stderr.strip().splitlines()[-1]}")
+    vars(result).update(json.loads(done.stdout))
+    if not quiet:
+        print(result, file=sys.stderr)

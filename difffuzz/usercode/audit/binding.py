@@ -1,0 +1,209 @@
+"""From a real call to the cases of the catalogue that it may be.
+
+A binding can be loose: it may pass over an argument, or guess an option. That raises no false
+alarm, as a call is blamed only once its case, run on its own, has gone wrong in the same way.
+"""
+
+import ast
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice, product
+from typing import Any
+
+from difffuzz.backends.dialects import dialect_of
+from difffuzz.backends.packing import unpacked
+from difffuzz.model.case import OPERAND_NAMES, Case, Option
+from difffuzz.model.errors import InvalidCase, TooLarge
+from difffuzz.model.outcome import Result
+from difffuzz.model.views import Target
+from difffuzz.ops.api import ALL_OPERANDS, Api
+from difffuzz.ops.op import Op
+from difffuzz.ops.options import can_be
+from difffuzz.usercode.audit.operands import cropped, operand_readings, option_readings
+from difffuzz.usercode.audit.patterns import Pattern, patterns
+from difffuzz.usercode.audit.records import Call, Held, Signature
+
+MOST_READINGS = 64  # of one call's options
+GUESSES = (0, 1, 2, 3, 4, True)  # for an option that has no choices
+CROPS = (2**18, 2**14, 2**10)  # elements of each operand, for a case that is too large
+_TORCH_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
+
+Results = Mapping[int | str | None, Held]
+
+
+class Unbound(Exception):
+    """The text says why."""
+
+
+@dataclass(frozen=True)
+class Binding:
+    op: Op
+    api: Api
+    case: Case
+    result: Result | None  # None if the real one is not that of this case
+    variables: Sequence[int]  # the places that require a gradient
+    passed_over: Sequence[str]  # arguments
+    is_guess: bool
+
+    @property
+    def is_tight(self) -> bool:
+        return not (self.passed_over or self.is_guess)
+
+
+@dataclass
+class _Match:
+    operands: dict[int, Any] = field(default_factory=dict)
+    options: dict[str, list[Option | None]] = field(default_factory=dict)  # None leaves one out
+    guesses: dict[str, list[Option | None]] = field(default_factory=dict)
+    passed_over: list[str] = field(default_factory=list)
+    target: Target = "new"
+
+
+def bindings(call: Call, results: Results) -> list[Binding]:
+    """Those that pass over the fewest arguments. Raises Unbound."""
+    found: dict[object, Binding] = {}
+    problems = []
+    arrays = sum(
+        isinstance(x, Held | tuple | int | float) for x in (*call.args, *call.kwargs.values())
+    )
+    for pattern in patterns(call.path, min(arrays, len(OPERAND_NAMES))):
+        for signature in [*call.signatures, Signature((), {})]:
+            if not (match := _matched(pattern, signature, call)):
+                continue
+            try:
+                for each in _bound(pattern, match, results, call.is_cropped):
+                    key = each.op, each.api, len(each.case.operands), repr(each.case.options)
+                    if key not in found or len(each.passed_over) < len(found[key].passed_over):
+                        found[key] = each
+            except InvalidCase as problem:
+                problems.append(str(problem))
+    if not found:
+        raise Unbound(problems[0] if problems else "its arguments fit no op")
+    fewest = min(len(each.passed_over) for each in found.values())
+    return [each for each in found.values() if len(each.passed_over) == fewest]
+
+
+def _matched(pattern: Pattern, signature: Signature, call: Call) -> _Match | None:
+    op, match = pattern.op, _Match()
+    renamed = _TORCH_KEYWORDS if pattern.api.library == "torch" else {}
+    kwargs = {renamed.get(name, name): x for name, x in call.kwargs.items()}
+    args, nodes = list(call.args), list(pattern.call.args)
+    if nodes and isinstance(nodes[-1], ast.Starred):
+        nodes[-1], args[len(nodes) - 1 :] = nodes[-1].value, [tuple(args[len(nodes) - 1 :])]
+    elif len(args) > len(signature.positional) == 2 and all(type(x) is int for x in args[1:]):
+        args[1:] = [tuple(args[1:])]  # a method takes a shape as several numbers
+    given = _by_name(signature, args) | kwargs
+    wanted = _by_name(signature, nodes) | {str(x.arg): x.value for x in pattern.call.keywords}
+    if isinstance(out := given.pop("out", None), Held):
+        match.target = "out" if out.view == "contiguous" else "strided-out"
+
+    for name, node in wanted.items():
+        value = given.pop(name, signature.defaults.get(name))
+        word = node.id if isinstance(node, ast.Name) else ""
+        if word in op.options:
+            _take_option(op, match, word, name, value)
+        elif word == ALL_OPERANDS:
+            if not isinstance(value, tuple) or len(value) > len(OPERAND_NAMES):
+                return None
+            match.operands = dict(enumerate(value))
+        elif len(word) == 1 and word in OPERAND_NAMES:
+            match.operands |= {} if value is None else {OPERAND_NAMES.index(word): value}
+        elif isinstance(node, ast.Constant) and node.value != value:
+            match.passed_over.append(name)
+    match.passed_over += [name for name, x in given.items() if x != signature.defaults.get(name)]
+    if sorted(match.operands) != list(range(len(match.operands))):
+        return None
+
+    # Those that stand in an expression, or that the op cannot do without.
+    mentioned = {x.id for x in ast.walk(pattern.call) if isinstance(x, ast.Name)}
+    others = [x for each in match.options.values() for x in each if isinstance(x, tuple)]
+    for name in op.options.keys() - match.options.keys():
+        is_required, is_known = name not in op.defaults, name in mentioned & _words(wanted)
+        if is_required or (name in mentioned and not is_known):
+            guesses = op.choices.get(name) or (*others, *GUESSES)
+            sound = [x for x in guesses if can_be(x, op.options[name], op.choices.get(name))]
+            match.guesses[name] = [*([] if is_required else [None]), *sound]
+    return match
+
+
+def _words(wanted: Mapping[str, ast.expr]) -> set[str]:
+    return {node.id for node in wanted.values() if isinstance(node, ast.Name)}
+
+
+def _by_name(signature: Signature, arguments: Sequence[Any]) -> dict[str, Any]:
+    names = (
+        *signature.positional,
+        *(f"argument {i}" for i in range(len(signature.positional), 64)),
+    )
+    return dict(zip(names, arguments, strict=False))
+
+
+def _take_option(op: Op, match: _Match, option: str, keyword: str, value: Any) -> None:
+    readings = option_readings(value)
+    if option in op.defaults and op.defaults[option] in (value, *readings[:1]):
+        return
+    sound = [x for x in readings if can_be(x, op.options[option], op.choices.get(option))]
+    if sound:
+        match.options[option] = list(sound)
+    elif readings or value == ():
+        match.passed_over.append(keyword)
+
+
+def _bound(
+    pattern: Pattern, match: _Match, results: Results, is_cropped: bool
+) -> Iterator[Binding]:
+    """One for each guess. Raises InvalidCase if there is none."""
+    op, api = pattern.op, pattern.api
+    arguments = [match.operands[place] for place in sorted(match.operands)]
+    readings = list(operand_readings(op, arguments))
+    variables = [i for i, x in enumerate(arguments) if isinstance(x, Held) and x.requires_grad]
+    problem, is_any_bound = None, False
+    for guess in islice(_combinations(match.guesses), MOST_READINGS):
+        for operands, options in islice(
+            product(readings, _combinations(match.options)), MOST_READINGS
+        ):
+            whole = Case(op.name, operands, options | guess)
+            try:
+                case = _fitted(op, api, whole, match.target)
+            except InvalidCase as error:
+                problem = problem or error
+                continue
+            is_whole = case.operands is operands and not is_cropped
+            result = _result(pattern, case, results) if is_whole else None
+            yield Binding(op, api, case, result, variables, match.passed_over, bool(match.guesses))
+            is_any_bound = True
+            break
+    if problem and not is_any_bound:
+        raise problem
+
+
+def _combinations(options: Mapping[str, Sequence[Option | None]]) -> Iterator[dict[str, Option]]:
+    for values in product(*options.values()):
+        yield {name: x for name, x in zip(options, values, strict=True) if x is not None}
+
+
+def _fitted(op: Op, api: Api, whole: Case, target: Target) -> Case:
+    """Raises InvalidCase."""
+    for most in (None, *CROPS):
+        case = cropped(whole, most) if most else whole
+        with suppress(TooLarge):
+            op.plan(case)
+            break
+    else:
+        raise InvalidCase("it is too large")
+    if not (api.spells(case) and dialect_of(api.library).expresses(case)):
+        raise InvalidCase("the op has no rule for these arguments")
+    aimed = replace(case, target=target)
+    return aimed if op.result_shape(aimed) is not None and api.spells(aimed) else case
+
+
+def _result(pattern: Pattern, case: Case, results: Results) -> Result | None:
+    match pattern.item:
+        case ast.Constant(int() | str() as key):
+            held = results.get(key)
+        case ast.Name(name) if isinstance(part := case.options.get(name, 0), int):
+            held = results.get(part)
+        case item:
+            held = None if item else results.get(None)
+    return unpacked(held.exported) if held and pattern.is_direct else None

@@ -1,0 +1,19 @@
+"""Judges the calls of a `with` block: `python -m ... FOLDER SECONDS [CORPUS]`."""
+
+import json
+import sys
+from pathlib import Path
+
+from difffuzz.corpus.store import Corpus
+from difffuzz.usercode.audit.judging import judged
+from difffuzz.usercode.audit.reporting import audit_document, audit_view
+
+
+def main(folder: str, seconds: str, corpus: str = "") -> None:
+    audit = judged(Path(folder), Corpus(Path(corpus or f"{folder}/corpus")), float(seconds))
+    report = audit_view(audit, is_saved=bool(corpus)).plain
+    print(json.dumps(audit_document(audit) | {"_report": report}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

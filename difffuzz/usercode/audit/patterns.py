@@ -1,0 +1,86 @@
+"""An API's spelling, read backwards: the call in it, for a real call to be matched against."""
+
+import ast
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from difffuzz.backends.dialects import DIALECTS
+from difffuzz.backends.spec import BACKENDS
+from difffuzz.model.case import OPERAND_NAMES
+from difffuzz.ops import CATALOGUE
+from difffuzz.ops.aliases import ALIASES
+from difffuzz.ops.api import ALL_OPERANDS, LEADING, POSITIONAL, Api, Form
+from difffuzz.ops.op import Op
+from difffuzz.usercode.audit.records import Watchlist
+
+_UNSEEN = (Form.SPARSIFIED, Form.SPARSIFIED_LIST, Form.IN_PLACE)
+
+
+class Pattern(NamedTuple):
+    op: Op
+    api: Api
+    call: ast.Call
+    item: ast.expr | None = None  # which of the call's results is the op's
+    is_direct: bool = True  # false where the op's result is worked out from the call's
+
+
+def watchlist() -> Watchlist:
+    paths = {api.path: api.path for op in CATALOGUE.values() for api in op.apis}
+    paths |= {
+        alias: path for alias, path in ALIASES.items() if path in paths and alias not in paths
+    }
+    return Watchlist([module for name in BACKENDS for module in DIALECTS[name].modules], paths)
+
+
+@cache
+def patterns(path: str, operands: int) -> list[Pattern]:
+    """`operands` is how many there may be, for an API that does not say."""
+    return [
+        pattern
+        for op in CATALOGUE.values()
+        for api in op.apis
+        if api.path == path and api.form not in _UNSEEN
+        for pattern in (_of_template(op, api) if api.template else _of_form(op, api, operands))
+    ]
+
+
+def _of_template(op: Op, api: Api) -> Iterator[Pattern]:
+    tree = ast.parse(api.template or "")
+    last = tree.body[-1]
+    ends = list(_branches(last.value)) if len(tree.body) == 1 and isinstance(last, ast.Expr) else []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == api.path:
+            items = [_item(end) for end in ends if node in (end, getattr(end, "value", None))]
+            yield Pattern(op, api, node, items[0] if items else None, is_direct=bool(items))
+
+
+def _branches(node: ast.expr) -> Iterator[ast.expr]:
+    if isinstance(node, ast.IfExp):
+        yield from (*_branches(node.body), *_branches(node.orelse))
+    else:
+        yield node
+
+
+def _item(node: ast.expr) -> ast.expr | None:
+    if isinstance(node, ast.Attribute):
+        return ast.Constant(node.attr)
+    return node.slice if isinstance(node, ast.Subscript) else None
+
+
+def _of_form(op: Op, api: Api, most: int) -> Iterator[Pattern]:
+    def named(keyword: str) -> list[str]:
+        return [name for name, each in api.options.items() if each == keyword]
+
+    keywords = [
+        *(f"{x}={name}" for name, x in api.options.items() if x not in (None, LEADING, POSITIONAL)),
+        *(f"{name}={value!r}" for name, value in api.fixed.items()),
+    ]
+    counts = [len(op.elementwise.operands)] if op.elementwise else range(most, 0, -1)
+    for count in counts:
+        names = list(OPERAND_NAMES[:count])[:: -1 if api.form is Form.REVERSED else 1]
+        operands = [ALL_OPERANDS] if api.form is Form.LIST else names
+        text = ", ".join([*named(LEADING), *operands, *named(POSITIONAL), *keywords])
+        call = ast.parse(f"f({text})", mode="eval").body
+        if isinstance(call, ast.Call):
+            yield Pattern(op, api, call, None if api.item is None else ast.Constant(api.item))

@@ -1,0 +1,65 @@
+"""An audit for people, and as JSON."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from rich.text import Text
+
+from difffuzz.report.documents import finding_document
+from difffuzz.report.finding_view import finding_view
+from difffuzz.report.text import count, plain
+from difffuzz.usercode.audit.judging import Audit
+
+MOST_PLACES = 3
+MOST_APIS = 12  # named for one reason
+
+
+def audit_document(audit: Audit) -> dict[str, Any]:
+    findings = []
+    for found in audit.ranked:
+        calls = audit.wrong_calls[found.finding.key]
+        file, _, line = calls[0].place.rpartition(":")
+        where = {"file": file, "line": int(line), "calls": [asdict(each) for each in calls]}
+        findings.append(finding_document(found) | where)
+    unjudged = [
+        {"api": api, "reason": reason, "calls": calls}
+        for (api, reason), calls in audit.unjudged.most_common()
+    ]
+    counts = {"calls": audit.calls, "judged": audit.judged, "gradients": audit.gradients}
+    return {**counts, "unjudged": unjudged, "findings": findings}
+
+
+def audit_view(audit: Audit, *, is_saved: bool) -> Text:
+    return Text("\n").join([*_findings(audit, is_saved), *map(Text, _summary(audit))])
+
+
+def _findings(audit: Audit, is_saved: bool) -> Iterator[Text]:
+    for found in audit.ranked:
+        finding, calls = found.finding, audit.wrong_calls[found.finding.key]
+        subject = f"the gradient of {finding.key.api}" if finding.key.order else finding.key.api
+        for call in calls[:MOST_PLACES]:
+            what = f": {subject} gives {call.got} for {call.want}"
+            yield Text.assemble((plain(call.place), "bold"), plain(what))
+        if len(calls) > MOST_PLACES:
+            yield Text(f"and {count(len(calls) - MOST_PLACES, 'more line')}")
+        label = "new" if found.is_new else "known"
+        is_kept = is_saved and found.path
+        yield finding_view(finding, f"{label}, in {plain(found.path)}" if is_kept else "not saved")
+
+
+def _summary(audit: Audit) -> Iterator[str]:
+    faults = count(len(audit.found), "fault") if audit.found else "no faults"
+    yield (
+        f"Saw {count(audit.calls, 'call')}, judged a sample of {audit.judged:,} and "
+        f"{count(audit.gradients, 'gradient')}, and found {faults}."
+    )
+    by_reason = defaultdict(list)
+    for (api, reason), calls in audit.unjudged.most_common():
+        by_reason[reason].append(f"{api} {calls:,}")
+    if by_reason:
+        yield f"Could not judge {count(audit.unjudged.total(), 'call')}:"
+    for reason, apis in by_reason.items():
+        more = f", and {len(apis) - MOST_APIS} more" if len(apis) > MOST_APIS else ""
+        yield plain(f"  {reason}: {', '.join(apis[:MOST_APIS])}{more}")

@@ -1,0 +1,28 @@
+"""Auditing a script, which runs in a process of its own."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from difffuzz.corpus.store import Corpus
+from difffuzz.usercode.audit.judging import Audit, judged
+from difffuzz.usercode.audit.patterns import watchlist
+
+
+def audit_script(
+    script: str, arguments: Sequence[str], corpus: Corpus, *, may_print: bool
+) -> tuple[Audit, int]:
+    """With the script's exit status. Unless it `may_print`, its output goes to stderr."""
+    with tempfile.TemporaryDirectory(prefix="difffuzz-") as folder:
+        watchlist().save(Path(folder))
+        command = [sys.executable, "-m", f"{__package__}.launch", folder, script, *arguments]
+        start = time.monotonic()
+        with subprocess.Popen(command, stdout=None if may_print else 2) as process:
+            try:
+                process.wait()
+            except KeyboardInterrupt:  # the script has had it too; what it did so far is judged
+                process.wait()
+        return judged(Path(folder), corpus, time.monotonic() - start), process.returncode

@@ -1,0 +1,1 @@
+"""Checking a function of the user's: its values, its gradients, and its inputs."""

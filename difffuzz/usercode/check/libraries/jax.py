@@ -1,0 +1,74 @@
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from importlib import import_module
+from typing import Any
+
+from difffuzz.model.dtypes import DTYPES, Array, is_inexact
+from difffuzz.usercode.check.libraries.base import Flat, Library, Pullback, Way
+from difffuzz.usercode.check.trees import Path
+
+
+class Jax(Library):
+    name = "jax"
+    conjugates_gradients = True
+
+    def __init__(self) -> None:
+        self._jax = import_module("jax")
+
+    def owns(self, item: Any) -> bool:
+        return isinstance(item, self._jax.Array) and item.dtype.name in DTYPES
+
+    def load(self, values: Array) -> Any:
+        return self._jax.device_put(values.copy())
+
+    def precision(self, *, wide: bool, has_doubles: bool) -> AbstractContextManager[Any]:
+        home = self._jax if hasattr(self._jax, "enable_x64") else self._jax.experimental
+        return home.enable_x64(True) if wide or has_doubles else nullcontext()
+
+    def pullback(self, function: Flat, arrays: Sequence[Any]) -> Pullback:
+        paths: list[Path] = []
+
+        def floats(*variables: Any) -> list[Any]:
+            results = {
+                path: x
+                for path, x in function(*variables).items()
+                if self.owns(x) and is_inexact(x.dtype.name)
+            }
+            paths[:] = results
+            return list(results.values())
+
+        results, pull = self._jax.vjp(floats, *arrays)
+
+        def pulled(cotangents: Sequence[Any]) -> list[Any]:
+            return [x.conj() for x in pull([x.conj() for x in cotangents])]
+
+        return Pullback(dict(zip(paths, results, strict=True)), pulled)
+
+    def ways(self) -> Iterator[Way]:
+        yield Way("under jax.jit", self._jitted, "jax.jit(call)")
+        yield Way("under jax.disable_jit", self._jax.disable_jit(), "jax.disable_jit()(call)")
+
+    def draws_from_a_key(self, function: Flat, arrays: Sequence[Any]) -> bool:
+        """It then draws other numbers in float64."""
+        with suppress(Exception):
+            traced = self._jax.make_jaxpr(lambda *x: list(function(*x).values()))(*arrays)
+            return "random_bits" in str(traced)
+        return False
+
+    def gradient_text(self, results: str, variable: str, cotangents: str) -> str:
+        return f"jax.vjp(lambda {variable}: {results}, {variable})[1]({cotangents})[0]"
+
+    def _jitted(self, function: Flat) -> Flat:
+        paths: list[Path] = []
+
+        def listed(*arrays: Any) -> list[Any]:
+            paths[:] = results = function(*arrays)
+            return list(results.values())
+
+        jitted = self._jax.jit(listed)
+
+        def call(*arrays: Any) -> dict[Path, Any]:
+            results = jitted(*arrays)
+            return dict(zip(paths, results, strict=True))
+
+        return call

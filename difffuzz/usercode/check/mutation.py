@@ -1,0 +1,67 @@
+"""Whether a function changes its arguments, and on which line."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from difffuzz.usercode.check.flaw import Flaw
+from difffuzz.usercode.check.numbers import reals
+from difffuzz.usercode.check.sample import Sample, name_of
+from difffuzz.usercode.check.subject import Raised, Subject
+from difffuzz.usercode.check.trees import Path
+from difffuzz.usercode.frames import is_users, place_text
+
+
+def changed_inputs(subject: Subject, sample: Sample) -> Iterator[Flaw]:
+    _, inputs = subject.results_and_inputs(sample)
+    for path, leaf in sample.inputs.items():
+        cause = f"changes {name_of(path)} in place"
+        got, want = reals(inputs[path]), reals(leaf.values)
+        if inputs[path].shape != leaf.values.shape:
+            shapes = (str(x.shape) for x in (inputs[path], leaf.values))
+            yield Flaw(
+                "mutation", "wrong", cause, sample, next(shapes), next(shapes), variable=path
+            )
+        elif (is_changed := (got != want) & ~(np.isnan(got) & np.isnan(want))).any():
+            at = int(is_changed.argmax())
+            numbers = float(got[at]), float(want[at])
+            yield Flaw("mutation", "wrong", cause, sample, *numbers, variable=path, position=at)
+
+
+def place_of_change(subject: Subject, sample: Sample, path: Path) -> str | None:
+    """Found by looking at the array after each of the user's lines."""
+    places: list[str] = []
+
+    @contextmanager
+    def watch(arrays: Sequence[Any]) -> Iterator[None]:
+        array, last = arrays[list(sample.leaves).index(path)], ""
+
+        def contents() -> tuple[object, ...]:
+            values = subject.library.unload(array)
+            return values.shape, values.tobytes()
+
+        def trace(frame: FrameType, event: str, _: Any) -> Any:
+            nonlocal last
+            if places or not is_users(frame.f_code.co_filename):
+                return None
+            if contents() != before:
+                places.append(last)
+            running = frame.f_back if event == "return" and frame.f_back else frame
+            if is_users(running.f_code.co_filename):
+                last = place_text(running.f_code.co_filename, running.f_lineno)
+            return trace
+
+        before, other = contents(), sys.gettrace()
+        sys.settrace(trace)
+        try:
+            yield
+        finally:
+            sys.settrace(other)
+
+    with suppress(Raised):
+        subject.call_with(sample, watch)
+    return next(filter(None, places), None)

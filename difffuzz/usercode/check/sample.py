@@ -1,0 +1,84 @@
+"""One set of arguments for the user's function, held apart from any library."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from difffuzz.model.dtypes import Array
+from difffuzz.usercode.check import trees
+from difffuzz.usercode.check.domains import Domain
+from difffuzz.usercode.check.numbers import is_float, reals, widened
+from difffuzz.usercode.check.trees import Path
+
+Stage = Literal["example", "near", "extreme", "drawn"]  # the last, by a strategy
+ARGUMENTS, PARAMETERS = 0, 1  # the first step of a path
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf:
+    values: Array
+    domain: Domain = field(default_factory=Domain)
+    # Axes of one name keep one length, and one with no name keeps its own.
+    axes: tuple[str | None, ...] = ()
+    requires_grad: bool = False
+
+    def holding(self, values: Array) -> Self:
+        return replace(self, values=values)
+
+    def moved(self, change: Callable[[Array], Array]) -> Self:
+        """With other real numbers, as far as its domain allows. Integers stay as they are."""
+        if not is_float(self.values):
+            return self
+        return self.holding(self.domain.conform(change(reals(self.values)), self.values))
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    arguments: tuple[Any, ...]  # with a Leaf for each array
+    stage: Stage
+    parameters: Mapping[str, Leaf] = field(default_factory=dict)  # of a module; they never vary
+    cotangent: tuple[float, ...] = (1.0,)  # it repeats until it fills each result
+
+    @cached_property
+    def leaves(self) -> dict[Path, Leaf]:
+        everything = trees.leaves((self.arguments, self.parameters))
+        return {path: x for path, x in everything if isinstance(x, Leaf)}
+
+    @property
+    def inputs(self) -> dict[Path, Leaf]:
+        return {path: x for path, x in self.leaves.items() if path[0] == ARGUMENTS}
+
+    @property
+    def elements(self) -> int:
+        return sum(leaf.values.size for leaf in self.inputs.values())
+
+    @property
+    def is_ordinary(self) -> bool:
+        """A strategy's numbers may be of any size."""
+        return self.stage in ("example", "near")
+
+    def filled(self, fill: Callable[[Path, Leaf], Any]) -> Any:
+        """The arguments and the parameters, with something else for each array."""
+        whole = (self.arguments, dict(self.parameters))
+        return trees.mapped(lambda path, x: fill(path, x) if isinstance(x, Leaf) else x, whole)
+
+    def with_leaves(self, change: Callable[[Path, Leaf], Leaf]) -> Self:
+        arguments, parameters = self.filled(change)
+        return replace(self, arguments=arguments, parameters=parameters)
+
+    def with_inputs(self, change: Callable[[Leaf], Leaf]) -> Self:
+        return self.with_leaves(lambda path, x: change(x) if path[0] == ARGUMENTS else x)
+
+    def with_leaf(self, place: Path, leaf: Leaf) -> Self:
+        return self.with_leaves(lambda path, old: leaf if path == place else old)
+
+    @cached_property
+    def wide(self) -> Self:
+        return self.with_leaves(lambda _, leaf: leaf.holding(widened(leaf.values)))
+
+
+def name_of(path: Path) -> str:
+    if path[0] == PARAMETERS:
+        return f"parameter {path[1]}"
+    return f"argument {path[1]}{trees.subscripts(path[2:])}"

@@ -1,0 +1,143 @@
+"""Making the sample of a flaw smaller and its numbers rounder."""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import hypothesis
+import numpy as np
+from hypothesis import strategies as st
+from hypothesis.errors import HypothesisException
+
+from difffuzz.campaign.shrinking.candidates import chunks
+from difffuzz.model.dtypes import Array, repeated
+from difffuzz.usercode.check import trees
+from difffuzz.usercode.check.flaw import Flaw
+from difffuzz.usercode.check.numbers import is_float, reals, typical
+from difffuzz.usercode.check.sample import ARGUMENTS, Leaf, Sample
+
+Again = Callable[[Flaw, Sample], Flaw | None]
+
+SHRINK_SECONDS = 10.0
+LONGEST_RUN = 16  # of numbers that an array which has to stay large is made to repeat
+
+
+def shrunk(flaw: Flaw, again: Again) -> Flaw:
+    deadline = time.monotonic() + SHRINK_SECONDS
+    passes = (_fewer_items, _shorter_axes, _plainer_cotangents, _plainer_numbers)
+    for shrink_pass in (*passes, *passes[:2]):
+        while time.monotonic() < deadline:
+            simpler = (x for x in shrink_pass(flaw.sample) if _cost(x) < _cost(flaw.sample))
+            in_time = (x for x in simpler if time.monotonic() < deadline)
+            if not (step := next(filter(None, (again(flaw, x) for x in in_time)), None)):
+                break
+            flaw = step
+    return flaw
+
+
+def shrunk_by_hypothesis(flaw: Flaw, again: Again, strategy: st.SearchStrategy[Sample]) -> Flaw:
+    """No public call shrinks a given value, so Hypothesis has to find the fault anew."""
+    deadline, found = time.monotonic() + SHRINK_SECONDS, [flaw]
+
+    def shows(drawn: Sample) -> bool:
+        sample = replace(flaw.sample, arguments=drawn.arguments)
+        if time.monotonic() < deadline and (seen := again(flaw, sample)):
+            found.append(seen)
+            return True
+        return False
+
+    settings = hypothesis.settings(database=None, max_examples=500, deadline=None)
+    with suppress(HypothesisException):
+        hypothesis.find(strategy, shows, settings=settings, random=random.Random(0))
+    return min(reversed(found), key=lambda each: _cost(each.sample))
+
+
+def _cost(sample: Sample) -> tuple[int, ...]:
+    """Arrays, elements, and then the length of the numbers' text."""
+    runs = (np.unique(reals(x.values)[:256]) for x in sample.inputs.values())
+    digits = sum(len(f"{x:.6g}") for x in chain(sample.cotangent, *runs))
+    return len(sample.inputs), sample.elements, digits
+
+
+def _fewer_items(sample: Sample) -> Iterator[Sample]:
+    """Lists of one length lose the same items."""
+    lengths = {len(x) for x in _lists(sample.arguments)}
+    for length in lengths:
+        for cut in chunks(length):
+            yield replace(sample, arguments=_without(sample.arguments, length, cut))
+
+
+def _lists(tree: Any) -> Iterator[list[Any]]:
+    if _is_list_of_arrays(tree):
+        yield tree
+    elif isinstance(tree, list | tuple | dict):
+        for item in tree.values() if isinstance(tree, dict) else tree:
+            yield from _lists(item)
+
+
+def _without(tree: Any, length: int, cut: range) -> Any:
+    if _is_list_of_arrays(tree):
+        return [x for i, x in enumerate(tree) if len(tree) != length or i not in cut]
+    if isinstance(tree, dict):
+        return {key: _without(item, length, cut) for key, item in tree.items()}
+    is_plain = type(tree) in (list, tuple)
+    return type(tree)(_without(item, length, cut) for item in tree) if is_plain else tree
+
+
+def _is_list_of_arrays(tree: Any) -> bool:
+    return isinstance(tree, list) and any(isinstance(x, Leaf) for _, x in trees.leaves(tree))
+
+
+def _shorter_axes(sample: Sample) -> Iterator[Sample]:
+    """All the axes of one name together; then each of an example's, as it may stand alone."""
+    axes = [
+        (path, axis, name, leaf.values.shape[axis])
+        for path, leaf in sample.inputs.items()
+        for axis, name in enumerate(leaf.axes)
+        if name
+    ]
+    groups = [[x for x in axes if x[2:] == kind] for kind in dict.fromkeys(x[2:] for x in axes)]
+    groups += [[x] for group in groups if len(group) > 1 for x in group if x[2].isdigit()]
+    for group in groups:
+        for cut in chunks(group[0][3]):
+            yield sample.with_leaves(partial(_cropped, group, cut))
+
+
+def _cropped(group: list[Any], cut: range, path: trees.Path, leaf: Leaf) -> Leaf:
+    values, (*_, name, length) = leaf.values, group[0]
+    for axis in (axis for place, axis, *_ in group if place == path):
+        values = np.delete(values, cut, axis)
+    if leaf.domain.bound == name:
+        values = np.asarray(np.minimum(values, length - len(cut) - 1))
+    is_changed = values is not leaf.values
+    return leaf.holding(values).moved(lambda numbers: numbers) if is_changed else leaf
+
+
+def _plainer_cotangents(sample: Sample) -> Iterator[Sample]:
+    return (replace(sample, cotangent=x) for x in ((1.0,), (2.0,), (1.0, 2.0), (1.0, 2.0, 3.0)))
+
+
+def _plainer_numbers(sample: Sample) -> Iterator[Sample]:
+    for path, leaf in sample.leaves.items():
+        if path[0] == ARGUMENTS and is_float(leaf.values):
+            for change in _plainer(reals(leaf.values)):
+                yield sample.with_leaf(path, leaf.moved(lambda _, new=change: new))  # type: ignore[misc]
+
+
+def _plainer(numbers: Array) -> Iterator[Array]:
+    unit = 10.0 ** round(np.log10(typical(numbers)))
+    counted = np.arange(numbers.size) % 9 + 1.0
+    yield from (counted, counted * unit, np.copysign(counted * unit, numbers))
+    for period in (1, 2, 3, 7, LONGEST_RUN) if numbers.size > LONGEST_RUN else ():
+        yield repeated(numbers[:period], numbers.shape)
+    distinct, places = np.unique(numbers, return_inverse=True)
+    for digits in (1, 2, 3) if distinct.size < 2**12 else ():
+        yield np.array([float(f"{x:.{digits}g}") for x in distinct])[places]
+    for position in range(numbers.size if numbers.size <= LONGEST_RUN else 0):
+        for plain in (1, float(f"{numbers[position]:.1g}")):
+            yield np.where(np.arange(numbers.size) == position, plain, numbers)

@@ -1,0 +1,99 @@
+"""Arguments from text such as `float32[n,3]:0..1`."""
+
+import ast
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from difffuzz.generate import regions
+from difffuzz.model.dtypes import DTYPES, cast, integer_range, is_inexact, kind, numpy_dtype
+from difffuzz.model.errors import BadInput
+from difffuzz.usercode.check.domains import Domain
+from difffuzz.usercode.check.numbers import reals
+from difffuzz.usercode.check.sample import Leaf
+
+MOST_ELEMENTS = 2**22  # of one argument
+MOST_AXES = 16
+USUAL_INTEGERS = (0, 9)
+_SPEC = re.compile(r"(?P<dtype>[a-z]\w*)(\[(?P<axes>[^\]]*)\])?(:(?P<low>.*?)\.\.(?P<high>.*))?")
+_FORM = "It takes the form float32[n,3], float32[n]:0..1 or int64[n]:0..<k, or is a Python literal"
+
+
+@dataclass(frozen=True)
+class ArraySpec:
+    dtype: str
+    axes: tuple[str | int, ...]
+    domain: Domain
+
+    def draw(self, lengths: Mapping[str, int], rng: Generator) -> Leaf:
+        shape = tuple(x if isinstance(x, int) else lengths[x] for x in self.axes)
+        names = tuple(None if isinstance(x, int) else x for x in self.axes)
+        low, high = self.domain.low, self.domain.high
+        if self.dtype == "bool":
+            values = regions.coin_flips(rng, math.prod(shape), self.dtype).reshape(shape)
+        elif not is_inexact(self.dtype):
+            high = lengths[self.domain.bound] - 1 if self.domain.bound else high
+            values = rng.integers(int(low), max(int(high), int(low)), shape, self.dtype, True)
+        else:
+            blank = np.zeros(shape, numpy_dtype(self.dtype))
+            size = reals(blank).size
+            if math.isfinite(high - low):
+                numbers = rng.uniform(low, high, size)
+            elif math.isfinite(end := low if math.isfinite(low) else high):
+                numbers = end + np.abs(rng.standard_normal(size)) * (1 if end == low else -1)
+            else:
+                numbers = rng.standard_normal(size)
+            values = self.domain.conform(numbers, blank)
+        return Leaf(cast(values, self.dtype), self.domain, names)
+
+
+def parse(text: str) -> Any:
+    """An ArraySpec, or a constant."""
+    parts = _SPEC.fullmatch(text.replace(" ", ""))
+    if not parts:
+        try:
+            return ast.literal_eval(text.strip())
+        except (ValueError, SyntaxError, MemoryError, RecursionError, TypeError):
+            raise _bad(text, _FORM) from None
+    dtype = parts["dtype"]
+    if dtype not in DTYPES:
+        problem = f"No dtype is called {dtype[:40]!r}. There are: {', '.join(DTYPES)}"
+        raise _bad(text, problem + ("" if parts["axes"] else ". A string needs quotes of its own"))
+    axes = tuple(_axis(text, x) for x in parts["axes"].split(",")) if parts["axes"] else ()
+    if len(axes) > MOST_AXES or math.prod(x for x in axes if isinstance(x, int)) > MOST_ELEMENTS:
+        raise _bad(text, f"The limits are {MOST_AXES} axes and {MOST_ELEMENTS:,} elements")
+    return ArraySpec(dtype, axes, _domain(text, dtype, parts["low"], parts["high"]))
+
+
+def _axis(text: str, word: str) -> str | int:
+    if word.isascii() and word.isdigit() and len(word) < 20:
+        return int(word)
+    if not word.isidentifier():
+        raise _bad(text, f"An axis is a name or a whole number, and {word[:40]!r} is neither")
+    return word
+
+
+def _domain(text: str, dtype: str, low: str | None, high: str | None) -> Domain:
+    if low is None or high is None:
+        return Domain(*USUAL_INTEGERS) if kind(dtype) == "integer" else Domain()
+    if kind(dtype) in ("bool", "complex"):
+        raise _bad(text, f"{dtype} takes no range")
+    bound = high[1:] if high.startswith("<") and not is_inexact(dtype) else ""
+    try:
+        number = float if is_inexact(dtype) else int
+        ends = number(low or "-inf"), number(low if bound else high or "inf")
+    except ValueError:
+        raise _bad(text, f"The ends of its range must be {dtype} numbers") from None
+    least, most = (-math.inf, math.inf) if is_inexact(dtype) else integer_range(dtype)
+    if not least <= ends[0] <= ends[1] <= most or math.inf in (ends[0], -ends[1]):
+        raise _bad(text, f"Its range must go upward, within that of {dtype}")
+    return Domain(*ends, bound=bound)
+
+
+def _bad(text: str, problem: str) -> BadInput:
+    return BadInput(f"{text[:80]!r} is not a spec. {problem}")

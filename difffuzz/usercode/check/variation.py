@@ -1,0 +1,97 @@
+"""Other numbers for a sample: first of its own scale, then extreme ones."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from difffuzz.generate import regions
+from difffuzz.model.dtypes import Array
+from difffuzz.usercode.check.numbers import is_float, size_of, typical
+from difffuzz.usercode.check.sample import Leaf, Sample
+
+Change = Callable[[Generator, Array], Array]
+
+# Far enough for exp to leave any dtype's range, while fourth powers stay within float32's.
+FAR = 1e4
+JITTER = 2.0**-6
+
+
+def jittered(rng: Generator, numbers: Array, share: float = JITTER) -> Array:
+    """Zeros stay, and a large mean keeps its small spread."""
+    spread = float(np.ptp(numbers)) if numbers.size and np.isfinite(numbers).all() else 0
+    reach = np.minimum(np.abs(numbers), spread or np.inf)
+    return np.asarray(numbers + share * reach * rng.uniform(-1, 1, numbers.size))
+
+
+def shaken(rng: Generator, numbers: Array) -> Array:
+    return jittered(rng, numbers, 0.25)
+
+
+def redrawn(rng: Generator, numbers: Array) -> Array:
+    mean = numbers.mean() if numbers.size else 0
+    spread = numbers.std() if numbers.size else 0
+    return np.asarray(mean + rng.standard_normal(numbers.size) * (spread or abs(mean) or 1))
+
+
+def stretched(rng: Generator, numbers: Array) -> Array:
+    return np.asarray(shaken(rng, numbers) * 2 ** rng.uniform(-2, 2))
+
+
+def scaled(rng: Generator, numbers: Array) -> Array:
+    return np.asarray(redrawn(rng, numbers) * FAR ** rng.uniform(-1, 1))
+
+
+def shifted(rng: Generator, numbers: Array) -> Array:
+    return np.asarray(numbers + _far(rng, numbers))
+
+
+def with_an_outlier(rng: Generator, numbers: Array) -> Array:
+    """The ends of an array are where a slice is off by one."""
+    numbers = numbers.copy()
+    if numbers.size:
+        numbers[rng.choice([0, -1, *rng.integers(numbers.size, size=2)])] = _far(rng, numbers)
+    return numbers
+
+
+def with_zeros(rng: Generator, numbers: Array) -> Array:
+    return np.asarray(numbers * (rng.random(numbers.size) < rng.choice([0, 0.5, 0.9])))
+
+
+def with_ties(rng: Generator, numbers: Array) -> Array:
+    region = (regions.few_valued, regions.whole)[rng.integers(2)]
+    return np.asarray(region(rng, numbers.size, "float64") * typical(numbers))
+
+
+_NEAR: tuple[Change, ...] = (shaken, redrawn, redrawn, stretched)
+_EXTREME: tuple[Change, ...] = (
+    *(scaled, scaled, shifted, with_zeros, with_ties),
+    *(with_an_outlier,) * 3,
+)
+
+
+def near(sample: Sample, rng: Generator) -> Sample:
+    def vary(leaf: Leaf) -> Leaf:
+        # New entries would not keep a matrix definite, or far from singular.
+        is_matrix = leaf.domain.structure in ("symmetric", "triangular")
+        change = jittered if is_matrix else _NEAR[rng.integers(len(_NEAR))]
+        return leaf.moved(lambda numbers: change(rng, numbers))
+
+    return replace(sample.with_inputs(vary), stage="near")
+
+
+def extreme(sample: Sample, rng: Generator) -> Sample:
+    """In one of its arrays, or now and then in all."""
+    floats = [leaf for leaf in sample.inputs.values() if is_float(leaf.values)]
+    chosen = floats if not floats or rng.random() < 0.25 else [floats[rng.integers(len(floats))]]
+    change = _EXTREME[rng.integers(len(_EXTREME))]
+
+    def vary(leaf: Leaf) -> Leaf:
+        return leaf.moved(lambda numbers: change(rng, numbers)) if leaf in chosen else leaf
+
+    return replace(sample.with_inputs(vary), stage="extreme")
+
+
+def _far(rng: Generator, numbers: Array) -> float:
+    return float(rng.choice([-1, 1]) * FAR ** rng.uniform(0.4, 1) * min(size_of(numbers) or 1, 1))

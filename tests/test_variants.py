@@ -1,0 +1,122 @@
+"""Other ways to run one library: compilers, scalar kernels, and a stand-in for a GPU."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import (
+    dense,
+    derivative_of,
+    difffuzz,
+    document,
+    environment,
+    fails_by_assertion,
+    findings_of,
+    run_script,
+    snippet_of,
+    trial_of,
+)
+
+from difffuzz.backends.pool import Pool
+from difffuzz.campaign.suspect import Suspect
+from difffuzz.model.outcome import Refused, Returned
+
+FEW = "--check value --dtype float32 --cases 6 --seed 1"
+
+
+def examine(backend, trial):
+    return Suspect(backend, backend.apis(trial.op, trial.case)[0]).examine(trial)
+
+
+def seen_on(folder, id):
+    return [each["backend"] for each in json.loads((folder / f"{id}.json").read_text())["seen"]]
+
+
+@pytest.fixture
+def planted(monkeypatch):
+    def plant(name):
+        for variable in ("PYTHONPATH", "PLANT"):
+            monkeypatch.setenv(variable, environment(name)[variable])
+
+    return plant
+
+
+@pytest.mark.parametrize(
+    ("op", "backend", "plant"),
+    [
+        ("atan", "torch:scalar", "scalar_kernels_halve"),
+        ("atan", "torch:cuda", "pretend_gpu"),
+        ("tanh", "jax:jit", "traced_tanh_halved"),
+    ],
+)
+def test_a_fault_of_a_variant_alone_says_so_and_replays_there(op, backend, plant, tmp_path):
+    findings = findings_of(tmp_path, f"--op {op} --backend {backend} {FEW}", plant)
+    (finding, *_) = [each for each in findings if each["severity"] == "wrong"]
+    assert finding["backend"] == backend
+    assert " when it " in finding["summary"]
+    assert {"wrong", "right"} <= {each["ruling"] for each in finding["answers"]}
+    (entry,) = document("replay", finding["id"], "--corpus", tmp_path, plant=plant)["entries"]
+    assert (entry["state"], entry["backend"]) == ("still-fails", backend)
+    if backend != "torch:scalar":  # its plant imports torch before the snippet can choose kernels
+        assert fails_by_assertion(run_script(snippet_of(finding["id"], tmp_path), plant))
+
+
+def test_a_fault_that_the_plain_backend_shares_is_one_entry(tmp_path):
+    flags = f"--op atan {FEW} --backend"
+    plain = findings_of(tmp_path / "plain", f"{flags} torch", "atan_halved")
+    variant = findings_of(tmp_path / "variant", f"{flags} torch:scalar", "atan_halved")
+    assert plain
+    assert {each["id"] for each in variant} == {each["id"] for each in plain}
+    assert seen_on(tmp_path / "variant", plain[0]["id"]) == ["torch", "torch:scalar"]
+
+    again = findings_of(tmp_path / "plain", f"{flags} torch:scalar", "atan_halved")
+    assert not any(each["new"] for each in again)
+    assert seen_on(tmp_path / "plain", plain[0]["id"]) == ["torch", "torch:scalar"]
+
+
+def test_scalar_kernels_are_really_chosen():
+    (backend,) = document("doctor", "--backend", "torch:scalar")["backends"]
+    assert backend["vectors"] in ("DEFAULT", "NO AVX")
+
+
+@pytest.mark.parametrize("name", ["torch:compile", "jax:jit"])
+def test_a_compiler_takes_more_shapes_than_it_would_cache_and_derivatives_too(name):
+    with Pool([name]) as pool:
+        trials = [trial_of("square", dense(np.arange(length) + 2)) for length in range(1, 11)]
+        for trial in [*trials, derivative_of(trials[2]), derivative_of(trials[2], 2, "forward")]:
+            outcome, verdict = examine(pool.get(name), trial)
+            assert isinstance(outcome, Returned), outcome
+            assert verdict.refereed
+            assert not verdict.faults
+
+
+def test_a_call_that_was_not_compiled_is_not_judged(planted):
+    planted("compiler_gives_up")
+    with Pool(["torch:compile"]) as pool:
+        outcome, _ = examine(pool.get("torch:compile"), trial_of("square", dense([2])))
+    assert isinstance(outcome, Refused)
+    assert "eagerly" in outcome.message
+
+
+def test_a_compiler_that_is_turned_off_does_not_pass_for_one(monkeypatch):
+    monkeypatch.setenv("TORCHDYNAMO_DISABLE", "1")
+    done = difffuzz("doctor", "--backend", "torch:compile")
+    assert done.returncode == 3
+    assert "torch:compile does not work here" in done.stdout
+
+
+def test_an_error_that_poisons_a_gpu_costs_one_call(planted):
+    planted("pretend_gpu")
+    with Pool(["torch:cuda"]) as pool:
+        backend = pool.get("torch:cuda")
+        assert backend.environment.gpu == "Pretend GPU"
+        assert "device-side assert" in examine(backend, trial_of("tan", dense([1])))[0].message
+        assert isinstance(examine(backend, trial_of("sin", dense([1])))[0], Returned)
+
+
+@pytest.mark.parametrize("backend", ["torch:cuda", "jax:cuda"])
+def test_a_gpu_that_is_absent_gets_one_message(backend, tmp_path):
+    done = difffuzz("run", "--op", "sin", "--backend", backend, "--corpus", tmp_path)
+    assert done.returncode == 3
+    (message,) = done.stderr.splitlines()
+    assert message.startswith(f"Error: {backend} has no CUDA device: ")
