@@ -49,7 +49,7 @@ def test_functions_methods_operators_and_neighbours_are_seen(audited):
 import numpy as np
 from scipy import sparse
 from scipy.special import i0
-import helper
+import helper, pickle
 i0(711.5)
 helper.norm(np.array([3e170, 4e170]))
 np.array([3e170, -4e170]).std()
@@ -57,6 +57,7 @@ sparse.csr_array(np.ones((1, 1))) @ sparse.coo_array(np.ones(1))
 match 1 + 2j:
     case 1 + 2j:
         assert np.add.reduce([1, 2]) == 3 and isinstance(np.add, np.ufunc)
+assert pickle.loads(pickle.dumps(np.add)) == np.add
 """
     helper = "import numpy as np\ndef norm(x): return np.linalg.norm(x)\n"
     _, document = audited(program, helper=helper)

@@ -42,3 +42,8 @@ def test_l1_loss_has_an_inaccurate_mean_in_1_1_0(tmp_path):
     script = snippet_of(finding["id"], tmp_path)
     assert fails_by_assertion(run_script(script, python=python_of("torch==1.1.0")))
     assert run_script(script).returncode == 0
+
+
+def test_what_an_old_release_documents_otherwise_is_not_a_fault():
+    done = difffuzz("explain", "floor_divide", "-1", "2", "--backend", "torch==1.7.1")
+    assert "it meant something else before torch 1.13" in done.stdout

@@ -9,6 +9,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
+from packaging.version import Version
 
 from difffuzz.backends.dialects.base import Dialect
 from difffuzz.backends.packing import packed, unpacked
@@ -82,7 +83,9 @@ class Backend:
         self, api: Api, case: Case, *, seconds: float = HANG_SECONDS, spelled_out: bool = False
     ) -> Outcome:
         """A derivative comes with the results of the orders beneath it."""
-        _ = self.environment
+        versions, since = self.environment.versions, self.dialect.meanings_since.get(api.name)
+        if since and Version(versions[api.library]).release < Version(since).release:
+            return Refused(f"it meant something else before {api.library} {since}")
         self._process.preload(self.dialect.needs(api))
         if "forward" in case.mode or (case.derivatives and self.dialect.eager):
             self._process.preload(self.dialect.transforms_need)
@@ -231,7 +234,8 @@ class Backend:
         if stage == "call" and name in self.dialect.compiler_errors:
             return Crashed("compiler error", message)
         is_internal = any(marker in text for marker in self.dialect.internal_markers)
-        if stage == "call" and (name == "AssertionError" or is_internal):
+        is_unexplained = name == "AssertionError" and not (text and self.dialect.asserts_arguments)
+        if stage == "call" and (is_unexplained or is_internal):
             return Crashed("internal assertion", message)
         return Refused(message)
 

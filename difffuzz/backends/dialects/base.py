@@ -69,6 +69,9 @@ class Dialect(ABC):
 
     # What in an exception's text, besides an AssertionError, marks a failed internal assertion.
     internal_markers: ClassVar[tuple[str, ...]] = ()
+    asserts_arguments: ClassVar[bool] = False  # so an AssertionError with a message is a refusal
+    # By API, the release from which its docs give it the op's meaning.
+    meanings_since: ClassVar[Mapping[str, str]] = {}
 
     # Running it. A library that compiles each new shape is too slow to try every case.
     compiles: ClassVar[Compiles | None] = None

@@ -34,6 +34,8 @@ class TorchDialect(Dialect):
     layouts: ClassVar[tuple[str, ...]] = ("coo", *COMPRESSED)
     namespace = "torch"
     internal_markers: ClassVar[tuple[str, ...]] = ("INTERNAL ASSERT FAILED",)
+    asserts_arguments = True
+    meanings_since = MappingProxyType({"torch.angle": "1.8", "torch.floor_divide": "1.13"})
     transforms = "torch.func"
     has_tape = True
     transforms_need = ("torch._dynamo", "torch._decomp.decompositions_for_jvp")

@@ -6,7 +6,6 @@ alarm, as a call is blamed only once its case, run on its own, has gone wrong in
 
 import ast
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice, product
 from typing import Any
@@ -27,6 +26,7 @@ from difffuzz.usercode.audit.records import Call, Held, Signature
 MOST_READINGS = 64  # of one call's options
 GUESSES = (0, 1, 2, 3, 4, True)  # for an option that has no choices
 CROPS = (2**18, 2**14, 2**10)  # elements of each operand, for a case that is too large
+_NO_RULE = "the op has no rule for these shapes, dtypes or options"
 _TORCH_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 Results = Mapping[int | str | None, Held]
@@ -47,6 +47,10 @@ class Binding:
     is_guess: bool
 
     @property
+    def looseness(self) -> tuple[int, bool]:
+        return len(self.passed_over), self.is_guess
+
+    @property
     def is_tight(self) -> bool:
         return not (self.passed_over or self.is_guess)
 
@@ -61,7 +65,7 @@ class _Match:
 
 
 def bindings(call: Call, results: Results) -> list[Binding]:
-    """Those that pass over the fewest arguments. Raises Unbound."""
+    """The tightest. Raises Unbound."""
     found: dict[object, Binding] = {}
     problems = []
     arrays = sum(
@@ -74,14 +78,14 @@ def bindings(call: Call, results: Results) -> list[Binding]:
             try:
                 for each in _bound(pattern, match, results, call.is_cropped):
                     key = each.op, each.api, len(each.case.operands), repr(each.case.options)
-                    if key not in found or len(each.passed_over) < len(found[key].passed_over):
+                    if key not in found or each.looseness < found[key].looseness:
                         found[key] = each
             except InvalidCase as problem:
                 problems.append(str(problem))
     if not found:
-        raise Unbound(problems[0] if problems else "its arguments fit no op")
-    fewest = min(len(each.passed_over) for each in found.values())
-    return [each for each in found.values() if len(each.passed_over) == fewest]
+        raise Unbound(problems[0] if problems else _NO_RULE)
+    least = min(each.looseness for each in found.values())
+    return [each for each in found.values() if each.looseness == least]
 
 
 def _matched(pattern: Pattern, signature: Signature, call: Call) -> _Match | None:
@@ -187,13 +191,17 @@ def _fitted(op: Op, api: Api, whole: Case, target: Target) -> Case:
     """Raises InvalidCase."""
     for most in (None, *CROPS):
         case = cropped(whole, most) if most else whole
-        with suppress(TooLarge):
+        try:
             op.plan(case)
             break
+        except TooLarge:
+            continue
+        except InvalidCase:
+            raise InvalidCase(_NO_RULE) from None
     else:
         raise InvalidCase("it is too large")
     if not (api.spells(case) and dialect_of(api.library).expresses(case)):
-        raise InvalidCase("the op has no rule for these arguments")
+        raise InvalidCase(_NO_RULE)
     aimed = replace(case, target=target)
     return aimed if op.result_shape(aimed) is not None and api.spells(aimed) else case
 

@@ -3,16 +3,23 @@
 Other packages go on getting the real functions, which some of them tell apart by identity.
 """
 
+import dis
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache, partial
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from difffuzz.usercode.audit.holding import signature_of
 from difffuzz.usercode.audit.recorder import Function, Recorder
 from difffuzz.usercode.frames import is_users
+
+_LOOK_UPS = {
+    code
+    for name, code in dis.opmap.items()
+    if name.startswith(("LOAD", "IMPORT", "CALL_INTRINSIC"))
+}
 
 
 class StandIn:
@@ -63,7 +70,7 @@ def watch_module(
     class Watched(type(module)):  # type: ignore[misc]
         def __getattribute__(self, name: str) -> Any:
             found = look_up(self, name)
-            if not is_users(sys._getframe(1).f_code.co_filename) or name.startswith("_"):
+            if not _is_asked_by_user(sys._getframe(1)) or name.startswith("_"):
                 return found
             if isinstance(found, ModuleType):
                 on_submodule()  # it may have been imported just now
@@ -88,6 +95,12 @@ def watch_names(names: dict[str, Any], recorder: Recorder, undoing: ExitStack) -
         if callable(real) and id(real) in paths:
             names[name] = StandIn(real, paths[id(real)], recorder)
             undoing.callback(_put_back, names, name)
+
+
+def _is_asked_by_user(frame: FrameType) -> bool:
+    """And not by a builtin that the user has called: `pickle` insists on the real function."""
+    code = frame.f_code
+    return is_users(code.co_filename) and code.co_code[frame.f_lasti] in _LOOK_UPS
 
 
 def _put_back(names: dict[str, Any], name: str) -> None:
