@@ -32,7 +32,8 @@ class Domain:
         structure = _row_structure(values) or _matrix_structure(values)
         if len(distinct) == 1 and not numbers[0]:
             return cls()
-        least = float_format(dtype_name(values.dtype)).tiny
+        tiny = float_format(dtype_name(values.dtype)).tiny
+        least = max(float(np.abs(numbers).min()) * MARGIN, tiny)
         low = least if numbers.min() > 0 else 0 if numbers.min() == 0 else -math.inf
         if numbers.max() <= 0:
             return cls(high=-least if numbers.max() < 0 else 0, structure=structure)

@@ -78,7 +78,10 @@ class _Search:
         if request.against:
             likely = likely_libraries(request.against.function)
             candidates = [*likely, self._subject.library]
-            other = _subject(request.against, candidates, first, observer.before_call)
+            against = request.against
+            if against.name == request.function.name:
+                against = against._replace(name="the other function")
+            other = _subject(against, candidates, first, observer.before_call)
         self._first = self._completed(first)
         try:
             self._examiner = Examiner(self._subject, other, self._first, request.checks)

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.random import Generator
 
 from difffuzz.generate import regions
-from difffuzz.model.dtypes import Array
+from difffuzz.model.dtypes import Array, dtype_name, float_format
 from difffuzz.usercode.check.numbers import is_float, size_of, typical
 from difffuzz.usercode.check.sample import Leaf, Sample
 
 Change = Callable[[Generator, Array], Array]
+Extreme = Callable[[Generator, Array, float], Array]  # also told how far it may go
 
-# Far enough for exp to leave any dtype's range, while fourth powers stay within float32's.
+# Far enough for exp to leave any dtype's range. Fourth powers stay within it, so float16 gets less.
 FAR = 1e4
 JITTER = 2.0**-6
 
@@ -39,33 +40,33 @@ def stretched(rng: Generator, numbers: Array) -> Array:
     return np.asarray(shaken(rng, numbers) * 2 ** rng.uniform(-2, 2))
 
 
-def scaled(rng: Generator, numbers: Array) -> Array:
-    return np.asarray(redrawn(rng, numbers) * FAR ** rng.uniform(-1, 1))
+def scaled(rng: Generator, numbers: Array, far: float) -> Array:
+    return np.asarray(redrawn(rng, numbers) * far ** rng.uniform(-1, 1))
 
 
-def shifted(rng: Generator, numbers: Array) -> Array:
-    return np.asarray(numbers + _far(rng, numbers))
+def shifted(rng: Generator, numbers: Array, far: float) -> Array:
+    return np.asarray(numbers + _far(rng, numbers, far))
 
 
-def with_an_outlier(rng: Generator, numbers: Array) -> Array:
+def with_an_outlier(rng: Generator, numbers: Array, far: float) -> Array:
     """The ends of an array are where a slice is off by one."""
     numbers = numbers.copy()
     if numbers.size:
-        numbers[rng.choice([0, -1, *rng.integers(numbers.size, size=2)])] = _far(rng, numbers)
+        numbers[rng.choice([0, -1, *rng.integers(numbers.size, size=2)])] = _far(rng, numbers, far)
     return numbers
 
 
-def with_zeros(rng: Generator, numbers: Array) -> Array:
+def with_zeros(rng: Generator, numbers: Array, far: float) -> Array:
     return np.asarray(numbers * (rng.random(numbers.size) < rng.choice([0, 0.5, 0.9])))
 
 
-def with_ties(rng: Generator, numbers: Array) -> Array:
+def with_ties(rng: Generator, numbers: Array, far: float) -> Array:
     region = (regions.few_valued, regions.whole)[rng.integers(2)]
     return np.asarray(region(rng, numbers.size, "float64") * typical(numbers))
 
 
 _NEAR: tuple[Change, ...] = (shaken, redrawn, redrawn, stretched)
-_EXTREME: tuple[Change, ...] = (
+_EXTREME: tuple[Extreme, ...] = (
     *(scaled, scaled, shifted, with_zeros, with_ties),
     *(with_an_outlier,) * 3,
 )
@@ -88,10 +89,13 @@ def extreme(sample: Sample, rng: Generator) -> Sample:
     change = _EXTREME[rng.integers(len(_EXTREME))]
 
     def vary(leaf: Leaf) -> Leaf:
-        return leaf.moved(lambda numbers: change(rng, numbers)) if leaf in chosen else leaf
+        if leaf not in chosen:
+            return leaf
+        far = min(FAR, float_format(dtype_name(leaf.values.dtype)).largest ** 0.25)
+        return leaf.moved(lambda numbers: change(rng, numbers, far))
 
     return replace(sample.with_inputs(vary), stage="extreme")
 
 
-def _far(rng: Generator, numbers: Array) -> float:
-    return float(rng.choice([-1, 1]) * FAR ** rng.uniform(0.4, 1) * min(size_of(numbers) or 1, 1))
+def _far(rng: Generator, numbers: Array, far: float) -> float:
+    return float(rng.choice([-1, 1]) * far ** rng.uniform(0.4, 1) * min(size_of(numbers) or 1, 1))
