@@ -203,22 +203,22 @@ def _subject(
     before_call: Callable[[], None],
 ) -> Subject:
     """In the first library whose arrays it takes; or in that of its results, if that is another."""
-    libraries = {each.name: each for each in reversed([*filter(None, candidates), *imported()])}
-    names = dict.fromkeys(each.name for each in [*filter(None, candidates), *imported()])
+    libraries: dict[str, Library] = {}
+    for library in (*filter(None, candidates), *imported()):
+        libraries.setdefault(library.name, library)
     errors = []
-    for name in names:
-        subject = Subject(named, libraries[name], before_call)
+    for library in libraries.values():
+        subject = Subject(named, library, before_call)
         try:
             results, _ = subject.results_and_inputs(sample)
         except Raised as error:
             errors.append(error)
             continue
-        owners = (owner(x) for x in results.values() if getattr(x, "ndim", None) is not None)
-        theirs = next((x.name for x in owners if x and x.name != "numpy"), name)
-        with suppress(Raised):
-            native = Subject(named, libraries[theirs], before_call)
-            native.results(sample)
-            return native
+        owners = filter(None, map(owner, results.values()))
+        if theirs := next((x for x in owners if x.name not in ("numpy", library.name)), None):
+            with suppress(Raised):
+                (native := Subject(named, theirs, before_call)).results(sample)
+                return native
         return subject
     where = "the example" if sample.stage == "example" else "its first arguments"
     raise CannotRun(f"on {where}, {named.name} raises {errors[0]}") from errors[0].__cause__
