@@ -1,8 +1,6 @@
 """The commands that list ops and fuzz them."""
 
-import math
 import os
-import random
 import time
 from pathlib import Path
 
@@ -16,6 +14,8 @@ from difffuzz.cli.shared import (
     install_releases,
     json_option,
     print_json,
+    require_finite,
+    seed_or_new,
 )
 from difffuzz.model.errors import BadInput, CannotRun
 
@@ -108,8 +108,7 @@ def run(
         raise BadInput("give --seconds or --cases, not both")
     if exhaustive and cases is not None:
         raise BadInput("give --exhaustive or --cases, not both")
-    if seconds is not None and not math.isfinite(seconds):
-        raise BadInput(f"--seconds must be a finite number, not {seconds}")
+    require_finite(seconds)
     _keep_hypothesis_out_of_this_folder()
 
     from difffuzz.campaign.jobs import search_in_jobs
@@ -120,7 +119,7 @@ def run(
     from difffuzz.report.summary import summary_lines
     from difffuzz.report.terminal import RunView, console
 
-    seed = random.randrange(10**6) if seed is None else seed
+    seed = seed_or_new(seed)
     chosen = select(["*"] if everything else names, families)
     plan = make_plan(chosen, backends, dtypes, folder, seed, seconds, cases, exhaustive, checks)
     Corpus(folder).create()

@@ -1,11 +1,15 @@
 """What the commands have in common."""
 
 import json
+import math
+import random
 from collections.abc import Sequence
 from enum import IntEnum
 from pathlib import Path
 
 import click
+
+from difffuzz.model.errors import BadInput
 
 
 class Exit(IntEnum):
@@ -41,6 +45,15 @@ check_option = click.option(
     help="Only the calls themselves, or only their derivatives.  [default: both]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+
+
+def require_finite(seconds: float | None) -> None:
+    if seconds is not None and not math.isfinite(seconds):
+        raise BadInput(f"--seconds must be a finite number, not {seconds}")
+
+
+def seed_or_new(seed: int | None) -> int:
+    return random.randrange(10**6) if seed is None else seed
 
 
 def print_json(document: object) -> None:

@@ -1,12 +1,18 @@
 """The commands for the user's own code."""
 
-import math
-import random
 from pathlib import Path
 
 import click
 
-from difffuzz.cli.shared import Exit, check_option, corpus_option, json_option, print_json
+from difffuzz.cli.shared import (
+    Exit,
+    check_option,
+    corpus_option,
+    json_option,
+    print_json,
+    require_finite,
+    seed_or_new,
+)
 from difffuzz.model.errors import BadInput, CannotRun
 
 
@@ -50,8 +56,7 @@ def check(
     """Check your own torch, JAX or NumPy function: its values, its gradients, and its inputs."""
     if bool(example) == bool(specs):
         raise BadInput("give either --example FILE:FUNC, or --arg SPEC for each argument")
-    if seconds is not None and not math.isfinite(seconds):
-        raise BadInput(f"--seconds must be a finite number, not {seconds}")
+    require_finite(seconds)
 
     from difffuzz.campaign.plan import CHECKS
     from difffuzz.usercode.check import api, naming
@@ -65,7 +70,7 @@ def check(
     for spec in specs:
         parse(spec)
     budget = seconds or api.SECONDS, cases or (api.CASES if seconds is None else 10**9)
-    chosen_seed = random.randrange(10**6) if seed is None else seed
+    chosen_seed = seed_or_new(seed)
 
     def request() -> Request:
         functions = naming.loaded(function), naming.loaded(against) if against else None

@@ -94,12 +94,11 @@ def _half_accumulator(question: Question) -> Iterator[Question]:
 )
 def _subnormals_flushed(question: Question) -> Iterator[Question]:
     if question.api.library == "jax":
-        yield replace(question, flushes=True)
-        if (flushed := _reread(question, _flushed)).element is not question.element:
-            yield replace(flushed, flushes=True)
-            if question.accuracy is Accuracy.FUNCTION and question.dtype != "float16":
-                # A function's steps see the zero, and its bit tricks the number.
-                yield replace(question, element=replace(question.element, formula=_open_question))
+        yield from (flushings := list(_flushings(question)))
+        is_function = question.accuracy is Accuracy.FUNCTION and question.dtype != "float16"
+        if is_function and flushings[-1].element is not question.element:
+            # A function's steps see the zero, and its bit tricks the number.
+            yield replace(question, element=replace(question.element, formula=_open_question))
 
 
 @convention(
@@ -111,9 +110,7 @@ def _bfloat16_flushed(question: Question) -> Iterator[Question]:
     is_product = question.accuracy is Accuracy.PRODUCTS and len(question.case.arrays) > 1
     is_dense = not question.case.sparse_operands
     if (question.api.library, question.dtype) == ("torch", "bfloat16") and is_product and is_dense:
-        yield replace(question, flushes=True)
-        if (flushed := _reread(question, _flushed)).element is not question.element:
-            yield replace(flushed, flushes=True)
+        yield from _flushings(question)
 
 
 @convention(
@@ -262,6 +259,13 @@ def _converted(given: Input, dtype: str) -> Input:
 
 def _tiny(dtype: str) -> float:
     return float_format(dtype).tiny if is_inexact(dtype) else 0
+
+
+def _flushings(question: Question) -> Iterator[Question]:
+    """Of its result alone, and then of its inputs too, if any is subnormal."""
+    yield replace(question, flushes=True)
+    if (flushed := _reread(question, _flushed)).element is not question.element:
+        yield replace(flushed, flushes=True)
 
 
 def _flushed(given: Input) -> Input:

@@ -66,7 +66,8 @@ def nan_deviations(numbers: Array) -> tuple[Any, int]:
 
 
 def variance(numbers: Array, *, ddof: int) -> Any:
-    return per_freedom(total(squared(numbers - mean(numbers))), count(numbers) - ddof)
+    spread, size = deviations(numbers)
+    return per_freedom(total(squared(spread)), size - ddof)
 
 
 def nanvariance(numbers: Array, *, ddof: int) -> Any:

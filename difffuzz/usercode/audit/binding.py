@@ -16,7 +16,7 @@ from difffuzz.model.case import OPERAND_NAMES, Case, Option
 from difffuzz.model.errors import InvalidCase, TooLarge
 from difffuzz.model.outcome import Result
 from difffuzz.model.views import Target
-from difffuzz.ops.api import ALL_OPERANDS, Api
+from difffuzz.ops.api import ALL_OPERANDS, TORCH_AXES, Api
 from difffuzz.ops.op import Op
 from difffuzz.ops.options import can_be
 from difffuzz.usercode.audit.operands import cropped, operand_readings, option_readings
@@ -27,7 +27,6 @@ MOST_READINGS = 64  # of one call's options
 GUESSES = (0, 1, 2, 3, 4, True)  # for an option that has no choices
 CROPS = (2**18, 2**14, 2**10)  # elements of each operand, for a case that is too large
 _NO_RULE = "the op has no rule for these shapes, dtypes or options"
-_TORCH_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 Results = Mapping[int | str | None, Held]
 
@@ -90,7 +89,7 @@ def bindings(call: Call, results: Results) -> list[Binding]:
 
 def _matched(pattern: Pattern, signature: Signature, call: Call) -> _Match | None:
     op, match = pattern.op, _Match()
-    renamed = _TORCH_KEYWORDS if pattern.api.library == "torch" else {}
+    renamed = TORCH_AXES if pattern.api.library == "torch" else {}
     kwargs = {renamed.get(name, name): x for name, x in call.kwargs.items()}
     args, nodes = list(call.args), list(pattern.call.args)
     if nodes and isinstance(nodes[-1], ast.Starred):

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-Shape = tuple[int, ...]
-
 
 class Watchlist(NamedTuple):
     modules: Sequence[str]  # whose functions are watched

@@ -70,11 +70,13 @@ class Examiner:
         """The same fault on another sample, if it shows there."""
         return next(filter(self._persists, self._like(flaw, sample)), None)
 
+    def group_of(self, flaw: Flaw) -> Group:
+        return WAYS if flaw.way else next(x for x in self.groups if flaw.test in x)
+
     def _like(self, flaw: Flaw, sample: Sample) -> Iterator[Flaw]:
         with suppress(Raised):
             seen = Observation(self.subject, sample, self._usual)
-            group = WAYS if flaw.way else next(x for x in self.groups if flaw.test in x)
-            yield from filter(flaw.continues, self._tests(seen, group, flaw.variable))
+            yield from filter(flaw.continues, self._tests(seen, self.group_of(flaw), flaw.variable))
 
     def _persists(self, flaw: Flaw) -> bool:
         rng = np.random.default_rng(0)

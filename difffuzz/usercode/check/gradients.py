@@ -42,7 +42,7 @@ class Reading(NamedTuple):
 def gradient_flaws(
     seen: Observation, variables: Sequence[Path], counts: Counter[str]
 ) -> Iterator[Flaw]:
-    """The first flaw of a backward pass explains any others, so there is one at most."""
+    """The first flaw of a backward pass explains any others, so it comes alone."""
     sample = seen.sample
     try:
         gradient = seen.subject.gradient(sample, variables)
@@ -64,11 +64,11 @@ def gradient_flaws(
 
 
 def _share(seen: Observation) -> float:
-    return max(seen.eps * (HALF_ROUNDINGS if seen.eps > 2.0**-16 else ROUNDINGS), LEAST_SHARE)
+    return max(seen.eps * (HALF_ROUNDINGS if seen.is_half else ROUNDINGS), LEAST_SHARE)
 
 
 def _nonlinear(seen: Observation, gradient: Gradient) -> Iterator[Flaw]:
-    factors = HALF_FACTORS if seen.eps > 2.0**-16 or not seen.sample.is_ordinary else FACTORS
+    factors = HALF_FACTORS if seen.is_half or not seen.sample.is_ordinary else FACTORS
     for factor in factors:
         try:
             scaled = seen.subject.gradient(seen.sample, list(gradient.by), factor=factor)

@@ -31,6 +31,11 @@ class Observation:
         inputs = (leaf.values for leaf in sample.leaves.values())
         self.eps = max(coarsest_eps(*inputs, *self.results.values()), LEAST_EPS)
 
+    @property
+    def is_half(self) -> bool:
+        """Whether an input or a result has a half type."""
+        return self.eps > 2.0**-16
+
     @cached_property
     def wide(self) -> Results | None:
         """Of a run in float64, if the function has one."""

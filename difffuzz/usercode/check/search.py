@@ -146,7 +146,7 @@ class _Search:
 
     def _record(self, first: Flaw) -> None:
         examiner, strategy = self._examiner, self._source.strategy
-        group = tests.WAYS if first.way else next(x for x in examiner.groups if first.test in x)
+        group = examiner.group_of(first)
         if group in self._findings and first.severity == "precision":
             return
         is_overflow = first.test == "float64" and not first.may_be_chance

@@ -10,6 +10,7 @@ from difffuzz.backends.dialects import DIALECTS
 from difffuzz.backends.literals import number_text
 from difffuzz.model.dtypes import Array
 from difffuzz.usercode.check import trees
+from difffuzz.usercode.check.examiner import GRADIENTS
 from difffuzz.usercode.check.flaw import Flaw
 from difffuzz.usercode.check.numbers import is_complex, is_float
 from difffuzz.usercode.check.sample import Sample
@@ -29,7 +30,7 @@ class _Text(str):
 
 def snippet_of(flaw: Flaw, subject: Subject, other: Subject | None) -> str:
     script = _Script(subject, flaw.sample)
-    is_by_gradient = flaw.test in ("backward", "cotangent", "linearity", "slope")
+    is_by_gradient = flaw.test in GRADIENTS
     lines = [*script.setup(flaw.variable if is_by_gradient else ())]
     if is_by_gradient:
         lines += script.gradient_test(flaw)
@@ -119,7 +120,7 @@ class _Script:
         for name, cotangent in zip(names, cotangents.values(), strict=True):
             yield f"{name} = {self._dialect.literal(self._conjugated(cotangent))}"
         variable = self._sample.leaves[flaw.variable].values
-        element = _element(variable, flaw.position, self._subject.library.conjugates_gradients)
+        element = _element(variable, flaw.position, self._dialect.conjugates_gradients)
 
         def gradient(factor: str = "") -> str:
             sent = _listed([factor + name for name in names])
@@ -162,7 +163,7 @@ class _Script:
         return any(after[x].tobytes() != y.values.tobytes() for x, y in self._sample.leaves.items())
 
     def _conjugated(self, array: Array) -> Array:
-        is_due = self._subject.library.conjugates_gradients and is_complex(array)
+        is_due = self._dialect.conjugates_gradients and is_complex(array)
         return np.asarray(array.conj()) if is_due else array
 
 

@@ -128,7 +128,7 @@ def severity_of_loss(ours: Observation) -> Severity:
 
 
 def _roundings(ours: Observation, usual: int) -> int:
-    return IN_HALF_TYPES if ours.eps > 2.0**-16 else usual
+    return IN_HALF_TYPES if ours.is_half else usual
 
 
 def _worst(left: Array, right: Array) -> int:

@@ -27,7 +27,6 @@ class Way(NamedTuple):
 class Library:
     name: ClassVar[str]
     has_gradients: ClassVar[bool] = True
-    conjugates_gradients: ClassVar[bool] = False
 
     def owns(self, item: Any) -> bool:
         raise NotImplementedError

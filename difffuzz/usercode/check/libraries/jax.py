@@ -10,7 +10,6 @@ from difffuzz.usercode.check.trees import Path
 
 class Jax(Library):
     name = "jax"
-    conjugates_gradients = True
 
     def __init__(self) -> None:
         self._jax = import_module("jax")
