@@ -4,10 +4,10 @@ import json
 import re
 
 import pytest
+from difffuzz.campaign.supply import Supply
 from helpers import difffuzz, fails_by_assertion, findings_of, run_script
 
 from difffuzz.campaign.plan import make_plan
-from difffuzz.campaign.supply import Supply
 from difffuzz.corpus.store import Corpus
 from difffuzz.ops import CATALOGUE
 from difffuzz.report.snippet import python_snippet

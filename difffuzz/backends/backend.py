@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from packaging.version import Version
 
+from difffuzz.backends.compile_cache import compile_cache
 from difffuzz.backends.dialects.base import Dialect
 from difffuzz.backends.packing import packed, unpacked
 from difffuzz.backends.process import WorkerProcess
@@ -50,6 +51,7 @@ class Backend:
         start = {
             "library": dialect.name,
             "preamble": dialect.preamble(),
+            "compile_cache": str(compile_cache()) if dialect.compiles else None,
             "warm_up": "\n".join(dialect.warm_up),
         }
         self._process = WorkerProcess(self.name, spec.interpreter, start, environment)
@@ -87,6 +89,8 @@ class Backend:
         if since and Version(versions[api.library]).release < Version(since).release:
             return Refused(f"it meant something else before {api.library} {since}")
         self._process.preload(self.dialect.needs(api))
+        if case.derivatives:
+            self._process.preload(self.dialect.tape_needs)
         if "forward" in case.mode or (case.derivatives and self.dialect.eager):
             self._process.preload(self.dialect.transforms_need)
         run = partial(self._run, api=api, case=case, seconds=seconds, spelled_out=spelled_out)

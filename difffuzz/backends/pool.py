@@ -15,15 +15,22 @@ class Pool:
         self._names = names
         self._started = {name: Backend(Spec.parse(name)) for name in names}
         self._without_vectors: dict[str, Backend] = {}
-        self._twins: dict[str, Backend] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for backends in (self._started, self._twins, self._without_vectors):
-            for backend in backends.values():
-                backend.close()
+        self.close()
+
+    def close(self) -> None:
+        for backends in (self._started, self._without_vectors):
+            while backends:
+                backends.popitem()[1].close()
+
+    def rest(self) -> None:
+        """Give back the memory of the backends that are seldom used."""
+        for backend in self._without_vectors.values():
+            backend.refresh()
 
     def get(self, name: str) -> Backend:
         """Starts it if need be, and waits for its library. Raises CannotRun if there is none."""
@@ -44,15 +51,6 @@ class Pool:
     def plain(self, backend: Backend) -> Backend | None:
         """Of a variant: the same install, run in the plain way."""
         return self.get(backend.spec.with_variant("").name) if backend.dialect.variant else None
-
-    def fresh(self, backend: Backend) -> Backend:
-        """The same library in a process that has run nothing. What `backend` has compiled stays."""
-        if (compiles := backend.dialect.compiles) and not compiles.is_kept_on_disk:
-            if backend.name not in self._twins:
-                self._twins[backend.name] = Backend(backend.spec)
-            backend = self._twins[backend.name]
-        backend.refresh()
-        return backend
 
     def without_vectors(self, backend: Backend) -> Backend:
         """The same library with the CPU's vector instructions off. Starts on first use."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -16,7 +17,8 @@ from difffuzz.model.outcome import Crashed
 
 STARTUP_SECONDS = 300  # a cold import of torch from a network disk, and its first compile
 # JAX keeps megabytes for every shape that it has compiled. Only a new process returns them.
-MOST_GROWTH_BYTES = 2**29
+MOST_GROWTH_BYTES = 2**28
+BUFFER_BYTES = 2**20  # so that a long array crosses in one go
 
 
 class WorkerProcess:
@@ -28,6 +30,7 @@ class WorkerProcess:
         """`start` tells the worker its library, and the lines to run before it forks."""
         if not hasattr(os, "fork"):
             raise CannotRun("workers need fork, which this system lacks; on Windows, use WSL")
+        worker.keep_freed_memory()
         self.most_growth = MOST_GROWTH_BYTES
         self._name = name
         self._channel, theirs = socket.socketpair()
@@ -72,7 +75,7 @@ class WorkerProcess:
         child = self._child or self._fork()
         try:
             worker.send(child, job)
-            if not child.poll(seconds):
+            if not _is_readable(child, seconds):
                 self.drop_child()
                 return Crashed("hang", f"no answer in {seconds:.3g} s")
             reply: dict[str, Any] = worker.receive(child)
@@ -125,6 +128,8 @@ class WorkerProcess:
     def _fork(self) -> Connection:
         ours, theirs = socket.socketpair()
         with ours, theirs:
+            for end in (ours, theirs):
+                end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, BUFFER_BYTES)
             try:
                 socket.send_fds(self._channel, [b"!"], [theirs.fileno()])
             except OSError:
@@ -134,6 +139,13 @@ class WorkerProcess:
 
     def _lost(self) -> CannotRun:
         return CannotRun(f"the {self._name} worker was ended from outside")
+
+
+def _is_readable(connection: Connection, seconds: float) -> bool:
+    """As `Connection.poll`, which takes as long as a small call does."""
+    poller = select.poll()
+    poller.register(connection, select.POLLIN)
+    return bool(poller.poll(1000 * seconds))
 
 
 def cause_of_death(status: int) -> str:

@@ -14,6 +14,7 @@ from difffuzz.backends.releases import Release
 from difffuzz.model.errors import BadInput
 
 BACKENDS = tuple(name for name, dialect in DIALECTS.items() if not dialect.variant)
+DEFAULTS = (*BACKENDS, *(name for name, dialect in DIALECTS.items() if dialect.gpu))
 _SPEC = re.compile(r"(?P<name>[^@=]*)(?:@(?P<python>.*)|==(?P<version>.*))?", re.DOTALL)
 _DRIVERS = ("/dev/nvidiactl", "/dev/dxg")  # the second is WSL's
 
@@ -60,7 +61,7 @@ class Spec:
 
 def chosen(requested: Sequence[str]) -> list[Spec]:
     """The requested backends; or else the plain ones, and the CUDA ones where there is a GPU."""
-    defaults = [*BACKENDS, *(name for name, x in DIALECTS.items() if x.gpu and has_gpu())]
+    defaults = DEFAULTS if has_gpu() else BACKENDS
     return list(dict.fromkeys(map(Spec.parse, requested or defaults)))
 
 

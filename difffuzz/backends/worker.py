@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import array
 import contextlib
+import gc
+import hashlib
 import importlib
 import json
 import os
@@ -20,7 +22,9 @@ import sys
 import threading
 import warnings
 from dataclasses import dataclass
+from functools import lru_cache
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -62,9 +66,20 @@ def receive(connection: Connection) -> Any:
     return json.loads(frame[:start], object_hook=take_up)
 
 
+def keep_freed_memory() -> None:
+    """Once glibc has freed so large a block, it keeps smaller ones for the next array. Otherwise
+    their page faults take longer than the libraries do."""
+    bytes(2**24)
+
+
+@lru_cache(None)
+def dtype_name(dtype: Any) -> str:
+    return str(dtype.name)
+
+
 def bits_of(values: Any) -> Bits:
     values = np.asarray(values)
-    return Bits(values.dtype.name, values.shape, values.tobytes())
+    return Bits(dtype_name(values.dtype), values.shape, values.tobytes())
 
 
 def stored(layout: str, shape: Any, indices: Bits, values: Bits, **rest: Any) -> dict[str, Any]:
@@ -128,6 +143,16 @@ class Jax:
 
         self.jax, self.sparse = jax, sparse
         self.versions = {"jax": jax.__version__, "jaxlib": jaxlib.__version__}
+        self.home = Path(jaxlib.__file__).parent
+
+    def cache_in(self, folder: str) -> None:
+        """A folder for each build and CPU: JAX's keys tell only versions apart."""
+        if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+            stats = [x.stat() for x in sorted(self.home.glob("*.so"))]
+            build = repr([[(x.st_size, x.st_mtime_ns) for x in stats], cpu_vectors()])
+            own = Path(folder, hashlib.sha256(build.encode()).hexdigest()[:16])
+            self.jax.config.update("jax_compilation_cache_dir", str(own))
+        self.jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
     def vectors(self) -> str:
         return cpu_vectors()
@@ -216,19 +241,24 @@ LIBRARIES = {"numpy": NumPy, "jax": Jax, "torch": Torch}
 COMPILED: dict[str, Any] = {}  # functions, by the driver's name for them and their arguments
 
 
+@lru_cache(256)
+def parsed(lines: str) -> Any:
+    return compile(lines, "<program>", "exec")
+
+
 def run(library: Any, names: dict[str, Any], job: dict[str, Any]) -> dict[str, Any]:
     """Build the operands, make the call, and report the result and any operand that changed."""
     names = {**names, "arrays": job["arrays"], "load": library.load}
     stage = "setup"
     try:
-        exec(job["setup"], names)
+        exec(parsed(job["setup"]), names)
         operands = [names[name] for name in job["operands"]]
         before = [library.export(operand) for operand in operands]
         stage = "call"
         if job["definition"]:
             exec(job["definition"], names)
             names["compiled"] = COMPILED.setdefault(job["signature"], names["compiled"])
-        exec(job["call"], names)
+        exec(parsed(job["call"]), names)
         if not names.get("was_compiled", True):
             raise NotImplementedError("the compiler left the call to run eagerly")
         if names["result"] is NotImplemented:
@@ -266,6 +296,7 @@ def public_functions(modules: list[str]) -> dict[str, Any]:
 
 
 def serve(library: Any, names: dict[str, Any], connection: Connection) -> None:
+    keep_freed_memory()
     unit = 1 if sys.platform == "darwin" else 1024
     while True:
         job = receive(connection)
@@ -295,6 +326,7 @@ def supervise(library: Any, names: dict[str, Any], control: Connection) -> None:
             send(control, "done")
             continue
         descriptors.frombytes(attached[0][2])
+        gc.freeze()  # or a child's collector would copy every page of the library
         child = os.fork()
         if child == 0:
             try:
@@ -324,6 +356,8 @@ def main(descriptor: str) -> None:
         try:
             library: Any = LIBRARIES[start["library"]]()
             stage = "work here"
+            with contextlib.suppress(AttributeError):  # only JAX has it, and not every release
+                library.cache_in(start["compile_cache"])
             for line in start["preamble"]:
                 with contextlib.suppress(ImportError):  # another release may not have it
                     exec(line, names)

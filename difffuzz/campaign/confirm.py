@@ -42,7 +42,8 @@ class Confirmer:
             shrunk = next((x for x in asked_for if is_same_symptom(x.fault, shrunk.fault)), shrunk)
         trial, at = shrunk.trial, shrunk.fault.at
 
-        literally = replace(suspect, backend=self._pool.fresh(backend), spelled_out=True)
+        backend.refresh()
+        literally = replace(suspect, spelled_out=True)
         tries = 1 if key.is_hang else CONFIRMATIONS * quick.repeats
         hits = [
             (replace(fault, key=key), outcome, verdict)

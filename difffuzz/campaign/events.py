@@ -11,6 +11,7 @@ from difffuzz.model.finding import Environment, Finding
 @dataclass(frozen=True)
 class Started:
     environments: Sequence[Environment]
+    searched: float = 0  # seconds, before the run was interrupted
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Progress:
     done: float  # from 0 to 1
     doing: str
     tally: Tally
+    searched: float  # seconds
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Found:
     is_new: bool
     path: Path | None  # None if it could not be saved
     is_regression: bool = False
+    is_repeat: bool = False  # it was reported before the run was interrupted
 
 
 @dataclass(frozen=True)

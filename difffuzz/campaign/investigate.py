@@ -8,32 +8,25 @@ from typing import NamedTuple
 from difffuzz.backends.backend import HANG_SECONDS
 from difffuzz.campaign.confirm import Confirmer
 from difffuzz.campaign.inheritance import is_inherited
-from difffuzz.campaign.ledger import Ledger
+from difffuzz.campaign.ledger import Ledger, Recurred
 from difffuzz.campaign.shrinking.candidates import Failure
 from difffuzz.campaign.shrinking.shrinker import Shrinker
 from difffuzz.campaign.survey import survey
 from difffuzz.campaign.suspect import CHANCES, Suspect, as_garbage, is_same_symptom
 from difffuzz.judge import traits
 from difffuzz.judge.trial import Trial
-from difffuzz.model.finding import Extent, Finding
+from difffuzz.model.finding import Finding
 from difffuzz.model.verdict import Key
 from difffuzz.ops.op import Op
 
 SHRINK_SECONDS = 12.0
+MOST_FAILURES = 3  # to confirm sightings with one key
 # The wait for each call while a fault is shrunk. A hang is then confirmed with a wait so much
 # longer than a replay's that the replay cannot fail to see it.
 PROMPT_SECONDS = 0.25
 HANG_CONFIRMATION_SECONDS = 2 * HANG_SECONDS
 
 Path = Sequence[Failure]  # from a sighting to what it shrank to
-
-
-class Recurrence(NamedTuple):
-    """A fault that has an entry, perhaps in a dtype of which the entry knows too little."""
-
-    key: Key
-    dtype: str | None = None
-    extent: Extent | None = None
 
 
 class Unconfirmed(NamedTuple):
@@ -46,14 +39,36 @@ class Inherited(NamedTuple):
     key: Key
 
 
-Result = Finding | Recurrence | Unconfirmed | Inherited
+Result = Finding | Recurred | Unconfirmed | Inherited
 
 
 class Investigator:
     def __init__(self, ledger: Ledger, confirmer: Confirmer) -> None:
         self._ledger, self._confirmer = ledger, confirmer
 
+    def recognise(self, suspect: Suspect, sighting: Failure) -> Result | None:
+        """What a sighting is, if that takes no experiment."""
+        ledger, key = self._ledger, sighting.fault.key
+        if cause := ledger.cause_of(sighting) or (key.is_hang and ledger.hang_like(key)):
+            return self._noted(Recurred(cause, suspect.backend.environment))
+        if ledger.is_dismissed(sighting):
+            return Inherited(key)
+        return Unconfirmed(key) if ledger.muting.failures.get(key, 0) >= MOST_FAILURES else None
+
     def investigate(self, suspect: Suspect, sighting: Failure) -> Result:
+        if known := self.recognise(suspect, sighting):
+            return known
+        result, failures = self._experiment(suspect, sighting), self._ledger.muting.failures
+        if isinstance(result, Unconfirmed):
+            failures[sighting.fault.key] = failures.get(sighting.fault.key, 0) + 1
+        return self._noted(result)
+
+    def _noted(self, result: Result) -> Result:
+        if isinstance(result, Finding | Recurred):
+            self._ledger.note(result)
+        return result
+
+    def _experiment(self, suspect: Suspect, sighting: Failure) -> Result:
         if (quick := _reproducing(suspect, sighting)) is None:
             return Unconfirmed(sighting.fault.key)
         compiles = suspect.backend.dialect.compiles
@@ -69,7 +84,7 @@ class Investigator:
             quick = replace(suspect, repeats=CHANCES)
             path += self._shrink(quick, _as_garbage(path[-1]), deadline)
 
-        result: Finding | Recurrence | None
+        result: Finding | Recurred | None
         if cause := self._entry_for(path[-1]):
             result = _recurrence(quick, self._ledger.entries[cause], path)
         elif not (result := self._first_confirmed(suspect, quick, path)):
@@ -109,7 +124,7 @@ class Investigator:
 
     def _first_confirmed(
         self, suspect: Suspect, quick: Suspect, path: Path
-    ) -> Finding | Recurrence | None:
+    ) -> Finding | Recurred | None:
         candidates = [path[-1]]
         if path[-1].fault.key.is_hang:
             # It may have shrunk to a call that is merely slow.
@@ -118,10 +133,9 @@ class Investigator:
             suspect = replace(suspect, seconds=HANG_CONFIRMATION_SECONDS)
         for shrunk in dict.fromkeys(candidates):
             if (key := _entry_key(shrunk, shrunk.fault.key)) in self._ledger.entries:
-                return Recurrence(key)
+                return Recurred(key, suspect.backend.environment)
             if finding := self._confirmer.confirm(suspect, quick, shrunk, key):
-                _, dtype, extent = _recurrence(quick, finding, path)
-                return finding.also_in(dtype, extent) if dtype else finding
+                return _recurrence(quick, finding, path).applied_to(finding)
         return None
 
     def _is_inherited(self, suspect: Suspect, shrunk: Failure) -> bool:
@@ -154,15 +168,16 @@ def _reproducing(suspect: Suspect, sighting: Failure) -> Suspect | None:
     return persistent if persistent.shows(trial, fault) else None
 
 
-def _recurrence(suspect: Suspect, entry: Finding, path: Path) -> Recurrence:
+def _recurrence(suspect: Suspect, entry: Finding, path: Path) -> Recurred:
     """What the dtype of the sighting adds to the entry."""
-    dtype = path[0].case.dtype
+    dtype, where = path[0].case.dtype, suspect.backend.environment
     plainest = next(each for each in reversed(path) if each.case.dtype == dtype)
     is_surveyed = any(each.dtype == dtype for each in entry.extents)
     if is_surveyed or not is_same_symptom(plainest.fault, entry.fault):
-        return Recurrence(entry.key)
+        return Recurred(entry.key, where)
     extent = None if entry.is_intermittent else survey(suspect, plainest)
-    return Recurrence(entry.key, dtype if extent or dtype not in entry.dtypes else None, extent)
+    is_news = extent or dtype not in entry.dtypes
+    return Recurred(entry.key, where, dtype if is_news else None, extent)
 
 
 def _grosser_first(op: Op, key: Key) -> Iterator[Key]:

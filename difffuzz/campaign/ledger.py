@@ -1,43 +1,77 @@
-"""What a run knows of the faults so far: their entries, and which sightings are theirs."""
+"""What is known of the faults so far: their entries, and which sightings are theirs."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import replace
-from functools import reduce
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from difffuzz.campaign.events import Emit, Found, Trouble, Widened
-from difffuzz.campaign.history import is_back
 from difffuzz.campaign.shrinking.candidates import Failure
-from difffuzz.corpus.store import Corpus
 from difffuzz.judge.traits import MODE
-from difffuzz.model.errors import BadInput
 from difffuzz.model.finding import Environment, Extent, Finding
 from difffuzz.model.verdict import Key
 
+Likeness = tuple[Key, str | None]  # of a sighting: its key, and its dtype where that counts
+
+
+class Recurred(NamedTuple):
+    """A fault with an entry has shown, perhaps in a dtype of which the entry knows too little."""
+
+    key: Key
+    where: Environment
+    dtype: str | None = None
+    extent: Extent | None = None
+
+    def applied_to(self, entry: Finding) -> Finding:
+        return entry.also_in(self.dtype, self.extent) if self.dtype else entry
+
+
+class Reproduced(NamedTuple):
+    """An entry's own case has failed in an environment that the entry does not list."""
+
+    key: Key
+    where: Environment
+
+    def applied_to(self, entry: Finding) -> Finding:
+        return entry.also_seen(self.where)
+
+
+Note = Finding | Recurred | Reproduced
+
+
+@dataclass
+class Muting:
+    """What experiments have shown. A sighting with a trait more or less is shrunk afresh."""
+
+    causes: dict[Likeness, Key] = field(default_factory=dict)  # the key that each shrank to
+    dismissed: set[Likeness] = field(default_factory=set)  # derivatives of other faults
+    failures: dict[Key, int] = field(default_factory=dict)  # to show a sighting again
+    replayed: set[tuple[Key, str]] = field(default_factory=set)  # entries, by backend
+    hangs: set[tuple[Key, str]] = field(default_factory=set)  # to steer away from, by backend
+
+    def absorb(self, other: "Muting") -> None:
+        for name, ours in vars(self).items():
+            ours.update(getattr(other, name))
+
 
 class Ledger:
-    def __init__(self, corpus: Corpus, emit: Emit) -> None:
-        self._corpus, self._emit = corpus, emit
-        saved = corpus.load(lambda problem: emit(Trouble(str(problem))))
-        self.entries = {finding.key: finding for finding in saved}
-        self._reported: set[Key] = set()
-        self._firsts = {_without_api(each.key): each.same_as or each.id for each in saved}
-        # From each sighting to the key that it shrank to. This is what mutes a known fault, and it
-        # rests on experiment: one with a trait more or less is shrunk afresh.
-        self._causes: dict[tuple[Key, str | None], Key] = {
-            (each.key, dtype): each.key
-            for each in saved
-            for dtype in (None, *(x.dtype for x in each.extents))
+    """It saves nothing: its `notes` are for a registrar."""
+
+    def __init__(self, entries: Iterable[Finding], muting: Muting | None = None) -> None:
+        self.entries = {entry.key: entry for entry in entries}
+        self.muting = muting or Muting()
+        self.notes: list[Note] = []
+        self._own = {
+            (entry.key, dtype): entry.key
+            for entry in self.entries.values()
+            for dtype in (None, *(extent.dtype for extent in entry.extents))
         }
-        self._dismissed: set[tuple[Key, str | None]] = set()  # derivatives of other faults
 
     def cause_of(self, failure: Failure) -> Key | None:
         """A sighting counts as a known one in reverse mode, if that entry shows in its mode too."""
         key, dtype = _likeness(failure)
-        if cause := self._causes.get((key, dtype)):
+        if cause := self._cause((key, dtype)):
             return cause
         in_reverse = frozenset(trait for trait in key.traits if not trait.startswith(MODE))
-        cause = self._causes.get((replace(key, traits=in_reverse), dtype))
-        if cause not in self.entries:
+        if not (cause := self._cause((replace(key, traits=in_reverse), dtype))):
             return None
         is_shown = cause.order < key.order or failure.case.mode in self.entries[cause].modes
         return cause if is_shown else None
@@ -45,10 +79,8 @@ class Ledger:
     def in_sibling(self, failure: Failure) -> Finding | None:
         """The entry that the same sighting has in another of its library's APIs for this op."""
         key, dtype = _likeness(failure)
-        causes = (
-            self._causes.get((replace(key, api=x.name), dtype)) for x in failure.trial.op.apis
-        )
-        return next((self.entries[cause] for cause in causes if cause in self.entries), None)
+        causes = (self._cause((replace(key, api=x.name), dtype)) for x in failure.trial.op.apis)
+        return next((self.entries[cause] for cause in causes if cause), None)
 
     def hang_like(self, key: Key) -> Key | None:
         """A known hang whose traits this one has. Experiment would take too long here."""
@@ -56,55 +88,28 @@ class Ledger:
         return next((each for each in known if replace(each, traits=key.traits) == key), None)
 
     def mute(self, failures: Iterable[Failure], cause: Key) -> None:
-        self._causes.update(dict.fromkeys(map(_likeness, failures), cause))
+        self.muting.causes.update(dict.fromkeys(map(_likeness, failures), cause))
 
     def dismiss(self, failures: Iterable[Failure]) -> None:
-        self._dismissed.update(map(_likeness, failures))
+        self.muting.dismissed.update(map(_likeness, failures))
 
     def is_dismissed(self, failure: Failure) -> bool:
-        return _likeness(failure) in self._dismissed
+        return _likeness(failure) in self.muting.dismissed
 
-    def add(self, finding: Finding) -> None:
-        # Where two APIs of one op fail alike on the same class of input, one calls the other.
-        first = self._firsts.setdefault(_without_api(finding.key), finding.id)
-        finding = finding if first == finding.id else replace(finding, same_as=first)
-        self._save(finding, lambda entry: reduce(Finding.also_seen, finding.seen, entry))
+    def note(self, note: Note) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+            self.entries[note.key] = (
+                note if isinstance(note, Finding) else note.applied_to(self.entries[note.key])
+            )
 
-    def recur(self, key: Key, where: Environment, dtype: str | None, extent: Extent | None) -> None:
-        def widen(entry: Finding) -> Finding:
-            return entry.also_in(dtype, extent) if dtype else entry
-
-        if key not in self._reported or dtype:
-            self._save(widen(self.entries[key]), widen, where)
-
-    def also_seen(self, key: Key, where: Environment) -> None:
-        self._save(self.entries[key].also_seen(where), lambda entry: entry.also_seen(where))
-
-    def _save(
-        self,
-        finding: Finding,
-        merge: Callable[[Finding], Finding],
-        where: Environment | None = None,
-    ) -> None:
-        was_reported = finding.key in self._reported
-        try:
-            finding, is_new = self._corpus.save(finding, merge)
-            found = Found(finding, is_new, self._corpus.path(finding.id), is_back(finding, where))
-        except BadInput as problem:
-            found = Found(finding, is_new=True, path=None)
-            if not was_reported:
-                self._emit(Trouble(f"{finding.id} is not saved: {problem}"))
-        self.entries[finding.key] = finding
-        self._reported.add(finding.key)
-        self._emit(Widened(finding) if was_reported else found)
+    def _cause(self, likeness: Likeness) -> Key | None:
+        cause = self.muting.causes.get(likeness)
+        return cause if cause in self.entries else self._own.get(likeness)
 
 
-def _likeness(failure: Failure) -> tuple[Key, str | None]:
+def _likeness(failure: Failure) -> Likeness:
     """Each dtype of an elementwise op has kernels, and so wrong values, of its own."""
     key = failure.fault.key
     is_by_dtype = failure.trial.op.elementwise and key.is_numeric
     return key, failure.case.dtype if is_by_dtype else None
-
-
-def _without_api(key: Key) -> Key:
-    return replace(key, api="")

@@ -1,14 +1,11 @@
-"""What a run is asked to do, and its clock."""
+"""What a run is asked to do."""
 
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 from difffuzz.backends.dialects.base import Dialect
-from difffuzz.backends.spec import Spec, chosen
+from difffuzz.backends.spec import DEFAULTS, Spec, chosen
 from difffuzz.generate.sweeps import EXHAUSTIBLE
 from difffuzz.model.dtypes import DTYPES, float_format, is_inexact
 from difffuzz.model.errors import BadInput
@@ -17,8 +14,6 @@ from difffuzz.ops.op import Op
 CHECKS = ("value", "gradient")
 SECONDS_PER_CHECK = 5  # of one op
 LEAST_SECONDS = 20
-# Shrinking stops the clock, but for no longer in all than the search itself, or than this.
-LEAST_GRACE_SECONDS = 15.0
 
 
 @dataclass(frozen=True)
@@ -26,25 +21,28 @@ class Plan:
     ops: tuple[str, ...]
     backends: tuple[str, ...]
     dtypes: tuple[str, ...]
-    corpus: Path
     seed: int
     seconds: float | None = None  # either this,
     cases: int | None = None  # or this
     exhaustive: bool = False  # every value of the dtypes; `seconds` may cut that short
     share: tuple[int, int] = (0, 1)  # of the cases that no seed changes: the i-th of every n
     checks: tuple[str, ...] = CHECKS
+    on_any_gpu: bool = False  # its CUDA backends are for the machines that have a device
 
     @cached_property
-    def _dialects(self) -> list[Dialect]:
-        return [Spec.parse(name).dialect for name in self.backends]
+    def dialects(self) -> dict[str, Dialect]:
+        return {name: Spec.parse(name).dialect for name in self.backends}
+
+    def dtypes_of(self, op: Op, check: str) -> tuple[str, ...]:
+        own = (dtype for dtype in self.dtypes if dtype in op.dtypes)
+        return tuple(dtype for dtype in own if check == "value" or is_inexact(dtype))
 
     def checks_of(self, op: Op) -> list[str]:
         """Those that it has the dtypes and the backends for."""
-        dtypes = set(self.dtypes) & set(op.dtypes)
         has_gradients = (
             op.is_differentiable
-            and any(map(is_inexact, dtypes))
-            and any(x.transforms and x.has(op) for x in self._dialects)
+            and self.dtypes_of(op, "gradient")
+            and any(x.transforms and x.has(op) for x in self.dialects.values())
         )
         return [check for check in self.checks if check == "value" or has_gradients]
 
@@ -53,7 +51,6 @@ def make_plan(
     ops: Sequence[Op],
     backends: Sequence[str],
     dtypes: Sequence[str],
-    corpus: Path,
     seed: int,
     seconds: float | None = None,
     cases: int | None = None,
@@ -66,7 +63,8 @@ def make_plan(
             raise BadInput(f"no dtype is called {dtype!r}. There are: {', '.join(DTYPES)}")
     if exhaustive:
         ops, dtypes = _exhaustible(ops, dtypes)
-    dialects = {spec.name: spec.dialect for spec in chosen(backends)}
+    on_any_gpu = not backends
+    dialects = {spec.name: spec.dialect for spec in chosen(backends or DEFAULTS)}
     backends, dtypes = list(dialects), tuple(dict.fromkeys(dtypes or DTYPES))
     subject = ops[0].name if len(ops) == 1 else "any of these ops"
     ops = [op for op in ops if set(dtypes) & set(op.dtypes)]
@@ -80,9 +78,7 @@ def make_plan(
     if not ops:
         raise BadInput(f"{' or '.join(backends)} does not have {subject}")
     checks = tuple(x for x in CHECKS if x in (checks or (["value"] if exhaustive else CHECKS)))
-    plan = Plan(
-        (), tuple(backends), dtypes, corpus, seed, seconds, cases, exhaustive, checks=checks
-    )
+    plan = Plan((), tuple(backends), dtypes, seed, seconds, cases, exhaustive, checks=checks)
     ops = [op for op in ops if plan.checks_of(op)]
     if not ops:
         raise BadInput(
@@ -97,7 +93,8 @@ def make_plan(
         if any(has(backend, op) for op in ops)
         and ("value" in checks or dialects[backend].transforms)
     )
-    return replace(plan, ops=tuple(op.name for op in ops), backends=needed, seconds=seconds)
+    names = tuple(op.name for op in ops)
+    return replace(plan, ops=names, backends=needed, seconds=seconds, on_any_gpu=on_any_gpu)
 
 
 def _exhaustible(ops: Sequence[Op], dtypes: Sequence[str]) -> tuple[list[Op], Sequence[str]]:
@@ -110,35 +107,14 @@ def _exhaustible(ops: Sequence[Op], dtypes: Sequence[str]) -> tuple[list[Op], Se
     return unary, dtypes or [dtype for dtype in EXHAUSTIBLE if float_format(dtype).is_half]
 
 
-class Clock:
-    def __init__(self, seconds: float | None) -> None:
-        self._seconds = seconds
-        self._start = time.monotonic()
-        self._stopped = 0.0
-        self.grace = max(seconds or 0, LEAST_GRACE_SECONDS)  # for shrinking, beyond the search
+def shard_of(plan: Plan, index: int, count: int) -> Plan:
+    """The part for one of several machines: some ops, or if those are too few, some cases.
 
-    @property
-    def searched(self) -> float:
-        return time.monotonic() - self._start - self._stopped
-
-    @property
-    def is_up(self) -> bool:
-        """Whether to stop searching."""
-        if self._seconds is None:
-            return False
-        return self.searched >= self._seconds or self.is_grace_over
-
-    @property
-    def is_grace_over(self) -> bool:
-        """Whether to stop starting on shrinks, too."""
-        if self._seconds is None:
-            return False
-        return time.monotonic() - self._start >= self._seconds + self.grace
-
-    @contextmanager
-    def stopped(self) -> Iterator[None]:
-        start = time.monotonic()
-        try:
-            yield
-        finally:
-            self._stopped += time.monotonic() - start
+    Each machine searches for the whole of the plan's time.
+    """
+    if plan.cases and plan.cases < count:
+        raise BadInput(f"--cases {plan.cases} cannot be split into {count} shards")
+    cases = plan.cases and len(range(index, plan.cases, count))
+    if len(plan.ops) >= count:
+        return replace(plan, ops=plan.ops[index::count], cases=cases)
+    return replace(plan, share=(index, count), cases=cases)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import NamedTuple
 
@@ -47,12 +47,12 @@ class Tally:
     def judged_anything(self) -> bool:
         return any(how in ("right", "faulty") for *_, how in self.calls)
 
-    def __add__(self, other: "Tally") -> "Tally":
-        names = [each.name for each in fields(self)]
-        return Tally(*(getattr(self, name) + getattr(other, name) for name in names))
-
-    def copy(self) -> "Tally":
-        return self + Tally()
+    def absorb(self, other: "Tally") -> None:
+        for name, ours in vars(self).items():
+            if isinstance(ours, Counter):
+                ours.update(getattr(other, name))
+            else:
+                setattr(self, name, ours + getattr(other, name))
 
     def judge(self, trial: Trial, calls: Sequence[Call]) -> list[Sighting]:
         sightings: list[Sighting] = []
@@ -60,13 +60,13 @@ class Tally:
         wider = [call.wider for call in calls if call.wider is not None]
         verdicts: list[Verdict] = []
         check = "gradient" if trial.case.derivatives else "value"
-        for _, suspect, outcome, _ in calls:
+        for suspect, outcome, _ in calls:
             how = "avoided" if outcome is None else "refused"
             if outcome is not None and not isinstance(outcome, Refused):
                 others = [*wider[:1], *(other for other in outcomes if other is not outcome)]
                 verdicts.append(verdict := trial.judge(suspect.api, outcome, others))
                 how = "faulty" if verdict.faults else "right"
-                self.excused += verdict.excused
+                self.excused.update(verdict.excused)
                 sightings += [Sighting(suspect, Failure(trial, fault)) for fault in verdict.faults]
             self.calls[trial.op.name, suspect.label, check, how] += 1
 

@@ -1,8 +1,10 @@
 """The commands that list ops and fuzz them."""
 
 import os
+import re
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -18,6 +20,10 @@ from difffuzz.cli.shared import (
     seed_or_new,
 )
 from difffuzz.model.errors import BadInput, CannotRun
+
+if TYPE_CHECKING:
+    from difffuzz.campaign.plan import Plan
+    from difffuzz.campaign.search.crew import Crew
 
 MOST_JOBS = 256
 
@@ -75,10 +81,13 @@ def ops(missing: bool, as_json: bool) -> None:
 @click.option(
     "--jobs",
     type=click.IntRange(1, MOST_JOBS),
-    default=1,
-    help="Search in N processes, each with its own workers.  [default: 1]",
+    envvar="DIFFFUZZ_JOBS",
+    help="Search in N processes, each with its own workers.  [default: one for each core]",
     metavar="N",
 )
+@click.option("--scheduler", metavar="ADDRESS", help="Or on the workers of this Dask scheduler.")
+@click.option("--shard", metavar="I/N", help="Run part I of N, as on one of N machines.")
+@click.option("--resume", is_flag=True, help="Go on with this run, if it was interrupted.")
 @corpus_option
 @click.option("--fail-on", type=click.Choice(["new", "any"]), help="Exit 1 on such a finding.")
 @json_option
@@ -93,7 +102,10 @@ def run(
     checks: tuple[str, ...],
     backends: tuple[str, ...],
     dtypes: tuple[str, ...],
-    jobs: int,
+    jobs: int | None,
+    scheduler: str | None,
+    shard: str | None,
+    resume: bool,
     folder: Path,
     fail_on: str | None,
     as_json: bool,
@@ -102,41 +114,58 @@ def run(
 
     --op, --family, --backend and --dtype may be repeated.
     """
-    if everything == bool(names or families):
+    is_last_run = resume and not (everything or names or families)
+    if everything == bool(names or families) and not is_last_run:
         raise BadInput("choose what to fuzz: --op NAME or --family NAME, or else --all")
     if seconds is not None and cases is not None:
         raise BadInput("give --seconds or --cases, not both")
     if exhaustive and cases is not None:
         raise BadInput("give --exhaustive or --cases, not both")
+    if is_last_run and any((seconds, cases, exhaustive, checks, backends, dtypes, shard)):
+        raise BadInput("give --resume alone, or with the whole command that was interrupted")
     require_finite(seconds)
+    part = _parsed_shard(shard or "1/1")
     _keep_hypothesis_out_of_this_folder()
 
-    from difffuzz.campaign.jobs import search_in_jobs
-    from difffuzz.campaign.plan import make_plan
+    from difffuzz.campaign.plan import make_plan, shard_of
+    from difffuzz.campaign.search.coordinator import search
+    from difffuzz.campaign.search.memory import Checkpoint, Memory
     from difffuzz.corpus.store import Corpus
     from difffuzz.ops import select
     from difffuzz.report.documents import run_document
-    from difffuzz.report.summary import summary_lines
-    from difffuzz.report.terminal import RunView, console
+    from difffuzz.report.summary import corpus_flag, summary_lines
+    from difffuzz.report.terminal import RunView, console, warn
 
-    seed = seed_or_new(seed)
-    chosen = select(["*"] if everything else names, families)
-    plan = make_plan(chosen, backends, dtypes, folder, seed, seconds, cases, exhaustive, checks)
-    Corpus(folder).create()
-    install_releases(plan.backends)
+    asked = None
+    if not is_last_run:
+        chosen = select(["*"] if everything else names, families)
+        how = (seed_or_new(seed), seconds, cases, exhaustive, checks)
+        asked = shard_of(make_plan(chosen, backends, dtypes, *how), *part)
+    start = Memory(folder).interrupted(asked) if resume else None
+    if not start or seed not in (None, start.plan.seed):
+        if not asked:
+            raise BadInput(f"{folder} has no interrupted run to resume")
+        if resume:
+            warn("this run was not interrupted, so it starts from the beginning")
+        start = Checkpoint(asked)
+    plan, corpus = start.plan, Corpus(folder)
+    corpus.create()
+    if not scheduler:
+        install_releases(plan.backends)
 
-    out, start, interrupted = console(quiet=as_json), time.monotonic(), False
-    with RunView(plan, out) as view:
+    out, began, interrupted = console(quiet=as_json), time.monotonic(), False
+    with RunView(plan, out) as view, _crew(plan, jobs, scheduler) as crew:
         try:
-            search_in_jobs(plan, jobs, view.on)
+            search(start, corpus, crew, view.on)
         except KeyboardInterrupt:
             interrupted = True
-    elapsed = time.monotonic() - start
+    elapsed = start.elapsed + time.monotonic() - began
     if as_json:
-        print_json(run_document(elapsed, seed, view.tally, view.found))
+        print_json(run_document(elapsed, view.searched, plan.seed, view.tally, view.found))
     else:
-        lines = summary_lines(plan, elapsed, view.tally, view.found)
-        out.print("\n".join(["Interrupted.\n", *lines] if interrupted else lines))
+        if interrupted:
+            out.print(f"Interrupted. To go on: difffuzz run --resume{corpus_flag(folder)}\n")
+        out.print("\n".join(summary_lines(plan, folder, elapsed, view.tally, view.found)))
 
     if interrupted:
         return Exit.INTERRUPTED
@@ -146,6 +175,24 @@ def run(
     is_news = any(each.is_new or each.is_regression for each in view.found)
     fails = (fail_on == "any" and view.found) or (fail_on == "new" and is_news)
     return Exit.FAULTS if fails else Exit.DONE
+
+
+def _parsed_shard(text: str) -> tuple[int, int]:
+    """Its place, counted from 0, and how many there are."""
+    parts = re.fullmatch(r"(\d{1,4})/(\d{1,4})", text, re.ASCII)
+    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
+        raise BadInput(f"--shard takes I/N with I from 1 to N, such as 1/4, and not {text[:40]!r}")
+    return int(parts[1]) - 1, int(parts[2])
+
+
+def _crew(plan: "Plan", jobs: int | None, scheduler: str | None) -> "Crew":
+    from difffuzz.campaign.search.cluster import Cluster
+    from difffuzz.campaign.search.local import jobs_available, local_crew
+
+    if scheduler is not None:
+        return Cluster(scheduler)
+    jobs = jobs or jobs_available()
+    return local_crew(min(jobs, len(plan.ops)) if plan.cases else jobs)
 
 
 def _keep_hypothesis_out_of_this_folder() -> None:

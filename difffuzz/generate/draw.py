@@ -1,6 +1,7 @@
 """Running Hypothesis as a source of examples."""
 
 import random
+from collections.abc import Callable
 from typing import TypeVar
 
 import hypothesis
@@ -26,22 +27,39 @@ def examples(strategy: st.SearchStrategy[T], count: int, seed: int) -> list[T]:
     return drawn[:count]
 
 
+def climb(
+    strategy: st.SearchStrategy[T], score: Callable[[T], float], count: int, seed: int
+) -> None:
+    """Score up to `count` examples. Hypothesis steers the later half toward a higher score."""
+    phases = [hypothesis.Phase.generate, hypothesis.Phase.target]
+    _feed(strategy, lambda example: hypothesis.target(score(example)), count, seed, phases)
+
+
 def _run(strategy: st.SearchStrategy[T], seed: int) -> list[T]:
     drawn: list[T] = []
+    _feed(strategy, drawn.append, RUN_LENGTH, seed, [hypothesis.Phase.generate])
+    return drawn
 
+
+def _feed(
+    strategy: st.SearchStrategy[T],
+    take: Callable[[T], object],
+    count: int,
+    seed: int,
+    phases: list[hypothesis.Phase],
+) -> None:
     @hypothesis.seed(seed)
     @hypothesis.settings(
-        max_examples=RUN_LENGTH,
+        max_examples=count,
         database=None,
         deadline=None,
         derandomize=False,
-        phases=[hypothesis.Phase.generate],
+        phases=phases,
         suppress_health_check=list(hypothesis.HealthCheck),
         verbosity=hypothesis.Verbosity.quiet,
     )
     @hypothesis.given(strategy)
-    def collect(example: T) -> None:
-        drawn.append(example)
+    def feed(example: T) -> None:
+        take(example)
 
-    collect()
-    return drawn
+    feed()

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -116,6 +117,7 @@ def _at_landmarks(dtype: str) -> Array:
     return cast([*sizes, *-sizes], dtype)
 
 
+@lru_cache(2048)  # most ops have the same arguments
 def _blend(argument: Argument, dtype: str, seed: int) -> Array:
     regions = regions_of(dtype, varied=True)
     domain = anywhere if kind(dtype) == "complex" else argument.domain

@@ -32,6 +32,21 @@ def choose(result: Array, others: Sequence[Array], most: int) -> list[int]:
     return [int(position) for position in dict.fromkeys(ordered)][:most]
 
 
+def ulps_apart(results: Sequence[Array]) -> Array:
+    """For each element, how many floats lie between the furthest of these results of one dtype.
+
+    It is a vast number where signs differ, or only some are NaN.
+    """
+    first, *others = results
+    unsigned = f"u{first.itemsize}"
+    low = high = first.view(unsigned)
+    is_agreed = first != first
+    for other in others:
+        low, high = np.minimum(low, other.view(unsigned)), np.maximum(high, other.view(unsigned))
+        is_agreed &= other != other
+    return np.asarray((high - low) * ~is_agreed)
+
+
 def _suspects(result: Array, other: Array, rng: np.random.Generator) -> list[int]:
     """Where they differ: a few from each pair of regions and each size of gap, widest first."""
     dtype = dtype_name(result.dtype)

@@ -160,10 +160,17 @@ class Trial:
         faults: dict[Key, Fault] = {}
         check: Check = "gradient" if self.case.derivatives else "value"
         hearing_at, stalls = self._subject.hearings(api, outcome), 0
+        is_value = not (self.case.derivatives or api.domain)
         most_stalls = MOST_STALLS_IN_A_DERIVATIVE if self.case.derivatives else MOST_STALLS
         deadline = time.monotonic() + MOST_SECONDS_EACH * max(self.most_refereed, MOST_REFEREED)
         for position, got in numbers:
-            hearing = hearing_at(at := self._at(position))
+            at = self._at(position)
+            if stalls >= most_stalls or (verdict.refereed and time.monotonic() > deadline):
+                break
+            if is_value and self.values.is_plainly_right(at, got, outcome.dtype):
+                verdict.refereed.add(position)
+                continue
+            hearing = hearing_at(at)
             try:
                 if (excuses := hearing.excuses(got, with_slack=False)) is None:
                     wrong = hearing.classify(got)
@@ -185,8 +192,6 @@ class Trial:
                 verdict.undecided.add(position)
                 stalls += isinstance(undecided, OutOfReach)
             verdict.refereed.add(position)
-            if stalls >= most_stalls or time.monotonic() > deadline:
-                break
         return list(faults.values())
 
     def _is_inherited(self, api: Api, outcome: Returned, at: Shape) -> bool:

@@ -8,16 +8,18 @@ from math import prod
 from typing import NoReturn
 
 from difffuzz.exact.number import OutOfReach, Undecided, Unspecified
+from difffuzz.exact.rounding import round_to
+from difffuzz.judge.allowance import FUNCTION_ULPS
 from difffuzz.judge.element import Element
 from difffuzz.judge.inputs import Inputs
 from difffuzz.judge.question import Question, accumulator_for
 from difffuzz.judge.referee import Hearing, ValueHearing
 from difffuzz.judge.result_dtype import due_dtype
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import Shape
+from difffuzz.model.dtypes import FULL_FLOATS, PyNumber, Shape, float_format
 from difffuzz.model.outcome import Returned
 from difffuzz.ops.api import Api
-from difffuzz.ops.op import MOST_LISTED, Op
+from difffuzz.ops.op import MOST_LISTED, Accuracy, Op
 from difffuzz.ops.options import options_for
 
 
@@ -31,6 +33,7 @@ class Values:
         self._formula = partial(op.formula, **options_for(op.formula, case.options))
         self._scale = op.scale and partial(op.scale, **options_for(op.scale, case.options))
         self._elements: dict[Shape, Element] = {}
+        self._rounded: dict[tuple[Shape, str], PyNumber | None] = {}
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -50,6 +53,21 @@ class Values:
         if at not in self._elements:
             self._elements[at] = self._element(at)
         return self._elements[at]
+
+    def is_plainly_right(self, at: Shape, got: PyNumber, dtype: str) -> bool:
+        """Most values are, and need no hearing. Zeros get one, for their signs."""
+        if (at, dtype) not in self._rounded:
+            try:
+                self._rounded[at, dtype] = round_to(self.element(at).truth, dtype)
+            except Undecided:
+                self._rounded[at, dtype] = None
+        want = self._rounded[at, dtype]
+        if got == want:
+            return bool(got or self.case.sparse_operands or isinstance(got, int))
+        is_function = self.accuracy is Accuracy.FUNCTION and dtype in FULL_FLOATS
+        if not (is_function and want and cmath.isfinite(want)):
+            return False
+        return abs(got - want) <= abs(want) * float_format(dtype).eps * FUNCTION_ULPS / 4
 
     def due(self, api: Api, outcome: Returned) -> str | None:
         return due_dtype(self.op, api, self.case, outcome.promoted) or outcome.eager_dtype

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -68,7 +67,7 @@ def as_complex(dtype: str) -> str:
 
 @cache
 def numpy_dtype(dtype: str) -> np.dtype[Any]:
-    return np.dtype(ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)
+    return np.dtype(_ml_dtypes().bfloat16 if dtype == "bfloat16" else dtype)
 
 
 @cache
@@ -79,7 +78,7 @@ def dtype_name(dtype: np.dtype[Any]) -> str:
 
 @cache
 def float_format(dtype: str) -> FloatFormat:
-    info = ml_dtypes.finfo(numpy_dtype(component(dtype)))
+    info = (_ml_dtypes() if dtype == "bfloat16" else np).finfo(numpy_dtype(component(dtype)))
     return FloatFormat(
         digits=info.nmant + 1,
         eps=float(info.eps),
@@ -108,3 +107,9 @@ def repeated(values: Array, shape: Shape) -> Array:
     """As `np.resize`, which takes a second over a million copies."""
     size = math.prod(shape)
     return np.tile(values.ravel(), -(-size // max(values.size, 1)))[:size].reshape(shape)
+
+
+def _ml_dtypes() -> Any:
+    import ml_dtypes  # here, as it takes most of a second to import
+
+    return ml_dtypes

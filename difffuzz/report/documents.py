@@ -17,9 +17,12 @@ from difffuzz.model.verdict import Fault
 Document = dict[str, Any]
 
 
-def run_document(seconds: float, seed: int, tally: Tally, found: Iterable[Found]) -> Document:
+def run_document(
+    seconds: float, searched: float, seed: int, tally: Tally, found: Iterable[Found]
+) -> Document:
     return {
         "seconds": round(seconds, 2),
+        "searched": round(searched, 2),
         "seed": seed,
         "cases": tally.cases,
         "values": tally.values,

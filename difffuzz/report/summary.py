@@ -16,7 +16,7 @@ _COLUMNS = ["right", "faulty", "refused", "avoided"]
 
 
 def summary_lines(
-    plan: Plan, seconds: float, tally: Tally, found: Sequence[Found]
+    plan: Plan, folder: Path, seconds: float, tally: Tally, found: Sequence[Found]
 ) -> Iterator[str]:
     if tally.calls:
         yield from _table(tally)
@@ -47,13 +47,13 @@ def summary_lines(
             what = f"{finding.fault.key.api}: the same as {finding.same_as}"
         yield f"  {finding.fault.severity:<9} {finding.id}  {plain(what)}"
     if saved := [each for each in found if each.path]:
-        option = corpus_option(plan.corpus)
+        option = corpus_flag(folder)
         yield ""
         yield f"Next: difffuzz snippet {saved[0].finding.id}{option}"
         yield f"      difffuzz replay{option}"
 
 
-def corpus_option(folder: Path) -> str:
+def corpus_flag(folder: Path) -> str:
     return "" if folder == Path("corpus") else f" --corpus {shlex.quote(plain(folder))}"
 
 

@@ -38,7 +38,7 @@ class RunView:
     """Shows a search's events, and keeps what the summary needs."""
 
     def __init__(self, plan: Plan, out: Console) -> None:
-        self.tally = Tally()
+        self.tally, self.searched = Tally(), 0.0
         self._found: list[Found] = []
         self._plan, self._out = plan, out
         status = Column(no_wrap=True, overflow="ellipsis", ratio=1)
@@ -79,18 +79,23 @@ class RunView:
 
     def on(self, event: Event) -> None:
         match event:
-            case Started(environments):
+            case Started(environments, searched):
                 plan = self._plan
                 ops = ", ".join(plan.ops) if len(plan.ops) <= 3 else f"{len(plan.ops)} ops"
                 budget = f"{plan.seconds:g} s" if plan.seconds else count(plan.cases or 0, "case")
                 budget = f"every {' and '.join(plan.dtypes)}" if plan.exhaustive else budget
                 versions = plain(", ".join(map(_in_use, environments)))
-                self._out.print(f"Fuzzing {ops} for {budget}, seed {plan.seed}, on {versions}\n")
-            case Progress(done, doing, tally):
-                self.tally = tally
+                resumed = f"; resuming after {searched:.0f} s" if searched else ""
+                self._out.print(
+                    f"Fuzzing {ops} for {budget}, seed {plan.seed}, on {versions}{resumed}\n"
+                )
+            case Progress(done, doing, tally, searched):
+                self.tally, self.searched = tally, searched
                 counts = f"{count(tally.cases, 'case')}, {count(len(self._found), 'fault')}"
                 status = f"{counts}; {short_name(doing)}"
                 self._bar.update(self._task, completed=min(done, 0.999), description=status)
+            case Found(is_repeat=True):
+                self._found.append(event)
             case Found(finding, is_new, path, is_regression):
                 self._found.append(event)
                 label = "new" if is_new else "known"

@@ -42,7 +42,6 @@ class Compiles(NamedTuple):
     most_seconds: float  # after which a compile counts as a hang
     refills: int  # further contents for each shape: about a tenth of the time that a compile takes
     patience: int = 1  # how many times as long a shrink may take
-    is_kept_on_disk: bool = False
 
 
 class Gpu(NamedTuple):
@@ -88,7 +87,8 @@ class Dialect(ABC):
     transforms: ClassVar[str | None] = None  # where its `vjp` and `jvp` live, if it has them
     has_tape: ClassVar[bool] = False  # reverse mode is `torch.autograd.grad`
     conjugates_gradients: ClassVar[bool] = False  # its complex ones are the conjugates of torch's
-    # Imports that the transforms make on first use, and that take so long as to look like a hang.
+    # Imports that these make on first use, and that take so long as to look like a hang.
+    tape_needs: ClassVar[tuple[str, ...]] = ()
     transforms_need: ClassVar[tuple[str, ...]] = ()
 
     @property

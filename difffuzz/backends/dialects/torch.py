@@ -38,6 +38,7 @@ class TorchDialect(Dialect):
     meanings_since = MappingProxyType({"torch.angle": "1.8", "torch.floor_divide": "1.13"})
     transforms = "torch.func"
     has_tape = True
+    tape_needs = ("torch.fx.experimental.symbolic_shapes",)
     transforms_need = ("torch._dynamo", "torch._decomp.decompositions_for_jvp")
 
     def without_vectors(self, vectors: str) -> Mapping[str, str]:
@@ -122,7 +123,7 @@ class TorchCompile(TorchDialect):
     eager = TorchDialect()
     layouts = ()
     has_tape = False  # the transforms can be compiled along with the call
-    compiles = Compiles(most_seconds=120, refills=100, patience=5, is_kept_on_disk=True)
+    compiles = Compiles(most_seconds=120, refills=100, patience=5)
     compiler_errors = ("InductorError", "BackendCompilerFailed")
     environment = MappingProxyType({"TORCHINDUCTOR_COMPILE_THREADS": "1"})
     # The first compile takes ten times as long as the others, and needs a C++ compiler.

@@ -12,10 +12,10 @@ from pathlib import Path
 from difffuzz.backends.pool import Pool
 from difffuzz.campaign.confirm import Confirmer
 from difffuzz.campaign.events import Event, Found, Trouble, Widened
-from difffuzz.campaign.investigate import Investigator, Recurrence
-from difffuzz.campaign.ledger import Ledger
+from difffuzz.campaign.investigate import Inherited, Investigator, Unconfirmed
+from difffuzz.campaign.registrar import Registrar
+from difffuzz.campaign.search.supply import MOST_COST
 from difffuzz.campaign.shrinking.candidates import Failure
-from difffuzz.campaign.supply import MOST_COST
 from difffuzz.campaign.suspect import CHANCES, Suspect, is_same_symptom
 from difffuzz.campaign.tally import Sighting
 from difffuzz.corpus.store import Corpus
@@ -24,7 +24,6 @@ from difffuzz.judge.trial import MOST_REFEREED, Trial
 from difffuzz.model.derivative import Derivative
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.errors import CannotRun, InvalidCase
-from difffuzz.model.finding import Finding
 from difffuzz.model.outcome import Outcome, Refused, Result, Returned
 from difffuzz.model.verdict import SEVERITIES, Fault, Key, Verdict
 from difffuzz.ops.left_out import reason_left_out
@@ -200,32 +199,24 @@ class _Judge:
         return Suspect(self._pool.get(call.backend), binding.api)
 
     def _look_into(self, call: Call, suspect: Suspect, seen: Failure) -> None:
-        backend, ledger = suspect.backend, self._ledger
-        suspect, failure = Sighting(suspect, seen).attributed(self._pool.plain(backend))
-        if ledger.is_dismissed(failure):
+        backend, ledger = suspect.backend, self._registrar.ledger(seen.case.op)
+        sighting = Sighting(suspect, seen).attributed(self._pool.plain(backend))
+        investigator = Investigator(ledger, Confirmer(self._pool, [backend], DTYPES))
+        result = investigator.investigate(*sighting)
+        self._registrar.record(ledger.notes)
+        if isinstance(result, Unconfirmed):
+            self._audit.unjudged[call.path, "it looked wrong, but that was not confirmed"] += 1
+        if isinstance(result, Unconfirmed | Inherited):
             return
-        if cause := ledger.cause_of(failure):
-            result: object = Recurrence(cause)
-        else:
-            investigator = Investigator(ledger, Confirmer(self._pool, [backend], DTYPES))
-            result = investigator.investigate(suspect, failure)
-        match result:
-            case Recurrence(key, dtype, extent):
-                ledger.recur(key, backend.environment, dtype, extent)
-            case Finding(key=key):
-                ledger.add(result)
-            case _:
-                self._audit.unjudged[call.path, "it looked wrong, but that was not confirmed"] += 1
-                return
-        place, calls = place_text(call.file, call.line), self._audit.wrong_calls[key]
+        place, calls = place_text(call.file, call.line), self._audit.wrong_calls[result.key]
         if all(each.place != place for each in calls):
             calls.append(WrongCall(place, seen.fault.got, seen.fault.want))
 
     @cached_property
-    def _ledger(self) -> Ledger:
+    def _registrar(self) -> Registrar:
         """Not before there is something to save, so that a clean program leaves no folder."""
         self._corpus.create()
-        return Ledger(self._corpus, self._on)
+        return Registrar(self._corpus, self._on)
 
     def _on(self, event: Event) -> None:
         found = self._audit.found

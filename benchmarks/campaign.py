@@ -1,0 +1,73 @@
+"""A blind run of the whole catalogue: when is each reported fault found, and in how much memory?
+
+python benchmarks/campaign.py FOLDER [--seconds 1800] [--jobs 2] [--seed 1]
+
+The corpus, the output and JAX's compiled code all go into FOLDER, which has to be new.
+"""
+
+import argparse
+import os
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from recall import shows
+from reported_bugs import BUGS
+
+from difffuzz.corpus import codec
+
+SAMPLE_SECONDS = 5
+ROWS = 12
+
+
+def memory(root: psutil.Process) -> tuple[int, int]:
+    """Of all its processes: with shared pages counted once (PSS), and once in each (RSS)."""
+    shared = resident = 0
+    for process in [root, *root.children(recursive=True)]:
+        with suppress(psutil.Error):
+            info = process.memory_full_info()
+            shared, resident = shared + info.pss, resident + info.rss
+    return shared, resident
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seconds", type=float, default=1800)
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=1)
+    arguments = parser.parse_args()
+    folder, corpus = arguments.folder.resolve(), arguments.folder / "corpus"
+    folder.mkdir()
+    flags = [f"--{name}={getattr(arguments, name)}" for name in ("seconds", "jobs", "seed")]
+    command = [sys.executable, "-m", "difffuzz", "run", "--all", *flags, f"--corpus={corpus}"]
+    cold = {**os.environ, "XDG_CACHE_HOME": str(folder / "cache")}
+
+    found: dict[str, float] = {}
+    stamps: dict[Path, float] = {}
+    start, peak, row, is_running = time.monotonic(), (0, 0), 1, True
+    print("seconds  entries  bugs  peak PSS, GB  peak RSS, GB")
+    with (folder / "output.txt").open("w") as output:
+        run = psutil.Popen(command, stdout=output, env=cold)
+        while is_running:
+            time.sleep(SAMPLE_SECONDS)
+            now, is_running = time.monotonic() - start, run.poll() is None
+            with suppress(psutil.Error):
+                peak = tuple(map(max, peak, memory(run)))
+            for path in corpus.glob("*.json"):
+                if not path.name.startswith(".") and stamps.get(path) != path.stat().st_mtime:
+                    stamps[path], finding = path.stat().st_mtime, codec.decode(path.read_bytes())
+                    found = {bug.name: now for bug in BUGS if shows(finding, bug)} | found
+            if now >= row * arguments.seconds / ROWS or not is_running:
+                sizes = "".join(f"{each / 1e9:14.2f}" for each in peak)
+                print(f"{now:7.0f} {len(stamps):8} {len(found):5}{sizes}", flush=True)
+                peak, row = (0, 0), row + 1
+    for bug in sorted(BUGS, key=lambda each: found.get(each.name, float("inf"))):
+        print(f"{bug.name:<32}", f"{found[bug.name]:5.0f} s" if bug.name in found else " missed")
+    print(f"{len(found)} of {len(BUGS)} found; the run exited with {run.returncode}")
+
+
+if __name__ == "__main__":
+    main()

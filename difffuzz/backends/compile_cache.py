@@ -1,0 +1,25 @@
+"""Where JAX keeps compiled code between processes and runs. torch has a cache of its own."""
+
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+MOST_BYTES = 2**29
+_BLOCK = 4096
+
+
+@cache
+def compile_cache() -> Path:
+    """It is pruned once in each process. JAX's own limit lists the folder at every write."""
+    folder = user_cache_path("difffuzz") / "compiled"
+    with suppress(OSError):  # another process may be pruning too
+        files = [x for build in folder.iterdir() for x in os.scandir(build)]
+        total = 0
+        for file in sorted(files, key=lambda each: -each.stat().st_mtime):
+            total += -(-file.stat().st_size // _BLOCK) * _BLOCK
+            if total > MOST_BYTES:
+                Path(file).unlink()
+    return folder

@@ -1,0 +1,74 @@
+"""Saving what a ledger has noted, and announcing it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import reduce
+
+from difffuzz.campaign.events import Emit, Found, Trouble, Widened
+from difffuzz.campaign.history import is_back
+from difffuzz.campaign.ledger import Ledger, Muting, Note, Recurred
+from difffuzz.corpus.store import Corpus
+from difffuzz.model.errors import BadInput
+from difffuzz.model.finding import Environment, Finding
+from difffuzz.model.verdict import Key
+
+
+class Registrar:
+    def __init__(self, corpus: Corpus, emit: Emit) -> None:
+        self._corpus, self._emit = corpus, emit
+        self._entries: defaultdict[str, dict[Key, Finding]] = defaultdict(dict)  # by op
+        self._firsts: dict[Key, str] = {}
+        self.mutings: defaultdict[str, Muting] = defaultdict(Muting)  # by op
+        self.reported: dict[Key, bool] = {}  # whether it was new
+        for entry in corpus.load(lambda problem: emit(Trouble(str(problem)))):
+            self._entries[entry.key.op][entry.key] = entry
+            self._firsts[_without_api(entry.key)] = entry.same_as or entry.id
+
+    def ledger(self, op: str) -> Ledger:
+        return Ledger(self._entries[op].values(), self.mutings[op])
+
+    def record(self, notes: Iterable[Note]) -> int:
+        """Returns how many faults are reported for the first time in this run."""
+        before = len(self.reported)
+        for note in notes:
+            if isinstance(note, Finding):
+                self._add(note)
+            elif not isinstance(note, Recurred) or note.dtype or note.key not in self.reported:
+                entry = note.applied_to(self._entries[note.key.op][note.key])
+                self._save(entry, note.applied_to, note.where)
+        return len(self.reported) - before
+
+    def report_again(self, key: Key, is_new: bool) -> None:
+        """A finding of the run that this one resumes."""
+        if entry := self._entries[key.op].get(key):
+            self.reported[key] = is_new
+            self._emit(Found(entry, is_new, self._corpus.path(entry.id), is_repeat=True))
+
+    def _add(self, finding: Finding) -> None:
+        # Where two APIs of one op fail alike on the same class of input, one calls the other.
+        first = self._firsts.setdefault(_without_api(finding.key), finding.id)
+        finding = finding if first == finding.id else replace(finding, same_as=first)
+        self._save(finding, lambda entry: reduce(Finding.also_seen, finding.seen, entry))
+
+    def _save(
+        self,
+        finding: Finding,
+        merge: Callable[[Finding], Finding],
+        where: Environment | None = None,
+    ) -> None:
+        was_reported = finding.key in self.reported
+        try:
+            finding, is_new = self._corpus.save(finding, merge)
+            found = Found(finding, is_new, self._corpus.path(finding.id), is_back(finding, where))
+        except BadInput as problem:
+            found = Found(finding, is_new=True, path=None)
+            if not was_reported:
+                self._emit(Trouble(f"{finding.id} is not saved: {problem}"))
+        self._entries[finding.key.op][finding.key] = finding
+        self.reported.setdefault(finding.key, found.is_new)
+        self._emit(Widened(finding) if was_reported else found)
+
+
+def _without_api(key: Key) -> Key:
+    return replace(key, api="")

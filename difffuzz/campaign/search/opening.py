@@ -1,0 +1,83 @@
+"""The cases that no seed changes, with which a search of an elementwise op opens."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from difffuzz.campaign.plan import Plan
+from difffuzz.generate import derivatives, sweeps
+from difffuzz.judge.trial import MOST_REFEREED, Trial
+from difffuzz.judge.values import Values
+from difffuzz.model.case import Case, Dense
+from difffuzz.model.derivative import MODES
+from difffuzz.model.dtypes import float_format, numpy_dtype
+from difffuzz.ops.gathers import MOST_GATHERED
+from difffuzz.ops.op import Op
+
+HALF_PORTION = 4096  # values of a half type in one case, all of which are refereed
+
+_Call = tuple[Case, Case]  # without its derivatives, and with them
+
+
+def opening(op: Op, check: str, plan: Plan, done: int) -> Iterator[Trial]:
+    """The plan's share of them, but for the first `done`."""
+    dtypes, (index, count) = plan.dtypes_of(op, check), plan.share
+    if plan.exhaustive:
+        for place in range(index + done * count, portions(op, check, plan), count):
+            yield _portion(op, check, dtypes, place)
+        return
+    values: dict[Case, Values] = {}  # so that all derivatives of a call share the referee's work
+    for call, case in _calls(op, check, dtypes)[index::count][done:]:
+        trial = Trial(op, case, sweeps.OPENING_LENGTH, values.get(call))
+        values[call] = trial.values
+        yield trial
+
+
+def portions(op: Op, check: str, plan: Plan) -> int:
+    """How many cases an exhaustive run has, over all shares."""
+    each = len(MODES) if check == "gradient" else 1
+    return each * sum(_portions(dtype)[1] for dtype in plan.dtypes_of(op, check))
+
+
+@lru_cache(4)
+def _calls(op: Op, check: str, dtypes: Sequence[str]) -> list[_Call]:
+    drawn = sweeps.opening(op.elementwise, dtypes) if op.elementwise else ()
+    cases = (Case(op.name, tuple(operands), options) for operands, options in drawn)
+    valid = [case for case in cases if op.result_shape(case) is not None]
+    return _with_derivatives(valid) if check == "gradient" else [(case, case) for case in valid]
+
+
+def _with_derivatives(calls: Sequence[Case]) -> list[_Call]:
+    stages: tuple[list[_Call], ...] = ([], [], [], [])
+    seen: Counter[str] = Counter()
+    for turn, call in enumerate(calls):
+        seen[call.dtype] += 1
+        # Each dtype gets an early look: at its special values, and at one blend.
+        is_early, is_first_dtype = seen[call.dtype] <= 2, len(seen) == 1
+        for case in derivatives.in_rotation(call, turn):
+            if is_early and is_first_dtype:
+                stages[case.order - 1].append((call, case))
+            else:
+                stages[2 if is_early and case.order == 1 else 3].append((call, case))
+    return [each for stage in stages for each in stage]
+
+
+def _portion(op: Op, check: str, dtypes: Sequence[str], place: int) -> Trial:
+    turn, mode = divmod(place, len(MODES) if check == "gradient" else 1)
+    part = turn
+    for dtype in dtypes:
+        length, count = _portions(dtype)
+        if part < count:
+            break
+        part -= count
+    # An odd stride visits each part once, and spreads a run that is cut short.
+    values = sweeps.every_value(dtype, length, part * 2531 % count)
+    case = Case(op.name, (Dense(values),), op.elementwise.first_orders if op.elementwise else {})
+    case = list(derivatives.first_order(case, turn))[mode] if check == "gradient" else case
+    return Trial(op, case, length if float_format(dtype).is_half else MOST_REFEREED)
+
+
+def _portions(dtype: str) -> tuple[int, int]:
+    """The length of each, and their number."""
+    length = HALF_PORTION if float_format(dtype).is_half else MOST_GATHERED
+    return length, 256 ** numpy_dtype(dtype).itemsize // length
