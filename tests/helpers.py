@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,6 +32,7 @@ EVERYTHING = Scope(DTYPES, LAYOUTS, is_small=True)
 # A GPU would join every default run. So it is hidden, until a test of it asks.
 GPUS = os.environ.get("CUDA_VISIBLE_DEVICES", "0") if has_gpu() else None
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
+os.environ["DIFFFUZZ_JOBS"] = "1"  # the tests themselves run side by side
 
 # The dense ops that are neither elementwise nor, as softmax is, a function of one short axis.
 ARRAY_OPS = [op for op in CATALOGUE.values() if not op.is_sparse and op.name not in REFERENCES]
@@ -187,3 +189,11 @@ def document(*arguments, **how):
 def python_of(release):
     (path,) = (each["path"] for each in document("envs") if each["name"] == release)
     return Path(path, "bin", "python")
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 120
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return result

@@ -24,6 +24,11 @@ from helpers import BROADCAST_BUG, CORPUS, difffuzz
         ("run --op pow --exhaustive", "ops of one operand, and pow is not one"),
         ("run --op sin --exhaustive --dtype float64", "not float64"),
         ("run --op sin --exhaustive --cases 3", "not both"),
+        ("run --op add --shard 0/2", "with I from 1 to N"),
+        ("run --op add --shard 3/4 --cases 2", "cannot be split into 4 shards"),
+        ("run --resume", "no interrupted run"),
+        ("run --resume --seconds 5", "alone, or with the whole command"),
+        ("list", "no corpus folder"),
         ("explain sin 1 --dtpye float32", "no option '--dtpye'"),
         ("run --op sparse_softmax --backend jax", "jax does not have sparse_softmax"),
         ("run --op add --corpus file", "is a file"),
@@ -98,3 +103,10 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     assert not imported & {"numpy", "hypothesis", "rich", "pandas", "flint", "torch", "jax"}
+
+
+def test_list_has_every_entry_worst_first():
+    entries = json.loads(difffuzz("list", "--json", "--corpus", CORPUS).stdout)
+    assert {each["id"] for each in entries} == {path.stem for path in CORPUS.glob("*.json")}
+    assert (entries[0]["severity"], entries[-1]["status"]) == ("crash", "fixed")
+    assert f"wrong     {BROADCAST_BUG}" in difffuzz("list", "--corpus", CORPUS).stdout

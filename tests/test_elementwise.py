@@ -20,9 +20,10 @@ from references import REFERENCES, reference
 
 from difffuzz.backends.backend import Backend
 from difffuzz.backends.dialects import DIALECTS
-from difffuzz.campaign.events import Found, Progress
+from difffuzz.campaign.ledger import Ledger
 from difffuzz.campaign.plan import Plan
-from difffuzz.campaign.search import search_with
+from difffuzz.campaign.search.runner import take_turn
+from difffuzz.campaign.search.turn import Turn
 from difffuzz.judge.trial import Trial
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES, kind
@@ -128,18 +129,15 @@ class CorrectlyRounded(Backend):
 
 
 @each_op
-def test_a_correctly_rounded_backend_gets_no_finding(op, tmp_path):
-    events, backend = [], CorrectlyRounded()
-    pool = SimpleNamespace(ready=lambda _: [backend], plain=lambda _: None)
-    search_with(
-        pool,
-        Plan((op.name,), ("torch",), DTYPES, tmp_path, 0, cases=3, checks=("value",)),
-        events.append,
-    )
-    tally = [event for event in events if isinstance(event, Progress)][-1].tally
+def test_a_correctly_rounded_backend_gets_no_finding(op):
+    pool = SimpleNamespace(get=lambda _: CorrectlyRounded(), plain=lambda _: None)
+    plan = Plan((op.name,), ("torch",), DTYPES, 0)
+    turn = Turn(plan, op.name, "value", ("torch",), Ledger([]), "0", 1, cases=3, opened=0)
+    report = take_turn(turn, pool)
+    tally = report.tally
     assert tally.refereed > 0
     assert {how for *_, how in tally.calls} <= {"right", "refused"}
-    assert not any(isinstance(event, Found) for event in events)
+    assert not report.leads
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,10 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, environment
+from helpers import COMMAND, environment, eventually
 
 from difffuzz.corpus.store import Corpus
 
@@ -23,13 +22,6 @@ def processes_in(folder):
         with contextlib.suppress(OSError):
             found += [link.parent.name] if link.readlink() == folder else []
     return found
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @contextlib.contextmanager

@@ -4,10 +4,10 @@ import json
 import re
 
 import pytest
-from difffuzz.campaign.supply import Supply
 from helpers import difffuzz, fails_by_assertion, findings_of, run_script
 
 from difffuzz.campaign.plan import make_plan
+from difffuzz.campaign.search.opening import opening, portions
 from difffuzz.corpus.store import Corpus
 from difffuzz.ops import CATALOGUE
 from difffuzz.report.snippet import python_snippet
@@ -87,9 +87,10 @@ def test_exhaustive_finds_the_one_wrong_float16(tmp_path):
 
 def test_exhaustive_float32_is_screened_by_a_wider_run(tmp_path):
     """The first portion has the subnormals that hold the fault."""
-    plan = make_plan([CATALOGUE["neg"]], ["numpy"], ["float32"], tmp_path, 0, exhaustive=True)
-    parts = Supply(CATALOGUE["neg"], "value", plan, [], 0)
-    assert parts.portions * next(parts.fixed).case.elements == 2**32
+    neg = CATALOGUE["neg"]
+    plan = make_plan([neg], ["numpy"], ["float32"], 0, exhaustive=True)
+    first = next(opening(neg, "value", plan, 0))
+    assert portions(neg, "value", plan) * first.case.elements == 2**32
     flags = "--op neg --backend numpy --exhaustive --dtype float32 --seconds 0.5"
     (finding,) = findings_of(tmp_path, flags, "narrow_band")
     assert finding["got"] == 1

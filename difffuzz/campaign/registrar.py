@@ -10,23 +10,24 @@ from difffuzz.campaign.history import is_back
 from difffuzz.campaign.ledger import Ledger, Muting, Note, Recurred
 from difffuzz.corpus.store import Corpus
 from difffuzz.model.errors import BadInput
-from difffuzz.model.finding import Environment, Finding
+from difffuzz.model.finding import Environment, Finding, Heading
 from difffuzz.model.verdict import Key
 
 
 class Registrar:
     def __init__(self, corpus: Corpus, emit: Emit) -> None:
         self._corpus, self._emit = corpus, emit
-        self._entries: defaultdict[str, dict[Key, Finding]] = defaultdict(dict)  # by op
+        self._headings: defaultdict[str, list[Heading]] = defaultdict(list)  # by op
+        self._loaded: dict[str, dict[Key, Finding]] = {}  # by op
         self._firsts: dict[Key, str] = {}
         self.mutings: defaultdict[str, Muting] = defaultdict(Muting)  # by op
         self.reported: dict[Key, bool] = {}  # whether it was new
-        for entry in corpus.load(lambda problem: emit(Trouble(str(problem)))):
-            self._entries[entry.key.op][entry.key] = entry
-            self._firsts[_without_api(entry.key)] = entry.same_as or entry.id
+        for heading in corpus.headings(self._on_damaged):
+            self._headings[heading.key.op].append(heading)
+            self._firsts[_without_api(heading.key)] = heading.same_as or heading.id
 
     def ledger(self, op: str) -> Ledger:
-        return Ledger(self._entries[op].values(), self.mutings[op])
+        return Ledger(self._entries(op).values(), self.mutings[op])
 
     def record(self, notes: Iterable[Note]) -> int:
         """Returns how many faults are reported for the first time in this run."""
@@ -35,15 +36,24 @@ class Registrar:
             if isinstance(note, Finding):
                 self._add(note)
             elif not isinstance(note, Recurred) or note.dtype or note.key not in self.reported:
-                entry = note.applied_to(self._entries[note.key.op][note.key])
+                entry = note.applied_to(self._entries(note.key.op)[note.key])
                 self._save(entry, note.applied_to, note.where)
         return len(self.reported) - before
 
     def report_again(self, key: Key, is_new: bool) -> None:
         """A finding of the run that this one resumes."""
-        if entry := self._entries[key.op].get(key):
+        if entry := self._entries(key.op).get(key):
             self.reported[key] = is_new
             self._emit(Found(entry, is_new, self._corpus.path(entry.id), is_repeat=True))
+
+    def _entries(self, op: str) -> dict[Key, Finding]:
+        if op not in self._loaded:
+            entries = self._corpus.load_these(self._headings[op], self._on_damaged)
+            self._loaded[op] = {entry.key: entry for entry in entries}
+        return self._loaded[op]
+
+    def _on_damaged(self, problem: BadInput) -> None:
+        self._emit(Trouble(str(problem)))
 
     def _add(self, finding: Finding) -> None:
         # Where two APIs of one op fail alike on the same class of input, one calls the other.
@@ -65,7 +75,7 @@ class Registrar:
             found = Found(finding, is_new=True, path=None)
             if not was_reported:
                 self._emit(Trouble(f"{finding.id} is not saved: {problem}"))
-        self._entries[finding.key.op][finding.key] = finding
+        self._entries(finding.key.op)[finding.key] = finding
         self.reported.setdefault(finding.key, found.is_new)
         self._emit(Widened(finding) if was_reported else found)
 

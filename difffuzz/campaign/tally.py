@@ -39,6 +39,7 @@ class Tally:
     inherited: int = 0  # derivatives that are off where a lower order is already wrong
     # By op, API with its backend, check, and one of "right", "faulty", "refused" or "avoided".
     calls: Counter[tuple[str, str, str, str]] = field(default_factory=Counter)
+    tried: Counter[tuple[str, ...]] = field(default_factory=Counter)  # by `Subject`, then the same
     excused: Counter[str] = field(default_factory=Counter)  # values, by convention
     unconfirmed: Counter[str] = field(default_factory=Counter)  # faults seen only once, by API
     unexamined: Counter[str] = field(default_factory=Counter)  # seen when the time was up, by API
@@ -69,6 +70,9 @@ class Tally:
                 self.excused.update(verdict.excused)
                 sightings += [Sighting(suspect, Failure(trial, fault)) for fault in verdict.faults]
             self.calls[trial.op.name, suspect.label, check, how] += 1
+            library = suspect.api.library
+            release = suspect.backend.environment.versions.get(library, "")
+            self.tried[trial.op.name, library, release, check, how] += 1
 
         refereed = set().union(*(verdict.refereed for verdict in verdicts))
         unspecified = set().union(*(verdict.unspecified for verdict in verdicts)) - refereed

@@ -7,7 +7,7 @@ from typing import NoReturn
 import click
 
 from difffuzz import __version__
-from difffuzz.cli.entries import bisect, replay, show, snippet
+from difffuzz.cli.entries import bisect, list_entries, replay, show, snippet
 from difffuzz.cli.explain import explain
 from difffuzz.cli.search import ops, run
 from difffuzz.cli.setup import doctor, envs
@@ -18,7 +18,20 @@ from difffuzz.report.text import plain
 
 
 @click.group(
-    commands=[ops, run, explain, show, snippet, replay, bisect, check, audit, doctor, envs],
+    commands=[
+        ops,
+        run,
+        explain,
+        list_entries,
+        show,
+        snippet,
+        replay,
+        bisect,
+        check,
+        audit,
+        doctor,
+        envs,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="difffuzz")

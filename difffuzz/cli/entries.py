@@ -17,6 +17,26 @@ from difffuzz.model.errors import BadInput, CannotRun
 MOST_VERSIONS = 64
 
 
+@click.command("list")
+@corpus_option
+@json_option
+def list_entries(folder: Path, as_json: bool) -> Exit:
+    """List the findings, worst first."""
+    from difffuzz.corpus.store import Corpus
+    from difffuzz.report.list_view import list_document, list_lines
+    from difffuzz.report.terminal import warn
+
+    problems: list[BadInput] = []
+    headings = Corpus(folder).headings(problems.append)
+    for problem in problems:
+        warn(problem)
+    if as_json:
+        print_json(list_document(headings))
+    else:
+        click.echo("\n".join(list_lines(headings)))
+    return Exit.BAD_INPUT if problems else Exit.DONE
+
+
 @click.command()
 @click.argument("id")
 @corpus_option

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
@@ -15,7 +16,7 @@ from difffuzz.judge.trial import Trial
 from difffuzz.model import numerals
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES, Shape
-from difffuzz.model.finding import Finding
+from difffuzz.model.finding import Finding, Heading
 from difffuzz.model.outcome import CRASHES
 from difffuzz.model.sparse import LAYOUTS
 from difffuzz.model.verdict import Fault, Key
@@ -47,18 +48,16 @@ def encode(finding: Finding) -> bytes:
     return f"{_pretty(msgspec.to_builtins(entry) | dict(finding.extra))}\n".encode()
 
 
+def heading(data: bytes) -> Heading:
+    """As `decode`, without the work of building the case and checking it."""
+    entry, key = _entry(_parse(data))
+    return Heading(entry.id, key, entry.severity, entry.status, entry.summary, entry.same_as)
+
+
 def decode(data: bytes) -> Finding:
     """Raises ValueError, in one line that names the cause."""
     fields = _parse(data)
-    entry = msgspec.convert(fields, schema.Entry)
-    key = msgspec.convert(entry.key, Key, from_attributes=True)
-    if key.op not in CATALOGUE:
-        raise ValueError(f"this difffuzz has no op called {key.op[:40]!r}; a newer one may")
-    if key.id != entry.id:
-        raise ValueError(f"its id is {entry.id[:60]!r}, but its key makes the id {key.id}")
-    if entry.hits > entry.tries:
-        raise ValueError("`hits` is more than `tries`")
-
+    entry, key = _entry(fields)
     op = CATALOGUE[key.op]
     api = op.api(key.api)
     case = Case(
@@ -84,6 +83,18 @@ def decode(data: bytes) -> Finding:
     )
 
 
+def _entry(fields: dict[str, Any]) -> tuple[schema.Entry, Key]:
+    entry = msgspec.convert(fields, schema.Entry)
+    key = msgspec.convert(entry.key, Key, from_attributes=True)
+    if key.op not in CATALOGUE:
+        raise ValueError(f"this difffuzz has no op called {key.op[:40]!r}; a newer one may")
+    if key.id != entry.id:
+        raise ValueError(f"its id is {entry.id[:60]!r}, but its key makes the id {key.id}")
+    if entry.hits > entry.tries:
+        raise ValueError("`hits` is more than `tries`")
+    return entry, key
+
+
 def _parse(data: bytes) -> dict[str, Any]:
     try:
         # Given bytes, `json` sees to a BOM and to UTF-16 itself.
@@ -107,11 +118,9 @@ def _parse(data: bytes) -> dict[str, Any]:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    for name, value in pairs:
-        if name in fields:
-            raise ValueError(f"it gives {name[:40]!r} twice")
-        fields[name] = value
+    if len(fields := dict(pairs)) < len(pairs):
+        ((name, _),) = Counter(name for name, _ in pairs).most_common(1)
+        raise ValueError(f"it gives {name[:40]!r} twice")
     return fields
 
 

@@ -2,18 +2,23 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
 from difffuzz.corpus import codec
 from difffuzz.model.errors import BadInput
-from difffuzz.model.finding import Finding
+from difffuzz.model.finding import Finding, Heading
 
 MOST_BYTES = 2**20
 _LOCK_SECONDS = 60
+
+OnDamaged = Callable[[BadInput], None]
+Read = TypeVar("Read", Finding, Heading)
 
 
 class Corpus:
@@ -34,18 +39,16 @@ class Corpus:
     def path(self, id: str) -> Path:
         return self._paths.get(id, self.folder / f"{id}.json")
 
-    def load(self, on_damaged: Callable[[BadInput], None]) -> list[Finding]:
+    def load(self, on_damaged: OnDamaged) -> list[Finding]:
         """Every entry that can be read, by id."""
-        findings: dict[str, Finding] = {}
-        for path in self._files():
-            try:
-                finding = _read(path)
-            except BadInput as problem:
-                on_damaged(problem)
-                continue
-            if finding.id not in findings or path.stem == finding.id:
-                findings[finding.id], self._paths[finding.id] = finding, path
-        return [findings[id] for id in sorted(findings)]
+        return self._read_all(self._files(), codec.decode, on_damaged)
+
+    def headings(self, on_damaged: OnDamaged) -> list[Heading]:
+        """Several times as quick, as no case is built."""
+        return self._read_all(self._files(), codec.heading, on_damaged)
+
+    def load_these(self, headings: Iterable[Heading], on_damaged: OnDamaged) -> list[Finding]:
+        return self._read_all((self.path(x.id) for x in headings), codec.decode, on_damaged)
 
     def find_all(self, ids: Iterable[str], on_missing: Callable[[BadInput], None]) -> list[Finding]:
         self._files()  # a missing folder is one problem, not one for each id
@@ -62,18 +65,18 @@ class Corpus:
         """The entry with this id or file name, or the only one whose id starts or ends with it."""
         for path in self._files():
             if wanted in (path.stem, path.name, str(path)):
-                finding = _read(path)
+                finding = _read(path, codec.decode)
                 self._paths[finding.id] = path
                 return finding
         damaged: list[BadInput] = []
-        findings = {finding.id: finding for finding in self.load(damaged.append)}
-        matches = [id for id in findings if id.startswith(wanted) or id.endswith(wanted)]
+        ids = [heading.id for heading in self.headings(damaged.append)]
+        matches = [id for id in ids if id.startswith(wanted) or id.endswith(wanted)]
         if len(matches) == 1:
-            return findings[matches[0]]
+            return _read(self.path(matches[0]), codec.decode)
         if matches:
             listed = ", ".join(matches[:4]) + (", ..." if len(matches) > 4 else "")
             raise BadInput(f"{wanted!r} fits {len(matches)} entries: {listed}")
-        near = get_close_matches(wanted, findings, n=1)
+        near = get_close_matches(wanted, ids, n=1)
         hint = f" Did you mean {near[0]}?" if near else ""
         if damaged and not near:
             hint = f" Perhaps it is this one: {damaged[0]}"
@@ -85,26 +88,46 @@ class Corpus:
         Returns what is stored, and whether it is new. A file that cannot be read is left alone.
         """
         path = self.path(finding.id)
+        with self.locked():
+            before = _read(path, codec.decode) if os.path.lexists(path) else None
+            if before and before.id != finding.id:
+                raise BadInput(f"{path} holds another entry, {before.id}; rename it")
+            after = merge(before) if before else finding
+            data = codec.encode(after)
+            if len(data) > MOST_BYTES:
+                raise BadInput(f"{finding.id} would be over the limit of {MOST_BYTES:,} bytes")
+            if before is None or data != codec.encode(before):
+                rewrite(path, data)
+        return after, before is None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """For writing. Raises BadInput if that fails."""
         try:
             with FileLock(self.folder / ".lock", timeout=_LOCK_SECONDS):
-                before = _read(path) if os.path.lexists(path) else None
-                if before and before.id != finding.id:
-                    raise BadInput(f"{path} holds another entry, {before.id}; rename it")
-                after = merge(before) if before else finding
-                data = codec.encode(after)
-                if len(data) > MOST_BYTES:
-                    raise BadInput(f"{finding.id} would be over the limit of {MOST_BYTES:,} bytes")
-                if before is None or data != codec.encode(before):
-                    _replace(path, data)
+                yield
         except Timeout:
             raise BadInput(f"another process holds the lock on {self.folder}") from None
         except OSError as error:
             raise self._unwritable(error) from None
-        return after, before is None
+
+    def _read_all(
+        self, paths: Iterable[Path], decode: Callable[[bytes], Read], on_damaged: OnDamaged
+    ) -> list[Read]:
+        found: dict[str, Read] = {}
+        for path in paths:
+            try:
+                entry = _read(path, decode)
+            except BadInput as problem:
+                on_damaged(problem)
+                continue
+            if (id := entry.id) not in found or path.stem == id:
+                found[id], self._paths[id] = entry, path
+        return [found[id] for id in sorted(found)]
 
     def _files(self) -> list[Path]:
         try:
-            paths = sorted(self.folder.iterdir())
+            paths = sorted(self.folder.iterdir(), key=lambda path: path.name)
         except FileNotFoundError:
             raise BadInput(
                 f"there is no corpus folder {self.folder}. `difffuzz run` makes one"
@@ -117,22 +140,20 @@ class Corpus:
         return BadInput(f"cannot write to the corpus folder {self.folder}: {error.strerror}")
 
 
-def _read(path: Path) -> Finding:
+def _read(path: Path, decode: Callable[[bytes], Read]) -> Read:
     try:
         if not path.is_file():
             raise ValueError("it is not a regular file")
-        with path.open("rb") as file:
-            data = file.read(MOST_BYTES + 1)
-        if len(data) > MOST_BYTES:
+        if path.stat().st_size > MOST_BYTES:
             raise ValueError(f"it is over the limit of {MOST_BYTES:,} bytes")
-        return codec.decode(data)
+        return decode(path.read_bytes())
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except ValueError as error:
         raise BadInput(f"cannot read {path}: {str(error)[:300]}") from None
 
 
-def _replace(path: Path, data: bytes) -> None:
+def rewrite(path: Path, data: bytes) -> None:
     """Readers see the old file or the new one, whenever the writer dies. Needs the lock."""
     partial = path.with_name(".partial")
     partial.unlink(missing_ok=True)

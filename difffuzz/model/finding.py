@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES
-from difffuzz.model.verdict import Fault, Key, Ruling
+from difffuzz.model.verdict import Fault, Key, Ruling, Severity
 
 Status = Literal["open", "fixed"]
 
@@ -47,6 +47,17 @@ class Extent:
     dtype: str
     range: str  # of each input in turn, around a point that shows it
     worst: Point
+
+
+class Heading(NamedTuple):
+    """What a list says of an entry."""
+
+    id: str
+    key: Key
+    severity: Severity
+    status: Status
+    summary: str
+    same_as: str | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,8 @@ import re
 
 def plain(text: object) -> str:
     """On one line, with nothing in it that a terminal would obey."""
+    if str(text).isprintable():
+        return str(text)
     return "".join(
         character if character.isprintable() else character.encode("unicode_escape").decode()
         for character in str(text)

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 
 def wrap(owner, name, fault):
@@ -89,6 +90,24 @@ def narrow_band():
         return np.where((x.dtype == "float32") & (x > 1e-39) & (x < 1.00001e-39), 1, result)
 
     wrap(np, "negative", fault)
+
+
+def needle():
+    """So narrow that no sample for the referee would ever hit it."""
+    in_scipy_ndtr(lambda result, x, np: np.where(abs(x - 1.2345) < 2e-5, result / 2, result))
+
+
+def very_long_arrays():
+    in_scipy_ndtr(lambda result, x, np: result / 2 if x.size >= 100_000 else result)
+
+
+def counting():
+    def count(result, x, np):
+        with Path(os.environ["PLANT_FLAG"]).open("a") as log:
+            log.write(".")
+        return result
+
+    in_scipy_ndtr(count)
 
 
 def long_arrays():
@@ -313,7 +332,8 @@ def no_torch():
     sys.modules["torch"] = None
 
 
-# The driver stays as it is: it has no business with the libraries under test.
-if "difffuzz" not in getattr(sys, "orig_argv", [])[:3]:
+# The driver and its jobs stay as they are: they have no business with the libraries under test.
+_COMMAND = getattr(sys, "orig_argv", [])[:3]
+if not any(word == "difffuzz" or "difffuzz.campaign" in word for word in _COMMAND):
     for plant in filter(None, os.environ.get("PLANT", "").split(",")):
         globals()[plant]()

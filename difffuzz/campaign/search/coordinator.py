@@ -1,6 +1,7 @@
 """Handing out turns to a crew, and gathering what comes of them."""
 
 import time
+from collections import Counter, defaultdict
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,7 +16,8 @@ from difffuzz.campaign.search.schedule import Schedule
 from difffuzz.campaign.search.strand import Strand
 from difffuzz.campaign.search.turn import SOURCES, Greeting, Lost, Reply, Report, Turn
 from difffuzz.corpus.store import Corpus
-from difffuzz.model.errors import CannotRun
+from difffuzz.corpus.tried import Subject, Tried, add_tried
+from difffuzz.model.errors import BadInput, CannotRun
 from difffuzz.model.finding import Environment
 from difffuzz.ops import CATALOGUE
 
@@ -37,6 +39,7 @@ def search(start: Checkpoint, corpus: Corpus, crew: Crew, emit: Emit) -> None:
 class _Coordinator:
     def __init__(self, start: Checkpoint, corpus: Corpus, crew: Crew, emit: Emit) -> None:
         self._start, self._plan, self._crew, self._emit = start, start.plan, crew, emit
+        self._corpus = corpus
         self._memory, self._registrar = Memory(corpus.folder), Registrar(corpus, emit)
         self._schedule = Schedule(start.plan, self._registrar, start.marks)
         self._tally = start.tally
@@ -60,6 +63,7 @@ class _Coordinator:
         if not self._clock:
             raise CannotRun("; ".join(self._problems) or "no backend has these ops")
         self._memory.forget(self._plan)
+        self._record_tried()
         for strand in self._schedule.strands:
             self._tally.unexamined.update(lead.fault.key.api for lead in strand.backlog)
         if self._plan.exhaustive and not all(x.is_dry for x in self._schedule.strands):
@@ -164,6 +168,15 @@ class _Coordinator:
         self._memory.keep(now.with_tally(self._tally))
         self._memory.keep_causes(self._environments, self._registrar.mutings)
         self._saved = time.monotonic()
+
+    def _record_tried(self) -> None:
+        tried: Tried = defaultdict(Counter)
+        for (*subject, how), calls in self._tally.tried.items():
+            tried[Subject(*subject)][how] += calls
+        try:
+            add_tried(self._corpus, tried)
+        except BadInput as problem:
+            self._warn(str(problem))
 
     def _report_progress(self, doing: str) -> None:
         plan, marks = self._plan, [strand.mark for strand in self._schedule.strands]

@@ -1,0 +1,139 @@
+"""Jobs, clusters, resuming, and what one run leaves for the next."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+
+import psutil
+import pytest
+from helpers import COMMAND, difffuzz, document, environment, eventually, findings_of
+
+from difffuzz.corpus.store import Corpus
+from difffuzz.corpus.tried import Subject, read_tried
+
+PLANT = "two_in_one_op"
+FEW = "--op ndtr --op erf --op sum --backend numpy --seed 1"
+
+
+@contextmanager
+def started(command, folder, plant=PLANT):
+    with subprocess.Popen(
+        command,
+        cwd=folder,
+        env=environment(plant),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                process.kill()
+
+
+def saved(folder):
+    return {path.stem for path in folder.glob("corpus/*.json")}
+
+
+def check_that_it_survives(folder, flags, victim):
+    """The run ends as if nothing had happened."""
+    command = [*COMMAND, "run", *FEW.split(), "--cases", "1500", "--json", *flags]
+    with started(command, folder) as run:
+        before = eventually(lambda: saved(folder))
+        victim(psutil.Process(run.pid)).kill()
+        out, errors = run.communicate(timeout=200)
+    assert (run.returncode, "going on" in errors, "Traceback" in errors) == (0, True, False)
+    assert json.loads(out)["cases"] == 1500
+    found = {each["id"] for each in json.loads(out)["findings"]}
+    assert before <= found == saved(folder)
+    assert sum(id.startswith("ndtr") for id in found) == 2
+
+
+@pytest.mark.parametrize("jobs", [1, 2], ids=["a library's worker", "a job"])
+def test_killing_a_local_worker_loses_nothing(tmp_path, jobs):
+    def victim(run):
+        def is_worker(process):
+            return any("worker.py" in x or "import serve" in x for x in process.cmdline())
+
+        return next(filter(is_worker, run.children()))
+
+    check_that_it_survives(tmp_path, ["--jobs", str(jobs)], victim)
+
+
+def test_killing_a_dask_worker_loses_nothing(tmp_path):
+    dask, elsewhere = [sys.executable, "-m", "dask"], tmp_path / "elsewhere"
+    elsewhere.mkdir()
+    on_loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    contact = tmp_path / "scheduler.json"
+    scheduler = [*dask, "scheduler", *on_loopback, "--port", "0", "--scheduler-file", contact]
+    with started(scheduler, elsewhere, ""):
+        eventually(lambda: contact.exists() and contact.read_text().endswith("}"))
+        address = json.loads(contact.read_text())["address"]
+        worker = [*dask, "worker", address, *on_loopback, "--nthreads", "1", "--no-nanny"]
+        with started(worker, elsewhere) as first, started(worker, elsewhere):
+            doomed = psutil.Process(first.pid)
+            check_that_it_survives(
+                tmp_path, ["--scheduler", address], lambda _: eventually(doomed.children) and doomed
+            )
+    assert not list(elsewhere.iterdir())
+
+
+def test_a_run_of_so_many_cases_is_the_same_in_any_number_of_jobs(tmp_path):
+    flags = ["run", *FEW.split(), "--cases", 200]
+    one, two = (
+        document(*flags, "--jobs", jobs, "--corpus", tmp_path / jobs, plant=PLANT) for jobs in "12"
+    )
+    for name in ("cases", "values", "refereed", "findings"):
+        assert one[name] == two[name]
+
+
+def test_a_killed_run_resumes_where_it_was(tmp_path):
+    flags = [*FEW.split(), "--cases", "1500"]
+    with started([*COMMAND, "run", *flags], tmp_path) as run:
+        path = eventually(lambda: next(tmp_path.glob("corpus/.difffuzz/run-*.json"), None))
+        os.kill(run.pid, signal.SIGKILL)
+    done = json.loads(path.read_text())[1]["totals"]["cases"]
+    assert 0 < done < 1500
+
+    resumed = difffuzz("run", "--resume", cwd=tmp_path, plant=PLANT)
+    assert "seed 1" in resumed.stdout
+    assert "resuming after" in resumed.stdout
+    assert "Tried 1,500 cases" in resumed.stdout
+    assert "Found 2 faults, 2 of them new" in resumed.stdout
+    assert "no interrupted run" in difffuzz("run", "--resume", cwd=tmp_path).stderr
+
+
+def test_a_known_fault_is_not_shrunk_again(tmp_path):
+    def calls():
+        log = tmp_path / "calls"
+        log.write_text("")
+        flags = "--op ndtr --backend numpy --cases 30 --seed 1"
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("PLANT_FLAG", str(log))
+            assert len(findings_of(tmp_path / "corpus", flags, f"{PLANT},counting")) == 2
+        return len(log.read_text())
+
+    assert calls() > 200
+    assert calls() <= 2 * 30  # a case may be run in a wider dtype too
+
+
+def test_a_run_records_what_it_tried(tmp_path):
+    flags = "--op erf --backend numpy --cases 10 --seed 1"
+    for _ in range(2):
+        findings_of(tmp_path, flags)
+    ((subject, calls),) = read_tried(Corpus(tmp_path)).items()
+    assert subject == Subject("erf", "scipy", subject.release, "value")
+    assert calls["right"] == 20
+
+
+def test_compiled_code_is_kept_between_runs(tmp_path, monkeypatch):
+    def compiled():
+        findings_of(tmp_path / "corpus", "--op sin --backend jax --check value --cases 3 --seed 1")
+        return {x: x.stat().st_mtime_ns for x in tmp_path.glob("difffuzz/compiled/*/*-cache")}
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert compiled() == compiled() != {}

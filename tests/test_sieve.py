@@ -1,0 +1,80 @@
+"""Long arrays, on which the libraries screen each other."""
+
+import random
+
+import numpy as np
+import pytest
+from helpers import environment
+from hypothesis import given
+from hypothesis import strategies as st
+
+from difffuzz.backends.pool import Pool
+from difffuzz.campaign.lane import Lane
+from difffuzz.campaign.search.sieve import LENGTH, Sieve
+from difffuzz.campaign.tally import Tally
+from difffuzz.generate.draw import climb, examples
+from difffuzz.generate.windows import windows
+from difffuzz.judge.screen import ulps_apart
+from difffuzz.ops import CATALOGUE
+
+NDTR = CATALOGUE["ndtr"]
+
+
+def sightings(monkeypatch, plant, climbs):
+    """SciPy in float32, screened by itself in float64 or by torch."""
+    for name, value in environment(plant).items():
+        monkeypatch.setenv(name, value)
+    tally, found = Tally(), []
+    with Pool(["numpy", "torch"]) as pool:
+        lanes = [Lane(backend) for backend in pool.ready(pytest.fail)]
+        for seed in range(climbs):
+            sieve = Sieve(NDTR, NDTR.elementwise, "float32", lanes, random.Random(seed))
+            picked, worst = sieve.run(tally)
+            found += tally.judge(picked, [call for lane in lanes for call in lane.work(picked)])
+            found += tally.judge(*worst)
+    assert tally.values > climbs * LENGTH
+    return [failure for suspect, failure in found if suspect.api.library == "scipy"]
+
+
+def test_a_fault_in_a_few_hundred_floats_reaches_the_referee(monkeypatch):
+    failures = sightings(monkeypatch, "needle", 4)
+    inputs = [each.case.operands[0].values[each.fault.at] for each in failures]
+    assert inputs == pytest.approx([1.2345] * len(inputs), abs=1e-4)
+    assert inputs
+
+
+def test_a_fault_of_very_long_arrays_is_judged_in_one(monkeypatch):
+    failures = sightings(monkeypatch, "very_long_arrays", 1)
+    assert {each.case.elements for each in failures} == {LENGTH}
+
+
+def test_a_target_steers_the_windows():
+    def nearness(window):
+        return -abs(window.centre - 3.3)
+
+    steered, blind = [], []
+    for seed in range(10):
+        scores = []
+        climb(windows("float32"), lambda x, s=scores: s.append(nearness(x)) or s[-1], 48, seed)
+        steered.append(max(scores))
+        blind.append(max(map(nearness, examples(windows("float32"), 48, seed))))
+    assert np.median(steered) > np.median(blind)
+
+
+@given(st.data(), st.sampled_from(["float32", "float64"]))
+def test_a_window_holds_finite_numbers_of_its_sign_and_size(data, dtype):
+    window = data.draw(windows(dtype))
+    values = window.filled(np.random.default_rng(0), 50, dtype)
+    assert values.dtype == dtype
+    assert np.isfinite(values).all()
+    assert (np.signbit(values) == window.is_negative).all()
+    normal = np.abs(values[np.abs(values) >= np.finfo(dtype).tiny]).astype(float)
+    assert (abs(np.log2(normal) - window.centre) <= window.reach + 1).all()
+
+
+def test_gaps_count_floats_and_nans_agree():
+    left = np.array([1, 1, np.nan, np.nan, 2], "float32")
+    right = np.array([1, 1 + 3 * 2.0**-23, -np.nan, 1, -2], "float32")
+    gaps = ulps_apart([left, right, left])
+    assert gaps[:3].tolist() == [0, 3, 0]
+    assert (gaps[3:] > 2**24).all()
