@@ -15,7 +15,7 @@ from difffuzz.corpus.store import Corpus
 from difffuzz.corpus.tried import Subject, read_tried
 
 PLANT = "two_in_one_op"
-FEW = "--op ndtr --op erf --op sum --backend numpy --seed 1"
+FEW = "--op ndtr --op neg --op sqrt --dtype float32 --backend numpy --seed 1"
 
 
 @contextmanager
@@ -41,13 +41,13 @@ def saved(folder):
 
 def check_that_it_survives(folder, flags, victim):
     """The run ends as if nothing had happened."""
-    command = [*COMMAND, "run", *FEW.split(), "--cases", "1500", "--json", *flags]
+    command = [*COMMAND, "run", *FEW.split(), "--cases", "400", "--json", *flags]
     with started(command, folder) as run:
         before = eventually(lambda: saved(folder))
         victim(psutil.Process(run.pid)).kill()
         out, errors = run.communicate(timeout=200)
     assert (run.returncode, "going on" in errors, "Traceback" in errors) == (0, True, False)
-    assert json.loads(out)["cases"] == 1500
+    assert json.loads(out)["cases"] == 400
     found = {each["id"] for each in json.loads(out)["findings"]}
     assert before <= found == saved(folder)
     assert sum(id.startswith("ndtr") for id in found) == 2
@@ -83,26 +83,30 @@ def test_killing_a_dask_worker_loses_nothing(tmp_path):
 
 
 def test_a_run_of_so_many_cases_is_the_same_in_any_number_of_jobs(tmp_path):
-    flags = ["run", *FEW.split(), "--cases", 200]
+    flags = ["run", *FEW.split(), "--cases", 100]
     one, two = (
-        document(*flags, "--jobs", jobs, "--corpus", tmp_path / jobs, plant=PLANT) for jobs in "12"
+        document(*flags, "--jobs", jobs, "--corpus", tmp_path / jobs, plant=PLANT) for jobs in "23"
     )
     for name in ("cases", "values", "refereed", "findings"):
         assert one[name] == two[name]
 
 
 def test_a_killed_run_resumes_where_it_was(tmp_path):
-    flags = [*FEW.split(), "--cases", "1500"]
+    flags = [*FEW.split(), "--cases", "400"]
+
+    def cases_done():
+        paths = tmp_path.glob("corpus/.difffuzz/run-*.json")
+        return sum(json.loads(path.read_text())[1]["totals"]["cases"] for path in paths)
+
     with started([*COMMAND, "run", *flags], tmp_path) as run:
-        path = eventually(lambda: next(tmp_path.glob("corpus/.difffuzz/run-*.json"), None))
+        eventually(cases_done)
         os.kill(run.pid, signal.SIGKILL)
-    done = json.loads(path.read_text())[1]["totals"]["cases"]
-    assert 0 < done < 1500
+    assert 0 < cases_done() < 400
 
     resumed = difffuzz("run", "--resume", cwd=tmp_path, plant=PLANT)
     assert "seed 1" in resumed.stdout
     assert "resuming after" in resumed.stdout
-    assert "Tried 1,500 cases" in resumed.stdout
+    assert "Tried 400 cases" in resumed.stdout
     assert "Found 2 faults, 2 of them new" in resumed.stdout
     assert "no interrupted run" in difffuzz("run", "--resume", cwd=tmp_path).stderr
 

@@ -49,16 +49,18 @@ def test_a_fault_of_very_long_arrays_is_judged_in_one(monkeypatch):
 
 
 def test_a_target_steers_the_windows():
-    def nearness(window):
-        return -abs(window.centre - 3.3)
+    def misses(aim, seed):
+        seen = []
 
-    steered, blind = [], []
-    for seed in range(10):
-        scores = []
-        climb(windows("float32"), lambda x, s=scores: s.append(nearness(x)) or s[-1], 48, seed)
-        steered.append(max(scores))
-        blind.append(max(map(nearness, examples(windows("float32"), 48, seed))))
-    assert np.median(steered) > np.median(blind)
+        def nearness(window):
+            seen.append(abs(window.centre - aim))
+            return -seen[-1]
+
+        climb(windows("float32"), nearness, 48, seed)
+        return min(seen), min(abs(x.centre - aim) for x in examples(windows("float32"), 48, seed))
+
+    steered, blind = zip(*map(misses, np.linspace(-5.1, 4.91, 14), range(14)), strict=True)
+    assert 2 * np.median(steered) < np.median(blind)
 
 
 @given(st.data(), st.sampled_from(["float32", "float64"]))

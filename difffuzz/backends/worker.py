@@ -330,6 +330,8 @@ def supervise(library: Any, names: dict[str, Any], control: Connection) -> None:
         child = os.fork()
         if child == 0:
             try:
+                channel.close()  # or the driver would not notice if the supervisor died
+                control.close()
                 serve(library, names, Connection(descriptors[0]))
             finally:
                 os._exit(1)

@@ -61,18 +61,22 @@ class Replayed:
 
 def replay(findings: Sequence[Finding], backends: Sequence[Spec]) -> Iterator[Replayed]:
     """Each entry on each backend of its library. A plain one stands in for any of its variants."""
-    due = [(finding, _backends_for(finding, backends)) for finding in findings]
-    with Pool(list(dict.fromkeys(spec.name for _, specs in due for spec in specs))) as pool:
-        for finding, specs in due:
-            if not specs:
-                own = Spec(dialect_of(finding.key.library, finding.key.variant))
-                yield Replayed(finding, own, "cannot-run", f"it needs the {own.name} backend")
-            for spec in specs:
-                try:
-                    replayed = _replay(finding, pool.get(spec.name))
-                except CannotRun as problem:
-                    replayed = Replayed(finding, spec, "cannot-run", str(problem))
-                yield replayed
+    due = {spec.name: None for each in findings for spec in _backends_for(each, backends)}
+    with Pool(list(due)) as pool:
+        for finding in findings:
+            yield from replay_in(pool, finding, backends)
+
+
+def replay_in(pool: Pool, finding: Finding, backends: Sequence[Spec]) -> Iterator[Replayed]:
+    if not (specs := _backends_for(finding, backends)):
+        own = Spec(dialect_of(finding.key.library, finding.key.variant))
+        yield Replayed(finding, own, "cannot-run", f"it needs the {own.name} backend")
+    for spec in specs:
+        try:
+            replayed = _replay(finding, pool.get(spec.name))
+        except CannotRun as problem:
+            replayed = Replayed(finding, spec, "cannot-run", str(problem))
+        yield replayed
 
 
 def suspect_for(finding: Finding, backend: Backend) -> Suspect:

@@ -9,6 +9,7 @@ import click
 from difffuzz import __version__
 from difffuzz.cli.entries import bisect, list_entries, replay, show, snippet
 from difffuzz.cli.explain import explain
+from difffuzz.cli.report import report
 from difffuzz.cli.search import ops, run
 from difffuzz.cli.setup import doctor, envs
 from difffuzz.cli.shared import Exit
@@ -27,6 +28,7 @@ from difffuzz.report.text import plain
         snippet,
         replay,
         bisect,
+        report,
         check,
         audit,
         doctor,

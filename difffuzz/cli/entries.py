@@ -7,18 +7,19 @@ import click
 from difffuzz.cli.shared import (
     Exit,
     backend_option,
-    corpus_option,
     install_releases,
     json_option,
     print_json,
+    saved_corpus_options,
 )
+from difffuzz.corpus import SHIPPED
 from difffuzz.model.errors import BadInput, CannotRun
 
 MOST_VERSIONS = 64
 
 
 @click.command("list")
-@corpus_option
+@saved_corpus_options
 @json_option
 def list_entries(folder: Path, as_json: bool) -> Exit:
     """List the findings, worst first."""
@@ -39,7 +40,7 @@ def list_entries(folder: Path, as_json: bool) -> Exit:
 
 @click.command()
 @click.argument("id")
-@corpus_option
+@saved_corpus_options
 def show(id: str, folder: Path) -> None:
     """Show a finding. The start or end of its ID is enough."""
     from difffuzz.corpus.store import Corpus
@@ -60,7 +61,7 @@ def show(id: str, folder: Path) -> None:
     show_default=True,
     help="A script, a test, or a bug report in Markdown.",
 )
-@corpus_option
+@saved_corpus_options
 def snippet(id: str, form: str, folder: Path) -> None:
     """Print a reproducer that needs only the guilty library."""
     from difffuzz.corpus.store import Corpus
@@ -73,7 +74,7 @@ def snippet(id: str, form: str, folder: Path) -> None:
 
 @click.command()
 @click.argument("ids", nargs=-1, metavar="[ID]...")
-@corpus_option
+@saved_corpus_options
 @backend_option
 @click.option("--strict", is_flag=True, help="Exit 1 on any fault, not only on a regression.")
 @click.option("--update", is_flag=True, help="Record what is now fixed, or open again.")
@@ -95,6 +96,8 @@ def replay(
     from difffuzz.report.replay_view import replay_line, replay_summary, upgrade_lines
     from difffuzz.report.terminal import console, warn
 
+    if update and folder == SHIPPED:
+        raise BadInput(f"--update would change the installed package; copy {folder} first")
     specs, corpus, out = chosen(backends or BACKENDS), Corpus(folder), console(quiet=as_json)
     problems: list[BadInput] = []
     findings = corpus.find_all(ids, problems.append) if ids else corpus.load(problems.append)
@@ -135,7 +138,7 @@ def replay(
 @click.option(
     "--versions", required=True, metavar="V1,V2,...", help="Releases of the guilty library."
 )
-@corpus_option
+@saved_corpus_options
 @json_option
 def bisect(id: str, versions: str, folder: Path, as_json: bool) -> None:
     """Name the releases between which a fault came or went. Each is installed if need be."""

@@ -8,6 +8,7 @@ from difffuzz.cli.shared import (
     check_option,
     install_releases,
     json_option,
+    op_names,
     print_json,
 )
 from difffuzz.model.errors import BadInput, CannotRun
@@ -15,7 +16,7 @@ from difffuzz.model.errors import BadInput, CannotRun
 
 # A negative number looks like an option.
 @click.command(context_settings={"ignore_unknown_options": True})
-@click.argument("name", metavar="OP")
+@click.argument("name", metavar="OP", shell_complete=op_names)
 @click.argument("values", nargs=-1, required=True, metavar="VALUE...")
 @click.option(
     "--dtype", metavar="D", help="The operands' dtype.  [default: float64, or as the values need]"

@@ -1,6 +1,5 @@
 """The commands that list ops and fuzz them."""
 
-import os
 import re
 import time
 from pathlib import Path
@@ -13,8 +12,10 @@ from difffuzz.cli.shared import (
     backend_option,
     check_option,
     corpus_option,
+    family_names,
     install_releases,
     json_option,
+    op_names,
     print_json,
     require_finite,
     seed_or_new,
@@ -58,9 +59,21 @@ def ops(missing: bool, as_json: bool) -> None:
 
 @click.command()
 @click.option(
-    "--op", "names", multiple=True, metavar="NAME", help="Our name, a library's name, or a glob."
+    "--op",
+    "names",
+    multiple=True,
+    shell_complete=op_names,
+    metavar="NAME",
+    help="Our name, a library's name, or a glob.",
 )
-@click.option("--family", "families", multiple=True, metavar="NAME", help="Every op of a family.")
+@click.option(
+    "--family",
+    "families",
+    multiple=True,
+    shell_complete=family_names,
+    metavar="NAME",
+    help="Every op of a family.",
+)
 @click.option("--all", "everything", is_flag=True, help="Every op.")
 @click.option(
     "--seconds",
@@ -125,7 +138,6 @@ def run(
         raise BadInput("give --resume alone, or with the whole command that was interrupted")
     require_finite(seconds)
     part = _parsed_shard(shard or "1/1")
-    _keep_hypothesis_out_of_this_folder()
 
     from difffuzz.campaign.plan import make_plan, shard_of
     from difffuzz.campaign.search.coordinator import search
@@ -193,10 +205,3 @@ def _crew(plan: "Plan", jobs: int | None, scheduler: str | None) -> "Crew":
         return Cluster(scheduler)
     jobs = jobs or jobs_available()
     return local_crew(min(jobs, len(plan.ops)) if plan.cases else jobs)
-
-
-def _keep_hypothesis_out_of_this_folder() -> None:
-    from platformdirs import user_cache_path
-
-    storage = user_cache_path("difffuzz") / "hypothesis"
-    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(storage))

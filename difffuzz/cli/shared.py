@@ -3,12 +3,15 @@
 import json
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 import click
 
+from difffuzz.corpus import SHIPPED
 from difffuzz.model.errors import BadInput
 
 
@@ -45,6 +48,35 @@ check_option = click.option(
     help="Only the calls themselves, or only their derivatives.  [default: both]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+
+
+def saved_corpus_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """For a command that reads a corpus: the user's, or the one that comes with difffuzz."""
+
+    @corpus_option
+    @click.option("--shipped", is_flag=True, help="Use the corpus that comes with difffuzz.")
+    @wraps(command)
+    def with_folder(folder: Path, shipped: bool, **others: Any) -> Any:
+        source = click.get_current_context().get_parameter_source("folder")
+        if shipped and source is not click.core.ParameterSource.DEFAULT:
+            raise BadInput("give --corpus or --shipped, not both")
+        return command(folder=SHIPPED if shipped else folder, **others)
+
+    return with_folder
+
+
+def op_names(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
+    """For the shell to complete."""
+    from difffuzz.ops import CATALOGUE
+
+    names = {name for op in CATALOGUE.values() for name in op.names if "(" not in name}
+    return sorted(name for name in names if name.startswith(typed) and (typed or "." not in name))
+
+
+def family_names(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
+    from difffuzz.ops import FAMILIES
+
+    return [name for name in FAMILIES if name.startswith(typed)]
 
 
 def require_finite(seconds: float | None) -> None:

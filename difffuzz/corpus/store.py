@@ -65,14 +65,14 @@ class Corpus:
         """The entry with this id or file name, or the only one whose id starts or ends with it."""
         for path in self._files():
             if wanted in (path.stem, path.name, str(path)):
-                finding = _read(path, codec.decode)
+                finding = read_entry(path)
                 self._paths[finding.id] = path
                 return finding
         damaged: list[BadInput] = []
         ids = [heading.id for heading in self.headings(damaged.append)]
         matches = [id for id in ids if id.startswith(wanted) or id.endswith(wanted)]
         if len(matches) == 1:
-            return _read(self.path(matches[0]), codec.decode)
+            return read_entry(self.path(matches[0]))
         if matches:
             listed = ", ".join(matches[:4]) + (", ..." if len(matches) > 4 else "")
             raise BadInput(f"{wanted!r} fits {len(matches)} entries: {listed}")
@@ -89,7 +89,7 @@ class Corpus:
         """
         path = self.path(finding.id)
         with self.locked():
-            before = _read(path, codec.decode) if os.path.lexists(path) else None
+            before = read_entry(path) if os.path.lexists(path) else None
             if before and before.id != finding.id:
                 raise BadInput(f"{path} holds another entry, {before.id}; rename it")
             after = merge(before) if before else finding
@@ -130,7 +130,8 @@ class Corpus:
             paths = sorted(self.folder.iterdir(), key=lambda path: path.name)
         except FileNotFoundError:
             raise BadInput(
-                f"there is no corpus folder {self.folder}. `difffuzz run` makes one"
+                f"there is no corpus folder {self.folder}. `difffuzz run` makes one, "
+                "and --shipped reads the one that comes with difffuzz"
             ) from None
         except OSError as error:
             raise BadInput(f"cannot read the folder {self.folder}: {error.strerror}") from None
@@ -138,6 +139,11 @@ class Corpus:
 
     def _unwritable(self, error: OSError) -> BadInput:
         return BadInput(f"cannot write to the corpus folder {self.folder}: {error.strerror}")
+
+
+def read_entry(path: Path) -> Finding:
+    """Raises BadInput."""
+    return _read(path, codec.decode)
 
 
 def _read(path: Path, decode: Callable[[bytes], Read]) -> Read:

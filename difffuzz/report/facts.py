@@ -1,8 +1,10 @@
-"""Sentences about a finding that the terminal and the bug report share."""
+"""Sentences about a finding that the terminal, the page and the bug report share."""
 
 import re
 from string import ascii_lowercase
 
+from difffuzz.backends.dialects import dialect_of
+from difffuzz.backends.program import render
 from difffuzz.backends.spec import BACKENDS
 from difffuzz.model.finding import Answer, Environment, Finding, Point
 from difffuzz.model.verdict import ZERO_SIGN, Fault
@@ -19,6 +21,33 @@ _WHY = {
 _OF_DERIVATIVES = (
     "A gradient has the shape and dtype of its operand, and a tangent those of the value."
 )
+
+
+def code_lines(finding: Finding) -> list[str]:
+    """Its operands and its call."""
+    key = finding.key
+    api = CATALOGUE[key.op].api(key.api)
+    program = render(dialect_of(key.library, key.variant), api, finding.case, spelled_out=True)
+    return program.preparation + program.call
+
+
+def of_fault(finding: Finding) -> list[tuple[str, str]]:
+    facts = [
+        ("needs", "; ".join(finding.needs)),
+        ("dtypes", dtypes_text(finding)),
+        ("shows on", backends_text(finding)),
+        ("modes", ", ".join(finding.modes)),
+        *extent_facts(finding),
+        *(("note", note) for note in worth_knowing(finding)),
+        ("same as", finding.same_as),
+        ("upstream", finding.upstream),
+    ]
+    return [(name, fact) for name, fact in facts if fact]
+
+
+def of_history(finding: Finding) -> list[tuple[str, str]]:
+    fixed = [("fixed in", environment_text(finding.fixed_in))] if finding.fixed_in else []
+    return [*(("seen on", environment_text(each)) for each in finding.seen), *fixed]
 
 
 def why_right(fault: Fault) -> str:

@@ -4,18 +4,8 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from difffuzz.backends.dialects import dialect_of
-from difffuzz.backends.program import render
 from difffuzz.model.finding import Finding
-from difffuzz.ops import CATALOGUE
-from difffuzz.report.facts import (
-    answer_label,
-    backends_text,
-    dtypes_text,
-    environment_text,
-    extent_facts,
-    worth_knowing,
-)
+from difffuzz.report.facts import answer_label, code_lines, of_fault, of_history
 from difffuzz.report.text import plain
 
 SEVERITY_STYLES = {"crash": "magenta", "wrong": "red", "range": "yellow", "precision": "cyan"}
@@ -28,25 +18,18 @@ def finding_view(finding: Finding, label: str, *, in_full: bool = False) -> Text
     heading = Text.assemble(
         (severity, f"bold {SEVERITY_STYLES[severity]}"), "  ", (finding.id, "bold"), f"  ({label})"
     )
-    facts = [*_facts(finding), *(_history(finding) if in_full else ())]
+    facts = of_fault(finding) + (of_history(finding) if in_full else [])
     lines = [
         heading,
         Text(f"  {plain(finding.summary)}"),
         Text(),
-        *(Text(f"    {_clipped(line)}", "bright_blue") for line in _code(finding)),
+        *(Text(f"    {_clipped(line)}", "bright_blue") for line in code_lines(finding)),
         Text(),
         *_answers(finding),
         Text(),
         *(Text.assemble((f"  {name:<9}", "dim"), plain(fact)) for name, fact in facts),
     ]
     return Text("\n").join([*lines, Text()])
-
-
-def _code(finding: Finding) -> list[str]:
-    key = finding.fault.key
-    api = CATALOGUE[key.op].api(key.api)
-    program = render(dialect_of(key.library, key.variant), api, finding.case, spelled_out=True)
-    return program.preparation + program.call
 
 
 def _answers(finding: Finding) -> Iterator[Text]:
@@ -57,28 +40,6 @@ def _answers(finding: Finding) -> Iterator[Text]:
         yield Text.assemble((f"  {ruling:<8} ", style), f"{name:<{width}}  {_clipped(plain(text))}")
     truth = f"{'exact':<{width}}  {_clipped(plain(finding.truth))}"
     yield Text.assemble((f"  {'truth':<9}", "bold"), truth)
-
-
-def _facts(finding: Finding) -> Iterator[tuple[str, str]]:
-    if finding.needs:
-        yield "needs", "; ".join(finding.needs)
-    yield "dtypes", dtypes_text(finding)
-    if backends := backends_text(finding):
-        yield "shows on", backends
-    if finding.modes:
-        yield "modes", ", ".join(finding.modes)
-    yield from extent_facts(finding)
-    yield from (("note", note) for note in worth_knowing(finding))
-    if finding.same_as:
-        yield "same as", finding.same_as
-    if finding.upstream:
-        yield "upstream", finding.upstream
-
-
-def _history(finding: Finding) -> Iterator[tuple[str, str]]:
-    yield from (("seen on", environment_text(each)) for each in finding.seen)
-    if finding.fixed_in:
-        yield "fixed in", environment_text(finding.fixed_in)
 
 
 def short_name(api: str) -> str:

@@ -1,10 +1,11 @@
 """A run as it happens. Piped, this is plain text with no progress bar."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Self, TypeVar
 
 from rich.console import Console
-from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, TextColumn, TimeElapsedColumn, track
 from rich.progress import Progress as ProgressBar
 from rich.table import Column
 
@@ -12,12 +13,13 @@ from difffuzz.backends.spec import BACKENDS
 from difffuzz.campaign.events import Event, Found, Progress, Started, Trouble, Widened
 from difffuzz.campaign.plan import Plan
 from difffuzz.campaign.tally import Tally
-from difffuzz.judge.traits import SLIGHT
 from difffuzz.model.finding import Environment
-from difffuzz.model.verdict import SEVERITIES
 from difffuzz.report.facts import versions_text
 from difffuzz.report.finding_view import finding_view, short_name
+from difffuzz.report.ranking import rank
 from difffuzz.report.text import count, plain
+
+T = TypeVar("T")
 
 
 def console(*, quiet: bool = False, stderr: bool = False) -> Console:
@@ -32,6 +34,12 @@ def say(message: object) -> None:
 
 def warn(message: object) -> None:
     say(f"Warning: {message}")
+
+
+def in_progress(items: Sequence[T], doing: str) -> Iterable[T]:
+    """The items, with a bar on a terminal as they are taken."""
+    out = console(stderr=True)
+    return track(items, doing, console=out, transient=True) if out.is_interactive else items
 
 
 class RunView:
@@ -64,18 +72,7 @@ class RunView:
 
     @property
     def found(self) -> list[Found]:
-        """The worst first; among equals, the silent wrong numbers, of the lowest order."""
-
-        def rank(each: Found) -> tuple[int, ...]:
-            fault = each.finding.fault
-            return (
-                SEVERITIES.index(fault.severity),
-                not fault.key.is_numeric or SLIGHT in fault.key.traits,
-                fault.key.order,
-                len(fault.key.traits),
-            )
-
-        return sorted(self._found, key=rank)
+        return sorted(self._found, key=lambda each: rank(each.finding))
 
     def on(self, event: Event) -> None:
         match event:

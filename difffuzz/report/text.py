@@ -2,6 +2,8 @@
 
 import re
 
+_NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]*)?(e[+-]?[0-9]+)?")
+
 
 def plain(text: object) -> str:
     """On one line, with nothing in it that a terminal would obey."""
@@ -25,6 +27,13 @@ def markdown(text: object) -> str:
     """Prose in which nothing is markup."""
     escaped = re.sub(r"([\\`*\[\]<>&~|#!$]|(?<!\w)_|_(?!\w))", r"\\\1", plain(text))
     return re.sub(r"@|(?<=:)//|(?<=www)\.", lambda found: f"`{found[0]}`", escaped)
+
+
+def spreadsheet_text(text: object) -> str:
+    """A cell that no spreadsheet takes for a formula. A negative number stays a number."""
+    cell = plain(text)
+    is_formula = cell.lstrip().startswith(tuple("=+-@")) and not _NEGATIVE.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

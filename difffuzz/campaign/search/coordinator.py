@@ -21,7 +21,9 @@ from difffuzz.model.errors import BadInput, CannotRun
 from difffuzz.model.finding import Environment
 from difffuzz.ops import CATALOGUE
 
-CHECKPOINT_SECONDS = 5.0
+# Between checkpoints: at least so long, and so many times as long as the last one took to write.
+CHECKPOINT_SECONDS = 0.5
+CHECKPOINT_RATIO = 100
 MOST_LOSSES = 3  # in a row, of one strand's turns or of one job's starts
 MOST_JOBLESS_SECONDS = 60.0  # of waiting for a cluster to have a worker
 
@@ -49,14 +51,14 @@ class _Coordinator:
         self._failed_starts: dict[str, int] = {}  # by job
         self._tasks: dict[Future[Reply], _Task] = {}
         self._problems: dict[str, None] = {}
-        self._saved = time.monotonic()
+        self._next_save = 0.0
 
     def run(self) -> None:
         try:
             while self._hand_out():
                 for future in wait(self._tasks, 1, FIRST_COMPLETED).done:
                     self._gather(future)
-                if time.monotonic() > self._saved + CHECKPOINT_SECONDS:
+                if time.monotonic() > self._next_save:
                     self._save()
         finally:
             self._save()
@@ -158,6 +160,7 @@ class _Coordinator:
     def _save(self) -> None:
         if not self._clock:
             return
+        start = time.monotonic()
         # Leads are not kept, so the cases that gave them have to be run again.
         marks = [
             x if x.settled == x.opened else replace(x, opened=x.settled, dry=x.dry - {"opening"})
@@ -167,7 +170,8 @@ class _Coordinator:
         now = Checkpoint(self._plan, self._clock.elapsed, self._clock.stopped, marks, reported)
         self._memory.keep(now.with_tally(self._tally))
         self._memory.keep_causes(self._environments, self._registrar.mutings)
-        self._saved = time.monotonic()
+        took = time.monotonic() - start
+        self._next_save = start + max(CHECKPOINT_SECONDS, CHECKPOINT_RATIO * took)
 
     def _record_tried(self) -> None:
         tried: Tried = defaultdict(Counter)

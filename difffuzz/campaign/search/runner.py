@@ -1,6 +1,9 @@
 """A job's side of a search: it takes one turn after another."""
 
 import gc
+import os
+
+from platformdirs import user_cache_path
 
 from difffuzz.backends.installer import install
 from difffuzz.backends.pool import Pool
@@ -17,6 +20,8 @@ class Runner:
 
     def __init__(self) -> None:
         self._pool = Pool([])
+        storage = user_cache_path("difffuzz") / "hypothesis"  # and not the user's own folder
+        os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(storage))
         gc.freeze()  # the catalogue never becomes garbage
 
     def answer(self, request: Request) -> Reply:

@@ -1,6 +1,7 @@
 """Which strand has the next turn, and what it does with it."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -16,6 +17,8 @@ TURN_SECONDS = 1.0
 FIRST_LOOK_SHARE = 0.1  # of a run: the first turns are short, so that it reaches every op
 TURN_CASES = 60  # in a run of so many cases
 LEAST_SHRINKING_SHARE = 0.25  # beside the searching, so that findings come from the start
+MOST_PROMISE = 2.5
+PRIOR_FINDS = 4  # a family starts as if it had found so many, at the usual rate
 
 
 class Schedule:
@@ -92,7 +95,8 @@ class Schedule:
                 (x for x in strands if x.mark.op not in busy), key=lambda x: x.mark.turns
             )
         else:
-            ranked = sorted(strands, key=lambda strand: strand.cost)
+            promise = _promise(strands)
+            ranked = sorted(strands, key=lambda strand: strand.cost / promise[strand])
         may_shrink = not clock.is_grace_over
         shrunk, searched = sum(x.shrunk for x in strands), sum(x.searched for x in strands)
         if may_shrink and (plan.cases or shrunk < LEAST_SHRINKING_SHARE * searched):
@@ -149,3 +153,22 @@ class Schedule:
         own = [name for name, dialect in able.items() if bool(dialect.gpu) == on_gpu]
         quick = [name for name, x in able.items() if on_gpu and own and not (x.gpu or x.compiles)]
         return (*quick, *own)
+
+
+def _promise(strands: Sequence[Strand]) -> dict[Strand, float]:
+    """How well the drawn cases of each one's family have paid, beside those of all.
+
+    One op's finds are too few to go by. An elementwise op's come mostly from its opening.
+    """
+    families = {x: op.family for x in strands if not (op := CATALOGUE[x.mark.op]).elementwise}
+    finds: Counter[str] = Counter()
+    seconds: defaultdict[str, float] = defaultdict(float)
+    for strand, family in families.items():
+        finds[family] += strand.mark.finds
+        seconds[family] += strand.searched
+    rate = finds.total() / max(sum(seconds.values()), 1)
+    ratios = {x: (finds[x] + PRIOR_FINDS) / (seconds[x] * rate + PRIOR_FINDS) for x in seconds}
+    return {
+        strand: min(max(ratios.get(families.get(strand, ""), 1), 1 / MOST_PROMISE), MOST_PROMISE)
+        for strand in strands
+    }

@@ -27,6 +27,7 @@ class Bookmark:
     settled: int = 0  # cases of the opening, none of whose leads still waits
     spent: dict[Use, float] = field(default_factory=dict)
     dry: set[Source] = field(default_factory=set)
+    finds: int = 0
     last_find: float = 0  # how long it had searched by then
 
     @property
@@ -101,6 +102,7 @@ class Strand:
         for (*_, how), calls in report.tally.calls.items():
             self._calls[how] += calls
         if finds:
+            mark.finds += finds
             mark.last_find = self.searched
         if not (self.backlog or self.is_shrinking):
             mark.settled = mark.opened

@@ -1,0 +1,75 @@
+"""One entry as a test. An open fault is an expected failure, and a regression fails."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from difffuzz.backends.pool import Pool
+from difffuzz.backends.spec import BACKENDS, Spec, chosen
+from difffuzz.campaign.replay import replay_in
+from difffuzz.cli.shared import install_releases
+from difffuzz.corpus.store import read_entry
+from difffuzz.model.errors import BadInput, CannotRun
+from difffuzz.model.finding import Finding
+from difffuzz.report.text import plain
+
+_LIBRARIES = pytest.StashKey[tuple[Pool, list[Spec]]]()
+
+
+class EntryFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        entry: Finding | BadInput
+        try:
+            entry = read_entry(self.path)
+        except BadInput as problem:  # as an error of collection, it would stop the other tests
+            entry = problem
+        name = entry.id if isinstance(entry, Finding) else "entry"
+        yield EntryTest.from_parent(self, name=name, entry=entry)
+
+
+class EntryTest(pytest.Item):
+    def __init__(self, *, entry: Finding | BadInput, **how: Any) -> None:
+        super().__init__(**how)
+        self._entry = entry
+        if isinstance(entry, Finding):
+            key = entry.key
+            facts = {"library": key.library, "api": key.api, "severity": entry.fault.severity}
+            self.user_properties += facts.items()
+            self.extra_keyword_matches |= {*facts.values(), key.check}
+
+    def runtest(self) -> None:
+        if isinstance(entry := self._entry, BadInput):
+            pytest.fail(plain(entry), pytrace=False)
+        pool, specs = _libraries(self.config)
+        results, summary = list(replay_in(pool, entry, specs)), plain(entry.summary)
+        self.user_properties += [("state", result.state) for result in results]
+        for result in results:
+            if result.is_regression:
+                pytest.fail(f"it is back in {plain(result.backend.name)}: {summary}", pytrace=False)
+        if all(result.state == "cannot-run" for result in results):
+            pytest.skip(plain(results[0].note))
+        for result in results:
+            if result.state in ("still-fails", "changed"):
+                pytest.xfail(plain(result.note) if result.state == "changed" else summary)
+        if entry.status == "open":  # it shows as XPASS
+            reason = "it is gone here; `difffuzz replay --update` records that"
+            self.add_marker(pytest.mark.xfail(reason=reason, strict=False))
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
+
+
+def _libraries(config: pytest.Config) -> tuple[Pool, list[Spec]]:
+    """All tests share them. Each starts when an entry first needs it."""
+    if _LIBRARIES not in config.stash:
+        names = config.getoption("difffuzz_backend")
+        try:
+            specs = chosen(names or BACKENDS)
+            install_releases(names)
+        except (BadInput, CannotRun) as problem:
+            pytest.exit(plain(problem), pytest.ExitCode.USAGE_ERROR)
+        config.stash[_LIBRARIES] = (pool := Pool([])), specs
+        config.add_cleanup(pool.close)
+    return config.stash[_LIBRARIES]

@@ -1,0 +1,88 @@
+"""What the three forms of a report have in common."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from difffuzz.corpus.tried import Tried
+from difffuzz.model.finding import Finding
+from difffuzz.model.verdict import SEVERITIES
+from difffuzz.ops import CATALOGUE
+from difffuzz.report.ranking import Cause, causes
+
+LIBRARIES = ("torch", "jax", "numpy", "scipy")
+MEANINGS = {
+    "crash": "On valid input the process died or hung, or an internal assertion fired.",
+    "wrong": "A wrong value, shape or dtype, on input of ordinary size or on inf, NaN or zero.",
+    "range": "Wrong only near the ends of the dtype's range.",
+    "precision": "Digits are lost, while the error is small beside the op's ordinary outputs.",
+    "clean": "It answered calls, and has no open entry.",
+    "unsettled": "It gave suspect answers that have no open entry: not shrunk, or not confirmed.",
+    "refused": "It raised an ordinary exception on every call.",
+    "not tried": "No run on this corpus has called it.",
+    "none": "The library has no such function.",
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One library on one op."""
+
+    is_offered: bool
+    calls: Counter[str]  # by result
+    faults: Sequence[Finding]  # the open ones
+
+    @property
+    def state(self) -> str:
+        """One of MEANINGS."""
+        if self.faults:
+            return min((each.fault.severity for each in self.faults), key=SEVERITIES.index)
+        if not self.is_offered:
+            return "none"
+        states = {"faulty": "unsettled", "right": "clean", "refused": "refused"}
+        return next((state for result, state in states.items() if self.calls[result]), "not tried")
+
+    @property
+    def worst_ulps(self) -> float | None:
+        found = (extent.worst.ulps for each in self.faults for extent in each.extents)
+        return max(filter(None, found), default=None)
+
+
+@dataclass(frozen=True)
+class Contents:
+    findings: Sequence[Finding]
+    tried: Tried
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        return causes(self.findings)
+
+    @cached_property
+    def support(self) -> dict[str, dict[str, Cell]]:
+        """By op and library."""
+        calls: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        for subject, counts in self.tried.items():
+            calls[subject.op, subject.library].update(counts)
+        faults = defaultdict(list)
+        for finding in self.findings:
+            if finding.status == "open":
+                faults[finding.key.op, finding.key.library].append(finding)
+        return {
+            name: {
+                x: Cell(any(api.library == x for api in op.apis), calls[name, x], faults[name, x])
+                for x in LIBRARIES
+            }
+            for name, op in sorted(CATALOGUE.items())
+        }
+
+    @property
+    def releases(self) -> list[str]:
+        """Those that runs have tried."""
+        return sorted({f"{subject.library} {subject.release}" for subject in self.tried})
+
+    @property
+    def open_causes(self) -> Counter[tuple[str, str]]:
+        """By library and severity."""
+        firsts = (cause.finding for cause in self.causes if cause.finding.status == "open")
+        return Counter((each.key.library, each.fault.severity) for each in firsts)

@@ -1,0 +1,75 @@
+"""The report as Markdown, and as CSV."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from difffuzz.model.verdict import SEVERITIES
+from difffuzz.report.overview.contents import LIBRARIES, MEANINGS, Contents
+from difffuzz.report.text import count, inline_code, markdown, spreadsheet_text
+
+MOST_SUMMARISED = 100  # findings; the page and the CSV have them all
+
+
+def summary(contents: Contents) -> str:
+    causes, by_kind = contents.causes, contents.open_causes
+    entries = count(len(contents.findings), "entry", "entries")
+    tried = f" Tried on {markdown(', '.join(contents.releases))}." if contents.releases else ""
+    states = Counter(
+        (x, cell.state) for cells in contents.support.values() for x, cell in cells.items()
+    )
+    worst = [
+        (
+            place,
+            finding.fault.severity if finding.status == "open" else finding.status,
+            markdown(finding.summary),
+            inline_code(finding.id) + (f" and {len(others)} more" if others else ""),
+            markdown(finding.upstream or ""),
+        )
+        for place, (finding, others) in enumerate(causes[:MOST_SUMMARISED], 1)
+    ]
+    blocks = [
+        "# difffuzz report",
+        f"{entries}, linked into {count(len(causes), 'finding')}.{tried}",
+        "## Open findings",
+        _table(["", *LIBRARIES], [[x, *(by_kind[y, x] for y in LIBRARIES)] for x in SEVERITIES]),
+        "## Ops, by their worst finding",
+        _table(
+            ["", *LIBRARIES, "meaning"],
+            [[x, *(states[y, x] for y in LIBRARIES), meaning] for x, meaning in MEANINGS.items()],
+        ),
+        f"## The first {len(worst)}" if len(worst) < len(causes) else "## Findings",
+        "`difffuzz snippet ID` prints a script for any. One with no link may be known already.",
+        _table(["", "severity", "what happens", "id", "upstream"], worst),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def spreadsheet(contents: Contents) -> str:
+    """A row for each entry. Those with one cause share a rank."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(_COLUMNS)
+    writer.writerows([place, *map(spreadsheet_text, row)] for place, row in _rows(contents))
+    return text.getvalue()
+
+
+_COLUMNS = (
+    *("rank", "id", "severity", "status", "library", "op", "api", "check", "order", "dtypes"),
+    *("got", "want", "summary", "same_as", "upstream"),
+)
+
+
+def _rows(contents: Contents) -> Iterator[tuple[int, Sequence[object]]]:
+    for place, (first, others) in enumerate(contents.causes, 1):
+        for x in (first, *others):
+            key, fault = x.key, x.fault
+            about = (key.library, key.op, key.api, key.check, key.order, " ".join(x.dtypes))
+            seen = (fault.got, fault.want, x.summary, x.same_as or "", x.upstream or "")
+            yield place, (x.id, fault.severity, x.status, *about, *seen)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
