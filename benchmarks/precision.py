@@ -10,15 +10,13 @@ promised that value, so each finding is printed for reading.
 import argparse
 import cmath
 import math
-import multiprocessing
 import random
 import signal
-import sys
-import warnings
 from collections import Counter
 from pathlib import Path
 
 import mpmath as mp
+import snippets
 from reference_derivatives import derivative
 from references import REFERENCES, reference
 from second_opinions import second_opinion
@@ -32,9 +30,7 @@ from difffuzz.model.dtypes import cast, float_format, integer_range, kind
 from difffuzz.model.finding import Finding
 from difffuzz.model.verdict import ZERO_SIGN
 from difffuzz.ops import CATALOGUE
-from difffuzz.report.snippet import python_snippet
 
-ASSERTION_FAILED = 42
 REFERENCE_SECONDS = 10
 
 
@@ -116,14 +112,6 @@ def rechecked(finding: Finding, pool: Pool) -> str:
     return redifferentiated(finding) if finding.case.derivatives else recomputed(finding)
 
 
-def run_snippet(script: str) -> None:
-    warnings.simplefilter("ignore")
-    try:
-        exec(script, {})
-    except AssertionError:
-        sys.exit(ASSERTION_FAILED)
-
-
 def give_up(*_) -> None:
     raise TimeoutError
 
@@ -136,8 +124,6 @@ def main() -> None:
     parser.add_argument("--check", help="draw only the findings of this check")
     arguments = parser.parse_args()
     signal.signal(signal.SIGALRM, give_up)
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["__main__", "torch", "jax.scipy.special", "scipy.special"])
 
     findings = Corpus(arguments.corpus).load(print)
     findings = [each for each in findings if arguments.check in (None, each.key.check)]
@@ -145,10 +131,7 @@ def main() -> None:
     counts: Counter[str] = Counter()
     with Pool(BACKENDS) as pool:
         for finding in sorted(sample, key=lambda each: each.id):
-            process = context.Process(target=run_snippet, args=(python_snippet(finding),))
-            process.start()
-            process.join()
-            snippet = "fails" if process.exitcode == ASSERTION_FAILED else "DOES NOT FAIL"
+            snippet = snippets.outcome(finding)
             truth = rechecked(finding, pool)
             counts[f"snippet {snippet}; {truth.partition(':')[0]}"] += 1
             operands = [

@@ -6,13 +6,16 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 from references import ON_INTEGERS, REFERENCES
 
 from difffuzz.backends.spec import has_gpu
+from difffuzz.corpus.store import Corpus
 from difffuzz.generate.scope import Scope
 from difffuzz.judge.trial import Trial
 from difffuzz.model.case import Case, Dense, Scalar
@@ -41,6 +44,22 @@ any_case = st.one_of([op.cases(EVERYTHING) for op in CATALOGUE.values()])
 any_case_but_elementwise = st.one_of(
     [op.cases(EVERYTHING) for op in CATALOGUE.values() if not op.elementwise]
 )
+
+
+@cache
+def committed():
+    return {finding.id: finding for finding in Corpus(CORPUS).load(pytest.fail)}
+
+
+def samples():
+    """A committed entry of each kind: the first by library, check, order, and how it is written."""
+
+    def kind_of(finding):
+        key, case = finding.key, finding.case
+        form = bool(case.sparse_operands), case.target != "new", key.is_hang
+        return key.library, key.check, key.order, finding.status, *form
+
+    return list({kind_of(each): each for each in reversed(committed().values())}.values())
 
 
 def dense(values, dtype="float32"):

@@ -29,6 +29,9 @@ from helpers import BROADCAST_BUG, CORPUS, difffuzz
         ("run --resume", "no interrupted run"),
         ("run --resume --seconds 5", "alone, or with the whole command"),
         ("list", "no corpus folder"),
+        ("list --shipped --corpus x", "not both"),
+        ("replay --shipped --update", "copy"),
+        ("report", "no corpus folder"),
         ("explain sin 1 --dtpye float32", "no option '--dtpye'"),
         ("run --op sparse_softmax --backend jax", "jax does not have sparse_softmax"),
         ("run --op add --corpus file", "is a file"),
@@ -110,3 +113,25 @@ def test_list_has_every_entry_worst_first():
     assert {each["id"] for each in entries} == {path.stem for path in CORPUS.glob("*.json")}
     assert (entries[0]["severity"], entries[-1]["status"]) == ("crash", "fixed")
     assert f"wrong     {BROADCAST_BUG}" in difffuzz("list", "--corpus", CORPUS).stdout
+
+
+def test_the_shipped_corpus_needs_no_folder(tmp_path):
+    done = difffuzz("replay", BROADCAST_BUG, "--shipped", cwd=tmp_path)
+    assert done.stdout.startswith(f"still-fails  {BROADCAST_BUG}")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [
+        ("run --op sparse_mu", ["sparse_mul"]),
+        ("run --op torch.special.ndt", ["torch.special.ndtr", "torch.special.ndtri"]),
+        ("run --family spa", ["sparse"]),
+        ("explain log_nd", ["log_ndtr"]),
+    ],
+)
+def test_the_shell_completes_names(monkeypatch, words, offered):
+    monkeypatch.setenv("_DIFFFUZZ_COMPLETE", "bash_complete")
+    monkeypatch.setenv("COMP_WORDS", f"difffuzz {words}")
+    monkeypatch.setenv("COMP_CWORD", str(len(words.split())))
+    assert difffuzz().stdout.split() == [f"plain,{name}" for name in offered]

@@ -2,7 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from helpers import BROADCAST_BUG, CORPUS, any_case, dense
+from helpers import BROADCAST_BUG, CORPUS, any_case, dense, samples
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,7 +17,7 @@ from difffuzz.ops import CATALOGUE
 from difffuzz.report.finding_view import finding_view
 from difffuzz.report.issue import issue_text
 
-ENTRIES = [path.read_bytes() for path in sorted(CORPUS.glob("*.json"))]
+ENTRIES = [codec.encode(finding) for finding in samples()]
 SAVED = (CORPUS / f"{BROADCAST_BUG}.json").read_bytes()
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.integers(-2, 5) | st.floats() | st.text(),

@@ -9,9 +9,8 @@ from functools import cache
 from itertools import islice
 
 import pytest
-from helpers import ARRAY_OPS, CORPUS
+from helpers import ARRAY_OPS, committed
 
-from difffuzz.corpus.store import Corpus
 from difffuzz.generate.draw import examples
 from difffuzz.generate.scope import Scope
 from difffuzz.judge import traits
@@ -22,7 +21,7 @@ from difffuzz.model.dtypes import cast
 from difffuzz.model.outcome import Refused, Returned
 
 MISSPELT = re.compile("^(Name|Attribute|Syntax)Error|unexpected keyword|multiple values")
-KNOWN_FAULTY = {(x.key.api, x.key.order) for x in Corpus(CORPUS).load(pytest.fail)}
+KNOWN_FAULTY = {(x.key.api, x.key.order) for x in committed().values()}
 TRIES = 400
 
 

@@ -55,9 +55,9 @@ class Muting:
 class Ledger:
     """It saves nothing: its `notes` are for a registrar."""
 
-    def __init__(self, entries: Iterable[Finding], muting: Muting | None = None) -> None:
+    def __init__(self, entries: Iterable[Finding]) -> None:
         self.entries = {entry.key: entry for entry in entries}
-        self.muting = muting or Muting()
+        self.muting = Muting()
         self.notes: list[Note] = []
         self._own = {
             (entry.key, dtype): entry.key

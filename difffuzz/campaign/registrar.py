@@ -27,10 +27,14 @@ class Registrar:
             self._firsts[_without_api(heading.key)] = heading.same_as or heading.id
 
     def ledger(self, op: str) -> Ledger:
-        return Ledger(self._entries(op).values(), self.mutings[op])
+        """A copy, for one turn or one sighting."""
+        ledger = Ledger(self._entries(op).values())
+        ledger.muting.absorb(self.mutings[op])
+        return ledger
 
-    def record(self, notes: Iterable[Note]) -> int:
-        """Returns how many faults are reported for the first time in this run."""
+    def record(self, op: str, muting: Muting, notes: Iterable[Note]) -> int:
+        """What a ledger has learnt. Returns how many faults this run had not yet reported."""
+        self.mutings[op].absorb(muting)
         before = len(self.reported)
         for note in notes:
             if isinstance(note, Finding):

@@ -97,7 +97,7 @@ def replay(
     from difffuzz.report.terminal import console, warn
 
     if update and folder == SHIPPED:
-        raise BadInput(f"--update would change the installed package; copy {folder} first")
+        raise BadInput(f"--update would change the shipped corpus; copy {folder} first")
     specs, corpus, out = chosen(backends or BACKENDS), Corpus(folder), console(quiet=as_json)
     problems: list[BadInput] = []
     findings = corpus.find_all(ids, problems.append) if ids else corpus.load(problems.append)

@@ -19,6 +19,7 @@ from difffuzz.cli.shared import (
     print_json,
     require_finite,
     seed_or_new,
+    was_typed,
 )
 from difffuzz.model.errors import BadInput, CannotRun
 
@@ -132,6 +133,8 @@ def run(
         raise BadInput("choose what to fuzz: --op NAME or --family NAME, or else --all")
     if seconds is not None and cases is not None:
         raise BadInput("give --seconds or --cases, not both")
+    if jobs and scheduler and was_typed("jobs"):
+        raise BadInput("give --jobs or --scheduler, not both: a cluster has a job for each thread")
     if exhaustive and cases is not None:
         raise BadInput("give --exhaustive or --cases, not both")
     if is_last_run and any((seconds, cases, exhaustive, checks, backends, dtypes, shard)):

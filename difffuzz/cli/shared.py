@@ -57,12 +57,16 @@ def saved_corpus_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @click.option("--shipped", is_flag=True, help="Use the corpus that comes with difffuzz.")
     @wraps(command)
     def with_folder(folder: Path, shipped: bool, **others: Any) -> Any:
-        source = click.get_current_context().get_parameter_source("folder")
-        if shipped and source is not click.core.ParameterSource.DEFAULT:
+        if shipped and was_typed("folder"):
             raise BadInput("give --corpus or --shipped, not both")
         return command(folder=SHIPPED if shipped else folder, **others)
 
     return with_folder
+
+
+def was_typed(parameter: str) -> bool:
+    source = click.get_current_context().get_parameter_source(parameter)
+    return source is click.core.ParameterSource.COMMANDLINE
 
 
 def op_names(_: click.Context, __: click.Parameter, typed: str) -> list[str]:

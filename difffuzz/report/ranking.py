@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from difffuzz.judge.traits import MODE, SLIGHT
+from difffuzz.judge.traits import MODE, OF_VALUES, SLIGHT
 from difffuzz.model.finding import Finding
 from difffuzz.model.verdict import SEVERITIES
 
 # Traits of inputs that few programs have, and that a maintainer may dispute.
-_ODD = frozenset({"nan", "inf", "huge", "tiny", "complex", "empty", "mixed-dtypes", "bool"})
+_ODD = frozenset(OF_VALUES.keys() - {"zero", "negative"} | {"complex", "empty", "mixed-dtypes"})
 
 
 class Cause(NamedTuple):
@@ -18,17 +18,19 @@ class Cause(NamedTuple):
 
 
 def rank(finding: Finding) -> tuple[int, ...]:
-    """The worst first. Among equals, the lowest order, on the plainest input."""
-    key = finding.key
-    is_alone = not any(answer.ruling == "right" for answer in finding.answers)
+    """The worst first. Among equals, a silent wrong number on plain input."""
+    key, fault = finding.key, finding.fault
+    has_no_number = key.is_numeric and ("inf" in fault.want or "nan" in fault.want)
     return (
         finding.status != "open",
-        SEVERITIES.index(finding.fault.severity),
+        SEVERITIES.index(fault.severity),
         SLIGHT in key.traits,
-        key.order + any(trait.startswith(MODE) for trait in key.traits),
+        has_no_number,
         len(key.traits & _ODD),
+        key.order + any(trait.startswith(MODE) for trait in key.traits),
+        key.symptom in ("nan", "inf"),  # these at least get noticed
+        not any(answer.ruling == "right" for answer in finding.answers),
         not key.is_numeric,
-        is_alone,
         len(key.traits),
     )
 

@@ -80,8 +80,7 @@ class Schedule:
 
     def finish(self, strand: Strand, turn: Turn, report: Report) -> None:
         strand.under_way.remove(turn)
-        self._registrar.mutings[turn.op].absorb(report.muting)
-        finds = self._registrar.record(report.notes)
+        finds = self._registrar.record(turn.op, report.muting, report.notes)
         strand.absorb(report, finds if turn.leads else 0)
         if strand.is_all_refused and turn.check == "gradient" and len(self._strands) > 1:
             strand.mark.dry |= set(SOURCES)

@@ -203,7 +203,7 @@ class _Judge:
         sighting = Sighting(suspect, seen).attributed(self._pool.plain(backend))
         investigator = Investigator(ledger, Confirmer(self._pool, [backend], DTYPES))
         result = investigator.investigate(*sighting)
-        self._registrar.record(ledger.notes)
+        self._registrar.record(seen.case.op, ledger.muting, ledger.notes)
         if isinstance(result, Unconfirmed):
             self._audit.unjudged[call.path, "it looked wrong, but that was not confirmed"] += 1
         if isinstance(result, Unconfirmed | Inherited):
