@@ -12,6 +12,7 @@ from difffuzz.corpus.store import Corpus
 from difffuzz.report.finding_view import finding_view
 from difffuzz.report.issue import issue_text
 from difffuzz.report.snippet import pytest_snippet, python_snippet
+from difffuzz.report.text import markdown
 
 FINDING = Corpus(CORPUS).find(BROADCAST_BUG)
 SNIPPET = """\
@@ -79,3 +80,4 @@ def test_no_string_of_an_entry_becomes_code_or_markup(saved):
 def test_prose_in_an_issue_is_escaped():
     title = issue_text(replace(FINDING, summary="<b>[a](b) @c")).splitlines()[0]
     assert title == r"# \<b\>\[a\](b) `@`c"
+    assert markdown("x.__mul__ a_b") == r"x.\_\_mul\_\_ a_b"

@@ -2,6 +2,7 @@
 
 import re
 
+_LINK = re.compile(r"https://[\w.-]+/[\w./#?=%-]*", re.ASCII)
 _NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]*)?(e[+-]?[0-9]+)?")
 
 
@@ -25,8 +26,13 @@ def inline_code(text: object) -> str:
 
 def markdown(text: object) -> str:
     """Prose in which nothing is markup."""
-    escaped = re.sub(r"([\\`*\[\]<>&~|#!$]|(?<!\w)_|_(?!\w))", r"\\\1", plain(text))
+    escaped = re.sub(r"([\\`*\[\]<>&~|#!$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", plain(text))
     return re.sub(r"@|(?<=:)//|(?<=www)\.", lambda found: f"`{found[0]}`", escaped)
+
+
+def is_link(text: str) -> bool:
+    """Whether it is a web address, with nothing in it that HTML or Markdown would obey."""
+    return bool(_LINK.fullmatch(text))
 
 
 def spreadsheet_text(text: object) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from difffuzz.backends.dialects.base import Dialect
@@ -16,8 +16,9 @@ from difffuzz.ops import CATALOGUE
 TURN_SECONDS = 1.0
 FIRST_LOOK_SHARE = 0.1  # of a run: the first turns are short, so that it reaches every op
 TURN_CASES = 60  # in a run of so many cases
-LEAST_SHRINKING_SHARE = 0.25  # beside the searching, so that findings come from the start
+LEAST_SHRINKING_SHARE = 0.25  # beside the first looks, so that findings come from the start
 MOST_PROMISE = 2.5
+OPENING_PROMISE = 1.6
 PRIOR_FINDS = 4  # a family starts as if it had found so many, at the usual rate
 
 
@@ -85,29 +86,31 @@ class Schedule:
         if strand.is_all_refused and turn.check == "gradient" and len(self._strands) > 1:
             strand.mark.dry |= set(SOURCES)
 
-    def _candidates(self, clock: Clock) -> Iterable[tuple[Strand, bool]]:
+    def _candidates(self, clock: Clock) -> Iterator[tuple[Strand, bool]]:
         """The best first, each with whether it is to shrink."""
-        plan, strands = self._plan, self.strands
-        if plan.cases:  # an op's turns come one by one, and in an order that no clock changes
+        strands = self.strands
+        if self._plan.cases:  # an op's turns come one by one, in an order that no clock changes
             busy = {strand.mark.op for strand in strands if strand.under_way}
-            ranked = sorted(
-                (x for x in strands if x.mark.op not in busy), key=lambda x: x.mark.turns
-            )
+            strands = [strand for strand in strands if strand.mark.op not in busy]
+        to_search = {x: None for x in strands if clock.left and self._may_search(x)}
+        to_shrink = [
+            strand
+            for strand in (() if clock.is_grace_over else strands)
+            if strand.is_due_to_shrink
+            or (strand.backlog and not (strand in to_search or strand.under_way))
+        ]
+        if self._plan.cases:
+            costs = {(x, True): -1.0 for x in to_shrink}
+            costs |= {(x, False): x.mark.turns for x in to_search}
         else:
             promise = _promise(strands)
-            ranked = sorted(strands, key=lambda strand: strand.cost / promise[strand])
-        may_shrink = not clock.is_grace_over
-        shrunk, searched = sum(x.shrunk for x in strands), sum(x.searched for x in strands)
-        if may_shrink and (plan.cases or shrunk < LEAST_SHRINKING_SHARE * searched):
-            yield from ((strand, True) for strand in ranked if strand.is_due_to_shrink)
-        for strand in ranked:
-            may_search = clock.left and self._may_search(strand)
-            is_due = strand.is_due_to_shrink and not (may_search and strand.is_held_up)
-            is_left_over = strand.backlog and not (may_search or strand.under_way)
-            if may_shrink and (is_due or is_left_over):
-                yield strand, True
-            if may_search:
-                yield strand, False
+            shrunk, searched = sum(x.shrunk for x in strands), sum(x.searched for x in strands)
+            is_first_look = any(not x.mark.turns for x in to_search)
+            if is_first_look and shrunk >= LEAST_SHRINKING_SHARE * searched:
+                to_shrink = []
+            costs = {(x, True): x.shrink_cost for x in to_shrink}
+            costs |= {(x, False): x.search_cost / promise[x] for x in to_search}
+        return iter(sorted(costs, key=costs.__getitem__))
 
     def _may_search(self, strand: Strand) -> bool:
         if self._plan.cases:
@@ -167,7 +170,10 @@ def _promise(strands: Sequence[Strand]) -> dict[Strand, float]:
         seconds[family] += strand.searched
     rate = finds.total() / max(sum(seconds.values()), 1)
     ratios = {x: (finds[x] + PRIOR_FINDS) / (seconds[x] * rate + PRIOR_FINDS) for x in seconds}
-    return {
-        strand: min(max(ratios.get(families.get(strand, ""), 1), 1 / MOST_PROMISE), MOST_PROMISE)
-        for strand in strands
-    }
+
+    def promise(strand: Strand) -> float:
+        if strand not in families:
+            return OPENING_PROMISE if strand.is_opening else 1 / OPENING_PROMISE
+        return min(max(ratios[families[strand]], 1 / MOST_PROMISE), MOST_PROMISE)
+
+    return {strand: promise(strand) for strand in strands}

@@ -8,7 +8,7 @@ from difffuzz.campaign.search.turn import SOURCES, Report, Source, Turn, Use
 
 # A second of shrinking counts as this much. It is far likelier than searching to give a finding,
 # but must count, or an op with many faults would starve the rest.
-SHRINKING_WEIGHT = 0.3
+SHRINKING_WEIGHT = 0.2
 # A strand is owed so many times the time of one that has found nothing for long.
 MOST_WORTH = 2.5
 MOST_REFUSED = 300  # calls, from the first on, before an op is taken to have no derivative
@@ -53,12 +53,15 @@ class Strand:
         return self.mark.spent.get("shrinking", 0)
 
     @property
-    def cost(self) -> float:
-        """The time that it has had, over its worth. The next turn goes to the least."""
+    def search_cost(self) -> float:
+        """The time that it has had, over its worth. The next turn goes to the least cost."""
         searched = self.searched + sum(turn.seconds for turn in self.under_way)
         freshness = self.mark.last_find / searched if searched else 0
-        worth = 1 + (MOST_WORTH - 1) * freshness
-        return (searched + SHRINKING_WEIGHT * self.shrunk) / worth
+        return searched / (1 + (MOST_WORTH - 1) * freshness)
+
+    @property
+    def shrink_cost(self) -> float:
+        return SHRINKING_WEIGHT * self.shrunk
 
     @property
     def is_opening(self) -> bool:
@@ -81,14 +84,6 @@ class Strand:
         """A slight error waits for the opening, which may show that it borders a gross one."""
         is_waiting = self.is_opening and self.backlog.has_only_slight
         return bool(self.backlog) and not (is_waiting or self.is_shrinking)
-
-    @property
-    def is_held_up(self) -> bool:
-        """Shrinking comes first, but must let the opening get to each dtype.
-
-        A hang goes on costing time until it has been shrunk.
-        """
-        return self.is_opening and self.searched < self.shrunk and not self.backlog.has_hang
 
     def absorb(self, report: Report, finds: int) -> None:
         mark = self.mark

@@ -17,6 +17,7 @@ from difffuzz.ops import CATALOGUE
 
 # Of the time after the opening. Backends that compile would take it all, if they ran every case.
 SHARES: dict[Source, float] = {"drawn": 3, "compiled": 1, "sieved": 9}
+FIRST_COMPILE_SECONDS = 0.1  # are counted ahead, or that one case could use up a short look
 # Muting a hang does not stop it from costing time, so cases like it may cost only this share.
 MOST_HANG_SHARE = 0.1
 # Drawing a case of so few elements costs more than judging it, so it is used for a second time.
@@ -75,6 +76,7 @@ class Sweep:
     def _lead_of(self, source: Source) -> float:
         """How far it is ahead of its share. The opening comes before all else."""
         seconds = self._turn.spent.get(source, 0) + self._report.spent[source]
+        seconds += FIRST_COMPILE_SECONDS if source == "compiled" else 0
         return seconds / SHARES[source] if source in SHARES else -1
 
     def _opening(self, done: int) -> Iterator[Trial]:

@@ -21,7 +21,7 @@ MEANINGS = {
     "unsettled": "It gave suspect answers that have no open entry: not shrunk, or not confirmed.",
     "refused": "It raised an ordinary exception on every call.",
     "not tried": "No run on this corpus has called it.",
-    "none": "The library has no such function.",
+    "none": "The op has no API in this library.",
 }
 
 

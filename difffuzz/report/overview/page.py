@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -16,10 +15,9 @@ from difffuzz.report import facts
 from difffuzz.report.overview import plot
 from difffuzz.report.overview.contents import LIBRARIES, MEANINGS, Contents
 from difffuzz.report.snippet import python_snippet
-from difffuzz.report.text import count, plain
+from difffuzz.report.text import count, is_link, plain
 
 _HERE = Path(__file__).parent
-_LINK = re.compile(r"https://[\w.-]+/[\w./#?=%-]*", re.ASCII)
 
 
 def page(contents: Contents, curves: Mapping[str, Curves]) -> str:
@@ -32,7 +30,7 @@ def page(contents: Contents, curves: Mapping[str, Curves]) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"plain": plain, "snippet": python_snippet, "count": count}
-    templates.tests["link"] = _LINK.fullmatch
+    templates.tests["link"] = is_link
     script, findings = (_HERE / "page.js").read_text(), contents.findings
     return templates.get_template("page.html").render(
         contents=contents,

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from difffuzz.model.verdict import SEVERITIES
 from difffuzz.report.overview.contents import LIBRARIES, MEANINGS, Contents
-from difffuzz.report.text import count, inline_code, markdown, spreadsheet_text
+from difffuzz.report.text import count, inline_code, is_link, markdown, spreadsheet_text
 
 MOST_SUMMARISED = 100  # findings; the page and the CSV have them all
 
@@ -25,7 +25,7 @@ def summary(contents: Contents) -> str:
             finding.fault.severity if finding.status == "open" else finding.status,
             markdown(finding.summary),
             inline_code(finding.id) + (f" and {len(others)} more" if others else ""),
-            markdown(finding.upstream or ""),
+            _upstream(finding.upstream or ""),
         )
         for place, (finding, others) in enumerate(causes[:MOST_SUMMARISED], 1)
     ]
@@ -68,6 +68,10 @@ def _rows(contents: Contents) -> Iterator[tuple[int, Sequence[object]]]:
             about = (key.library, key.op, key.api, key.check, key.order, " ".join(x.dtypes))
             seen = (fault.got, fault.want, x.summary, x.same_as or "", x.upstream or "")
             yield place, (x.id, fault.severity, x.status, *about, *seen)
+
+
+def _upstream(text: str) -> str:
+    return f"<{text}>" if is_link(text) else markdown(text)
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
