@@ -9,7 +9,7 @@ from functools import cache
 from itertools import islice
 
 import pytest
-from helpers import ARRAY_OPS, committed
+from helpers import ARRAY_OPS, committed, dense, trial_of
 
 from difffuzz.generate.draw import examples
 from difffuzz.generate.scope import Scope
@@ -19,6 +19,7 @@ from difffuzz.model.case import Dense
 from difffuzz.model.derivative import Derivative
 from difffuzz.model.dtypes import cast
 from difffuzz.model.outcome import Refused, Returned
+from difffuzz.ops import CATALOGUE
 
 MISSPELT = re.compile("^(Name|Attribute|Syntax)Error|unexpected keyword|multiple values")
 KNOWN_FAULTY = {(x.key.api, x.key.order) for x in committed().values()}
@@ -89,3 +90,11 @@ def test_its_gradient_is_judged_right_and_caught_once_spoilt(op, pool):
     small = (x for x in benign_trials(op) if 0 < x.case.operands[0].size <= 40)
     trials = (x.of(replace(x.case, derivatives=(reverse,))) for x in small)
     assert any(is_judged(x, torch, api) for x in trials for api in torch.apis(op, x.case)[:1])
+
+
+def test_numpy_is_not_given_out_beside_s():
+    resized = replace(trial_of("fft2", dense([[1]]), s=(2, 1)).case, target="out")
+    torch, numpy = (CATALOGUE["fft2"].api(f"{x}.fft.fft2") for x in ("torch", "numpy"))
+    assert torch.spells(resized)
+    assert not numpy.spells(resized)
+    assert numpy.spells(replace(resized, options={}))

@@ -42,7 +42,7 @@ def test_every_op_gets_a_first_look_before_any_gets_a_second(tmp_path):
 
 
 def test_time_goes_where_faults_are_still_found(tmp_path):
-    schedule, turns = schedule_of(tmp_path, ["sparse_mul", "neg"], ["value"]), Counter()
+    schedule, turns = schedule_of(tmp_path, ["sparse_mul", "sparse_neg"], ["value"]), Counter()
     for number in range(200):
         strand, turn = schedule.next_turn(PLAIN, Clock(1e6), 1)
         report = Report(turn.ledger.muting, [], spent={"drawn": 0 if turn.leads else 1.0})
@@ -53,7 +53,7 @@ def test_time_goes_where_faults_are_still_found(tmp_path):
             turns[turn.op] += 1
             report.leads += [LEAD] * (turn.op == "sparse_mul")
         schedule.finish(strand, turn, report)
-    assert 2 * turns["neg"] < turns["sparse_mul"] < 3 * turns["neg"]
+    assert 2 * turns["sparse_neg"] < turns["sparse_mul"] < 3 * turns["sparse_neg"]
 
 
 def test_a_lost_turn_gives_its_leads_back(tmp_path):

@@ -24,6 +24,7 @@ from difffuzz.model.dtypes import (
     cast,
     component,
 )
+from difffuzz.ops.api import spelled
 from difffuzz.ops.gathers import Gathered, check_size, need, spread
 from difffuzz.ops.op import Accuracy, Op, Scale, Yields, family
 
@@ -53,6 +54,11 @@ def fourier_sum(x: Array, at: Shape, lengths: Shape, sign: int, *, is_half: bool
 
 def length_of(x: Array) -> Ball:
     return sum((abs(number.value) ** 2 for number in x.flat), arb(0)).sqrt()
+
+
+def fits_every_pass(case: Case) -> bool:
+    """NumPy writes each axis's pass into `out`, and so documents that it does not go with `s`."""
+    return case.target == "new" or "s" not in case.options
 
 
 @dataclass(frozen=True)
@@ -117,12 +123,14 @@ class Transform:
 
     def _op(self, suffix: str, gather: Any, arguments: Arguments, ours: str, theirs: str) -> Op:
         name = self.name + suffix
-        others = ["scipy"] if suffix and "h" in name else ["xp", "scipy"]
+        call = f"fft.{name}(a, {theirs}, norm=norm)"
+        numpy = spelled(f"numpy.{call}", takes=fits_every_pass)
         return fourier(
             name,
             self.formula,
             f"torch.fft.{name}(a, {ours}, norm=norm)",
-            *(f"{module}.fft.{name}(a, {theirs}, norm=norm)" for module in others),
+            *([] if suffix and "h" in name else [f"jax.numpy.{call}", numpy]),
+            f"scipy.{call}",
             *([f'jax.lax.fft(a, "{name}", shapes[0][-1:])'] if name in ("fft", "ifft") else []),
             arguments=arguments,
             gather=gather,
