@@ -41,6 +41,13 @@ def test_every_op_gets_a_first_look_before_any_gets_a_second(tmp_path):
     assert {take(schedule).op for _ in CATALOGUE} == set(CATALOGUE)
 
 
+def test_a_finding_does_not_wait_for_all_the_first_looks(tmp_path):
+    schedule = schedule_of(tmp_path, ["sparse_*"])
+    take(schedule, leads=[LEAD])
+    schedule.strands[0].mark.spent["shrinking"] = 0.01
+    assert take(schedule).leads
+
+
 def test_time_goes_where_faults_are_still_found(tmp_path):
     schedule, turns = schedule_of(tmp_path, ["sparse_mul", "sparse_neg"], ["value"]), Counter()
     for number in range(200):

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from helpers import BROADCAST_BUG, CORPUS
 
+from difffuzz.campaign.ledger import Muting
+from difffuzz.campaign.registrar import Registrar
 from difffuzz.corpus.store import Corpus
 from difffuzz.model.errors import BadInput
 
@@ -76,3 +78,16 @@ def test_an_id_may_be_shortened_while_it_stays_clear():
         Corpus(CORPUS).find(f"{BROADCAST_BUG}x")
     with pytest.raises(BadInput, match="no corpus folder"):
         Corpus(Path("nowhere")).find(BROADCAST_BUG)
+
+
+def test_assertions_on_one_line_of_source_are_linked(tmp_path):
+    first, other = (
+        Corpus(CORPUS).find(id) for id in ("sparse_add-e95d7de6", "sparse_sum-9c9fda2d")
+    )
+    again = replace(other, fault=replace(other.fault, got=first.fault.got))
+    for folder, second, link in [("alike", again, first.id), ("apart", other, None)]:
+        corpus = Corpus(tmp_path / folder)
+        corpus.create()
+        Registrar(corpus, lambda _: None).record("", Muting(), [first])
+        Registrar(corpus, lambda _: None).record("", Muting(), [second])
+        assert corpus.find(second.id).same_as == link

@@ -1,7 +1,8 @@
 """Saving what a ledger has noted, and announcing it."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from functools import reduce
 
@@ -13,18 +14,20 @@ from difffuzz.model.errors import BadInput
 from difffuzz.model.finding import Environment, Finding, Heading
 from difffuzz.model.verdict import Key
 
+_SOURCE_LINE = re.compile(r'"[\w.]+":\d+')
+
 
 class Registrar:
     def __init__(self, corpus: Corpus, emit: Emit) -> None:
         self._corpus, self._emit = corpus, emit
         self._headings: defaultdict[str, list[Heading]] = defaultdict(list)  # by op
         self._loaded: dict[str, dict[Key, Finding]] = {}  # by op
-        self._firsts: dict[Key, str] = {}
+        self._firsts: dict[Hashable, str] = {}  # ids, by what gives a cause away
         self.mutings: defaultdict[str, Muting] = defaultdict(Muting)  # by op
         self.reported: dict[Key, bool] = {}  # whether it was new
         for heading in corpus.headings(self._on_damaged):
             self._headings[heading.key.op].append(heading)
-            self._firsts[_without_api(heading.key)] = heading.same_as or heading.id
+            self._firsts[_sign(heading.key, heading.got)] = heading.same_as or heading.id
 
     def ledger(self, op: str) -> Ledger:
         """A copy, for one turn or one sighting."""
@@ -60,8 +63,7 @@ class Registrar:
         self._emit(Trouble(str(problem)))
 
     def _add(self, finding: Finding) -> None:
-        # Where two APIs of one op fail alike on the same class of input, one calls the other.
-        first = self._firsts.setdefault(_without_api(finding.key), finding.id)
+        first = self._firsts.setdefault(_sign(finding.key, finding.fault.got), finding.id)
         finding = finding if first == finding.id else replace(finding, same_as=first)
         self._save(finding, lambda entry: reduce(Finding.also_seen, finding.seen, entry))
 
@@ -84,5 +86,9 @@ class Registrar:
         self._emit(Widened(finding) if was_reported else found)
 
 
-def _without_api(key: Key) -> Key:
+def _sign(key: Key, got: str) -> Hashable:
+    """Entries have one cause if they fail on one line of source, whatever their ops. So do two
+    APIs of one op that fail alike on the same class of input, as one calls the other."""
+    if key.symptom == "internal assertion" and (line := _SOURCE_LINE.search(got)):
+        return key.library, line[0]
     return replace(key, api="")

@@ -51,7 +51,8 @@ def encode(finding: Finding) -> bytes:
 def heading(data: bytes) -> Heading:
     """As `decode`, without the work of building the case and checking it."""
     entry, key = _entry(_parse(data))
-    return Heading(entry.id, key, entry.severity, entry.status, entry.summary, entry.same_as)
+    said = entry.summary, entry.fault.got, entry.same_as
+    return Heading(entry.id, key, entry.severity, entry.status, *said)
 
 
 def decode(data: bytes) -> Finding:

@@ -57,6 +57,7 @@ class Heading(NamedTuple):
     severity: Severity
     status: Status
     summary: str
+    got: str
     same_as: str | None
 
 

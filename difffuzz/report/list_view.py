@@ -18,7 +18,7 @@ def list_lines(headings: Sequence[Heading]) -> Iterator[str]:
 def list_document(headings: Sequence[Heading]) -> list[dict[str, object]]:
     return [
         {
-            **{name: value for name, value in each._asdict().items() if name != "key"},
+            **{name: value for name, value in each._asdict().items() if name not in ("key", "got")},
             **{name: getattr(each.key, name) for name in ("op", "library", "api", "check")},
         }
         for each in _worst_first(headings)

@@ -10,6 +10,7 @@ from difffuzz.model.verdict import SEVERITIES
 
 # Traits of inputs that few programs have, and that a maintainer may dispute.
 _ODD = frozenset(OF_VALUES.keys() - {"zero", "negative"} | {"complex", "empty", "mixed-dtypes"})
+_ODD_DTYPES = ("float16", "bfloat16", "bool")
 
 
 class Cause(NamedTuple):
@@ -26,7 +27,7 @@ def rank(finding: Finding) -> tuple[int, ...]:
         SEVERITIES.index(fault.severity),
         SLIGHT in key.traits,
         has_no_number,
-        len(key.traits & _ODD),
+        len(key.traits & _ODD) + (finding.case.dtype in _ODD_DTYPES),
         key.order + any(trait.startswith(MODE) for trait in key.traits),
         key.symptom in ("nan", "inf"),  # these at least get noticed
         not any(answer.ruling == "right" for answer in finding.answers),

@@ -103,12 +103,8 @@ class Schedule:
             costs = {(x, True): -1.0 for x in to_shrink}
             costs |= {(x, False): x.mark.turns for x in to_search}
         else:
-            promise = _promise(strands)
-            shrunk, searched = sum(x.shrunk for x in strands), sum(x.searched for x in strands)
-            is_first_look = any(not x.mark.turns for x in to_search)
-            if is_first_look and shrunk >= LEAST_SHRINKING_SHARE * searched:
-                to_shrink = []
-            costs = {(x, True): x.shrink_cost for x in to_shrink}
+            promise, lead = _promise(strands), _shrinking_lead(strands)
+            costs = {(x, True): x.shrink_cost - lead for x in to_shrink}
             costs |= {(x, False): x.search_cost / promise[x] for x in to_search}
         return iter(sorted(costs, key=costs.__getitem__))
 
@@ -155,6 +151,13 @@ class Schedule:
         own = [name for name, dialect in able.items() if bool(dialect.gpu) == on_gpu]
         quick = [name for name, x in able.items() if on_gpu and own and not (x.gpu or x.compiles)]
         return (*quick, *own)
+
+
+def _shrinking_lead(strands: Sequence[Strand]) -> float:
+    """A strand with no turn yet costs nothing, so while there are any, shrinking needs a lead."""
+    shrunk, searched = sum(x.shrunk for x in strands), sum(x.searched for x in strands)
+    is_behind = shrunk < LEAST_SHRINKING_SHARE * searched
+    return TURN_SECONDS if is_behind and any(not x.mark.turns for x in strands) else 0
 
 
 def _promise(strands: Sequence[Strand]) -> dict[Strand, float]:
