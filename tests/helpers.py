@@ -147,7 +147,9 @@ def correctly_rounded(trial):
     """The exact result in a dtype that a library might choose, with 7 where there is none."""
     case, yields = trial.case, trial.op.yields
     inexact = [x.dtype for x in case.operands if is_inexact(x.dtype)]
-    if yields in (Yields.FIRST, Yields.BOOL):
+    if "dtype" in case.options:
+        dtype = case.options["dtype"]
+    elif yields in (Yields.FIRST, Yields.BOOL):
         dtype = case.dtype if yields is Yields.FIRST else "bool"
     elif any(kind(each) == "complex" for each in inexact) or yields is Yields.UNRULED:
         dtype = "complex128" if case.dtype in ("complex128", "float64") else "complex64"

@@ -115,6 +115,12 @@ EXAMPLES = {
         example("sum", dense(TENTHS), axis=0, library="torch", got=ONE_BY_ONE),
         example("sum", dense(TENTHS.T.copy()), axis=1, library="numpy", got=ONE_BY_ONE),
     ],
+    "Sleef overflow": [
+        example("sinh", dense([-89]), got=[-inf]),
+        example("sinh", dense([-89]), got=[inf]),
+        example("sinh", dense([88.7]), got=[inf]),
+        example("cosh", dense([89]), library="jax", got=[inf]),
+    ],
     "softplus threshold": [
         example("softplus", dense([21], "float64"), got=[21]),
         example("softplus", dense([21], "float64"), library="jax", got=[21]),

@@ -98,3 +98,14 @@ def test_numpy_is_not_given_out_beside_s():
     assert torch.spells(resized)
     assert not numpy.spells(resized)
     assert numpy.spells(replace(resized, options={}))
+
+
+def test_torch_linalg_is_not_given_what_its_docs_let_it_crash_on(pool):
+    def is_given(op, library, number):
+        trial = trial_of(op, dense([[2, 2], [number, 4]]))
+        return bool(pool.get(library).apis(trial.op, trial.case))
+
+    assert not is_given("det", "torch", float("nan"))
+    assert is_given("det", "torch", 1)
+    assert is_given("det", "numpy", float("nan"))
+    assert is_given("vector_norm", "torch", float("nan"))

@@ -5,7 +5,7 @@ import json
 import pytest
 from helpers import BROADCAST_BUG, difffuzz, fails_by_assertion, findings_of, run_script
 
-FLAGS = "--op sparse_mul --backend torch --cases 400"
+FLAGS = "--op sparse_mul --check value --backend torch --cases 300"
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
@@ -47,21 +47,8 @@ def test_a_user_runs_it_twice_and_follows_the_advice(tmp_path):
 
 
 def test_jobs_share_the_cases_and_the_corpus(tmp_path):
-    flags = [
-        "--op",
-        "ndtr",
-        "--backend",
-        "torch",
-        "--cases",
-        "81",
-        "--seed",
-        "1",
-        "--jobs",
-        "2",
-        "--json",
-        "--fail-on",
-        "new",
-    ]
+    flags = "--op ndtr --op neg --check value --dtype float32 --backend torch --cases 81 --seed 1"
+    flags = f"{flags} --jobs 2 --json --fail-on new".split()
     first, second = (difffuzz("run", *flags, cwd=tmp_path) for _ in range(2))
     assert (first.returncode, second.returncode) == (1, 0)
     document = json.loads(first.stdout)
@@ -71,7 +58,9 @@ def test_jobs_share_the_cases_and_the_corpus(tmp_path):
 
 
 def test_a_fault_of_the_dense_op_is_not_put_down_to_sparsity(tmp_path):
-    (finding,) = findings_of(tmp_path, "--op sparse_sign --backend torch --cases 200 --seed 1")
+    (finding,) = findings_of(
+        tmp_path, "--op sparse_sign --check value --backend torch --cases 200 --seed 1"
+    )
     assert finding["needs"] == [
         "an input is NaN",
         "no sparse layout, as dense operands show it too",

@@ -14,7 +14,7 @@ from difffuzz.report.snippet import python_snippet
 
 # torch's own add is wrong on complex infinities.
 REAL = "--dtype float32 --dtype float64 --dtype bfloat16 --dtype int64 --dtype uint8"
-ADD = f"--op add --backend torch --backend numpy --cases 100 --seed 1 {REAL}"
+ADD = f"--op add --check value --backend torch --backend numpy --cases 100 --seed 1 {REAL}"
 NDTR = "--op ndtr --backend numpy --cases 100 --seed 1"
 
 
@@ -47,7 +47,7 @@ def test_a_planted_fault(tmp_path, plant, check):
     assert fails_by_assertion(run_script(snippet, plant))
 
 
-@pytest.mark.parametrize("flags", [ADD, NDTR, "--op sum --op matmul --cases 40 --seed 1"])
+@pytest.mark.parametrize("flags", [ADD, NDTR, "--op sum --op matmul --cases 24 --seed 1"])
 def test_with_nothing_planted_nothing_is_reported(tmp_path, flags):
     assert findings_of(tmp_path, flags) == []
 

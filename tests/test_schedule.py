@@ -1,4 +1,4 @@
-"""Who gets the next turn, with no library running."""
+"""Who gets the next turn."""
 
 from collections import Counter
 from dataclasses import replace
@@ -6,14 +6,17 @@ from dataclasses import replace
 import pytest
 from helpers import BROADCAST_BUG, CORPUS
 
+from difffuzz.campaign.ledger import Ledger
 from difffuzz.campaign.plan import make_plan, shard_of
 from difffuzz.campaign.registrar import Registrar
 from difffuzz.campaign.search.backlog import Lead
 from difffuzz.campaign.search.clock import Clock
 from difffuzz.campaign.search.opening import opening
+from difffuzz.campaign.search.runner import take_turn
 from difffuzz.campaign.search.schedule import Schedule
-from difffuzz.campaign.search.turn import Report
+from difffuzz.campaign.search.turn import Report, Turn
 from difffuzz.corpus.store import Corpus
+from difffuzz.model.verdict import Key
 from difffuzz.ops import CATALOGUE, select
 
 PLAIN = ["torch", "jax", "numpy"]
@@ -61,6 +64,14 @@ def test_time_goes_where_faults_are_still_found(tmp_path):
             report.leads += [LEAD] * (turn.op == "sparse_mul")
         schedule.finish(strand, turn, report)
     assert 2 * turns["sparse_neg"] < turns["sparse_mul"] < 3 * turns["sparse_neg"]
+
+
+def test_a_turn_of_so_many_cases_ends_though_all_are_avoided(pool):
+    ledger, plan = Ledger([]), make_plan(select(["neg"]), [], [], 0, cases=5)
+    hang = Key("numpy", "neg", "numpy.negative", "crash", "hang", frozenset())
+    ledger.muting.hangs.add((hang, "numpy"))
+    report = take_turn(Turn(plan, "neg", "value", ("numpy",), ledger, "", 1, cases=5), pool)
+    assert (report.started, report.tally.cases) == (5, 0)
 
 
 def test_a_lost_turn_gives_its_leads_back(tmp_path):

@@ -79,7 +79,8 @@ class Backend:
         if case.target == "in-place":
             is_elementwise = bool(op.elementwise)
             own = [x for x in own if self.dialect.works_in_place(x, is_elementwise=is_elementwise)]
-        return [api for api in own if api.spells(case)] if self.dialect.expresses(case) else []
+        taken = (x for x in own if x.spells(case) and self.dialect.answers_for(op, x, case))
+        return list(taken) if self.dialect.expresses(case) else []
 
     def run(
         self, api: Api, case: Case, *, seconds: float = HANG_SECONDS, spelled_out: bool = False

@@ -198,6 +198,21 @@ def _softplus_threshold(question: Question) -> Iterator[Question]:
 
 
 @convention(
+    "Sleef overflow",
+    "On the CPU, torch's `sinh` and `cosh` may round a very large result to infinity.",
+    "https://docs.pytorch.org/docs/stable/generated/torch.sinh.html",
+)
+def _sleef_overflow(question: Question) -> Iterator[Question]:
+    """Sleef halves `exp` of the input, so this is the last octave."""
+    element = question.element
+    if question.api.path in ("torch.sinh", "torch.cosh") and kind(question.dtype) == "float":
+        truth = element.truth
+        if truth.is_finite and abs(truth.value) > float_format(question.accumulator).largest / 2:
+            infinity = math.inf if truth.value > 0 else -math.inf
+            yield replace(question, element=replace(element, formula=lambda _: infinity))
+
+
+@convention(
     "quotient rounded first",
     "A whole quotient of floats may come from the rounded one, so 1 // 0.1 may be 10 as well as 9.",
     "https://data-apis.org/array-api/draft/API_specification/generated/array_api.floor_divide.html",

@@ -160,6 +160,10 @@ class Dialect(ABC):
         """Whether `in_place` gives a call that has a defined result, if it is accepted."""
         return is_elementwise
 
+    def answers_for(self, op: Op, api: Api, case: Case) -> bool:
+        """False where its docs allow it even to crash."""
+        return True
+
     def needs(self, api: Api) -> tuple[str, ...]:
         """Modules that it imports on first use, which takes so long as to look like a hang."""
         return ()

@@ -3,6 +3,8 @@ from math import prod
 from types import MappingProxyType
 from typing import ClassVar
 
+import numpy as np
+
 from difffuzz.backends.dialects.base import (
     Compiles,
     Dialect,
@@ -13,9 +15,11 @@ from difffuzz.backends.dialects.base import (
     function_lines,
     is_plain,
 )
+from difffuzz.model.case import Case
 from difffuzz.model.dtypes import Shape
 from difffuzz.model.sparse import BY_COLUMN, COMPRESSED, Sparse
 from difffuzz.ops.api import Api
+from difffuzz.ops.op import Op
 
 _INFERRED = ("float32", "int64", "bool", "complex64")
 
@@ -69,6 +73,11 @@ class TorchDialect(Dialect):
     def works_in_place(self, api: Api, *, is_elementwise: bool) -> bool:
         takes_a_first = not api.template or f"{api.path}(a" in api.template
         return takes_a_first and not api.path.startswith(("torch.linalg.", "torch.fft."))
+
+    def answers_for(self, op: Op, api: Api, case: Case) -> bool:
+        # Its notes on numerical accuracy say that an inf or NaN may make LAPACK segfault.
+        is_lapack = op.finite_only and api.path.startswith("torch.linalg.")
+        return not is_lapack or all(np.isfinite(each.values).all() for each in case.arrays)
 
     def sparse(self, array: Sparse, write: Write) -> str:
         if is_plain(array) and array.dtype not in ("uint16", "uint32", "uint64"):

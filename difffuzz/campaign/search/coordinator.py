@@ -26,6 +26,7 @@ CHECKPOINT_SECONDS = 0.5
 CHECKPOINT_RATIO = 100
 MOST_LOSSES = 3  # in a row, of one strand's turns or of one job's starts
 MOST_JOBLESS_SECONDS = 60.0  # of waiting for a cluster to have a worker
+_GONE = "a Dask worker has gone"
 
 
 class _Task(NamedTuple):
@@ -77,7 +78,9 @@ class _Coordinator:
         jobs = self._jobs()
         for future, task in list(self._tasks.items()):
             if task.job not in jobs:
-                self._lose(self._tasks.pop(future), "a Dask worker has gone")
+                self._lose(self._tasks.pop(future), _GONE)
+        for job in self._backends.keys() - set(jobs):
+            self._lose(_Task(job, None), _GONE)
         if self._plan.cases:
             self._schedule.deal(self._plan.cases - self._tally.cases)
         for job in (x for x in jobs if all(task.job != x for task in self._tasks.values())):

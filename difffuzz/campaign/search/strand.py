@@ -89,7 +89,7 @@ class Strand:
         mark = self.mark
         self.backlog.add(report.leads)
         self.losses = 0
-        self.quota -= report.tally.cases
+        self.quota -= report.started
         mark.opened += report.opened
         mark.dry |= report.dry
         for use, seconds in report.spent.items():

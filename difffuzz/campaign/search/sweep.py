@@ -46,9 +46,10 @@ class Sweep:
                 report.dry.add(source)
                 del streams[source]
             else:
+                report.started += 1
                 self._judge(batch)
             report.spent[source] += time.monotonic() - start
-            is_over = report.tally.cases == turn.cases if turn.cases else time.monotonic() > ends
+            is_over = report.started == turn.cases if turn.cases else time.monotonic() > ends
             # A hang has to be shrunk, and so avoided, before it costs more.
             if is_over or (batch and any(call.hung for call in batch[1])):
                 break

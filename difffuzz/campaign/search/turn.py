@@ -52,6 +52,7 @@ class Report:
     notes: list[Note]
     tally: Tally = field(default_factory=Tally)
     leads: list[Lead] = field(default_factory=list)  # still to be followed up
+    started: int = 0  # cases, whether or not a library ran them
     opened: int = 0  # further cases of the opening
     spent: dict[Use, float] = field(default_factory=partial(defaultdict, float))
     dry: set[Source] = field(default_factory=set)
