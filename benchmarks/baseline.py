@@ -30,7 +30,7 @@ ELEMENTWISE = {
 SPECIAL = {
     "erfc": (torch.erfc, jsp.erfc, sp.erfc),
     "erfinv": (torch.erfinv, jsp.erfinv, sp.erfinv),
-    "lgamma": (torch.lgamma, jsp.gammaln, sp.gammaln),
+    "gammaln": (torch.lgamma, jsp.gammaln, sp.gammaln),
     "digamma": (torch.digamma, jsp.digamma, sp.digamma),
     "i0": (torch.i0, jsp.i0, sp.i0),
     "ndtr": (torch.special.ndtr, jsp.ndtr, sp.ndtr),

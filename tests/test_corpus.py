@@ -4,6 +4,8 @@ import pytest
 import snippets
 from helpers import BROADCAST_BUG, CORPUS, ROOT, committed, samples
 
+from difffuzz.backends.spec import BACKENDS, chosen
+from difffuzz.campaign.replay import replay_in
 from difffuzz.corpus import codec
 from difffuzz.corpus.store import Corpus
 from difffuzz.corpus.tried import read_tried
@@ -20,10 +22,16 @@ def hangs_on_luck(finding):
 @pytest.mark.parametrize(
     "finding", [each for each in samples() if not hangs_on_luck(each)], ids=lambda each: each.id
 )
-def test_a_snippet_fails_while_its_fault_is_there(finding):
-    """`benchmarks/snippets.py` runs them all."""
-    due = snippets.AS_STATED if finding.status == "open" else snippets.PASSES
-    assert snippets.outcome(finding) == due
+def test_the_judge_and_the_snippet_both_see_a_fault_while_it_is_there(finding, pool):
+    """`benchmarks/snippets.py` runs them all. The wrong digits may differ from CPU to CPU."""
+    (replayed,) = replay_in(pool, finding, chosen(BACKENDS))
+    assert replayed.state == {"open": "still-fails", "fixed": "fixed"}[finding.status]
+    failure = (snippets.AS_STATED, "AssertionError")
+    assert snippets.outcome(finding).startswith(failure if replayed.is_faulty else snippets.PASSES)
+
+
+def test_a_complex_nan_fails_by_assertion():
+    assert snippets.outcome(committed()["spence-5fa35130"]) == snippets.AS_STATED
 
 
 def test_entries_are_in_order():

@@ -130,7 +130,7 @@ def test_the_referee_gives_up_on_an_array_that_keeps_stalling_it():
         (trial_of("ndtr", dense([-6])), 0, ("value", "inaccurate", "precision")),
         (trial_of("ndtr", dense([1])), 0, ("value", "wrong number", "wrong")),
         (trial_of("ndtr", dense([inf])), nan, ("value", "nan", "wrong")),
-        (trial_of("sparse_sinh", sparse([89])), inf, ("value", "inf", "range")),
+        (trial_of("i0", dense([90])), inf, ("value", "inf", "range")),
         (trial_of("softplus", dense([1e30])), nan, ("value", "nan", "range")),
         (trial_of("sin", dense([-0.0])), 0, ("value", "sign of zero", "precision")),
         (trial_of("add", dense([1], "int8"), scalar(1)), 3, ("value", "wrong number", "wrong")),

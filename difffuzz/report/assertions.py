@@ -74,10 +74,12 @@ def _value(finding: Finding, dialect: Dialect, trial: Trial) -> list[str]:
         # In full: the short text of a float32 is another number as a Python float.
         wide = SCALAR_DTYPES[kind(dtype)] if is_inexact(dtype) else dtype
         return _equal(f"{element}.item()", number_text(cast(want, wide), wide))
+    # Python's `abs` of a complex NaN can raise, if the call has left C's `errno` set.
+    is_a_number = "got == got and " if kind(dtype) == "complex" and "nan" in fault.got else ""
     return [
         f"got = {element}.item()",
         f"want = {number_text(want, dtype)}",
-        f"assert abs(got - want) <= {fault.allowed!r}, {_MESSAGE}",
+        f"assert {is_a_number}abs(got - want) <= {fault.allowed!r}, {_MESSAGE}",
     ]
 
 
