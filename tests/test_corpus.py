@@ -34,6 +34,10 @@ def test_a_complex_nan_fails_by_assertion():
     assert snippets.outcome(committed()["spence-5fa35130"]) == snippets.AS_STATED
 
 
+def test_a_long_sum_keeps_to_one_thread_as_it_did_in_the_worker():
+    assert "torch.set_num_threads(1)" in python_snippet(committed()["vector_norm-cc602e8f"])
+
+
 def test_entries_are_in_order():
     for id, finding in committed().items():
         assert codec.encode(finding) == (CORPUS / f"{id}.json").read_bytes()

@@ -10,6 +10,7 @@ from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.dialects.base import Dialect
 from difffuzz.backends.program import render
 from difffuzz.campaign.replay import repeats_for
+from difffuzz.generate.values import VAST
 from difffuzz.model.finding import Finding
 from difffuzz.ops import CATALOGUE
 from difffuzz.report.assertions import checked_call
@@ -36,6 +37,8 @@ def _script(finding: Finding) -> tuple[list[str], list[str]]:
         loop = f"for _ in range({repeats_for(finding)}):  # it may not fail every time"
         body = [loop, *(indent(line, "    ") for line in body)]
     head = dialect.preamble(body)
+    if key.is_numeric and finding.case.elements > VAST:  # threads would share a long sum out
+        head += dialect.one_thread
     if key.is_hang:
         # The alarm ends the child. JAX may return before it has computed anything; printing waits.
         seconds = f"{HANG_SECONDS + _start_seconds(dialect):.0f}"

@@ -61,6 +61,7 @@ class Dialect(ABC):
     imports: ClassVar[Sequence[Import]]
     settings: ClassVar[Sequence[str]] = ()  # lines that every program needs after its imports
     layouts: ClassVar[tuple[str, ...]]
+    one_thread: ClassVar[Sequence[str]] = ()  # lines that make a snippet add up as a worker does
     dtypes: ClassVar[tuple[str, ...]] = DTYPES
     namespace: ClassVar[str]  # where its dtypes, `zeros`, `full` and `result_type` live
 

@@ -37,6 +37,7 @@ class TorchDialect(Dialect):
     )
     layouts: ClassVar[tuple[str, ...]] = ("coo", *COMPRESSED)
     namespace = "torch"
+    one_thread = ("torch.set_num_threads(1)",)
     internal_markers: ClassVar[tuple[str, ...]] = ("INTERNAL ASSERT FAILED",)
     asserts_arguments = True
     meanings_since = MappingProxyType({"torch.angle": "1.8", "torch.floor_divide": "1.13"})
