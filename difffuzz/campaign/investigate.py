@@ -72,7 +72,9 @@ class Investigator:
         if (quick := _reproducing(suspect, sighting)) is None:
             return Unconfirmed(sighting.fault.key)
         compiles = suspect.backend.dialect.compiles
-        deadline = time.monotonic() + SHRINK_SECONDS * (compiles.patience if compiles else 1)
+        patience = compiles.patience if compiles else 1
+        patience *= 2 if sighting.fault.key.is_hang else 1  # each step costs a wait and a process
+        deadline = time.monotonic() + SHRINK_SECONDS * patience
         path = self._like_sibling(quick, sighting) or self._shrink(quick, sighting, deadline)
         is_new = not self._entry_for(path[-1])
         if is_new and self._is_inherited(quick, path[-1]):
