@@ -74,6 +74,14 @@ def test_a_turn_of_so_many_cases_ends_though_all_are_avoided(pool):
     assert (report.started, report.tally.cases) == (5, 0)
 
 
+def test_a_turn_that_is_over_still_uses_the_shape_that_it_has_compiled(pool):
+    plan = make_plan(select(["cumsum"]), ["jax"], ["float32"], 0, seconds=1)
+    dry = frozenset({"drawn", "sieved"})
+    turns = (Turn(plan, "cumsum", "value", ("jax",), Ledger([]), x, 0, dry=dry) for x in "abc")
+    reports = [take_turn(turn, pool) for turn in turns]
+    assert sum(each.tally.cases for each in reports) > sum(each.started for each in reports) == 3
+
+
 def test_a_lost_turn_gives_its_leads_back(tmp_path):
     schedule = schedule_of(tmp_path, ["sparse_mul"], ["value"])
     take(schedule, leads=[LEAD])

@@ -51,7 +51,7 @@ class Sweep:
             report.spent[source] += time.monotonic() - start
             is_over = report.started == turn.cases if turn.cases else time.monotonic() > ends
             # A hang has to be shrunk, and so avoided, before it costs more.
-            if is_over or (batch and any(call.hung for call in batch[1])):
+            if is_over or (batch and _has_hung(batch)):
                 break
         report.spent["hangs"] = sum(lane.seconds_hung for lane in self._lanes)
         return self._sightings
@@ -96,11 +96,20 @@ class Sweep:
     def _compiled(self) -> Iterator[Batch]:
         """Each case, then other contents for its shapes. The quick backends run these too."""
         slow = {x.backend: how for x in self._lanes if (how := x.backend.dialect.compiles)}
+        start = time.monotonic()
         for trial, calls in _run(self._supply.drawn(list(slow)), self._lanes):
-            yield trial, calls
-            if _is_answered(call for call in calls if call.suspect.backend in slow):
-                count = max(how.refills for how in slow.values())
-                yield from _run(self._supply.refills(trial.case, count), self._lanes)
+            is_compiled = _is_answered(call for call in calls if call.suspect.backend in slow)
+            count = max(how.refills for how in slow.values()) if is_compiled else 0
+            # The next turn draws afresh, so refills get as long as the compile took before it can.
+            ends = 2 * time.monotonic() - start
+            refills = _run(self._supply.refills(trial.case, count), self._lanes)
+            last = trial, calls
+            while time.monotonic() < ends and not _has_hung(last) and (more := next(refills, None)):
+                self._judge(last)
+                last = more
+            yield last
+            yield from refills
+            start = time.monotonic()
 
     def _sieved(self) -> Iterator[Batch]:
         arguments = self._op.elementwise
@@ -134,3 +143,7 @@ def _run(trials: Iterable[Trial], lanes: Sequence[Lane]) -> Iterator[Batch]:
 
 def _is_answered(calls: Iterable[Call]) -> bool:
     return any(isinstance(call.outcome, Returned) for call in calls)
+
+
+def _has_hung(batch: Batch) -> bool:
+    return any(call.hung for call in batch[1])
