@@ -82,7 +82,7 @@ TORCH = "--backend torch --check gradient --dtype float32 --cases 6 --seed 1"
     ("plant", "op", "order", "mode", "says"),
     [
         ("softplus_from_its_result", "softplus", 1, "reverse", "is 0.0 where"),
-        ("gradient_slightly_off", "sin", 1, "reverse", "gradient, in reverse mode"),
+        ("gradient_slightly_off", "sin", 1, "reverse", "(float32), in reverse mode"),
         ("cotangent_ignored", "sin", 1, "reverse", "the cotangent is not all ones"),
         ("tangent_negated", "sin", 1, "forward", "in forward mode"),
         ("no_curvature", "sin", 2, "reverse-over-reverse", "second derivative"),

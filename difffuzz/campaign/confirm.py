@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from difffuzz.backends.backend import HANG_SECONDS, Backend
 from difffuzz.backends.pool import Pool
-from difffuzz.campaign import describe
+from difffuzz.campaign import describe, headline
 from difffuzz.campaign.probe import Probe
 from difffuzz.campaign.shrinking.candidates import Failure
 from difffuzz.campaign.shrinking.shrinker import Shrinker
@@ -55,10 +55,6 @@ class Confirmer:
             return None
         fault, outcome, verdict = hits[0]
         is_steady = len(hits) == tries and not suspect.gives_garbage
-        conditions = describe.conditions(fault, trial.case)
-        # The plainest layout goes without saying in a summary.
-        is_plain = all(array.layout == "coo" for array in trial.case.sparse_operands)
-        headline = conditions if is_plain else [*layouts, *conditions]
         others = list(self._others(suspect, Failure(trial, fault)))
         sharing = (
             other.backend.environment
@@ -68,13 +64,13 @@ class Confirmer:
         return Finding(
             fault,
             trial.case,
-            summary=describe.summary(fault, trial.case, headline),
+            summary=headline.summary(fault, trial.case, layouts),
             truth=describe.truth(trial, fault),
             answers=(
                 describe.answer(suspect, trial, fault, outcome, verdict),
                 *(describe.answer(other, trial, fault, its, ruled) for other, its, ruled in others),
             ),
-            needs=(*conditions, *needs, *layouts),
+            needs=(*headline.conditions(fault, trial.case), *needs, *layouts),
             dtypes=tuple(name for name in DTYPES if name in by_dtype),
             seen=(backend.environment, *sharing),
             hits=len(hits),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from difffuzz.campaign.describe import listing
+from difffuzz.campaign.headline import listing
 from difffuzz.campaign.shrinking import edits
 from difffuzz.campaign.shrinking.candidates import Failure, edited, if_sparse
 from difffuzz.campaign.shrinking.shrinker import Shrinker

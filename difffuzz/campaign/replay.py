@@ -10,7 +10,7 @@ from difffuzz.backends.backend import Backend
 from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.pool import Pool
 from difffuzz.backends.spec import Spec
-from difffuzz.campaign import describe
+from difffuzz.campaign import headline
 from difffuzz.campaign.history import can_be_fixed_in, is_back
 from difffuzz.campaign.suspect import Suspect, is_same_symptom
 from difffuzz.judge.trial import Trial
@@ -113,7 +113,7 @@ def _replay(finding: Finding, backend: Backend) -> Replayed:
     if any(is_same_symptom(fault, each) for each in verdict.faults):
         return result("regressed" if is_back(finding, here) else "still-fails", note, True)
     if verdict.faults:
-        return result("changed", f"now {describe.summary(verdict.faults[0], trial.case, ())}", True)
+        return result("changed", f"now {headline.summary(verdict.faults[0], trial.case)}", True)
     if verdict.inherited:
         return result("changed", "now it follows from a fault of a lower order", True)
     if isinstance(outcome, Refused):

@@ -69,6 +69,13 @@ class Api:
         return {self.path, *_PATH.findall(self.template or "")}
 
     @cached_property
+    def passed(self) -> list[str]:
+        """The operands and options that a template gives the function itself, in that order."""
+        calls = (x for x in ast.walk(ast.parse(self.template or "")) if isinstance(x, ast.Call))
+        call = next((x for x in calls if ast.unparse(x.func) == self.path), None)
+        return re.findall(r"\b\w+\b(?!=)", ast.unparse(call)) if call else []
+
+    @cached_property
     def is_bare_call(self) -> bool:
         """Whether its result is the op's as it stands, so that it can be given a target."""
         if self.template is None:

@@ -5,8 +5,8 @@ from itertools import groupby
 
 from rich.text import Text
 
-from difffuzz.campaign.describe import derivative_name
 from difffuzz.campaign.explain import Differentiated, Explained, Explanation, Ruled
+from difffuzz.campaign.headline import derivative_name
 from difffuzz.report.finding_view import RULING_STYLES
 from difffuzz.report.text import plain
 

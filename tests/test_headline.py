@@ -1,0 +1,28 @@
+from dataclasses import replace
+
+import pytest
+from helpers import BROADCAST_BUG, committed
+
+from difffuzz.campaign.headline import summary
+
+
+@pytest.mark.parametrize(
+    ("id", "line"),
+    [
+        (BROADCAST_BUG, "torch.mul gives 0.0 where 3.0 is right when the sparse operand is broad"),
+        ("erfcx-561c0640", "jax.scipy.special.erfcx of 26.6 (float64) gives 0.0 where 0.0211"),
+        ("trunc_divide-122d01b3", "torch.div of -2147483648 and -1 (int32, rounding_mode=trunc) k"),
+        ("eigvals-c2579b5e", "scipy.linalg.eigvals of [[8e+16]] (float32) gives"),
+        ("ci-d34c2b48", "jax.scipy.special.sici of 10.0 (float16, result [1]) gives nan"),
+        ("column_stack-5093ce63", "torch.column_stack of [1.0] (float32) leaves an element of"),
+        ("isfinite-452e12fa", "numpy.isfinite gives False where True is right when an operand has"),
+    ],
+)
+def test_a_summary_names_few_inputs_and_describes_many(id, line):
+    finding = committed()[id]
+    assert summary(finding.fault, finding.case).startswith(line)
+
+
+def test_the_filling_of_out_is_a_number_like_any_other_without_out():
+    finding = committed()["column_stack-5093ce63"]
+    assert "gives 77.0" in summary(finding.fault, replace(finding.case, target="new"))
