@@ -173,6 +173,20 @@ def test_the_rounding_of_terms_that_cancel_is_no_fault():
     assert verdict_on(trial, [0.01] * 9).ruling == "wrong"
 
 
+def test_what_is_measured_from_the_mean_is_as_uncertain_as_the_spread_is_small():
+    def ruling(other):
+        trial = derivative_of(trial_of("std", dense([1, other]), ddof=1), 2, "forward")
+        return verdict_on(trial, -(2.0**23)).ruling  # as torch gives for the first
+
+    assert (ruling(1 + 2**-23), ruling(2)) == ("right", "wrong")
+
+
+def test_a_distance_divides_its_slopes_by_itself_so_that_much_has_to_cancel():
+    trial = derivative_of(trial_of("cdist", dense([[1.25]]), dense([[1]])), 2)
+    (term,) = trial.element((0, 0)).terms
+    assert float(term.natural_size) == pytest.approx(4)
+
+
 def test_what_follows_from_a_lower_order_is_no_second_fault():
     assert ruling_on("exp 1", 5.4) == "wrong"
     assert ruling_on("exp 1", 5.4, 5.4) == "undecided"
