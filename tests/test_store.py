@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from helpers import BROADCAST_BUG, CORPUS
 from difffuzz.campaign.ledger import Muting
 from difffuzz.campaign.registrar import Registrar
 from difffuzz.corpus.store import Corpus
+from difffuzz.corpus.tried import FILE, Subject, add_tried
 from difffuzz.model.errors import BadInput
 
 FINDING = Corpus(CORPUS).find(BROADCAST_BUG)
@@ -91,3 +93,16 @@ def test_assertions_on_one_line_of_source_are_linked(tmp_path):
         Registrar(corpus, lambda _: None).record("", Muting(), [first])
         Registrar(corpus, lambda _: None).record("", Muting(), [second])
         assert corpus.find(second.id).same_as == link
+
+
+@pytest.mark.parametrize(
+    "line", ["<<<<<<< HEAD", "abs\tjax\t1\tVALUE\t1\t0\t0", "a\tb\tc\tvalue\t1"]
+)
+def test_a_damaged_record_of_calls_names_its_line_and_is_left_alone(tmp_path, line):
+    corpus, subject = Corpus(tmp_path), Subject("abs", "jax", "1", "value")
+    add_tried(corpus, {subject: Counter(right=2)})
+    path = tmp_path / FILE
+    path.write_text(damaged := f"{path.read_text()} \n{line}\n")
+    with pytest.raises(BadInput, match="line 4 is not"):
+        add_tried(corpus, {})
+    assert path.read_text() == damaged

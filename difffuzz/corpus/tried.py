@@ -31,16 +31,11 @@ def read_tried(corpus: Corpus) -> Tried:
     try:
         if path.stat().st_size > MOST_BYTES:
             raise ValueError(f"it is over the limit of {MOST_BYTES:,} bytes")
-        rows = csv.DictReader(io.StringIO(path.read_text("utf-8-sig")), dialect="excel-tab")
-        if rows.fieldnames != _HEADER:
+        rows = csv.reader(io.StringIO(path.read_text("utf-8-sig")), "excel-tab")
+        if next(rows, None) != _HEADER:
             raise ValueError(f"its columns are not {', '.join(_HEADER)}")
-        return {
-            Subject(*map(row.__getitem__, Subject._fields)): Counter(
-                {result: int(row[result]) for result in RESULTS}
-            )
-            for row in rows
-        }
-    except (OSError, ValueError, TypeError, csv.Error) as error:
+        return dict(_parsed(row, rows.line_num) for row in rows if "".join(row).strip())
+    except (OSError, ValueError, csv.Error) as error:
         raise BadInput(f"cannot read {path}: {str(error)[:200]}") from None
 
 
@@ -54,3 +49,12 @@ def add_tried(corpus: Corpus, more: Tried) -> None:
         rows = [[*subject, *(tried[subject][x] for x in RESULTS)] for subject in sorted(tried)]
         csv.writer(text, "excel-tab", lineterminator="\n").writerows([_HEADER, *rows])
         rewrite(corpus.folder / FILE, text.getvalue().encode())
+
+
+def _parsed(row: list[str], line: int) -> tuple[Subject, Counter[str]]:
+    match row:
+        case [op, library, release, "value" | "gradient" as check, *counts]:
+            if len(counts) == len(RESULTS) and all(map(str.isdecimal, counts)):
+                calls = Counter(dict(zip(RESULTS, map(int, counts), strict=True)))
+                return Subject(op, library, release, check), calls
+    raise ValueError(f"line {line} is not an op, a library, a release, a check and three counts")
