@@ -30,10 +30,10 @@ _FRESH.set_forkserver_preload(
 )
 
 
-def outcome(finding: Finding) -> str:
+def outcome(finding: Finding, prelude: str = "") -> str:
     """AS_STATED, PASSES, or what else happened."""
     ours, theirs = _FRESH.Pipe(duplex=False)
-    process = _FRESH.Process(target=_run, args=(python_snippet(finding), theirs))
+    process = _FRESH.Process(target=_run, args=(prelude + python_snippet(finding), theirs))
     process.start()
     theirs.close()
     try:

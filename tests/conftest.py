@@ -1,4 +1,4 @@
-import shutil
+import re
 
 import hypothesis
 import pytest
@@ -26,8 +26,13 @@ def pool():
 
 @pytest.fixture
 def entry(tmp_path):
-    """A copy of the broadcast bug's entry, alone in a corpus folder."""
+    """A copy of the broadcast bug's entry, alone in a corpus folder.
+
+    It is from an earlier release, so that a planted repair counts as a fix on any CPU.
+    """
     (tmp_path / "corpus").mkdir()
-    return shutil.copy(
-        CORPUS / f"{BROADCAST_BUG}.json", tmp_path / "corpus" / f"{BROADCAST_BUG}.json"
+    path = tmp_path / "corpus" / f"{BROADCAST_BUG}.json"
+    path.write_text(
+        re.sub(r'"torch": "[^"]*"', '"torch": "2.0.0"', (CORPUS / path.name).read_text())
     )
+    return path

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import snippets
 from hypothesis import strategies as st
 from references import ON_INTEGERS, REFERENCES
 
@@ -28,6 +29,7 @@ from difffuzz.ops.op import Yields
 
 ROOT = Path(__file__).parent.parent
 CORPUS = ROOT / "corpus"
+PLANTS = str(ROOT / "tests" / "planted" / "sitecustomize.py")
 BROADCAST_BUG = "sparse_mul-3fd69808"
 COMMAND = [sys.executable, "-m", "difffuzz"]
 EVERYTHING = Scope(DTYPES, LAYOUTS, is_small=True)
@@ -163,7 +165,7 @@ def correctly_rounded(trial):
 
 
 def environment(plant=""):
-    return {**os.environ, "PYTHONPATH": str(ROOT / "tests" / "planted"), "PLANT": plant}
+    return {**os.environ, "PYTHONPATH": str(Path(PLANTS).parent), "PLANT": plant}
 
 
 def difffuzz(*arguments, cwd=None, plant="", timeout=300):
@@ -193,6 +195,14 @@ def run_script(script, plant="", python=sys.executable):
         text=True,
         timeout=300,
     )
+
+
+def assert_only_the_plant_fails(folder, id, plant):
+    """As `run_script` on the entry's snippet, with and without it, but in forks."""
+    finding, variables = Corpus(folder).find(id), environment(plant)
+    planting = f"import os, runpy; os.environ.update({variables}); runpy.run_path({PLANTS!r})\n"
+    assert snippets.outcome(finding) == snippets.PASSES
+    assert snippets.outcome(finding, planting) == snippets.AS_STATED
 
 
 def fails_by_assertion(done):

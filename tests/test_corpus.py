@@ -25,6 +25,8 @@ def hangs_on_luck(finding):
 def test_the_judge_and_the_snippet_both_see_a_fault_while_it_is_there(finding, pool):
     """`benchmarks/snippets.py` runs them all. The wrong digits may differ from CPU to CPU."""
     (replayed,) = replay_in(pool, finding, chosen(BACKENDS))
+    if replayed.state == "cannot-run" and "may depend on the CPU" in replayed.note:
+        pytest.skip(replayed.note)
     assert replayed.state == {"open": "still-fails", "fixed": "fixed"}[finding.status]
     failure = (snippets.AS_STATED, "AssertionError")
     assert snippets.outcome(finding).startswith(failure if replayed.is_faulty else snippets.PASSES)

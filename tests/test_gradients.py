@@ -7,12 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers import (
+    assert_only_the_plant_fails,
     dense,
     derivative_of,
     difffuzz,
-    fails_by_assertion,
     findings_of,
-    run_script,
     scalar,
     sparse,
     trial_of,
@@ -75,37 +74,40 @@ def test_a_conversion_may_mask_the_gradient_at_a_zero(library, pool):
     assert trial.judge(api, replace(outcome, result=np.float32([3, 1]))).faults
 
 
-TORCH = "--backend torch --check gradient --dtype float32 --cases 6 --seed 1"
+PLANTS = [
+    ("softplus_from_its_result", "softplus", 1, "reverse", "is 0.0 where"),
+    ("gradient_slightly_off", "cos", 1, "reverse", "(float32), in reverse mode"),
+    ("cotangent_ignored", "sin", 1, "reverse", "the cotangent is not all ones"),
+    ("tangent_negated", "cosh", 1, "forward", "in forward mode"),
+    ("no_curvature", "sinh", 2, "reverse-over-reverse", "second derivative"),
+]
 
 
-@pytest.mark.parametrize(
-    ("plant", "op", "order", "mode", "says"),
-    [
-        ("softplus_from_its_result", "softplus", 1, "reverse", "is 0.0 where"),
-        ("gradient_slightly_off", "sin", 1, "reverse", "(float32), in reverse mode"),
-        ("cotangent_ignored", "sin", 1, "reverse", "the cotangent is not all ones"),
-        ("tangent_negated", "sin", 1, "forward", "in forward mode"),
-        ("no_curvature", "sin", 2, "reverse-over-reverse", "second derivative"),
-    ],
-)
-def test_a_planted_gradient(tmp_path, plant, op, order, mode, says):
-    findings = findings_of(tmp_path, f"--op {op} {TORCH}", plant)
-    finding = next(each for each in findings if says in each["summary"])
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    """The folder and the findings of one run with every plant."""
+    folder, ops = tmp_path_factory.mktemp("corpus"), " ".join(f"--op {x[1]}" for x in PLANTS)
+    flags = f"{ops} --backend torch --check gradient --dtype float32 --cases 30 --seed 1"
+    return folder, findings_of(folder, flags, ",".join(x[0] for x in PLANTS))
+
+
+@pytest.mark.parametrize(("plant", "op", "order", "mode", "says"), PLANTS)
+def test_a_planted_gradient(planted, plant, op, order, mode, says):
+    folder, findings = planted
+    finding = next(each for each in findings if each["op"] == op and says in each["summary"])
     assert (finding["check"], finding["order"], finding["mode"]) == ("gradient", order, mode)
     assert (finding["library"], finding["elements"], finding["wrt"][0]) == ("torch", 1, "a")
-
-    snippet = python_snippet(Corpus(tmp_path).find(finding["id"]))
-    assert len(snippet.splitlines()) <= 15
-    assert run_script(snippet).returncode == 0
-    assert fails_by_assertion(run_script(snippet, plant))
+    assert len(python_snippet(Corpus(folder).find(finding["id"])).splitlines()) <= 15
+    assert_only_the_plant_fails(folder, finding["id"], plant)
 
 
-def test_a_gradient_finding_replays_and_is_written_up_with_its_mode(tmp_path):
-    finding = findings_of(tmp_path, f"--op sin {TORCH}", "tangent_negated")[0]
+def test_a_gradient_finding_replays_and_is_written_up_with_its_mode(planted):
+    folder, findings = planted
+    finding = next(each for each in findings if each["op"] == "cosh")
     assert finding["modes"] == ["forward"]
-    assert "Modes: forward" in issue_text(Corpus(tmp_path).find(finding["id"]))
+    assert "Modes: forward" in issue_text(Corpus(folder).find(finding["id"]))
     for plant, state in [("tangent_negated", "still-fails"), ("", "fixed")]:
-        done = difffuzz("replay", finding["id"], "--json", "--corpus", tmp_path, plant=plant)
+        done = difffuzz("replay", finding["id"], "--json", "--corpus", folder, plant=plant)
         (entry,) = json.loads(done.stdout)["entries"]
         assert (entry["state"], entry["order"], entry["mode"]) == (state, 1, "forward")
 

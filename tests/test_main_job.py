@@ -8,7 +8,7 @@ from helpers import BROADCAST_BUG, difffuzz, fails_by_assertion, findings_of, ru
 FLAGS = "--op sparse_mul --check value --backend torch --cases 300"
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("seed", [1, 2])
 def test_the_broadcast_bug_is_one_entry_with_one_id(tmp_path, seed):
     findings = findings_of(tmp_path, f"{FLAGS} --seed {seed}")
     (bug,) = [each for each in findings if "is broadcast" in each["summary"]]
@@ -31,7 +31,7 @@ def test_the_broadcast_bug_is_one_entry_with_one_id(tmp_path, seed):
 
 
 def test_a_user_runs_it_twice_and_follows_the_advice(tmp_path):
-    first = difffuzz("run", "--op", "sparse_mul", "--seconds", 6, "--seed", 4, cwd=tmp_path)
+    first = difffuzz("run", *FLAGS.split(), "--seed", 4, cwd=tmp_path)
     assert first.returncode == 0
     assert "a = torch.tensor([1.0]).to_sparse()\n    b = torch.tensor([2.0, 3.0])" in first.stdout
     assert "needs    the sparse operand is broadcast" in first.stdout

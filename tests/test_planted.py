@@ -4,7 +4,13 @@ import json
 import re
 
 import pytest
-from helpers import difffuzz, fails_by_assertion, findings_of, run_script
+from helpers import (
+    assert_only_the_plant_fails,
+    difffuzz,
+    fails_by_assertion,
+    findings_of,
+    run_script,
+)
 
 from difffuzz.campaign.plan import make_plan
 from difffuzz.campaign.search.opening import opening, portions
@@ -43,8 +49,7 @@ def test_a_planted_fault(tmp_path, plant, check):
 
     snippet = snippet_of(tmp_path, finding)
     assert len(snippet.splitlines()) <= 15
-    assert run_script(snippet).returncode == 0
-    assert fails_by_assertion(run_script(snippet, plant))
+    assert_only_the_plant_fails(tmp_path, finding["id"], plant)
 
 
 @pytest.mark.parametrize("flags", [ADD, NDTR, "--op sum --op matmul --cases 24 --seed 1"])
@@ -144,8 +149,7 @@ def test_a_sequential_sum_in_l1_loss_is_found_and_written_as_a_formula(tmp_path)
     snippet = snippet_of(tmp_path, finding)
     assert len(snippet.splitlines()) < 20
     assert len(snippet) < 600 < finding["elements"]
-    assert run_script(snippet).returncode == 0
-    assert fails_by_assertion(run_script(snippet, "sequential_l1"))
+    assert_only_the_plant_fails(tmp_path, finding["id"], "sequential_l1")
 
 
 @pytest.mark.parametrize(
@@ -161,4 +165,4 @@ def test_a_fault_of_one_call_form_says_so(tmp_path, plant, need):
     findings = findings_of(tmp_path, flags, plant)
     assert findings
     assert all(need in each["needs"] for each in findings)
-    assert fails_by_assertion(run_script(snippet_of(tmp_path, findings[0]), plant))
+    assert_only_the_plant_fails(tmp_path, findings[0]["id"], plant)

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from helpers import BROADCAST_BUG, difffuzz
@@ -17,7 +18,6 @@ def mark_fixed(entry):
 
 
 def test_the_life_of_an_entry(entry):
-    assert replay(entry) == (0, "still-fails", "open")
     assert replay(entry, "--strict") == (1, "still-fails", "open")
     assert replay(entry, "--strict", plant="repaired_mul") == (0, "fixed", "open")
     assert replay(entry, "--update", plant="repaired_mul") == (0, "fixed", "fixed")
@@ -32,6 +32,12 @@ def test_another_symptom_is_a_change_and_only_a_fault_is_a_regression(entry, pla
     assert replay(entry, "--update", plant=plant) == (0, "changed", "open")
     mark_fixed(entry)
     assert replay(entry, plant=plant) == (status, "changed", "fixed")
+
+
+def test_a_pass_in_the_same_release_on_another_cpu_is_no_fix(entry):
+    assert replay(entry, "--update") == (0, "still-fails", "open")
+    entry.write_text(re.sub(r'"vectors": "[^"]*"', '"vectors": "SVE2"', entry.read_text()))
+    assert replay(entry, "--update", plant="repaired_mul") == (3, "cannot-run", "open")
 
 
 def test_a_missing_backend_is_not_a_regression(entry):

@@ -296,6 +296,7 @@ def public_functions(modules: list[str]) -> dict[str, Any]:
 
 
 def serve(library: Any, names: dict[str, Any], connection: Connection) -> None:
+    gc.enable()
     keep_freed_memory()
     unit = 1 if sys.platform == "darwin" else 1024
     while True:
@@ -349,6 +350,7 @@ def end_with_the_driver() -> None:
 
 
 def main(descriptor: str) -> None:
+    gc.disable()  # it would take a quarter of torch's import, and find next to nothing
     threading.Thread(target=end_with_the_driver, daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     control = Connection(int(descriptor))

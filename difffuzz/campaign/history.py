@@ -1,4 +1,4 @@
-"""Where a release stands to those that an entry records."""
+"""Where a release and a CPU stand to those that an entry records."""
 
 from packaging.version import InvalidVersion, Version
 
@@ -14,6 +14,21 @@ def is_back(entry: Finding, where: Environment | None) -> bool:
 def can_be_fixed_in(entry: Finding, where: Environment) -> bool:
     """A release from before the fault lacks it too."""
     return not any(_is_older(entry, where, seen) for seen in entry.seen)
+
+
+def may_be_down_to_the_cpu(entry: Finding, where: Environment) -> bool:
+    """Whether a pass there is no sign of a fix.
+
+    BLAS and oneDNN choose their own kernels, so `needs_vectors` does not know of every such fault.
+    """
+    library = entry.key.library
+    releases = {seen.versions.get(library) for seen in entry.seen}
+    is_same_release = entry.status == "open" and where.versions.get(library) in releases
+    is_same_cpu = any(
+        seen.vectors == where.vectors or (seen.cpu == where.cpu and seen.backend != where.backend)
+        for seen in entry.seen
+    )
+    return (entry.needs_vectors or is_same_release) and not is_same_cpu
 
 
 def _is_older(entry: Finding, left: Environment, right: Environment) -> bool:

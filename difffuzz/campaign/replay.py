@@ -11,7 +11,7 @@ from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.pool import Pool
 from difffuzz.backends.spec import Spec
 from difffuzz.campaign import headline
-from difffuzz.campaign.history import can_be_fixed_in, is_back
+from difffuzz.campaign.history import can_be_fixed_in, is_back, may_be_down_to_the_cpu
 from difffuzz.campaign.suspect import Suspect, is_same_symptom
 from difffuzz.judge.trial import Trial
 from difffuzz.model.errors import CannotRun
@@ -122,13 +122,10 @@ def _replay(finding: Finding, backend: Backend) -> Replayed:
         return result("fixed" if is_cure else "changed", f"now it raises {outcome.message}")
     if fault.at is not None and trial.position(fault.at) in verdict.undecided | verdict.unspecified:
         return result("cannot-run", "the referee cannot decide this value")
-    seen_with = sorted({each.vectors for each in finding.seen})
-    is_same_cpu = any(
-        each.cpu == here.cpu and each.backend != here.backend for each in finding.seen
-    )
-    if finding.needs_vectors and here.vectors not in seen_with and not is_same_cpu:
-        note = f"{_VECTORS}: seen with {', '.join(seen_with)}; this one has {here.vectors}"
-        return result("cannot-run", note)
+    if may_be_down_to_the_cpu(finding, here):
+        seen_with = ", ".join(sorted({each.vectors for each in finding.seen}))
+        cause = note or "it may depend on the CPU, as the release is the same"
+        return result("cannot-run", f"{cause}: seen with {seen_with}; this one has {here.vectors}")
     return result("fixed", note)
 
 

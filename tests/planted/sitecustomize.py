@@ -1,5 +1,6 @@
 """Wraps a real library inside a worker or a snippet. PLANT names what to do, comma-separated."""
 
+import gc
 import os
 import signal
 import sys
@@ -212,10 +213,10 @@ def with_derivatives(owner, name, backward, forward=None):
     setattr(owner, name, planted)
 
 
-def in_torch_sin(*rules):
+def in_torch(name, *rules):
     import torch
 
-    with_derivatives(torch, "sin", *rules)
+    with_derivatives(torch, name, *rules)
 
 
 def softplus_from_its_result():
@@ -225,19 +226,19 @@ def softplus_from_its_result():
 
 
 def gradient_slightly_off():
-    in_torch_sin(lambda v, x, y: v * x.cos() * 1.0005)
+    in_torch("cos", lambda v, x, y: -v * x.sin() * 1.0005)
 
 
 def cotangent_ignored():
-    in_torch_sin(lambda v, x, y: x.cos())
+    in_torch("sin", lambda v, x, y: x.cos())
 
 
 def tangent_negated():
-    in_torch_sin(lambda v, x, y: v * x.cos(), lambda t, x, y: -t * x.cos())
+    in_torch("cosh", lambda v, x, y: v * x.sinh(), lambda t, x, y: -t * x.sinh())
 
 
 def no_curvature():
-    in_torch_sin(lambda v, x, y: v * (x.detach().cos() + 0 * y))
+    in_torch("sinh", lambda v, x, y: v * (x.detach().cosh() + 0 * y))
 
 
 def sin_doubled():
@@ -335,5 +336,7 @@ def no_torch():
 # The driver and its jobs stay as they are: they have no business with the libraries under test.
 _COMMAND = getattr(sys, "orig_argv", [])[:3]
 if not any(word == "difffuzz" or "difffuzz.campaign" in word for word in _COMMAND):
+    gc.disable()  # as a worker does while it imports
     for plant in filter(None, os.environ.get("PLANT", "").split(",")):
         globals()[plant]()
+    gc.enable()
