@@ -66,6 +66,13 @@ def test_time_goes_where_faults_are_still_found(tmp_path):
     assert 2 * turns["sparse_neg"] < turns["sparse_mul"] < 3 * turns["sparse_neg"]
 
 
+def test_a_long_compile_takes_no_time_from_the_quick_backends(tmp_path):
+    schedule = schedule_of(tmp_path, ["sparse_mul", "sparse_neg"], ["value"])
+    schedule.strands[0].mark.spent["compiled"] = 50.0
+    turns = Counter(take(schedule).op for _ in range(14))
+    assert turns == {"sparse_mul": 6, "sparse_neg": 8}
+
+
 def test_a_turn_of_so_many_cases_ends_though_all_are_avoided(pool):
     ledger, plan = Ledger([]), make_plan(select(["neg"]), [], [], 0, cases=5)
     hang = Key("numpy", "neg", "numpy.negative", "crash", "hang", frozenset())

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from difffuzz.campaign.search.backlog import Backlog
-from difffuzz.campaign.search.turn import SOURCES, Report, Source, Turn, Use
+from difffuzz.campaign.search.turn import SHARES, SOURCES, Report, Source, Turn, Use
 
 # A second of shrinking counts as this much. It is far likelier than searching to give a finding,
 # but must count, or an op with many faults would starve the rest.
@@ -57,7 +57,14 @@ class Strand:
         """The time that it has had, over its worth. The next turn goes to the least cost."""
         searched = self.searched + sum(turn.seconds for turn in self.under_way)
         freshness = self.mark.last_find / searched if searched else 0
-        return searched / (1 + (MOST_WORTH - 1) * freshness)
+        return (searched - self._overrun) / (1 + (MOST_WORTH - 1) * freshness)
+
+    @property
+    def _overrun(self) -> float:
+        """A compile cannot be cut short. The quick backends must not pay for that."""
+        drawn, compiled = (self.mark.spent.get(x, 0) for x in ("drawn", "compiled"))
+        due = drawn * SHARES["compiled"] / SHARES["drawn"]
+        return 0 if "drawn" in self.mark.dry else max(compiled - due, 0)
 
     @property
     def shrink_cost(self) -> float:

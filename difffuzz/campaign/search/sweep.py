@@ -9,14 +9,12 @@ from difffuzz.campaign.lane import Call, Lane
 from difffuzz.campaign.search.opening import opening
 from difffuzz.campaign.search.sieve import Sieve, sieved_dtypes
 from difffuzz.campaign.search.supply import Supply
-from difffuzz.campaign.search.turn import SOURCES, Report, Source, Turn
+from difffuzz.campaign.search.turn import SHARES, SOURCES, Report, Source, Turn
 from difffuzz.campaign.tally import Sighting
 from difffuzz.judge.trial import Trial
 from difffuzz.model.outcome import Returned
 from difffuzz.ops import CATALOGUE
 
-# Of the time after the opening. Backends that compile would take it all, if they ran every case.
-SHARES: dict[Source, float] = {"drawn": 3, "compiled": 1, "sieved": 9}
 FIRST_COMPILE_SECONDS = 0.1  # are counted ahead, or that one case could use up a short look
 # Muting a hang does not stop it from costing time, so cases like it may cost only this share.
 MOST_HANG_SHARE = 0.1

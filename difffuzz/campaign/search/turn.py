@@ -16,6 +16,8 @@ from difffuzz.model.finding import Environment
 Source = Literal["opening", "drawn", "compiled", "sieved"]
 SOURCES: tuple[Source, ...] = get_args(Source)
 Use = Source | Literal["shrinking", "hangs"]
+# Of the time after the opening. Backends that compile would take it all, if they ran every case.
+SHARES: dict[Source, float] = {"drawn": 3, "compiled": 1, "sieved": 9}
 
 
 @dataclass(frozen=True)
