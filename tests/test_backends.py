@@ -85,3 +85,24 @@ def test_the_worker_stands_alone_in_python_3_7():
     tree = ast.parse(Path(worker.__file__).read_text(), feature_version=(3, 7))
     modules = [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
     assert not [module for module in modules if module.startswith("difffuzz")]
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("torch", 'torch.tensor(torch.backends.cpu.get_cpu_capability() in ("DEFAULT", "NO AVX"))'),
+        # The product is 1 + 2**-22 + 2**-46, of which only a fused multiply-add keeps the last.
+        ("jax", "jax.jit(lambda x, y: x * x - y)(a, a + 2**-23)[0] == 0"),
+        ("numpy", 'not np.show_config("dicts")["SIMD Extensions"].get("found")'),
+    ],
+)
+def test_vector_instructions_are_really_turned_off_and_on_again(pool, name, call):
+    def is_off(backend):
+        case = Case("sin", (dense([1 + 2**-23] * 16),))
+        return bool(backend.run(Api(f"(lambda a: {call})"), case).result)
+
+    if "X86_V3" not in pool.get("numpy").environment.vectors:
+        pytest.skip("it takes a CPU with AVX2")
+    with pool.get(name).without_vectors() as backend:
+        assert is_off(backend)
+    assert not is_off(pool.get(name))

@@ -3,7 +3,8 @@
 import os
 import platform
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -57,6 +58,7 @@ class Backend:
         self._process = WorkerProcess(self.name, spec.interpreter, start, environment)
         if dialect.gpu:
             self._process.most_growth = MOST_GPU_GROWTH_BYTES
+        self._twin: Backend | None = None  # without vectors
         self._common_dtypes: dict[tuple[object, ...], str | None] = {(): None}
 
     @property
@@ -116,14 +118,28 @@ class Backend:
         """Run the next case in a process that has run nothing else."""
         self._process.drop_child()
 
+    @contextmanager
+    def without_vectors(self) -> Iterator["Backend"]:
+        """The same library with the CPU's vector instructions off. Raises CannotRun."""
+        overrides = self.dialect.without_vectors(self.environment.vectors)
+        if self.dialect.chooses_vectors_late and not self.spec.interpreter:
+            with self._process.in_environment(overrides):
+                yield self
+        else:
+            self._twin = self._twin or Backend(self.spec, overrides)
+            yield self._twin
+
     def close(self) -> None:
         self._process.close()
+        if self._twin:
+            self._twin.close()
 
     @cached_property
     def _environment(self) -> Environment | CannotRun:
         try:
-            greeting = self._process.greeting()
-            versions, vectors = greeting["versions"], greeting["vectors"]
+            versions = self._process.greeting()["versions"]
+            reply = self._process.ask({"vectors": True}, ERRAND_SECONDS)
+            vectors = "" if isinstance(reply, Crashed) else reply["vectors"]
             return Environment(self.name, versions, cpu_name(), vectors, self._start_gpu())
         except CannotRun as problem:
             return problem

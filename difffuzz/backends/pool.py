@@ -14,7 +14,6 @@ class Pool:
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
         self._started = {name: Backend(Spec.parse(name)) for name in names}
-        self._without_vectors: dict[str, Backend] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -23,14 +22,8 @@ class Pool:
         self.close()
 
     def close(self) -> None:
-        for backends in (self._started, self._without_vectors):
-            while backends:
-                backends.popitem()[1].close()
-
-    def rest(self) -> None:
-        """Give back the memory of the backends that are seldom used."""
-        for backend in self._without_vectors.values():
-            backend.refresh()
+        while self._started:
+            self._started.popitem()[1].close()
 
     def get(self, name: str) -> Backend:
         """Starts it if need be, and waits for its library. Raises CannotRun if there is none."""
@@ -51,10 +44,3 @@ class Pool:
     def plain(self, backend: Backend) -> Backend | None:
         """Of a variant: the same install, run in the plain way."""
         return self.get(backend.spec.with_variant("").name) if backend.dialect.variant else None
-
-    def without_vectors(self, backend: Backend) -> Backend:
-        """The same library with the CPU's vector instructions off. Starts on first use."""
-        if backend.name not in self._without_vectors:
-            overrides = backend.dialect.without_vectors(backend.environment.vectors)
-            self._without_vectors[backend.name] = Backend(backend.spec, overrides)
-        return self._without_vectors[backend.name]

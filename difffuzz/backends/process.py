@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -50,6 +50,7 @@ class WorkerProcess:
                 raise CannotRun(f"{name} does not start: {error.strerror}") from None
         self._control = Connection(os.dup(self._channel.fileno()))
         self._child: Connection | None = None
+        self._child_environment: Mapping[str, str] = {}
         self._memory_at_start: int | None = None
         self._preloaded: set[str] = set()
         self._seen_by_child: set[str] = set()
@@ -72,8 +73,10 @@ class WorkerProcess:
         return greeting
 
     def ask(self, job: dict[str, Any], seconds: float) -> dict[str, Any] | Crashed:
-        child = self._child or self._fork()
+        is_new, child = self._child is None, self._child or self._fork()
         try:
+            if is_new:
+                worker.send(child, dict(self._child_environment))
             worker.send(child, job)
             if not _is_readable(child, seconds):
                 self.drop_child()
@@ -104,6 +107,17 @@ class WorkerProcess:
             worker.receive(self._control)
         except (EOFError, OSError):
             raise self._lost() from None
+
+    @contextlib.contextmanager
+    def in_environment(self, overrides: Mapping[str, str]) -> Iterator[None]:
+        """Meanwhile, jobs go to children that set these after the import."""
+        self.drop_child()
+        self._child_environment = overrides
+        try:
+            yield
+        finally:
+            self._child_environment = {}
+            self.drop_child()
 
     def drop_child(self) -> int:
         """End the child, so that the next job gets a fresh one. Returns its exit status."""

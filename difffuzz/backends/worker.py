@@ -296,6 +296,7 @@ def public_functions(modules: list[str]) -> dict[str, Any]:
 
 
 def serve(library: Any, names: dict[str, Any], connection: Connection) -> None:
+    os.environ.update(receive(connection))
     gc.enable()
     keep_freed_memory()
     unit = 1 if sys.platform == "darwin" else 1024
@@ -303,6 +304,8 @@ def serve(library: Any, names: dict[str, Any], connection: Connection) -> None:
         job = receive(connection)
         if "modules" in job:
             reply = public_functions(job["modules"])
+        elif "vectors" in job:  # asking settles torch's choice, so only a child may
+            reply = {"vectors": library.vectors()}
         elif "gpu" in job:
             reply = start_gpu(names, job["gpu"])
         else:
@@ -367,12 +370,11 @@ def main(descriptor: str) -> None:
                     exec(line, names)
             exec(start["warm_up"], dict(names))
             versions = {**library.versions, "python": platform.python_version()}
-            greeting = {"versions": versions, "vectors": library.vectors()}
         except Exception as error:
             send(control, {"error": first_line(error), "stage": stage})
             return
         warnings.simplefilter("ignore")
-        send(control, greeting)
+        send(control, {"versions": versions})
         supervise(library, names, control)
     finally:
         # The driver may go in mid-sentence, and a hung child must not outlive us.

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from difffuzz.backends.backend import HANG_SECONDS, Backend
-from difffuzz.backends.pool import Pool
 from difffuzz.campaign import describe, headline
 from difffuzz.campaign.probe import Probe
 from difffuzz.campaign.shrinking.candidates import Failure
@@ -23,16 +22,14 @@ CONFIRMATIONS = 5
 
 
 class Confirmer:
-    def __init__(self, pool: Pool, backends: Sequence[Backend], dtypes: Sequence[str]) -> None:
-        self._pool, self._backends, self._dtypes = pool, backends, dtypes
+    def __init__(self, backends: Sequence[Backend], dtypes: Sequence[str]) -> None:
+        self._backends, self._dtypes = backends, dtypes
 
     def confirm(
         self, suspect: Suspect, quick: Suspect, shrunk: Failure, key: Key
     ) -> Finding | None:
         """Run the snippet's own text in a fresh process, and write up what it shows."""
         backend = suspect.backend
-        if self._may_need_vectors(backend, key):
-            self._pool.without_vectors(backend)  # it can start meanwhile
         probe = Probe(Shrinker(shrunk, quick.faults, time.monotonic() + PROBE_SECONDS))
         layouts, needs = probe.layouts(), [*probe.order(), *probe.rank()]
         modes = probe.modes()
@@ -76,8 +73,8 @@ class Confirmer:
             hits=len(hits),
             tries=tries,
             modes=modes,
-            needs_vectors=is_steady and self._needs_vectors(suspect, shrunk),
             extents=(extent,) if is_steady and (extent := survey(quick, shrunk)) else (),
+            needs_vectors=is_steady and _needs_vectors(suspect, shrunk),
         )
 
     def _worth_probing(self, suspect: Suspect, shrunk: Failure) -> list[str]:
@@ -105,16 +102,16 @@ class Confirmer:
             given = [result for result in results if not isinstance(result[1], Refused)]
             yield from given or results[: not is_own]
 
-    def _may_need_vectors(self, backend: Backend, key: Key) -> bool:
-        """Only a wrong value may: faults of memory come and go for reasons of their own."""
-        return key.is_numeric and not (backend.dialect.gpu or backend.dialect.demands)
 
-    def _needs_vectors(self, suspect: Suspect, failure: Failure) -> bool:
-        if not self._may_need_vectors(suspect.backend, failure.fault.key):
-            return False
-        scalar = Suspect(self._pool.without_vectors(suspect.backend), suspect.api, repeats=CHANCES)
-        try:
+def _needs_vectors(suspect: Suspect, failure: Failure) -> bool:
+    """Only a wrong value may: faults of memory come and go for reasons of their own."""
+    dialect = suspect.backend.dialect
+    if not failure.fault.key.is_numeric or dialect.gpu or dialect.demands:
+        return False
+    try:
+        with suspect.backend.without_vectors() as backend:
+            scalar = Suspect(backend, suspect.api, repeats=CHANCES)
             outcome, verdict = scalar.examine(failure.trial, failure.fault.at)
-        except CannotRun:
-            return False
-        return isinstance(outcome, Returned) and not verdict.faults
+    except CannotRun:
+        return False
+    return isinstance(outcome, Returned) and not verdict.faults

@@ -80,6 +80,8 @@ class Dialect(ABC):
     # Lines that its worker runs once, before it forks. They raise if it cannot work here.
     warm_up: ClassVar[Sequence[str]] = ()
     gpu: ClassVar[Gpu | None] = None
+    # At its first call and not on import, so that a fork can still do without them.
+    chooses_vectors_late: ClassVar[bool] = False
 
     # Of a variant that compiles the whole call: the dialect that makes the same call without it,
     eager: ClassVar["Dialect | None"] = None

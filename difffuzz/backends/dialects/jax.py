@@ -36,6 +36,7 @@ class JaxDialect(Dialect):
     has_strides = False
     compiles = Compiles(most_seconds=10, refills=10)
     environment = MappingProxyType({"JAX_PLATFORMS": "cpu"})
+    chooses_vectors_late = True
     transforms = "jax"
     conjugates_gradients = True
 

@@ -43,6 +43,7 @@ class TorchDialect(Dialect):
     meanings_since = MappingProxyType({"torch.angle": "1.8", "torch.floor_divide": "1.13"})
     transforms = "torch.func"
     has_tape = True
+    chooses_vectors_late = True
     tape_needs = ("torch.fx.experimental.symbolic_shapes",)
     transforms_need = ("torch._dynamo", "torch._decomp.decompositions_for_jvp")
 
@@ -141,6 +142,7 @@ class TorchCompile(TorchDialect):
         "f = torch.compile(lambda a: (a + 1, torch.compiler.is_compiling()), fullgraph=True)",
         'assert f(torch.ones(2))[1], "it is turned off"',
     )
+    chooses_vectors_late = False  # that was a call
 
     def enclosed(self, call: list[str], arrays: Sequence[str]) -> tuple[list[str], list[str]]:
         """torch may fall back to eager calls in silence, so the worker learns if it did."""

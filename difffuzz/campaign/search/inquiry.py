@@ -27,7 +27,7 @@ class Inquiry:
     def __init__(self, turn: Turn, pool: Pool, backends: Sequence[Backend], report: Report) -> None:
         self._turn, self._pool, self._report = turn, pool, report
         self._op, self._ledger = CATALOGUE[turn.op], turn.ledger
-        self._investigator = Investigator(turn.ledger, Confirmer(pool, backends, turn.plan.dtypes))
+        self._investigator = Investigator(turn.ledger, Confirmer(backends, turn.plan.dtypes))
 
     def sort_out(self, sightings: Iterable[Sighting]) -> None:
         """Those that need experiments become leads."""
@@ -50,7 +50,6 @@ class Inquiry:
             result = self._settle(sighting, may_experiment=not is_over)
             self._report.leads += [] if result else [lead]
             is_over = is_over or isinstance(result, Finding) or time.monotonic() > ends
-        self._pool.rest()
 
     def _settle(self, sighting: Sighting, *, may_experiment: bool) -> Result | None:
         start, backend = time.monotonic(), sighting.suspect.backend

@@ -12,6 +12,7 @@ from difffuzz.campaign.plan import Plan
 from difffuzz.campaign.search.inquiry import Inquiry
 from difffuzz.campaign.search.sweep import Sweep
 from difffuzz.campaign.search.turn import Greeting, Lost, Reply, Report, Request, Turn
+from difffuzz.model.dtypes import numpy_dtype
 from difffuzz.model.errors import BadInput, CannotRun
 
 
@@ -50,6 +51,8 @@ class Runner:
                 problems.append(str(problem))
         self.close()
         self._pool = Pool(names)
+        for dtype in plan.dtypes:  # bfloat16 takes a second to import, which no op should pay for
+            numpy_dtype(dtype)
         backends = self._pool.ready(lambda problem: problems.append(str(problem)))
         return Greeting([backend.environment for backend in backends], problems)
 

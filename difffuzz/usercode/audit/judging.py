@@ -201,7 +201,7 @@ class _Judge:
     def _look_into(self, call: Call, suspect: Suspect, seen: Failure) -> None:
         backend, ledger = suspect.backend, self._registrar.ledger(seen.case.op)
         sighting = Sighting(suspect, seen).attributed(self._pool.plain(backend))
-        investigator = Investigator(ledger, Confirmer(self._pool, [backend], DTYPES))
+        investigator = Investigator(ledger, Confirmer([backend], DTYPES))
         result = investigator.investigate(*sighting)
         self._registrar.record(seen.case.op, ledger.muting, ledger.notes)
         if isinstance(result, Unconfirmed):
