@@ -1,12 +1,14 @@
+import gc
 import random
 
 import numpy as np
 import pytest
 from helpers import EVERYTHING, any_case
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from difffuzz.corpus.operands import encode
-from difffuzz.generate.draw import examples
+from difffuzz.generate.draw import RUN_LENGTH, examples
 from difffuzz.generate.refill import refilled, rescaled
 from difffuzz.generate.scope import Scope
 from difffuzz.generate.sparsity import pattern_mask
@@ -27,6 +29,16 @@ def contents(cases):
 def test_a_seed_gives_the_same_cases():
     first, again, other = (contents(examples(MUL.cases(EVERYTHING), 30, s)) for s in (1, 1, 2))
     assert first == again != other
+
+
+def test_drawing_keeps_nothing_of_a_run():
+    def objects_after(runs, seed):
+        examples(st.integers(), runs * (RUN_LENGTH - 1), seed)
+        gc.collect()
+        return len(gc.get_objects())
+
+    before = objects_after(50, seed=0)
+    assert objects_after(100, seed=1) - before < 100
 
 
 def test_a_short_run_reaches_every_trait_dtype_and_pairing():
