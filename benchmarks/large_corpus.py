@@ -25,7 +25,7 @@ def main() -> None:
         for before, size in zip((0, *SIZES), SIZES, strict=False):
             for number, model in zip(range(before, size), models, strict=False):
                 key = replace(model.key, traits=model.key.traits | {f"copy-{number}"})
-                copy = replace(model, fault=replace(model.fault, key=key))
+                copy = replace(model, mismatch=replace(model.mismatch, key=key))
                 Path(folder, f"{copy.id}.json").write_bytes(codec.encode(copy))
             start = time.monotonic()
             command = [sys.executable, "-m", "difffuzz", "list", "--corpus", folder]

@@ -16,20 +16,18 @@ from collections import Counter
 from pathlib import Path
 
 import mpmath as mp
-import snippets
-from reference_derivatives import derivative
-from references import REFERENCES, reference
+from from_tests import REFERENCES, derivative, outcome, reference
 from second_opinions import second_opinion
 
+from difffuzz.backends.dialects import plain_backends
 from difffuzz.backends.pool import Pool
-from difffuzz.backends.spec import BACKENDS
 from difffuzz.corpus.store import Corpus
-from difffuzz.judge.trial import Trial
+from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model import numerals
 from difffuzz.model.dtypes import cast, float_format, integer_range, kind
 from difffuzz.model.finding import Finding
 from difffuzz.model.verdict import ZERO_SIGN
-from difffuzz.ops import CATALOGUE
+from difffuzz.registry import REGISTRY
 
 REFERENCE_SECONDS = 10
 
@@ -58,13 +56,13 @@ def agrees(value, want, dtype: str) -> bool:
 
 def recomputed(finding: Finding) -> str:
     """Whether mpmath agrees with `want`."""
-    fault, case = finding.fault, finding.case
-    pieces = Trial(CATALOGUE[case.op], case).element(fault.at).pieces
+    mismatch, case = finding.mismatch, finding.case
+    pieces = CaseJudge(REGISTRY.ops[case.op], case).element(mismatch.at).pieces
     inputs = [[y.value for y in x] if isinstance(x, list) else x.value for x in pieces]
     flat = [y for x in inputs for y in (x if isinstance(x, list) else [x])]
-    if fault.key.symptom == ZERO_SIGN or any(x != x for x in flat):
+    if mismatch.key.symptom == ZERO_SIGN or any(x != x for x in flat):
         return "by rule"  # mpmath has no signed zero, and its NaNs follow no standard
-    want, outcome = numerals.read(fault.want, fault.result_dtype).item(), "no reference"
+    want, outcome = numerals.read(mismatch.want, mismatch.result_dtype).item(), "no reference"
     for lift, bits in [
         (mp.mpmathify, 200),
         (as_limit, 200),
@@ -75,7 +73,7 @@ def recomputed(finding: Finding) -> str:
         try:
             with mp.workprec(bits):
                 value = mp.mpmathify(reference(case.op, inputs, case.options, lift))
-                if agrees(value, want, fault.result_dtype):
+                if agrees(value, want, mismatch.result_dtype):
                     return "agrees"
                 outcome = f"DISAGREES: {mp.nstr(value, 17)}"
         except Exception:  # mpmath gives up in many ways
@@ -87,14 +85,14 @@ def recomputed(finding: Finding) -> str:
 
 def redifferentiated(finding: Finding) -> str:
     """Whether mpmath's differences agree with `want`. Tiny inputs need the smaller steps."""
-    fault = finding.fault
-    want, outcome = numerals.read(fault.want, fault.result_dtype).item(), "no reference"
+    mismatch = finding.mismatch
+    want, outcome = numerals.read(mismatch.want, mismatch.result_dtype).item(), "no reference"
     for bits in (450, 1500, 7500):
         signal.alarm(REFERENCE_SECONDS)
         try:
             with mp.workprec(bits):
-                value = mp.mpmathify(derivative(finding.case)[fault.at])
-                if agrees(value, want, fault.result_dtype):
+                value = mp.mpmathify(derivative(finding.case)[mismatch.at])
+                if agrees(value, want, mismatch.result_dtype):
                     return "agrees"
                 outcome = f"DISAGREES: {mp.nstr(value, 17)}"
         except Exception:
@@ -129,13 +127,13 @@ def main() -> None:
     findings = [each for each in findings if arguments.check in (None, each.key.check)]
     sample = random.Random(arguments.seed).sample(findings, min(arguments.count, len(findings)))
     counts: Counter[str] = Counter()
-    with Pool(BACKENDS) as pool:
+    with Pool(plain_backends()) as pool:
         for finding in sorted(sample, key=lambda each: each.id):
-            snippet = snippets.outcome(finding)
+            snippet = outcome(finding)
             truth = rechecked(finding, pool)
             counts[f"snippet {snippet}; {truth.partition(':')[0]}"] += 1
             operands = [
-                f"{x.dtype}{list(x.shape)} {' '.join(numerals.write_all(x.motif[:4]))}"
+                f"{x.dtype}{list(x.shape)} {' '.join(numerals.write_all(x.repeating_unit[:4]))}"
                 for x in finding.case.operands
             ]
             print(f"{finding.id}  snippet {snippet}; {truth}\n  {finding.summary}")

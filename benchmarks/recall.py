@@ -18,10 +18,11 @@ from pathlib import Path
 from reported_bugs import BUGS, COMPILED, Bug, Seen
 
 from difffuzz.corpus.store import Corpus
-from difffuzz.judge.trial import Trial
+from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model import numerals
 from difffuzz.model.finding import Finding
-from difffuzz.ops import CATALOGUE, select
+from difffuzz.ops.selection import select
+from difffuzz.registry import REGISTRY
 
 SECONDS = 60
 SECONDS_COMPILED = 120
@@ -29,14 +30,18 @@ SECONDS_COMPILED = 120
 
 def sightings(finding: Finding) -> Iterator[Seen]:
     """What its report shows: the shrunk case, and the worst input in each dtype."""
-    case, fault = finding.case, finding.fault
+    case, mismatch = finding.case, finding.mismatch
     seen = partial(Seen, case.op, case=case, modes=finding.modes)
-    if not fault.key.is_numeric:
+    if not mismatch.key.is_numeric:
         inputs = [x for operand in case.operands for x in operand.values.ravel().tolist()]
-        yield seen(case.dtype, inputs, fault.got, fault.want)
+        yield seen(case.dtype, inputs, mismatch.got, mismatch.want)
         return
-    got, want = (numerals.read(x, fault.result_dtype).item() for x in (fault.got, fault.want))
-    inputs = [each.value for each in Trial(CATALOGUE[case.op], case).element(fault.at).inputs]
+    got, want = (
+        numerals.read(x, mismatch.result_dtype).item() for x in (mismatch.got, mismatch.want)
+    )
+    inputs = [
+        each.value for each in CaseJudge(REGISTRY.ops[case.op], case).element(mismatch.at).inputs
+    ]
     yield seen(case.dtype, inputs, got, want)
     for extent in finding.extents:
         worst = extent.worst

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from reference_derivatives import differenced, lifted
+from from_tests import differenced, lifted
 
 from difffuzz.backends.backend import Backend
 from difffuzz.model import numerals
@@ -18,18 +18,20 @@ from difffuzz.model.case import Case, Dense, Index
 from difffuzz.model.dtypes import cast, kind
 from difffuzz.model.finding import Finding
 from difffuzz.model.outcome import Returned
-from difffuzz.ops import CATALOGUE
 from difffuzz.ops.api import Api
+from difffuzz.registry import REGISTRY
 
 WIDEST = {"float": "float64", "complex": "complex128", "integer": "int64", "bool": "bool"}
 STEPS = (1e-3, 1e-5)  # times the largest input
 
 
 def second_opinion(finding: Finding, backends: list[Backend]) -> str:
-    fault = finding.fault
-    got, want = (numerals.read(x, fault.result_dtype).item() for x in (fault.got, fault.want))
+    mismatch = finding.mismatch
+    got, want = (
+        numerals.read(x, mismatch.result_dtype).item() for x in (mismatch.got, mismatch.want)
+    )
     error = np.nan_to_num(abs(got - want), nan=np.inf)
-    near = min(max(fault.allowed, 1e-3 * abs(want)), error / 4)
+    near = min(max(mismatch.allowed, 1e-3 * abs(want)), error / 4)
     for source, value in opinions(finding, backends):
         if abs(value - want) <= near or str(complex(value)) == str(complex(want)):
             return f"agrees: {source}"
@@ -37,8 +39,8 @@ def second_opinion(finding: Finding, backends: list[Backend]) -> str:
 
 
 def opinions(finding: Finding, backends: list[Backend]) -> Iterator[tuple[str, complex]]:
-    case, at = widened(finding.case), finding.fault.at
-    op, call = CATALOGUE[case.op], case.undifferentiated
+    case, at = widened(finding.case), finding.mismatch.at
+    op, call = REGISTRY.ops[case.op], case.undifferentiated
     calls = [(backend, api) for backend in backends for api in backend.apis(op, call)]
     for backend, api in calls:
         with suppress(LookupError):

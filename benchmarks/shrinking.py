@@ -7,51 +7,53 @@ import statistics
 import hypothesis
 
 from difffuzz.backends.pool import Pool
-from difffuzz.campaign.shrinking.candidates import Failure
-from difffuzz.campaign.shrinking.shrinker import Shrinker
-from difffuzz.campaign.suspect import Suspect
+from difffuzz.execute.failure import Failure
+from difffuzz.execute.implementation import Implementation
 from difffuzz.generate.scope import Scope
-from difffuzz.judge.trial import Trial
+from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES, Shape
-from difffuzz.model.verdict import Fault
-from difffuzz.ops import CATALOGUE
+from difffuzz.model.verdict import Mismatch
+from difffuzz.registry import REGISTRY
+from difffuzz.shrink.shrinker import Shrinker
 
-OP = CATALOGUE["sparse_mul"]
+OP = REGISTRY.ops["sparse_mul"]
 SEEDS = range(10)
 SETTINGS = hypothesis.settings(
     max_examples=10**4, database=None, phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink]
 )
 
 
-def race(suspect: Suspect, seed: int) -> dict[str, tuple[int, int]]:
+def race(implementation: Implementation, seed: int) -> dict[str, tuple[int, int]]:
     """For each shrinker: the calls that it made, and the elements that it left."""
     calls = 0
     first: list[Failure] = []
 
-    def faults(trial: Trial, focus: Shape | None = None) -> list[Fault]:
+    def mismatches(judge: CaseJudge, focus: Shape | None = None) -> list[Mismatch]:
         nonlocal calls
         calls += bool(first)
-        found = suspect.faults(trial, focus)
+        found = implementation.mismatches(judge, focus)
         return [x for x in found if x.key.check == "value" and "several-sparse" not in x.key.traits]
 
     def fails(case: Case) -> bool:
-        trial = Trial(OP, case)
-        found = [x for x in faults(trial) if "broadcast-sparse" in x.key.traits]
+        judge = CaseJudge(OP, case)
+        found = [x for x in mismatches(judge) if "broadcast-sparse" in x.key.traits]
         if found and not first:
-            first.append(Failure(trial, found[0]))
+            first.append(Failure(judge, found[0]))
         return bool(found)
 
-    strategy = OP.cases(Scope(DTYPES, suspect.backend.dialect.layouts))
+    strategy = OP.cases(Scope(DTYPES, implementation.backend.dialect.layouts))
     theirs = hypothesis.find(strategy, fails, settings=SETTINGS, random=random.Random(seed))
     their_calls, calls = calls, 0
-    ours = Shrinker(first[0], faults, math.inf).shrink().case
+    ours = Shrinker(first[0], mismatches, math.inf).shrink().case
     return {"Hypothesis": (their_calls, theirs.elements), "difffuzz": (calls, ours.elements)}
 
 
 def main() -> None:
     with Pool(["torch"]) as pool:
-        races = [race(Suspect(pool.get("torch"), OP.api("torch.mul")), seed) for seed in SEEDS]
+        races = [
+            race(Implementation(pool.get("torch"), OP.api("torch.mul")), seed) for seed in SEEDS
+        ]
     for name in races[0]:
         calls, elements = zip(*(each[name] for each in races), strict=True)
         print(f"{name}: median {statistics.median(calls):g} calls, elements left {elements}")

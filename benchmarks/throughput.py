@@ -13,18 +13,18 @@ import tempfile
 import time
 from statistics import median
 
+from difffuzz.registry import REGISTRY
+
 os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # before any library counts the cores
 
 import baseline
 import numpy as np
 
-from difffuzz.campaign.search.sieve import LENGTH
 from difffuzz.generate.draw import examples
 from difffuzz.generate.scope import Scope
 from difffuzz.generate.windows import windows
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.sparse import LAYOUTS
-from difffuzz.ops import CATALOGUE
 
 SPARSE = "sparse_mul"
 
@@ -40,7 +40,7 @@ def rates(op: str, seconds: float, seed: int, *flags: str) -> dict[str, float]:
 
 def limit(op: str, seed: int) -> float:
     """Values a second, on arrays like those that difffuzz sieves, once JAX has compiled."""
-    rng, domain = np.random.default_rng(seed), CATALOGUE[op].elementwise.domains[0]
+    rng, domain = np.random.default_rng(seed), REGISTRY.ops[op].elementwise.domains[0]
     arrays = [
         domain(rng, window.filled(rng, LENGTH, dtype))
         for dtype in baseline.TOLERANCES
@@ -56,7 +56,7 @@ def limit(op: str, seed: int) -> float:
 
 def drawn_a_second(op: str, seed: int, count: int = 2000) -> float:
     start = time.monotonic()
-    examples(CATALOGUE[op].cases(Scope(DTYPES, LAYOUTS)), count, seed)
+    examples(REGISTRY.ops[op].cases(Scope(DTYPES, LAYOUTS)), count, seed)
     return count / (time.monotonic() - start)
 
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from difffuzz.usercode.check.api import assert_correct, check
     from difffuzz.usercode.check.result import CheckFinding, CheckResult
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AuditResult",
     "BadInput",

@@ -4,8 +4,8 @@ import hypothesis
 import pytest
 from helpers import BROADCAST_BUG, CORPUS
 
+from difffuzz.backends.dialects import plain_backends
 from difffuzz.backends.pool import Pool
-from difffuzz.backends.spec import BACKENDS
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -20,7 +20,7 @@ hypothesis.settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def pool():
-    with Pool(BACKENDS) as started:
+    with Pool(plain_backends()) as started:
         yield started
 
 

@@ -11,21 +11,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import snippets
+import snippet_runs
 from hypothesis import strategies as st
 from references import ON_INTEGERS, REFERENCES
 
 from difffuzz.backends.spec import has_gpu
 from difffuzz.corpus.store import Corpus
 from difffuzz.generate.scope import Scope
-from difffuzz.judge.trial import Trial
+from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.case import Case, Dense, Scalar
 from difffuzz.model.derivative import Derivative
 from difffuzz.model.dtypes import DTYPES, cast, is_inexact, kind, numpy_dtype
 from difffuzz.model.outcome import Returned
 from difffuzz.model.sparse import LAYOUTS, Sparse, arrange
-from difffuzz.ops import CATALOGUE
-from difffuzz.ops.op import Yields
+from difffuzz.ops.op import ResultDtype
+from difffuzz.registry import REGISTRY
 
 ROOT = Path(__file__).parent.parent
 CORPUS = ROOT / "corpus"
@@ -40,11 +40,11 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 os.environ["DIFFFUZZ_JOBS"] = "1"  # the tests themselves run side by side
 
 # The dense ops that are neither elementwise nor, as softmax is, a function of one short axis.
-ARRAY_OPS = [op for op in CATALOGUE.values() if not op.is_sparse and op.name not in REFERENCES]
+ARRAY_OPS = [op for op in REGISTRY.ops.values() if not op.is_sparse and op.name not in REFERENCES]
 
-any_case = st.one_of([op.cases(EVERYTHING) for op in CATALOGUE.values()])
+any_case = st.one_of([op.cases(EVERYTHING) for op in REGISTRY.ops.values()])
 any_case_but_elementwise = st.one_of(
-    [op.cases(EVERYTHING) for op in CATALOGUE.values() if not op.elementwise]
+    [op.cases(EVERYTHING) for op in REGISTRY.ops.values() if not op.elementwise]
 )
 
 
@@ -82,13 +82,13 @@ def entries(shape, coords, values, dtype="float32"):
     return Sparse("coo", shape, np.array(coords, np.int64), cast(values, dtype))
 
 
-def trial_of(op, *operands, **options):
-    return Trial(CATALOGUE[op], Case(op, operands, options))
+def judge_of(op, *operands, **options):
+    return CaseJudge(REGISTRY.ops[op], Case(op, operands, options))
 
 
-def derivative_of(trial, order=1, mode="reverse", wrt=0):
+def derivative_of(judge, order=1, mode="reverse", wrt=0):
     """With directions of all ones."""
-    return trial.of(replace(trial.case, derivatives=(Derivative(mode, wrt),) * order))
+    return judge.of(replace(judge.case, derivatives=(Derivative(mode, wrt),) * order))
 
 
 # Sevenths keep clear of poles, ties and branch cuts.
@@ -117,7 +117,7 @@ def plainest_options(op):
 
 
 @st.composite
-def benign_trials(draw, op):
+def benign_judges(draw, op):
     dtypes = ["int64"] if op.name in ON_INTEGERS else ["float64", "complex128"]
     operands = [
         dense(
@@ -136,32 +136,32 @@ def benign_trials(draw, op):
         options |= {name: draw(st.sampled_from(x)) for name, x in op.elementwise.orders.items()}
         tried = {name: st.sampled_from(x) for name, x in op.elementwise.options.items()}
         options |= draw(st.fixed_dictionaries({}, optional=tried))
-    return trial_of(op.name, *operands, **options)
+    return judge_of(op.name, *operands, **options)
 
 
-def verdict_on(trial, library, result, dtype=None, promoted=None):
+def verdict_on(judge, library, result, dtype=None, promoted=None):
     """What the judge says if that library gives this result."""
-    api = next(api for api in trial.op.apis if api.library == library)
-    return trial.judge(api, Returned(cast(result, dtype or trial.case.dtype), promoted))
+    api = next(api for api in judge.op.apis if api.library == library)
+    return judge.verdict(api, Returned(cast(result, dtype or judge.case.dtype), promoted))
 
 
-def correctly_rounded(trial):
+def correctly_rounded(judge):
     """The exact result in a dtype that a library might choose, with 7 where there is none."""
-    case, yields = trial.case, trial.op.yields
+    case, result_dtype = judge.case, judge.op.result_dtype
     inexact = [x.dtype for x in case.operands if is_inexact(x.dtype)]
     if "dtype" in case.options:
         dtype = case.options["dtype"]
-    elif yields in (Yields.FIRST, Yields.BOOL):
-        dtype = case.dtype if yields is Yields.FIRST else "bool"
-    elif any(kind(each) == "complex" for each in inexact) or yields is Yields.UNRULED:
+    elif result_dtype in (ResultDtype.FIRST, ResultDtype.BOOL):
+        dtype = case.dtype if result_dtype is ResultDtype.FIRST else "bool"
+    elif any(kind(each) == "complex" for each in inexact) or result_dtype is ResultDtype.UNRULED:
         dtype = "complex128" if case.dtype in ("complex128", "float64") else "complex64"
-    elif is_inexact(case.dtype) or (yields is Yields.COMMON and not inexact):
+    elif is_inexact(case.dtype) or (result_dtype is ResultDtype.COMMON and not inexact):
         dtype = case.dtype
     else:
         dtype = "float32"
-    values = [trial.truth(at, dtype) for at in np.ndindex(*trial.shape)]
+    values = [judge.truth(at, dtype) for at in np.ndindex(*judge.shape)]
     values = [7 if value is None else value for value in values]
-    return np.array(values, numpy_dtype(dtype)).reshape(trial.shape)
+    return np.array(values, numpy_dtype(dtype)).reshape(judge.shape)
 
 
 def environment(plant=""):
@@ -201,8 +201,8 @@ def assert_only_the_plant_fails(folder, id, plant):
     """As `run_script` on the entry's snippet, with and without it, but in forks."""
     finding, variables = Corpus(folder).find(id), environment(plant)
     planting = f"import os, runpy; os.environ.update({variables}); runpy.run_path({PLANTS!r})\n"
-    assert snippets.outcome(finding) == snippets.PASSES
-    assert snippets.outcome(finding, planting) == snippets.AS_STATED
+    assert snippet_runs.outcome(finding) == snippet_runs.PASSES
+    assert snippet_runs.outcome(finding, planting) == snippet_runs.AS_STATED
 
 
 def fails_by_assertion(done):

@@ -4,46 +4,46 @@ from math import inf, nan
 
 import numpy as np
 import pytest
-from helpers import dense, trial_of, verdict_on
+from helpers import dense, judge_of, verdict_on
 from hypothesis import given
 from hypothesis import strategies as st
 
 from difffuzz.model.dtypes import repeated
-from difffuzz.ops.op import MOST_LISTED
+from difffuzz.ops.op import MAX_LISTED
 
 RNG = np.random.default_rng(0)
 
 
-def ruling(trial, result, library="torch", dtype=None):
-    return verdict_on(trial, library, result, dtype).ruling
+def ruling(judge, result, library="torch", dtype=None):
+    return verdict_on(judge, library, result, dtype).ruling
 
 
 def test_the_mean_of_an_image_may_be_added_in_pairs_but_not_in_sequence():
     a, b = (repeated(np.float32(RNG.integers(0, 256, 251) / 255), (3, 256, 256)) for _ in "ab")
-    trial, errors = trial_of("l1_loss", dense(a), dense(b)), np.abs(a - b).ravel()
-    assert ruling(trial, errors.mean()) == "right"
-    assert ruling(trial, errors.cumsum()[-1] / errors.size) == "wrong"
+    judge, errors = judge_of("l1_loss", dense(a), dense(b)), np.abs(a - b).ravel()
+    assert ruling(judge, errors.mean()) == "right"
+    assert ruling(judge, errors.cumsum()[-1] / errors.size) == "wrong"
 
 
 def test_a_variance_may_take_two_passes_but_not_one():
     x = np.float32(1e4 + RNG.standard_normal(100))
-    trial = trial_of("var", dense(x), ddof=0)
-    assert ruling(trial, x.var()) == "right"
-    assert ruling(trial, (x * x).mean() - x.mean() ** 2) == "wrong"
+    judge = judge_of("var", dense(x), ddof=0)
+    assert ruling(judge, x.var()) == "right"
+    assert ruling(judge, (x * x).mean() - x.mean() ** 2) == "wrong"
 
 
 def test_a_sum_may_overflow_on_the_way_and_a_norm_may_not():
-    assert ruling(trial_of("mean", dense([3e38, 3e38])), inf) == "right"
-    (fault,) = verdict_on(
-        trial_of("vector_norm", dense([3 * 2.0**80, 4 * 2.0**80])), "torch", inf
-    ).faults
-    assert (fault.severity, np.float32(fault.want)) == ("range", 5 * 2.0**80)
+    assert ruling(judge_of("mean", dense([3e38, 3e38])), inf) == "right"
+    (mismatch,) = verdict_on(
+        judge_of("vector_norm", dense([3 * 2.0**80, 4 * 2.0**80])), "torch", inf
+    ).mismatches
+    assert (mismatch.severity, np.float32(mismatch.want)) == ("range", 5 * 2.0**80)
 
 
 def test_only_numpy_may_add_a_slow_axis_in_sequence():
     x = np.full((300_000, 2), 0.1, "float32")
-    trial = trial_of("mean", dense(x), axis=0)
-    assert [ruling(trial, x.mean(0), library) for library in ("numpy", "torch")] == [
+    judge = judge_of("mean", dense(x), axis=0)
+    assert [ruling(judge, x.mean(0), library) for library in ("numpy", "torch")] == [
         "right",
         "wrong",
     ]
@@ -52,14 +52,14 @@ def test_only_numpy_may_add_a_slow_axis_in_sequence():
 @pytest.mark.parametrize(("small", "verdict"), [(1, "wrong"), (1e-3, "right"), (1e-7, "undecided")])
 def test_an_inverse_may_be_off_by_its_condition_number(small, verdict):
     a = np.float32([[1, 0], [0, small]])
-    assert ruling(trial_of("inv", dense(a)), np.linalg.inv(a) * 1.0002) == verdict
+    assert ruling(judge_of("inv", dense(a)), np.linalg.inv(a) * 1.0002) == verdict
 
 
 def test_a_transform_is_judged_against_its_norm():
-    trial, off = trial_of("fft", dense(np.ones(64))), np.eye(64)[5]
+    judge, off = judge_of("fft", dense(np.ones(64))), np.eye(64)[5]
     exact = np.fft.fft(np.ones(64))
-    assert ruling(trial, exact + 1e-5 * off, dtype="complex64") == "right"
-    assert ruling(trial, exact + 1e-2 * off, dtype="complex64") == "wrong"
+    assert ruling(judge, exact + 1e-5 * off, dtype="complex64") == "right"
+    assert ruling(judge, exact + 1e-2 * off, dtype="complex64") == "wrong"
 
 
 @pytest.mark.parametrize(
@@ -72,8 +72,8 @@ def test_a_transform_is_judged_against_its_norm():
     ],
 )
 def test_ties_may_come_in_any_order_unless_the_sort_is_stable(stable, places, verdict):
-    trial = trial_of("argsort", dense([5, 1, 5]), axis=0, stable=stable)
-    assert ruling(trial, places, dtype="int64") == verdict
+    judge = judge_of("argsort", dense([5, 1, 5]), axis=0, stable=stable)
+    assert ruling(judge, places, dtype="int64") == verdict
 
 
 @pytest.mark.parametrize(
@@ -90,12 +90,12 @@ def test_ties_may_come_in_any_order_unless_the_sort_is_stable(stable, places, ve
     ],
 )
 def test_right_values(name, numbers, options, want):
-    np.testing.assert_equal(trial_of(name, dense(numbers), **options).truth((), "float32"), want)
+    np.testing.assert_equal(judge_of(name, dense(numbers), **options).truth((), "float32"), want)
 
 
 @given(st.lists(st.integers(-9, 9), min_size=1, max_size=7), st.integers(1, 99))
-def test_a_long_array_is_counted_to_the_same_result(motif, more):
-    x = repeated(np.float64(motif), (MOST_LISTED + more,))
+def test_a_long_array_is_counted_to_the_same_result(repeating_unit, more):
+    x = repeated(np.float64(repeating_unit), (MAX_LISTED + more,))
     y = repeated(np.float64([1, -2, 5]), x.shape)
-    assert trial_of("dot", dense(x), dense(y)).truth((), "float64") == x @ y
-    assert trial_of("var", dense(x), ddof=1).truth((), "float64") == pytest.approx(x.var(ddof=1))
+    assert judge_of("dot", dense(x), dense(y)).truth((), "float64") == x @ y
+    assert judge_of("var", dense(x), ddof=1).truth((), "float64") == pytest.approx(x.var(ddof=1))

@@ -6,32 +6,32 @@ import pytest
 from helpers import EVERYTHING, dense, sparse
 
 from difffuzz.backends import worker
-from difffuzz.backends.spec import BACKENDS
+from difffuzz.backends.dialects import plain_backends
 from difffuzz.generate.draw import examples
-from difffuzz.judge.trial import Trial
+from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.case import Case
 from difffuzz.model.outcome import Refused, Returned
-from difffuzz.ops import CATALOGUE
 from difffuzz.ops.api import Api
+from difffuzz.registry import REGISTRY
 
 # A call that gives its operand back shows what the library was really handed.
 IDENTITY = Api("(lambda operand: operand)")
 
 
-@pytest.mark.parametrize("name", BACKENDS)
+@pytest.mark.parametrize("name", plain_backends())
 @pytest.mark.parametrize("op", ["sparse_convert", "sum"])
 def test_operands_arrive_intact_both_as_bits_and_as_literals(pool, name, op):
     backend, arrived = pool.get(name), 0
-    for drawn in examples(CATALOGUE[op].cases(EVERYTHING), 30 if name == "jax" else 200, 3):
+    for drawn in examples(REGISTRY.ops[op].cases(EVERYTHING), 30 if name == "jax" else 200, 3):
         case = Case("sparse_convert", drawn.operands)
         if not backend.dialect.expresses(case):
             continue
-        trial, sent = Trial(CATALOGUE[case.op], case), case.operands[0].to_dense()
+        judge, sent = CaseJudge(REGISTRY.ops[case.op], case), case.operands[0].to_dense()
         for spelled_out in (False, True):
             outcome = backend.run(IDENTITY, case, spelled_out=spelled_out)
             if isinstance(outcome, Refused):
                 continue
-            got = trial.dense(outcome.result)
+            got = judge.dense(outcome.result)
             assert (got.dtype, got.shape) == (sent.dtype, sent.shape)
             assert ((got == sent) | ((got != got) & (sent != sent))).all()
             assert case.sparse_operands or got.tobytes() == sent.tobytes()
@@ -44,7 +44,7 @@ def test_operands_arrive_intact_both_as_bits_and_as_literals(pool, name, op):
 )
 def test_each_library_is_asked_for_its_own_promotion(pool, name, common):
     backend, case = pool.get(name), Case("add", (dense([1], "int64"), dense([2])))
-    api = backend.apis(CATALOGUE["add"], case)[0]
+    api = backend.apis(REGISTRY.ops["add"], case)[0]
     assert backend.run(api, case).promoted == common
 
 

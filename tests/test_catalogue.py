@@ -7,18 +7,19 @@ from math import inf, nan
 import mpmath
 import numpy as np
 import pytest
-from helpers import ARRAY_OPS, dense, entries, sparse, trial_of
+from helpers import ARRAY_OPS, dense, entries, judge_of, sparse
 from references import REFERENCES
 
-from difffuzz.campaign.shrinking.value_passes import counted
 from difffuzz.generate.draw import examples
 from difffuzz.generate.scope import Scope
-from difffuzz.judge.trial import Trial
+from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.case import Case
 from difffuzz.model.errors import BadInput, InvalidCase
 from difffuzz.model.outcome import Returned
 from difffuzz.model.sparse import LAYOUTS
-from difffuzz.ops import CATALOGUE, DECLARED, select
+from difffuzz.ops.selection import select
+from difffuzz.registry import REGISTRY
+from difffuzz.shrink.passes.values import counted
 
 MPMATH = {
     "sparse_deg2rad": mpmath.radians,
@@ -56,11 +57,11 @@ ALWAYS_REFUSED = {("sparse_reshape", "torch.reshape")}
 
 @pytest.mark.parametrize("name", MPMATH)
 def test_functions_agree_with_mpmath(name):
-    trial = trial_of(name, sparse(POINTS, "float64"))
+    judge = judge_of(name, sparse(POINTS, "float64"))
     with mpmath.workprec(300):
         wants = [MPMATH[name](mpmath.mpf(x)) for x in POINTS]
     wants = [nan if isinstance(want, mpmath.mpc) else float(want) for want in wants]
-    truths = [trial.truth((i,), "float64") for i in range(len(POINTS))]
+    truths = [judge.truth((i,), "float64") for i in range(len(POINTS))]
     np.testing.assert_array_equal(truths, wants)
 
 
@@ -82,7 +83,7 @@ def test_functions_agree_with_mpmath(name):
 )
 def test_limits_poles_and_extremes(name, x, want):
     build = sparse if name.startswith("sparse") else dense
-    np.testing.assert_equal(trial_of(name, build([x], "float64")).truth((0,), "float64"), want)
+    np.testing.assert_equal(judge_of(name, build([x], "float64")).truth((0,), "float64"), want)
 
 
 def softmax_of_stored(a, stored, axis):
@@ -120,57 +121,59 @@ def benign_cases(op, count, seed=0):
 
 
 def test_no_two_ops_share_a_name():
-    assert [op.name for op in DECLARED] == list(CATALOGUE)
+    assert [op.name for op in DECLARED] == list(REGISTRY.ops)
 
 
 def test_every_definition_has_an_independent_check():
     by_the_libraries = {op.name for op in ARRAY_OPS}
-    assert CATALOGUE.keys() == MPMATH.keys() | NUMPY.keys() | REFERENCES.keys() | by_the_libraries
+    assert (
+        REGISTRY.ops.keys() == MPMATH.keys() | NUMPY.keys() | REFERENCES.keys() | by_the_libraries
+    )
     assert not any(op.elementwise for op in ARRAY_OPS)
 
 
 @pytest.mark.parametrize("name", NUMPY)
 def test_definitions_agree_with_dense_numpy(name):
-    for case in benign_cases(CATALOGUE[name], 40):
+    for case in benign_cases(REGISTRY.ops[name], 40):
         want = NUMPY[name](*(operand.to_dense() for operand in case.operands), **case.options)
-        trial = Trial(CATALOGUE[name], case)
-        assert trial.shape == np.shape(want)
-        for at, _ in zip(np.ndindex(*trial.shape), range(40), strict=False):
-            assert trial.truth(at, "float64") == pytest.approx(np.asarray(want)[at], rel=1e-12)
+        judge = CaseJudge(REGISTRY.ops[name], case)
+        assert judge.shape == np.shape(want)
+        for at, _ in zip(np.ndindex(*judge.shape), range(40), strict=False):
+            assert judge.truth(at, "float64") == pytest.approx(np.asarray(want)[at], rel=1e-12)
 
 
 @pytest.mark.parametrize("name", [*MPMATH, *NUMPY])
 def test_every_api_is_judged_right_on_some_case_and_wrong_once_spoilt(name, pool):
     """This is what catches a misspelt API, or one whose meaning is not the op's."""
-    op = CATALOGUE[name]
+    op = REGISTRY.ops[name]
     for backend in pool.ready(pytest.fail):
         for api in backend.apis(op):
             if (op.name, api.name) not in ALWAYS_REFUSED:
-                trial, outcome = first_right_answer(op, backend, api)
-                result = trial.dense(outcome.result)
+                judge, outcome = first_right_answer(op, backend, api)
+                result = judge.dense(outcome.result)
                 spoilt = np.where(np.isfinite(result), result * 1.0001 + 0.0001, 0)
-                assert trial.judge(api, replace(outcome, result=spoilt)).faults
+                assert judge.verdict(api, replace(outcome, result=spoilt)).mismatches
 
 
 def first_right_answer(op, backend, api):
     for seed in range(50):
         for case in benign_cases(op, 20, seed):
             if 3 < case.elements < 60 and api in backend.apis(op, case):
-                trial, outcome = Trial(op, case), backend.run(api, case)
-                verdict = trial.judge(api, outcome)
-                if len(verdict.refereed) > 1 and not verdict.faults:
-                    return trial, outcome
+                judge, outcome = CaseJudge(op, case), backend.run(api, case)
+                verdict = judge.verdict(api, outcome)
+                if len(verdict.refereed) > 1 and not verdict.mismatches:
+                    return judge, outcome
     pytest.fail(f"{api.name} was never judged right")
 
 
 def test_sparse_softmax_leaves_out_only_what_is_unstored():
-    trial = trial_of("sparse_softmax", entries((3,), [[0], [2]], [0, 0]), axis=0)
-    assert [trial.truth((i,), "float32") for i in range(3)] == [0.5, 0, 0.5]
+    judge = judge_of("sparse_softmax", entries((3,), [[0], [2]], [0, 0]), axis=0)
+    assert [judge.truth((i,), "float32") for i in range(3)] == [0.5, 0, 0.5]
 
 
 def test_addmm_ignores_its_addend_when_beta_is_zero():
-    trial = trial_of("sparse_addmm", dense([[nan]]), sparse([[2]]), dense([[3]]), beta=0)
-    assert not trial.judge(trial.op.apis[0], Returned(np.float32([[6]]))).faults
+    judge = judge_of("sparse_addmm", dense([[nan]]), sparse([[2]]), dense([[3]]), beta=0)
+    assert not judge.judge(judge.op.apis[0], Returned(np.float32([[6]]))).mismatches
 
 
 @pytest.mark.parametrize(
@@ -198,7 +201,7 @@ def test_addmm_ignores_its_addend_when_beta_is_zero():
 )
 def test_invalid_cases_are_refused(case):
     with pytest.raises(InvalidCase):
-        CATALOGUE[case.op].plan(case)
+        REGISTRY.ops[case.op].plan(case)
 
 
 def test_ops_are_selected_by_name_glob_api_or_family():

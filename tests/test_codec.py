@@ -6,16 +6,17 @@ from helpers import BROADCAST_BUG, CORPUS, any_case, dense, samples
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from difffuzz.corpus import codec, operands, schema
+from difffuzz.corpus import codec, schema
 from difffuzz.generate.derivatives import direction
-from difffuzz.judge.trial import Trial
+from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.derivative import MODES, Derivative
 from difffuzz.model.sparse import Sparse
 from difffuzz.model.verdict import Key
-from difffuzz.model.views import TARGETS
-from difffuzz.ops import CATALOGUE
+from difffuzz.model.views import OUTPUT_MODES
+from difffuzz.registry import REGISTRY
 from difffuzz.report.finding_view import finding_view
 from difffuzz.report.issue import issue_text
+from difffuzz.usercode.audit import operands
 
 ENTRIES = [codec.encode(finding) for finding in samples()]
 SAVED = (CORPUS / f"{BROADCAST_BUG}.json").read_bytes()
@@ -56,7 +57,7 @@ def test_operands_come_back_bit_for_bit(case):
             assert back.view == sent.view
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", OUTPUT_MODES)
 def test_a_call_form_comes_back(target):
     saved = codec.decode((CORPUS / "ndtr-79473f53.json").read_bytes())
     formed = replace(saved, case=replace(saved.case, target=target))
@@ -145,7 +146,7 @@ def test_any_edit_is_refused_cleanly_or_leaves_a_usable_entry(saved, data):
         finding = codec.decode(json.dumps(fields).encode())
     except ValueError:
         return
-    Trial(CATALOGUE[finding.case.op], finding.case)
+    CaseJudge(REGISTRY.ops[finding.case.op], finding.case)
     assert finding.id in finding_view(finding, "open", in_full=True).plain
     assert issue_text(finding).count("\n```") == 2
     assert codec.decode(codec.encode(finding)).id == finding.id

@@ -5,9 +5,9 @@ from math import inf, nan
 
 import numpy as np
 import pytest
-from helpers import ROOT, dense, entries, scalar, sparse, trial_of, verdict_on
+from helpers import ROOT, dense, entries, judge_of, scalar, sparse, verdict_on
 
-from difffuzz.judge.conventions import CONVENTIONS
+from difffuzz.oracles.referee.common_conventions import CONVENTIONS
 
 TENTHS = np.full((20_000, 2), 0.1, np.float32)
 ONE_BY_ONE = np.cumsum(TENTHS, axis=0)[-1]
@@ -19,7 +19,7 @@ THIRD = float(np.float32(1 / 3))
 
 
 def example(op, *operands, library="torch", got, dtype=None, promoted=None, **options):
-    return trial_of(op, *operands, **options), library, got, dtype, promoted
+    return judge_of(op, *operands, **options), library, got, dtype, promoted
 
 
 # For each: one that it excuses, then near misses that it must not.
@@ -134,16 +134,16 @@ EXAMPLES = {
 @pytest.mark.parametrize("name", [convention.name for convention in CONVENTIONS])
 def test_a_convention_is_narrow(name):
     excused, *near_misses = (verdict_on(*each) for each in EXAMPLES[name])
-    assert (excused.faults, name in excused.excused) == ([], True)
-    assert [bool(verdict.faults) for verdict in near_misses] == [True] * len(near_misses)
+    assert (excused.mismatches, name in excused.excused) == ([], True)
+    assert [bool(verdict.mismatches) for verdict in near_misses] == [True] * len(near_misses)
 
 
 @pytest.mark.parametrize("got", [0, nan])
 @pytest.mark.parametrize("other", [inf, -inf, nan])
 def test_unstored_zero_times_inf_is_right_either_way(other, got):
     for operands in [(sparse([0]), dense([other])), (dense([other]), sparse([0]))]:
-        verdict = verdict_on(trial_of("sparse_mul", *operands), "torch", [got])
-        assert (verdict.faults, verdict.undecided) == ([], set())
+        verdict = verdict_on(judge_of("sparse_mul", *operands), "torch", [got])
+        assert (verdict.mismatches, verdict.undecided) == ([], set())
 
 
 @pytest.mark.parametrize(
@@ -165,12 +165,12 @@ def test_unstored_zero_times_inf_is_right_either_way(other, got):
 )
 def test_a_difference_that_is_no_bug_gets_no_finding(expected):
     verdict = verdict_on(*expected)
-    assert (verdict.faults, verdict.undecided) == ([], set())
+    assert (verdict.mismatches, verdict.undecided) == ([], set())
 
 
 def test_xla_may_flush_a_step_of_a_function_but_not_an_ordinary_result():
     def is_faulty(library, x):
-        return bool(verdict_on(trial_of("sin", dense([x])), library, [0]).faults)
+        return bool(verdict_on(judge_of("sin", dense([x])), library, [0]).mismatches)
 
     assert [is_faulty("jax", 3e-38), is_faulty("torch", 3e-38), is_faulty("jax", 1e-37)] == [
         0,

@@ -1,14 +1,15 @@
 """The committed corpus. The pytest plugin replays its entries, as `corpus` is a test path."""
 
 import pytest
-import snippets
+import snippet_runs
 from helpers import BROADCAST_BUG, CORPUS, ROOT, committed, samples
 
-from difffuzz.backends.spec import BACKENDS, chosen
-from difffuzz.campaign.replay import replay_in
+from difffuzz.backends.dialects import plain_backends
+from difffuzz.backends.spec import chosen
 from difffuzz.corpus import codec
 from difffuzz.corpus.store import Corpus
 from difffuzz.corpus.tried import read_tried
+from difffuzz.replay.entries import replay_in
 from difffuzz.report.overview.contents import Contents
 from difffuzz.report.overview.tables import spreadsheet, summary
 from difffuzz.report.snippet import python_snippet
@@ -24,16 +25,18 @@ def hangs_on_luck(finding):
 )
 def test_the_judge_and_the_snippet_both_see_a_fault_while_it_is_there(finding, pool):
     """`benchmarks/snippets.py` runs them all. The wrong digits may differ from CPU to CPU."""
-    (replayed,) = replay_in(pool, finding, chosen(BACKENDS))
+    (replayed,) = replay_in(pool, finding, chosen(plain_backends()))
     if replayed.state == "cannot-run" and "may depend on the CPU" in replayed.note:
         pytest.skip(replayed.note)
     assert replayed.state == {"open": "still-fails", "fixed": "fixed"}[finding.status]
-    failure = (snippets.AS_STATED, "AssertionError")
-    assert snippets.outcome(finding).startswith(failure if replayed.is_faulty else snippets.PASSES)
+    failure = (snippet_runs.AS_STATED, "AssertionError")
+    assert snippet_runs.outcome(finding).startswith(
+        failure if replayed.is_faulty else snippet_runs.PASSES
+    )
 
 
 def test_a_complex_nan_fails_by_assertion():
-    assert snippets.outcome(committed()["spence-5fa35130"]) == snippets.AS_STATED
+    assert snippet_runs.outcome(committed()["spence-5fa35130"]) == snippet_runs.AS_STATED
 
 
 def test_a_long_sum_keeps_to_one_thread_as_it_did_in_the_worker():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from difffuzz.campaign.coverage import functions
+from difffuzz.diagnose.coverage import functions
 
 # Of the 2025.12 edition. Those that only make, copy or describe an array compute no value.
 STANDARD = {

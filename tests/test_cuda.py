@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from helpers import GPUS, dense, derivative_of, document, sparse, trial_of
+from helpers import GPUS, dense, derivative_of, document, judge_of, sparse
 
 from difffuzz.backends.pool import Pool
-from difffuzz.campaign.suspect import Suspect
+from difffuzz.execute.implementation import Implementation
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.outcome import Returned
 
@@ -13,18 +13,18 @@ pytestmark = pytest.mark.skipif(not GPUS, reason="there is no NVIDIA GPU")
 
 # TF32 keeps 11 bits of each, and so rounds them all to 1.
 FINE = np.full((64, 64), 1 + 2.0**-12)
-TRIALS = {
-    "elementwise": trial_of("sin", dense([1, 2, 3])),
-    "bfloat16": trial_of("add", dense([1, 2], "bfloat16"), dense([3, 4], "bfloat16")),
-    "float64": trial_of("exp", dense([0.1], "float64")),
-    "product": trial_of("matmul", dense(FINE), dense(FINE)),
-    "convolution": trial_of(
+JUDGES = {
+    "elementwise": judge_of("sin", dense([1, 2, 3])),
+    "bfloat16": judge_of("add", dense([1, 2], "bfloat16"), dense([3, 4], "bfloat16")),
+    "float64": judge_of("exp", dense([0.1], "float64")),
+    "product": judge_of("matmul", dense(FINE), dense(FINE)),
+    "convolution": judge_of(
         "conv2d", dense(FINE.reshape(1, 16, 16, 16)), dense(FINE.reshape(16, 16, 4, 4))
     ),
-    "solver": trial_of("inv", dense([[2, 1], [1, 3]])),
-    "sparse": trial_of("sparse_matmul", sparse([[2, 0], [0, 3]]), dense([[1, 2], [3, 4]])),
-    "gradient": derivative_of(trial_of("sin", dense([1, 2, 3]))),
-    "forward": derivative_of(trial_of("sin", dense([1, 2, 3])), 2, "forward"),
+    "solver": judge_of("inv", dense([[2, 1], [1, 3]])),
+    "sparse": judge_of("sparse_matmul", sparse([[2, 0], [0, 3]]), dense([[1, 2], [3, 4]])),
+    "gradient": derivative_of(judge_of("sin", dense([1, 2, 3]))),
+    "forward": derivative_of(judge_of("sin", dense([1, 2, 3])), 2, "forward"),
 }
 
 
@@ -47,15 +47,15 @@ def backend(request, visible):
         yield started
 
 
-@pytest.mark.parametrize("name", TRIALS)
+@pytest.mark.parametrize("name", JUDGES)
 def test_a_plain_call_is_right_in_a_used_process_and_in_a_fresh_one(backend, name):
-    trial = TRIALS[name]
+    judge = JUDGES[name]
     for spelled_out in (False, True):
-        api = backend.apis(trial.op, trial.case)[0]
-        outcome, verdict = Suspect(backend, api, spelled_out=spelled_out).examine(trial)
+        api = backend.apis(judge.op, judge.case)[0]
+        outcome, verdict = Implementation(backend, api, spelled_out=spelled_out).examine(judge)
         assert isinstance(outcome, Returned), outcome
         assert verdict.refereed
-        assert not verdict.faults
+        assert not verdict.mismatches
         backend.refresh()
 
 

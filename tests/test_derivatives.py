@@ -7,7 +7,7 @@ from math import inf, nan
 import mpmath
 import numpy as np
 import pytest
-from helpers import benign_trials, dense, derivative_of, entries, scalar, sparse, trial_of
+from helpers import benign_judges, dense, derivative_of, entries, judge_of, scalar, sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference_derivatives import derivative
@@ -18,22 +18,22 @@ from difffuzz.model.derivative import Derivative, nestings
 from difffuzz.model.dtypes import cast
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.outcome import Returned
-from difffuzz.ops import CATALOGUE
+from difffuzz.registry import REGISTRY
 
-DIFFERENTIABLE = [name for name in REFERENCES if CATALOGUE[name].is_differentiable]
+DIFFERENTIABLE = [name for name in REFERENCES if REGISTRY.ops[name].is_differentiable]
 # mpmath's quadrature and series take seconds here.
 SLOW = {"owens_t", "hyp2f1", "kv", "kve", "yv"}
 ALL_WAYS = [*nestings(1), *nestings(2)]
 
 
-def assert_agrees_with_mpmath(trial):
+def assert_agrees_with_mpmath(judge):
     """Says whether there was anything to compare."""
-    truths = [trial.truth(at, "complex128") for at in np.ndindex(*trial.shape)]
+    truths = [judge.truth(at, "complex128") for at in np.ndindex(*judge.shape)]
     if None in truths:
         return False
     with mpmath.workprec(210):
-        wants = [complex(x) for x in derivative(trial.case).ravel()]
-    values = (trial.values.element(at).truth.value for at in np.ndindex(*trial.values.shape))
+        wants = [complex(x) for x in derivative(judge.case).ravel()]
+    values = (judge.values.element(at).truth.value for at in np.ndindex(*judge.dependencies.shape))
     scale = max(abs(complex(value)) for value in values)
     assert truths == pytest.approx(wants, rel=1e-14, abs=1e-17 * scale + 1e-30)
     return True
@@ -44,12 +44,12 @@ def test_a_derivative_agrees_with_mpmath(name):
     compared = []
 
     @settings(max_examples=4 if name in SLOW else 8)
-    @given(benign_trials(CATALOGUE[name]), st.data())
-    def compare(trial, data):
-        case = data.draw(differentiated(trial.case))
+    @given(benign_judges(REGISTRY.ops[name]), st.data())
+    def compare(judge, data):
+        case = data.draw(differentiated(judge.case))
         compared.append(
             assert_agrees_with_mpmath(
-                trial.of(case.beneath if name in SLOW and case.order > 1 else case)
+                judge.of(case.lower_order if name in SLOW and case.order > 1 else case)
             )
         )
 
@@ -61,19 +61,19 @@ def test_a_derivative_agrees_with_mpmath(name):
 @pytest.mark.parametrize(
     "trial",
     [
-        trial_of("div", dense([[1 + 2j], [3 - 1j]], "complex64"), dense([2j, 1, -3], "complex64")),
-        trial_of("mul", dense([2, 3]), dense([1 + 1j, 2j], "complex64")),
-        trial_of("abs", dense([3 + 4j], "complex64")),
-        trial_of("softmax", dense([[1, 2, 3, 0.5, -1, 0], [0, 0, 1, 1, 2, 4]]), axis=1),
+        judge_of("div", dense([[1 + 2j], [3 - 1j]], "complex64"), dense([2j, 1, -3], "complex64")),
+        judge_of("mul", dense([2, 3]), dense([1 + 1j, 2j], "complex64")),
+        judge_of("abs", dense([3 + 4j], "complex64")),
+        judge_of("softmax", dense([[1, 2, 3, 0.5, -1, 0], [0, 0, 1, 1, 2, 4]]), axis=1),
     ],
     ids=["broadcast complex", "mixed", "not holomorphic", "many inputs"],
 )
-def test_every_nesting_is_what_a_library_would_compose(trial, modes):
+def test_every_nesting_is_what_a_library_would_compose(judge, modes):
     source = random.Random(0)
     for places in ([0, -1], [-1, 0]):
-        variables = [trial.case.variables[place] for place in places]
+        variables = [judge.case.variables[place] for place in places]
         taken = [Derivative(*x, direction(source)) for x in zip(modes, variables, strict=False)]
-        assert assert_agrees_with_mpmath(trial.of(replace(trial.case, derivatives=tuple(taken))))
+        assert assert_agrees_with_mpmath(judge.of(replace(judge.case, derivatives=tuple(taken))))
 
 
 @pytest.mark.parametrize(
@@ -94,26 +94,26 @@ def test_every_nesting_is_what_a_library_would_compose(trial, modes):
     ],
 )
 def test_hard_points(name, inputs, order, want):
-    trial = derivative_of(trial_of(name, *(dense([x], "float64") for x in inputs)), order)
-    assert trial.truth((0,), "float64") == pytest.approx(want, rel=1e-14, abs=0)
+    judge = derivative_of(judge_of(name, *(dense([x], "float64") for x in inputs)), order)
+    assert judge.truth((0,), "float64") == pytest.approx(want, rel=1e-14, abs=0)
 
 
-def verdict_on(trial, *results):
+def verdict_on(judge, *results):
     """`results` are of the highest orders. The ones beneath them are correctly rounded."""
     outcome = None
-    for order in range(trial.case.order + 1):
-        lower = trial.of(replace(trial.case, derivatives=trial.case.derivatives[:order]))
-        given = order - trial.case.order - 1 + len(results)
+    for order in range(judge.case.order + 1):
+        lower = judge.of(replace(judge.case, derivatives=judge.case.derivatives[:order]))
+        given = order - judge.case.order - 1 + len(results)
         numbers = [lower.truth(at, "complex128") or 0 for at in np.ndindex(*lower.shape)]
         numbers = np.reshape(results[given] if given >= 0 else numbers, lower.shape)
-        outcome = Returned(cast(numbers, trial.case.dtype), beneath=outcome)
-    return trial.judge(trial.op.apis[0], outcome)
+        outcome = Returned(cast(numbers, judge.case.dtype), lower_order=outcome)
+    return judge.judge(judge.op.apis[0], outcome)
 
 
 def ruling_on(line, *results, order=1, dtype="float32"):
     name, *inputs = line.split()
-    trial = trial_of(name, *(dense([float(x)], dtype) for x in inputs))
-    return verdict_on(derivative_of(trial, order), *results).ruling
+    judge = judge_of(name, *(dense([float(x)], dtype) for x in inputs))
+    return verdict_on(derivative_of(judge, order), *results).ruling
 
 
 @pytest.mark.parametrize(
@@ -153,9 +153,9 @@ def test_nothing_is_wrong_at_a_pole_a_jump_an_edge_or_an_overflow(line, order):
 
 
 def test_an_infinite_value_of_nothing_has_no_derivative():
-    trial = derivative_of(trial_of("logsumexp", dense([]), axis=0), mode="forward")
-    assert not verdict_on(trial, -inf, nan).faults
-    assert verdict_on(derivative_of(trial_of("sum", dense([])), mode="forward"), nan).faults
+    judge = derivative_of(judge_of("logsumexp", dense([]), axis=0), mode="forward")
+    assert not verdict_on(judge, -inf, nan).mismatches
+    assert verdict_on(derivative_of(judge_of("sum", dense([])), mode="forward"), nan).mismatches
 
 
 def test_a_second_derivative_may_take_either_side_of_its_own_jump():
@@ -168,22 +168,22 @@ def test_a_slope_that_swings_within_an_ulp_convicts_nobody():
 
 
 def test_the_rounding_of_terms_that_cancel_is_no_fault():
-    trial = derivative_of(trial_of("softmax", dense(range(9)), axis=0), 2, "forward")
-    assert verdict_on(trial, [1e-9] * 9).ruling == "right"
-    assert verdict_on(trial, [0.01] * 9).ruling == "wrong"
+    judge = derivative_of(judge_of("softmax", dense(range(9)), axis=0), 2, "forward")
+    assert verdict_on(judge, [1e-9] * 9).ruling == "right"
+    assert verdict_on(judge, [0.01] * 9).ruling == "wrong"
 
 
 def test_what_is_measured_from_the_mean_is_as_uncertain_as_the_spread_is_small():
     def ruling(other):
-        trial = derivative_of(trial_of("std", dense([1, other]), ddof=1), 2, "forward")
-        return verdict_on(trial, -(2.0**23)).ruling  # as torch gives for the first
+        judge = derivative_of(judge_of("std", dense([1, other]), ddof=1), 2, "forward")
+        return verdict_on(judge, -(2.0**23)).ruling  # as torch gives for the first
 
     assert (ruling(1 + 2**-23), ruling(2)) == ("right", "wrong")
 
 
 def test_a_distance_divides_its_slopes_by_itself_so_that_much_has_to_cancel():
-    trial = derivative_of(trial_of("cdist", dense([[1.25]]), dense([[1]])), 2)
-    (term,) = trial.element((0, 0)).terms
+    judge = derivative_of(judge_of("cdist", dense([[1.25]]), dense([[1]])), 2)
+    (term,) = judge.element((0, 0)).terms
     assert float(term.natural_size) == pytest.approx(4)
 
 
@@ -200,33 +200,33 @@ def test_what_follows_from_a_lower_order_is_no_second_fault():
 )
 def test_severity(line, got, severity):
     name, x = line.split()
-    (fault,) = verdict_on(derivative_of(trial_of(name, dense([float(x)]))), got).faults
-    assert (fault.key.check, fault.key.order, fault.severity) == ("gradient", 1, severity)
+    (mismatch,) = verdict_on(derivative_of(judge_of(name, dense([float(x)]))), got).mismatches
+    assert (mismatch.key.check, mismatch.key.order, mismatch.severity) == ("gradient", 1, severity)
 
 
 def test_a_sparse_gradient_may_be_masked_but_what_is_stored_must_be_right():
-    trial = derivative_of(trial_of("sparse_mul", sparse([0, 2]), dense([3, 4])))
-    assert not verdict_on(trial, [0, 4]).faults
-    assert not verdict_on(trial, [3, 4]).faults
-    assert verdict_on(trial, [3, 0]).faults
+    judge = derivative_of(judge_of("sparse_mul", sparse([0, 2]), dense([3, 4])))
+    assert not verdict_on(judge, [0, 4]).mismatches
+    assert not verdict_on(judge, [3, 4]).mismatches
+    assert verdict_on(judge, [3, 0]).mismatches
 
 
 @pytest.mark.parametrize(
     ("trial", "place"),
     [
-        (trial_of("lt", dense([1]), dense([2])), 0),
-        (trial_of("nextafter", dense([1]), dense([2])), 0),
-        (trial_of("add", dense([1], "int64"), dense([2])), 0),
-        (trial_of("add", dense([1]), scalar(2.0)), 1),
-        (trial_of("exp", dense([1])), 1),
-        (trial_of("sparse_neg", entries((1,), [[0], [0]], [1, 2])), 0),
+        (judge_of("lt", dense([1]), dense([2])), 0),
+        (judge_of("nextafter", dense([1]), dense([2])), 0),
+        (judge_of("add", dense([1], "int64"), dense([2])), 0),
+        (judge_of("add", dense([1]), scalar(2.0)), 1),
+        (judge_of("exp", dense([1])), 1),
+        (judge_of("sparse_neg", entries((1,), [[0], [0]], [1, 2])), 0),
     ],
 )
-def test_derivatives_that_do_not_exist_are_refused(trial, place):
+def test_derivatives_that_do_not_exist_are_refused(judge, place):
     with pytest.raises(InvalidCase, match="no such derivative"):
-        derivative_of(trial, wrt=place)
+        derivative_of(judge, wrt=place)
 
 
 def test_a_kink_that_takes_two_of_many_inputs_to_show_is_a_kink():
-    trial = derivative_of(trial_of("vector_norm", dense([1, 0, 1, 0, 1]), ord=-1))
-    assert not verdict_on(trial, 0, [0, nan, 0, nan, 0]).faults
+    judge = derivative_of(judge_of("vector_norm", dense([1, 0, 1, 0, 1]), ord=-1))
+    assert not verdict_on(judge, 0, [0, nan, 0, nan, 0]).mismatches

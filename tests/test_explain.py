@@ -3,14 +3,14 @@ import json
 import pytest
 from helpers import difffuzz
 
-from difffuzz.campaign.typed_case import dense_op, typed_trial
-from difffuzz.judge.conditioning import condition_number
+from difffuzz.diagnose.parse_case import dense_op, parse_case
 from difffuzz.model.errors import BadInput
+from difffuzz.oracles.referee.conditioning import condition_number
 
 
-def trial(line, dtype=None, options=()):
+def judge(line, dtype=None, options=()):
     name, *values = line.split()
-    return typed_trial(dense_op(name), values, dtype, options)
+    return parse_case(dense_op(name), values, dtype, options)
 
 
 def test_it_names_who_is_wrong_and_by_how_much():
@@ -43,18 +43,18 @@ def test_it_shows_crashes_conventions_and_open_questions():
     [("exp 50", 50), ("sqrt 1e300", 0.5), ("sub 1 0.75", 7), ("floor 2.5", 0), ("log 1", None)],
 )
 def test_condition_numbers(line, want):
-    assert condition_number(trial(line).element((0,))) == pytest.approx(want)
+    assert condition_number(judge(line).element((0,))) == pytest.approx(want)
 
 
 def test_values_are_read_as_people_type_them():
-    assert trial("sqrt -4-0j").case.dtype == "complex128"
-    assert trial("gcd 4 6").case.dtype == "int64"
-    assert trial("exp 0x1p-3").case.operands[0].values == 0.125
-    assert [x.dtype for x in trial("ldexp 1 3").case.operands] == ["float64", "int32"]
-    assert [x.dtype for x in trial("ldexp 1 3.5").case.operands] == ["float64", "float64"]
-    assert trial("softmax 1 2 -inf").shape == (3,)
-    assert trial("torch.div 1 2").op.name == "div"
-    assert trial("isclose 1 2", options=["equal_nan=true"]).case.options == {"equal_nan": True}
+    assert judge("sqrt -4-0j").case.dtype == "complex128"
+    assert judge("gcd 4 6").case.dtype == "int64"
+    assert judge("exp 0x1p-3").case.operands[0].values == 0.125
+    assert [x.dtype for x in judge("ldexp 1 3").case.operands] == ["float64", "int32"]
+    assert [x.dtype for x in judge("ldexp 1 3.5").case.operands] == ["float64", "float64"]
+    assert judge("softmax 1 2 -inf").shape == (3,)
+    assert judge("torch.div 1 2").op.name == "div"
+    assert judge("isclose 1 2", options=["equal_nan=true"]).case.options == {"equal_nan": True}
 
 
 @pytest.mark.parametrize(
@@ -76,4 +76,4 @@ def test_values_are_read_as_people_type_them():
 )
 def test_bad_input_names_its_cause(line, dtype, options, message):
     with pytest.raises(BadInput, match=message):
-        trial(line, dtype, options)
+        judge(line, dtype, options)

@@ -7,7 +7,7 @@ from helpers import EVERYTHING, any_case
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from difffuzz.corpus.operands import encode
+from difffuzz.corpus.codec import encode
 from difffuzz.generate.draw import RUN_LENGTH, examples
 from difffuzz.generate.refill import refilled, rescaled
 from difffuzz.generate.scope import Scope
@@ -17,9 +17,9 @@ from difffuzz.judge.inputs import Inputs
 from difffuzz.model.case import Case, Dense, Scalar
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.sparse import LAYOUTS, Sparse
-from difffuzz.ops import CATALOGUE
+from difffuzz.registry import REGISTRY
 
-MUL = CATALOGUE["sparse_mul"]
+MUL = REGISTRY.ops["sparse_mul"]
 
 
 def contents(cases):
@@ -61,7 +61,7 @@ def test_the_scope_is_kept():
 @settings(max_examples=400)
 @given(any_case)
 def test_cases_are_valid_and_have_one_meaning(case):
-    op = CATALOGUE[case.op]
+    op = REGISTRY.ops[case.op]
     for each in (case, refilled(case, random.Random(0)))[: 1 + op.is_refillable]:
         op.plan(each)
         if any(array.has_duplicates for array in each.sparse_operands):

@@ -12,9 +12,9 @@ from helpers import (
     derivative_of,
     difffuzz,
     findings_of,
+    judge_of,
     scalar,
     sparse,
-    trial_of,
 )
 
 from difffuzz.corpus.store import Corpus
@@ -26,14 +26,14 @@ from difffuzz.report.snippet import python_snippet
 
 Z = "complex64"
 CALLS = {
-    "broadcast": trial_of("pow", dense([[1.5], [2.5]]), dense([0.5, 2, -1.25])),
-    "complex": trial_of("div", dense([1 + 2j, 3 - 1j], Z), dense([2j, 1 - 3j], Z)),
-    "complex to real": trial_of("abs", dense([3 + 4j, -1 + 1j], Z)),
-    "mixed dtypes": trial_of("div", dense([1 + 1j, 2j], Z), dense([2, 3], "float32")),
-    "a number": trial_of("pow", dense([0.5, 2], "float16"), scalar(2.5)),
-    "along an axis": trial_of("log_softmax", dense([[1, 2, 0, 1, 0.5], [0, 1, 1, 2, 3]]), axis=1),
-    "product": trial_of("matmul", dense([[1, 2], [3, 4], [5, 7]]), dense([[2, 1], [0.5, 3]])),
-    "sparse": trial_of("sparse_matmul", sparse([[0, 2], [3, 5]]), dense([[1, 2], [3, 4]])),
+    "broadcast": judge_of("pow", dense([[1.5], [2.5]]), dense([0.5, 2, -1.25])),
+    "complex": judge_of("div", dense([1 + 2j, 3 - 1j], Z), dense([2j, 1 - 3j], Z)),
+    "complex to real": judge_of("abs", dense([3 + 4j, -1 + 1j], Z)),
+    "mixed dtypes": judge_of("div", dense([1 + 1j, 2j], Z), dense([2, 3], "float32")),
+    "a number": judge_of("pow", dense([0.5, 2], "float16"), scalar(2.5)),
+    "along an axis": judge_of("log_softmax", dense([[1, 2, 0, 1, 0.5], [0, 1, 1, 2, 3]]), axis=1),
+    "product": judge_of("matmul", dense([[1, 2], [3, 4], [5, 7]]), dense([[2, 1], [0.5, 3]])),
+    "sparse": judge_of("sparse_matmul", sparse([[0, 2], [3, 5]]), dense([[1, 2], [3, 4]])),
 }
 
 
@@ -46,32 +46,32 @@ def test_each_nesting_is_judged_right_and_wrong_once_spoilt(call, library, pool)
     ways = [(modes, [place]) for modes in nestings(1) for place in {first, last}]
     for modes, places in ways + [(modes, [first, last]) for modes in nestings(2)]:
         taken = [Derivative(*x, direction(source)) for x in zip(modes, places, strict=True)]
-        trial = plain.of(replace(plain.case, derivatives=tuple(taken)))
-        outcome = backend.run(api, trial.case)
+        judge = plain.of(replace(plain.case, derivatives=tuple(taken)))
+        outcome = backend.run(api, judge.case)
         if (library, call) == ("torch", "sparse") and "forward" in modes:
             continue  # torch.func has no sparse tensors
         assert isinstance(outcome, Returned), (modes, outcome)
-        verdict = trial.judge(api, outcome)
+        verdict = judge.verdict(api, outcome)
         assert verdict.refereed
-        assert not verdict.faults, modes
+        assert not verdict.mismatches, modes
         spoilt = (outcome.result * 1.25 + 1).astype(outcome.result.dtype)
-        assert trial.judge(api, replace(outcome, result=spoilt)).faults, modes
+        assert judge.verdict(api, replace(outcome, result=spoilt)).mismatches, modes
 
 
 @pytest.mark.parametrize("mode", ["reverse", "forward"])
 def test_an_op_that_torch_marks_as_having_no_derivative_is_refused(mode, pool):
-    trial = derivative_of(trial_of("bessel_j0", dense([1])), mode=mode)
-    assert isinstance(pool.get("torch").run(trial.op.apis[0], trial.case), Refused)
+    judge = derivative_of(judge_of("bessel_j0", dense([1])), mode=mode)
+    assert isinstance(pool.get("torch").run(judge.op.apis[0], judge.case), Refused)
 
 
 @pytest.mark.parametrize("library", ["torch", "jax"])
 def test_a_conversion_may_mask_the_gradient_at_a_zero(library, pool):
-    backend, trial = pool.get(library), derivative_of(trial_of("sparse_convert", dense([0, 2])))
-    api = backend.apis(trial.op, trial.case)[0]
-    outcome = backend.run(api, trial.case)
-    assert not trial.judge(api, outcome).faults
-    assert trial.judge(api, replace(outcome, result=np.float32([1, 0]))).faults
-    assert trial.judge(api, replace(outcome, result=np.float32([3, 1]))).faults
+    backend, judge = pool.get(library), derivative_of(judge_of("sparse_convert", dense([0, 2])))
+    api = backend.apis(judge.op, judge.case)[0]
+    outcome = backend.run(api, judge.case)
+    assert not judge.verdict(api, outcome).mismatches
+    assert judge.verdict(api, replace(outcome, result=np.float32([1, 0]))).mismatches
+    assert judge.verdict(api, replace(outcome, result=np.float32([3, 1]))).mismatches
 
 
 PLANTS = [

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from helpers import BROADCAST_BUG, committed
 
-from difffuzz.campaign.headline import summary
+from difffuzz.investigate.title import summary
 
 
 @pytest.mark.parametrize(
@@ -20,9 +20,9 @@ from difffuzz.campaign.headline import summary
 )
 def test_a_summary_names_few_inputs_and_describes_many(id, line):
     finding = committed()[id]
-    assert summary(finding.fault, finding.case).startswith(line)
+    assert summary(finding.mismatch, finding.case).startswith(line)
 
 
 def test_the_filling_of_out_is_a_number_like_any_other_without_out():
     finding = committed()["column_stack-5093ce63"]
-    assert "gives 77.0" in summary(finding.fault, replace(finding.case, target="new"))
+    assert "gives 77.0" in summary(finding.mismatch, replace(finding.case, target="new"))

@@ -11,12 +11,13 @@ import pytest
 from helpers import BROADCAST_BUG, committed, difffuzz
 from playwright.sync_api import expect, sync_playwright
 
-from difffuzz.campaign.curves import curves_of
 from difffuzz.corpus import codec
 from difffuzz.corpus.store import Corpus
-from difffuzz.corpus.tried import Subject, add_tried
-from difffuzz.report.ranking import causes
+from difffuzz.corpus.tried import add_tried
+from difffuzz.diagnose.error_curves import curves_of
 from difffuzz.report.snippet import python_snippet
+from difffuzz.triage.causes import causes
+from difffuzz.usercode.check.subject import Subject
 
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
 HOSTILE = '=1+1" onclick="x <img src=x onerror="document.title=1"></script> |\n[a](b)'
@@ -25,7 +26,7 @@ BUG, NDTR = committed()[BROADCAST_BUG], committed()["ndtr-79473f53"]
 
 def copy_of(finding, name, **changes):
     key = replace(finding.key, traits=finding.key.traits | {name})
-    return replace(finding, fault=replace(finding.fault, key=key), **changes)
+    return replace(finding, mismatch=replace(finding.mismatch, key=key), **changes)
 
 
 EDITED = copy_of(
@@ -129,7 +130,7 @@ def test_text_from_an_entry_stays_text_in_the_tables(written):
     with (written / "findings.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = {row["id"]: row for row in csv.DictReader(file)}
     assert rows[EDITED.id]["summary"].startswith("'=1+1")
-    assert (rows[LINKED.id]["rank"], rows[NDTR.id]["want"]) == ("1", NDTR.fault.want)
+    assert (rows[LINKED.id]["rank"], rows[NDTR.id]["want"]) == ("1", NDTR.mismatch.want)
     (line,) = [x for x in (written / "summary.md").read_text().splitlines() if EDITED.id in x]
     assert line.count("|") - line.count("\\|") == 6
     assert "\\<img" in line
@@ -138,7 +139,7 @@ def test_text_from_an_entry_stays_text_in_the_tables(written):
 def test_a_curve_shows_who_is_wrong_where():
     curves = curves_of([NDTR, BUG], pytest.fail)[NDTR.id]
     at_own = {api: errors[curves.inputs.index(-5)] for api, errors in curves.errors.items()}
-    got, want = (float(each) for each in (NDTR.fault.got, NDTR.fault.want))
+    got, want = (float(each) for each in (NDTR.mismatch.got, NDTR.mismatch.want))
     ulps = abs(got - want) / 2.0 ** (math.frexp(want)[1] - 24)
     assert at_own["torch.special.ndtr"] == pytest.approx(ulps, rel=1e-3)
     assert at_own["scipy.special.ndtr"] < 1

@@ -12,10 +12,10 @@ from helpers import (
     run_script,
 )
 
-from difffuzz.campaign.plan import make_plan
-from difffuzz.campaign.search.opening import opening, portions
 from difffuzz.corpus.store import Corpus
-from difffuzz.ops import CATALOGUE
+from difffuzz.engine.plan import make_plan
+from difffuzz.engine.sources.edge_cases import portions
+from difffuzz.registry import REGISTRY
 from difffuzz.report.snippet import python_snippet
 
 # torch's own add is wrong on complex infinities.
@@ -92,7 +92,7 @@ def test_exhaustive_finds_the_one_wrong_float16(tmp_path):
 
 def test_exhaustive_float32_is_screened_by_a_wider_run(tmp_path):
     """The first portion has the subnormals that hold the fault."""
-    neg = CATALOGUE["neg"]
+    neg = REGISTRY.ops["neg"]
     plan = make_plan([neg], ["numpy"], ["float32"], 0, exhaustive=True)
     first = next(opening(neg, "value", plan, 0))
     assert portions(neg, "value", plan) * first.case.elements == 2**32

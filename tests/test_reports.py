@@ -44,7 +44,9 @@ def test_the_pytest_form_is_one_failing_test(tmp_path):
 
 
 def test_an_issue_follows_the_form_of_its_project():
-    by_library = {each.fault.key.library: issue_text(each) for each in map(codec.decode, ENTRIES)}
+    by_library = {
+        each.mismatch.key.library: issue_text(each) for each in map(codec.decode, ENTRIES)
+    }
     assert "### 🐛 Describe the bug" in by_library["torch"]
     assert "### Reproducing Code Example" in by_library["scipy"]
     assert "### Description" in by_library["jax"]

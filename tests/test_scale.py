@@ -12,7 +12,7 @@ import pytest
 from helpers import COMMAND, difffuzz, document, environment, eventually, findings_of
 
 from difffuzz.corpus.store import Corpus
-from difffuzz.corpus.tried import Subject, read_tried
+from difffuzz.corpus.tried import TriedKey, read_tried
 
 PLANT = "two_in_one_op"
 FEW = "--op ndtr --op neg --op sqrt --dtype float32 --backend numpy --seed 1"
@@ -130,7 +130,7 @@ def test_a_run_records_what_it_tried(tmp_path):
     for _ in range(2):
         findings_of(tmp_path, flags)
     ((subject, calls),) = read_tried(Corpus(tmp_path)).items()
-    assert subject == Subject("erf", "scipy", subject.release, "value")
+    assert subject == TriedKey("erf", "scipy", subject.release, "value")
     assert calls["right"] == 20
 
 

@@ -5,62 +5,62 @@ import time
 
 import numpy as np
 import pytest
-from helpers import ARRAY_OPS, EVERYTHING, any_case, dense, trial_of
+from helpers import ARRAY_OPS, EVERYTHING, any_case, dense, judge_of
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from difffuzz.campaign.probe import Probe
-from difffuzz.campaign.shrinking import edits
-from difffuzz.campaign.shrinking.candidates import Failure
-from difffuzz.campaign.shrinking.shrinker import Shrinker
-from difffuzz.campaign.shrinking.simplicity import complexity
+from difffuzz.execute.failure import Failure
 from difffuzz.generate.derivatives import differentiated
 from difffuzz.generate.draw import examples
 from difffuzz.generate.scope import Scope
+from difffuzz.investigate.generalise import Generaliser
 from difffuzz.judge import traits
-from difffuzz.judge.trial import Trial
+from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.dtypes import cast
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.outcome import Crashed, Refused, Returned
 from difffuzz.model.sparse import LAYOUTS
-from difffuzz.ops import CATALOGUE
+from difffuzz.registry import REGISTRY
+from difffuzz.shrink import edits
+from difffuzz.shrink.order import complexity
+from difffuzz.shrink.shrinker import Shrinker
 
-MUL = CATALOGUE["sparse_mul"]
+MUL = REGISTRY.ops["sparse_mul"]
 
 
 @pytest.fixture(scope="module")
-def trials_of_mul():
-    return [Trial(MUL, case) for case in examples(MUL.cases(EVERYTHING), 400, 0)]
+def judges_of_mul():
+    return [CaseJudge(MUL, case) for case in examples(MUL.cases(EVERYTHING), 400, 0)]
 
 
 def library(outcome_of):
-    def test(trial, focus):
+    def test(judge, focus):
         with np.errstate(all="ignore"):
-            outcome = outcome_of(trial)
-        return trial.judge(trial.op.apis[0], outcome, focus=focus).faults
+            outcome = outcome_of(judge)
+        return judge.judge(judge.op.apis[0], outcome, focus=focus).mismatches
 
     return test
 
 
 def crashes_if(condition):
-    return library(lambda trial: Crashed("died", "") if condition(trial) else Refused(""))
+    return library(lambda judge: Crashed("died", "") if condition(judge) else Refused(""))
 
 
-def shrunk(trial, test, which=0, deadline=math.inf, known=()):
-    return Shrinker(Failure(trial, test(trial, None)[which]), test, deadline).shrink(
-        lambda failure: failure.fault.key in known
+def shrunk(judge, test, which=0, deadline=math.inf, known=()):
+    return Shrinker(Failure(judge, test(judge, None)[which]), test, deadline).shrink(
+        lambda failure: failure.mismatch.key in known
     )
 
 
 @settings(max_examples=150)
-@given(st.one_of([op.cases(EVERYTHING) for op in CATALOGUE.values() if op not in ARRAY_OPS]))
+@given(st.one_of([op.cases(EVERYTHING) for op in REGISTRY.ops.values() if op not in ARRAY_OPS]))
 def test_a_fault_that_needs_nothing_shrinks_to_almost_nothing(case):
-    op = CATALOGUE[case.op]
-    best = shrunk(Trial(op, case), crashes_if(lambda trial: True))
+    op = REGISTRY.ops[case.op]
+    best = shrunk(CaseJudge(op, case), crashes_if(lambda judge: True))
     unavoidable = {"coo", "several-sparse", "zero-dim", "scalar"}
     unavoidable |= {"integer"} if "float32" not in op.dtypes else set()
     unavoidable |= {"bool", "mixed-dtypes"} if op.name == "where" else set()
-    assert best.fault.key.traits <= unavoidable
+    assert best.mismatch.key.traits <= unavoidable
     assert all(operand.size == 1 for operand in best.case.operands)
     assert complexity(op, best.case).rank <= complexity(op, case).rank
 
@@ -68,23 +68,23 @@ def test_a_fault_that_needs_nothing_shrinks_to_almost_nothing(case):
 @settings(max_examples=60)
 @given(st.one_of([op.cases(EVERYTHING) for op in ARRAY_OPS]))
 def test_an_op_of_whole_arrays_keeps_only_the_axes_and_options_that_it_needs(case):
-    op = CATALOGUE[case.op]
-    best = shrunk(Trial(op, case), crashes_if(lambda trial: True))
+    op = REGISTRY.ops[case.op]
+    best = shrunk(CaseJudge(op, case), crashes_if(lambda judge: True))
     assert (best.case.views, best.case.target) == ([], "new")
-    assert not best.fault.key.traits & {"nan", "inf", "huge", "tiny"}
+    assert not best.mismatch.key.traits & {"nan", "inf", "huge", "tiny"}
     assert best.case.elements <= 27
 
 
 @settings(max_examples=60)
 @given(any_case, st.data())
 def test_a_derivative_keeps_only_the_order_and_mode_that_its_fault_needs(case, data):
-    op = CATALOGUE[case.op]
+    op = REGISTRY.ops[case.op]
     assume(op.is_differentiable and case.variables and case.elements < 500)
     case = data.draw(differentiated(case))
     assume(op.result_shape(case) is not None)
     is_forward = "forward" in case.mode
     test = crashes_if(lambda x: x.case.order and ("forward" in x.case.mode or not is_forward))
-    best = shrunk(Trial(op, case), test).case
+    best = shrunk(CaseJudge(op, case), test).case
     assert {each.direction for each in best.derivatives} == {(1,)}
     assert best.mode == ("forward" if is_forward else "reverse")
 
@@ -92,72 +92,72 @@ def test_a_derivative_keeps_only_the_order_and_mode_that_its_fault_needs(case, d
 @pytest.mark.parametrize(
     "trait", ["broadcast-sparse", "duplicates", "hybrid", "nothing-stored", "nan", "csc", "integer"]
 )
-def test_every_sighting_of_one_fault_ends_at_one_key(trait, trials_of_mul):
-    def has_trait(trial):
-        return trait in traits.of_structure(MUL, trial.case) | traits.of_all_values(MUL, trial.case)
+def test_every_sighting_of_one_fault_ends_at_one_key(trait, judges_of_mul):
+    def has_trait(judge):
+        return trait in traits.of_structure(MUL, judge.case) | traits.of_all_values(MUL, judge.case)
 
-    sightings = [trial for trial in trials_of_mul if has_trait(trial)][:10]
-    results = [shrunk(trial, crashes_if(has_trait)) for trial in sightings]
+    sightings = [judge for judge in judges_of_mul if has_trait(judge)][:10]
+    results = [shrunk(judge, crashes_if(has_trait)) for judge in sightings]
     implied = {"duplicates": {"coo", "uncoalesced"}, "csc": set()}.get(trait, {"coo"})
     assert len(results) >= 5
-    assert {best.fault.key.traits for best in results} == {frozenset({trait, *implied})}
+    assert {best.mismatch.key.traits for best in results} == {frozenset({trait, *implied})}
     assert max(best.case.elements for best in results) <= 4
 
 
 @settings(max_examples=40)
 @given(MUL.cases(Scope(("float32", "float64"), LAYOUTS)))
 def test_a_misplaced_value_is_one_fault_whatever_the_value(case):
-    def reverses_its_result(trial):
-        a, b = (cast(operand.to_dense(), trial.case.dtype) for operand in trial.case.operands)
+    def reverses_its_result(judge):
+        a, b = (cast(operand.to_dense(), judge.case.dtype) for operand in judge.case.operands)
         return Returned(np.asarray(np.flip(a * b)))
 
-    trial, test = Trial(MUL, case), library(reverses_its_result)
-    assume(test(trial, None))
-    best = shrunk(trial, test)
-    assert (best.fault.key.symptom, best.fault.severity) == ("wrong number", "wrong")
-    assert best.fault.key.traits & traits.OF_VALUES.keys() == set()
+    judge, test = CaseJudge(MUL, case), library(reverses_its_result)
+    assume(test(judge, None))
+    best = shrunk(judge, test)
+    assert (best.mismatch.key.symptom, best.mismatch.severity) == ("wrong number", "wrong")
+    assert best.mismatch.key.traits & traits.OF_VALUES.keys() == set()
     assert best.case.elements <= 4
 
 
 def softplus_with(change):
-    def outcome(trial):
-        x = trial.case.operands[0].values
+    def outcome(judge):
+        x = judge.case.operands[0].values
         right = np.logaddexp(cast(x, "float64"), 0)
-        return Returned(cast(change(x, right), trial.case.dtype))
+        return Returned(cast(change(x, right), judge.case.dtype))
 
     return library(outcome)
 
 
 def test_two_faults_in_one_array_are_kept_apart():
     test = softplus_with(lambda x, y: np.where(x > 30, np.nan, np.where(x < 5, 2 * y, y)))
-    trial = trial_of("softplus", dense([3.7, 41.53]))
-    first, second = (shrunk(trial, test, which) for which in (0, 1))
-    assert (first.fault.key.symptom, first.case.operands[0].values) == ("wrong number", [1])
-    assert (second.fault.key.symptom, second.case.operands[0].values) == ("nan", [40])
+    judge = judge_of("softplus", dense([3.7, 41.53]))
+    first, second = (shrunk(judge, test, which) for which in (0, 1))
+    assert (first.mismatch.key.symptom, first.case.operands[0].values) == ("wrong number", [1])
+    assert (second.mismatch.key.symptom, second.case.operands[0].values) == ("nan", [40])
 
 
 def test_a_shrink_makes_neither_a_subnormal_input_nor_a_slight_error():
     test = softplus_with(
         lambda x, y: np.where((x > 0) & (x < 1.5e-38) & (x.itemsize == 4), np.nan, y)
     )
-    assert shrunk(trial_of("softplus", dense([1.3e-38])), test).case.operands[0].values > 1.17e-38
+    assert shrunk(judge_of("softplus", dense([1.3e-38])), test).case.operands[0].values > 1.17e-38
     test = softplus_with(lambda x, y: y * (1 + 2e-5 * x))
-    assert "slight" not in shrunk(trial_of("softplus", dense([31.7])), test).fault.key.traits
+    assert "slight" not in shrunk(judge_of("softplus", dense([31.7])), test).mismatch.key.traits
 
 
 def test_a_fault_of_long_arrays_keeps_its_length_and_nothing_else():
     test = softplus_with(lambda x, y: y + (x.size >= 777))
     values = np.random.default_rng(0).standard_normal((3, 1365))
-    (array,) = shrunk(trial_of("softplus", dense(values, "float64")), test).case.operands
+    (array,) = shrunk(judge_of("softplus", dense(values, "float64")), test).case.operands
     assert (array.shape, array.dtype) == ((777,), "float32")
     assert len(np.unique(array.values)) == 1
 
 
-@pytest.mark.parametrize("op", CATALOGUE.values(), ids=CATALOGUE)
+@pytest.mark.parametrize("op", REGISTRY.ops.values(), ids=REGISTRY.ops)
 def test_any_op_can_be_probed(op):
     (case,) = examples(op.cases(Scope(op.dtypes[:1], ("coo",))), 1, 0)
-    test = crashes_if(lambda trial: [api.spells(trial.case) for api in op.apis])
-    probe = Probe(Shrinker(shrunk(Trial(op, case), test), test, math.inf))
+    test = crashes_if(lambda judge: [api.spells(judge.case) for api in op.apis])
+    probe = Generaliser(Shrinker(shrunk(CaseJudge(op, case), test), test, math.inf))
     found = probe.dtypes(op.dtypes).keys()
     assert found == set(op.dtypes) or len(found) > 1 or not case.arrays
     assert probe.order() == probe.rank() == []
@@ -165,13 +165,13 @@ def test_any_op_can_be_probed(op):
 
 
 def test_shrinking_stops_at_its_deadline_and_at_a_known_key():
-    trial, test = trial_of("softplus", dense([1.5, -7, 3])), softplus_with(lambda x, y: y + 1)
-    assert shrunk(trial, test, deadline=time.monotonic()).case is trial.case
-    assert shrunk(trial, test, known={test(trial, None)[0].key}).case is trial.case
-    assert shrunk(trial, test).case.elements == 1
+    judge, test = judge_of("softplus", dense([1.5, -7, 3])), softplus_with(lambda x, y: y + 1)
+    assert shrunk(judge, test, deadline=time.monotonic()).case is judge.case
+    assert shrunk(judge, test, known={test(judge, None)[0].key}).case is judge.case
+    assert shrunk(judge, test).case.elements == 1
 
 
-@given(CATALOGUE["sparse_to_dense"].cases(Scope(("int64",), LAYOUTS)))
+@given(REGISTRY.ops["sparse_to_dense"].cases(Scope(("int64",), LAYOUTS)))
 def test_edits_of_a_sparse_array_match_those_of_the_dense_one(case):
     (array,) = case.operands
     whole = array.to_dense()

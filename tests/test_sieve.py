@@ -9,36 +9,37 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from difffuzz.backends.pool import Pool
-from difffuzz.campaign.lane import Lane
-from difffuzz.campaign.search.sieve import LENGTH, Sieve
-from difffuzz.campaign.tally import Tally
-from difffuzz.generate.draw import climb, examples
+from difffuzz.engine.statistics import Statistics
+from difffuzz.execute.backend_runner import BackendRunner
+from difffuzz.generate.draw import examples, maximise
 from difffuzz.generate.windows import windows
-from difffuzz.judge.screen import ulps_apart
-from difffuzz.ops import CATALOGUE
+from difffuzz.judge.sampling import ulps_apart
+from difffuzz.registry import REGISTRY
 
-NDTR = CATALOGUE["ndtr"]
+NDTR = REGISTRY.ops["ndtr"]
 
 
 def sightings(monkeypatch, plant, climbs):
     """SciPy in float32, screened by itself in float64 or by torch."""
     for name, value in environment(plant).items():
         monkeypatch.setenv(name, value)
-    tally, found = Tally(), []
+    statistics, found = Statistics(), []
     with Pool(["numpy", "torch"]) as pool:
-        lanes = [Lane(backend) for backend in pool.ready(pytest.fail)]
+        runners = [BackendRunner(backend) for backend in pool.ready(pytest.fail)]
         for seed in range(climbs):
-            sieve = Sieve(NDTR, NDTR.elementwise, "float32", lanes, random.Random(seed))
-            picked, worst = sieve.run(tally)
-            found += tally.judge(picked, [call for lane in lanes for call in lane.work(picked)])
-            found += tally.judge(*worst)
-    assert tally.values > climbs * LENGTH
-    return [failure for suspect, failure in found if suspect.api.library == "scipy"]
+            sieve = TargetedSearch(NDTR, NDTR.elementwise, "float32", runners, random.Random(seed))
+            picked, worst = sieve.run(statistics)
+            found += statistics.judge(
+                picked, [call for runner in runners for call in runner.work(picked)]
+            )
+            found += statistics.judge(*worst)
+    assert statistics.values > climbs * LENGTH
+    return [failure for implementation, failure in found if implementation.api.library == "scipy"]
 
 
 def test_a_fault_in_a_few_hundred_floats_reaches_the_referee(monkeypatch):
     failures = sightings(monkeypatch, "needle", 4)
-    inputs = [each.case.operands[0].values[each.fault.at] for each in failures]
+    inputs = [each.case.operands[0].values[each.mismatch.at] for each in failures]
     assert inputs == pytest.approx([1.2345] * len(inputs), abs=1e-4)
     assert inputs
 
@@ -56,7 +57,7 @@ def test_a_target_steers_the_windows():
             seen.append(abs(window.centre - aim))
             return -seen[-1]
 
-        climb(windows("float32"), nearness, 48, seed)
+        maximise(windows("float32"), nearness, 48, seed)
         return min(seen), min(abs(x.centre - aim) for x in examples(windows("float32"), 48, seed))
 
     steered, blind = zip(*map(misses, np.linspace(-5.1, 4.91, 14), range(14)), strict=True)

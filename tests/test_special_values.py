@@ -6,9 +6,9 @@ from math import inf, nan, pi
 
 import numpy as np
 import pytest
-from helpers import dense, trial_of, verdict_on
+from helpers import dense, judge_of, verdict_on
 
-from difffuzz.generate.sweeps import special_values
+from difffuzz.generate.edge_cases import special_values
 
 REALS = special_values("float64").tolist()
 
@@ -19,8 +19,8 @@ def z(real, imag):
 
 def judged(op, inputs, got, **options):
     dtypes = ["complex128" if isinstance(x, complex) else "float64" for x in (*inputs, got)]
-    trial = trial_of(op, *(dense([x], d) for x, d in zip(inputs, dtypes, strict=False)), **options)
-    return verdict_on(trial, trial.op.apis[-1].library, [got], dtypes[-1])
+    judge = judge_of(op, *(dense([x], d) for x, d in zip(inputs, dtypes, strict=False)), **options)
+    return verdict_on(judge, judge.op.apis[-1].library, [got], dtypes[-1])
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_what_the_standards_and_limits_decide(op, inputs, right, wrong):
 )
 def test_what_nothing_decides_is_no_finding(op, inputs):
     verdict = judged(op, inputs, 7j if isinstance(inputs[0], complex) else 7.0)
-    assert (verdict.faults, verdict.refereed, verdict.unspecified) == ([], set(), {0})
+    assert (verdict.mismatches, verdict.refereed, verdict.unspecified) == ([], set(), {0})
 
 
 @pytest.mark.parametrize(
@@ -138,10 +138,10 @@ def test_cpython_is_right_on_every_pair_of_special_parts(op):
 )
 def test_c_is_right_on_every_pair_of_special_values(op):
     a, b = (column.ravel() for column in np.meshgrid(REALS, REALS))
-    trial = trial_of(op, dense(a, "float64"), dense(b, "float64"))
-    trial.most_refereed = len(a)
-    path = next(api.path for api in trial.op.apis if api.library == "numpy")
+    judge = judge_of(op, dense(a, "float64"), dense(b, "float64"))
+    judge.max_refereed = len(a)
+    path = next(api.path for api in judge.op.apis if api.library == "numpy")
     with np.errstate(all="ignore"):
-        verdict = verdict_on(trial, "numpy", getattr(np, path.partition(".")[2])(a, b))
-    assert verdict.faults == []
+        verdict = verdict_on(judge, "numpy", getattr(np, path.partition(".")[2])(a, b))
+    assert verdict.mismatches == []
     assert len(verdict.refereed) >= len(a) - math.isqrt(len(a))

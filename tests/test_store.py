@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from helpers import BROADCAST_BUG, CORPUS
 
-from difffuzz.campaign.ledger import Muting
-from difffuzz.campaign.registrar import Registrar
 from difffuzz.corpus.store import Corpus
-from difffuzz.corpus.tried import FILE, Subject, add_tried
+from difffuzz.corpus.tried import FILE, TriedKey, add_tried
+from difffuzz.investigate.known import DedupCache
+from difffuzz.investigate.writer import CorpusWriter
 from difffuzz.model.errors import BadInput
 
 FINDING = Corpus(CORPUS).find(BROADCAST_BUG)
@@ -86,12 +86,12 @@ def test_assertions_on_one_line_of_source_are_linked(tmp_path):
     first, other = (
         Corpus(CORPUS).find(id) for id in ("sparse_add-e95d7de6", "sparse_sum-9c9fda2d")
     )
-    again = replace(other, fault=replace(other.fault, got=first.fault.got))
+    again = replace(other, mismatch=replace(other.mismatch, got=first.mismatch.got))
     for folder, second, link in [("alike", again, first.id), ("apart", other, None)]:
         corpus = Corpus(tmp_path / folder)
         corpus.create()
-        Registrar(corpus, lambda _: None).record("", Muting(), [first])
-        Registrar(corpus, lambda _: None).record("", Muting(), [second])
+        CorpusWriter(corpus, lambda _: None).record("", DedupCache(), [first])
+        CorpusWriter(corpus, lambda _: None).record("", DedupCache(), [second])
         assert corpus.find(second.id).same_as == link
 
 
@@ -99,7 +99,7 @@ def test_assertions_on_one_line_of_source_are_linked(tmp_path):
     "line", ["<<<<<<< HEAD", "abs\tjax\t1\tVALUE\t1\t0\t0", "a\tb\tc\tvalue\t1"]
 )
 def test_a_damaged_record_of_calls_names_its_line_and_is_left_alone(tmp_path, line):
-    corpus, subject = Corpus(tmp_path), Subject("abs", "jax", "1", "value")
+    corpus, subject = Corpus(tmp_path), TriedKey("abs", "jax", "1", "value")
     add_tried(corpus, {subject: Counter(right=2)})
     path = tmp_path / FILE
     path.write_text(damaged := f"{path.read_text()} \n{line}\n")

@@ -3,15 +3,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from difffuzz.judge.structure import INCONSISTENT, OUT_OF_RANGE, REPEATED, UNSORTED, inspect
-from difffuzz.model.outcome import Stored
+from difffuzz.judge.sparse_structure import INCONSISTENT, OUT_OF_RANGE, REPEATED, UNSORTED, inspect
+from difffuzz.model.outcome import RawSparse
 
 
 def stored(indices, starts=None, *, layout=None, claims=True, padded=False, shape=(2, 3)):
     layout = layout or ("coo" if starts is None else "csr")
     values = np.arange(1.0, len(indices) + 1)
     starts = None if starts is None else np.array(starts)
-    return Stored(layout, shape, np.array(indices, int), values, starts, (), claims, claims, padded)
+    return RawSparse(
+        layout, shape, np.array(indices, int), values, starts, (), claims, claims, padded
+    )
 
 
 @pytest.mark.parametrize(

@@ -12,20 +12,20 @@ from helpers import (
     environment,
     fails_by_assertion,
     findings_of,
+    judge_of,
     run_script,
     snippet_of,
-    trial_of,
 )
 
 from difffuzz.backends.pool import Pool
-from difffuzz.campaign.suspect import Suspect
+from difffuzz.execute.implementation import Implementation
 from difffuzz.model.outcome import Refused, Returned
 
 FEW = "--check value --dtype float32 --cases 6 --seed 1"
 
 
-def examine(backend, trial):
-    return Suspect(backend, backend.apis(trial.op, trial.case)[0]).examine(trial)
+def examine(backend, judge):
+    return Implementation(backend, backend.apis(judge.op, judge.case)[0]).examine(judge)
 
 
 def seen_on(folder, id):
@@ -82,18 +82,18 @@ def test_scalar_kernels_are_really_chosen():
 @pytest.mark.parametrize("name", ["torch:compile", "jax:jit"])
 def test_a_compiler_takes_more_shapes_than_it_would_cache_and_derivatives_too(name):
     with Pool([name]) as pool:
-        trials = [trial_of("square", dense(np.arange(length) + 2)) for length in range(1, 11)]
-        for trial in [*trials, derivative_of(trials[2]), derivative_of(trials[2], 2, "forward")]:
-            outcome, verdict = examine(pool.get(name), trial)
+        judges = [judge_of("square", dense(np.arange(length) + 2)) for length in range(1, 11)]
+        for judge in [*judges, derivative_of(judges[2]), derivative_of(judges[2], 2, "forward")]:
+            outcome, verdict = examine(pool.get(name), judge)
             assert isinstance(outcome, Returned), outcome
             assert verdict.refereed
-            assert not verdict.faults
+            assert not verdict.mismatches
 
 
 def test_a_call_that_was_not_compiled_is_not_judged(planted):
     planted("compiler_gives_up")
     with Pool(["torch:compile"]) as pool:
-        outcome, _ = examine(pool.get("torch:compile"), trial_of("square", dense([2])))
+        outcome, _ = examine(pool.get("torch:compile"), judge_of("square", dense([2])))
     assert isinstance(outcome, Refused)
     assert "eagerly" in outcome.message
 
@@ -110,8 +110,8 @@ def test_an_error_that_poisons_a_gpu_costs_one_call(planted):
     with Pool(["torch:cuda"]) as pool:
         backend = pool.get("torch:cuda")
         assert backend.environment.gpu == "Pretend GPU"
-        assert "device-side assert" in examine(backend, trial_of("tan", dense([1])))[0].message
-        assert isinstance(examine(backend, trial_of("sin", dense([1])))[0], Returned)
+        assert "device-side assert" in examine(backend, judge_of("tan", dense([1])))[0].message
+        assert isinstance(examine(backend, judge_of("sin", dense([1])))[0], Returned)
 
 
 @pytest.mark.parametrize("backend", ["torch:cuda", "jax:cuda"])

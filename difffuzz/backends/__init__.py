@@ -1,1 +1,1 @@
-"""From a case to program text, to a worker process, to an outcome."""
+"""From a case to a script, to a worker process, to an outcome."""

@@ -1,5 +1,6 @@
 """A library, running in a worker process."""
 
+import importlib
 import os
 import platform
 import re
@@ -8,25 +9,27 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from packaging.version import Version
 
 from difffuzz.backends.compile_cache import compile_cache
-from difffuzz.backends.dialects.base import Dialect
+from difffuzz.backends.dialect import Dialect
 from difffuzz.backends.packing import packed, unpacked
 from difffuzz.backends.process import WorkerProcess
-from difffuzz.backends.program import Program, operand_text, render
+from difffuzz.backends.script import Script, operand_text, render
 from difffuzz.backends.spec import Spec
-from difffuzz.model.case import OPERAND_NAMES, Case, Dense, Index, Operand, Scalar
+from difffuzz.model.case import OPERAND_NAMES, Case, Dense, Index, Operand, Scalar, operand_names
+from difffuzz.model.clock import Clock
 from difffuzz.model.derivative import Derivative
-from difffuzz.model.dtypes import Array, dtype_name, is_inexact, numpy_dtype
+from difffuzz.model.dtypes import Array, cast, dtype_name, is_inexact, numpy_dtype
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.finding import Environment
-from difffuzz.model.outcome import Crashed, Outcome, Refused, Returned
-from difffuzz.ops import CATALOGUE
+from difffuzz.model.outcome import Crashed, Outcome, Refused, Returned, is_hang
 from difffuzz.ops.api import Api
 from difffuzz.ops.op import Op
+from difffuzz.registry import REGISTRY
 
 # Thread pools only compete with the other workers.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
@@ -36,28 +39,42 @@ HANG_SECONDS = 4.0
 ELEMENTS_A_SECOND = 2**18
 # More, for the first call of a kind on a GPU, which loads the libraries and kernels that it needs.
 LOADING_SECONDS = 30.0
-ERRAND_SECONDS = 60.0  # for a job that is not a call under test
-MOST_GPU_GROWTH_BYTES = 2**33  # those libraries alone take gigabytes
+CONTROL_SECONDS = 60.0  # for a job that is not a call under test
+MAX_GPU_GROWTH_BYTES = 2**33  # those libraries alone take gigabytes
 
-_DETACHED = re.compile("does not require grad|is not differentiable with respect to")
+# What a clock that counts work is charged for a call.
+TYPICAL_CALL_SECONDS = 0.001
+TYPICAL_ELEMENTS_A_SECOND = 2**24
+
+if TYPE_CHECKING:
+    from difffuzz.backends.pool import Pool
 
 
 class Backend:
-    def __init__(self, spec: Spec, overrides: Mapping[str, str] | None = None) -> None:
+    """One library, run in one way, in a process of its own. A `Pool` starts them.
+
+    `backend.run(api, case)` writes the case as a script, has the worker run it, and gives back
+    what happened: `Returned`, `Refused` or `Crashed`. No library can take the driver down.
+    """
+
+    def __init__(
+        self, spec: Spec, pool: "Pool", overrides: Mapping[str, str] | None = None
+    ) -> None:
         """Starts its worker. A release has to be installed by now."""
+        self.pool = pool
         dialect = spec.dialect
         self.spec, self.dialect, self.name = spec, dialect, spec.name
         defaults = {**_ONE_THREAD, **dialect.environment}
-        environment = {**defaults, **os.environ, **dialect.demands, **(overrides or {})}
+        environment = {**defaults, **os.environ, **dialect.required_env, **(overrides or {})}
         start = {
-            "library": dialect.name,
+            "adapter": importlib.import_module(dialect.adapter).__file__,
             "preamble": dialect.preamble(),
             "compile_cache": str(compile_cache()) if dialect.compiles else None,
             "warm_up": "\n".join(dialect.warm_up),
         }
         self._process = WorkerProcess(self.name, spec.interpreter, start, environment)
         if dialect.gpu:
-            self._process.most_growth = MOST_GPU_GROWTH_BYTES
+            self._process.max_growth = MAX_GPU_GROWTH_BYTES
         self._twin: Backend | None = None  # without vectors
         self._common_dtypes: dict[tuple[object, ...], str | None] = {(): None}
 
@@ -67,6 +84,10 @@ class Backend:
         if isinstance(self._environment, CannotRun):
             raise self._environment
         return self._environment
+
+    @property
+    def clock(self) -> Clock:
+        return self.pool.clock
 
     @property
     def label(self) -> str:
@@ -87,29 +108,29 @@ class Backend:
     def run(
         self, api: Api, case: Case, *, seconds: float = HANG_SECONDS, spelled_out: bool = False
     ) -> Outcome:
-        """A derivative comes with the results of the orders beneath it."""
+        """A derivative comes with the results of its lower orders."""
         versions, since = self.environment.versions, self.dialect.meanings_since.get(api.name)
         if since and Version(versions[api.library]).release < Version(since).release:
             return Refused(f"it meant something else before {api.library} {since}")
         self._process.preload(self.dialect.needs(api))
         if case.derivatives:
             self._process.preload(self.dialect.tape_needs)
-        if "forward" in case.mode or (case.derivatives and self.dialect.eager):
+        if "forward" in case.mode or (case.derivatives and self.dialect.uncompiled):
             self._process.preload(self.dialect.transforms_need)
         run = partial(self._run, api=api, case=case, seconds=seconds, spelled_out=spelled_out)
-        if not self.dialect.eager:
-            return run(self.dialect)
-        if isinstance(eager := run(self.dialect.eager), Refused):
-            return eager
-        outcome = run(self.dialect)
-        if isinstance(eager, Returned) and isinstance(outcome, Returned):
-            return replace(outcome, eager_dtype=eager.dtype)
+        outcome = run(self.dialect.uncompiled or self.dialect)
+        if self.dialect.uncompiled and not isinstance(outcome, Refused):
+            uncompiled, outcome = outcome, run(self.dialect)
+            if isinstance(uncompiled, Returned) and isinstance(outcome, Returned):
+                outcome = replace(outcome, uncompiled_dtype=uncompiled.dtype)
+        self.clock.charge(seconds if is_hang(outcome) else 0)
         return outcome
 
     def public_functions(self) -> list[str]:
-        """Of the dialect's modules. A name that ends in `_` is another's form in place."""
+        """Of its libraries. A name that ends in `_` is another's form in place."""
         _ = self.environment
-        reply = self._process.ask({"modules": self.dialect.modules}, ERRAND_SECONDS)
+        modules = [x for name in self.dialect.libraries for x in REGISTRY.libraries[name].modules]
+        reply = self._process.ask({"modules": modules}, CONTROL_SECONDS)
         if isinstance(reply, Crashed):
             raise CannotRun(f"{self.name} could not list its functions: {reply.message}")
         return [path for path in reply["functions"] if not path.endswith("_")]
@@ -126,7 +147,7 @@ class Backend:
             with self._process.in_environment(overrides):
                 yield self
         else:
-            self._twin = self._twin or Backend(self.spec, overrides)
+            self._twin = self._twin or Backend(self.spec, self.pool, overrides)
             yield self._twin
 
     def close(self) -> None:
@@ -138,7 +159,7 @@ class Backend:
     def _environment(self) -> Environment | CannotRun:
         try:
             versions = self._process.greeting()["versions"]
-            reply = self._process.ask({"vectors": True}, ERRAND_SECONDS)
+            reply = self._process.ask({"vectors": True}, CONTROL_SECONDS)
             vectors = "" if isinstance(reply, Crashed) else reply["vectors"]
             return Environment(self.name, versions, cpu_name(), vectors, self._start_gpu())
         except CannotRun as problem:
@@ -148,7 +169,7 @@ class Backend:
         """Returns its name."""
         if not self.dialect.gpu:
             return ""
-        reply = self._process.ask({"gpu": "\n".join(self.dialect.gpu.start)}, ERRAND_SECONDS)
+        reply = self._process.ask({"gpu": "\n".join(self.dialect.gpu.start)}, CONTROL_SECONDS)
         if isinstance(reply, Crashed) or "error" in reply:
             reason = reply.message if isinstance(reply, Crashed) else reply["error"]
             raise CannotRun(f"{self.name} has no CUDA device: {reason}")
@@ -160,71 +181,81 @@ class Backend:
         if not case.derivatives:
             seconds += case.elements / ELEMENTS_A_SECOND
             return self._call(dialect, api, case, seconds, spelled_out)
-        beneath = self._run(dialect, api, case.beneath, seconds, spelled_out)
-        if not isinstance(beneath, Returned):
-            return beneath
+        lower_order = self._run(dialect, api, case.lower_order, seconds, spelled_out)
+        if not isinstance(lower_order, Returned):
+            return lower_order
         outcome = self._detached(dialect, api, case, seconds) or self._call(
             dialect, api, case, seconds, spelled_out
         )
-        return replace(outcome, beneath=beneath) if isinstance(outcome, Returned) else outcome
+        return (
+            replace(outcome, lower_order=lower_order) if isinstance(outcome, Returned) else outcome
+        )
 
     def _detached(self, dialect: Dialect, api: Api, case: Case, seconds: float) -> Refused | None:
-        """Where torch has no derivative its tape raises, while its transforms give zeros."""
+        """Where an op has no derivative the tape raises, while the transforms give zeros."""
         if not (dialect.has_tape and "forward" in case.mode):
             return None
         taped = replace(case, derivatives=(Derivative("reverse", case.derivatives[-1].wrt),))
         outcome = self._call(dialect, api, taped, seconds, spelled_out=False)
-        return (
-            outcome if isinstance(outcome, Refused) and _DETACHED.search(outcome.message) else None
-        )
+        if not isinstance(outcome, Refused):
+            return None
+        return outcome if any(x in outcome.message for x in dialect.no_derivative_markers) else None
 
     def _call(
         self, dialect: Dialect, api: Api, case: Case, seconds: float, spelled_out: bool
     ) -> Outcome:
-        program = render(dialect, api, case, spelled_out=spelled_out)
-        signature = _signature(program, case)
+        script = render(dialect, api, case, spelled_out=spelled_out)
+        signature = _signature(script, case)
         if dialect.compiles and not self._is_compiled(dialect, api, case, signature):
-            seconds += dialect.compiles.most_seconds
+            seconds += dialect.compiles.max_seconds
         if dialect.gpu and self._process.is_new_to_child(f"{api.name} {case.dtype} {case.mode}"):
             seconds += LOADING_SECONDS
-        outcome = self._execute(program, seconds, signature)
+        outcome = self._execute(script, seconds, signature)
+        self.clock.charge(TYPICAL_CALL_SECONDS + case.elements / TYPICAL_ELEMENTS_A_SECOND)
+        if dialect.compiles:
+            self.clock.charge(dialect.compiles.typical_seconds, once_for=signature)
         if isinstance(outcome, Returned):
-            return replace(outcome, promoted=self._common_dtype(case))
+            names = operand_names(case)
+            rewritten = {names.index(script.operands[i]): x for i, x in outcome.rewritten.items()}
+            return Returned(outcome.result, self._common_dtype(case), rewritten)
         return outcome
 
     def _is_compiled(self, dialect: Dialect, api: Api, case: Case, signature: str) -> bool:
         """Rehearse the call on harmless numbers, so that a hang can be told from a compile."""
-        op = CATALOGUE[case.op]
-        if op.is_sparse or op.peeks or any(isinstance(x, Index) for x in case.operands):
+        op = REGISTRY.ops[case.op]
+        if (
+            op.is_sparse
+            or op.has_data_dependent_shape
+            or any(isinstance(x, Index) for x in case.operands)
+        ):
             return False  # what these compile depends on their numbers too
         if not self._process.is_new_to_child(signature):
             return True
         operands = tuple(
-            x if dialect.eager and isinstance(x, Scalar) else x.with_values(_harmless(x))
+            x if dialect.uncompiled and isinstance(x, Scalar) else x.with_values(_harmless(x))
             for x in case.operands
         )
-        program = render(dialect, api, replace(case, operands=operands))
-        most_seconds = dialect.compiles.most_seconds if dialect.compiles else 0
-        self._execute(program, most_seconds, signature)
+        script = render(dialect, api, replace(case, operands=operands))
+        max_seconds = dialect.compiles.max_seconds if dialect.compiles else 0
+        self._execute(script, max_seconds, signature)
         return not self._process.is_new_to_child(signature)  # it is, if the child has gone
 
-    def _execute(self, program: Program, seconds: float, signature: str = "") -> Outcome:
+    def _execute(self, script: Script, seconds: float, signature: str = "") -> Outcome:
         _ = self.environment
-        job = {
-            "operands": program.operands,
-            "setup": "\n".join(program.setup),
-            "definition": "\n".join(program.definition),
+        request = {
+            "operands": script.operands,
+            "setup": "\n".join(script.setup),
+            "definition": "\n".join(script.definition),
             "signature": signature,
-            "call": "\n".join(program.call),
-            "arrays": [packed(x) for x in program.arrays],
+            "call": "\n".join(script.call),
+            "arrays": [packed(x) for x in script.arrays],
         }
-        reply = self._process.ask(job, seconds)
+        reply = self._process.ask(request, seconds)
         if isinstance(reply, Crashed):
             return reply
         if "raised" in reply:
             return self._exception(reply["raised"], reply["message"], reply["stage"])
-        names = program.operands
-        rewritten = {OPERAND_NAMES.index(names[i]): unpacked(x) for i, x in reply["rewritten"]}
+        rewritten = {place: unpacked(x) for place, x in reply["rewritten"]}
         return Returned(unpacked(reply["result"]), rewritten=rewritten)
 
     def _common_dtype(self, case: Case) -> str | None:
@@ -232,15 +263,14 @@ class Backend:
         numbers = (x for x in case.operands if not isinstance(x, Index))
         kinds = tuple((isinstance(x, Scalar), x.dtype, x.shape == ()) for x in numbers)
         if kinds not in self._common_dtypes:
-            names = OPERAND_NAMES[: len(kinds)]
-            setup = []
-            for name, (is_scalar, dtype, is_0d) in zip(names, kinds, strict=True):
-                one = np.ones(() if is_0d else 1, numpy_dtype(dtype))
-                operand = Scalar(one) if is_scalar else Dense(one)
-                text = operand_text(self.dialect, operand, self.dialect.literal)
-                setup.append(f"{name} = {text}")
-            call = [f"result = {self.dialect.common_dtype(names)}"]
-            outcome = self._execute(Program([], setup, call, []), ERRAND_SECONDS)
+            ones = {
+                name: (Scalar if is_scalar else Dense)(cast(1 if is_0d else [1], dtype))
+                for name, (is_scalar, dtype, is_0d) in zip(OPERAND_NAMES, kinds, strict=False)
+            }
+            write = partial(operand_text, self.dialect, write=self.dialect.literal)
+            setup = [f"{name} = {write(one)}" for name, one in ones.items()]
+            call = [f"result = {self.dialect.common_dtype(ones)}"]
+            outcome = self._execute(Script([], setup, call, []), CONTROL_SECONDS)
             result = outcome.result if isinstance(outcome, Returned) else None
             common = dtype_name(result.dtype) if isinstance(result, np.ndarray) else None
             self._common_dtypes[kinds] = common
@@ -261,16 +291,16 @@ class Backend:
         return Refused(message)
 
 
-def _signature(program: Program, case: Case) -> str:
+def _signature(script: Script, case: Case) -> str:
     """All that a compiler sees of a call. To a compiled function, a Python number is a constant."""
-    is_constant = bool(program.definition)
+    is_constant = bool(script.definition)
     operands = [
         (x.values.tobytes(), x.dtype)
         if is_constant and isinstance(x, Scalar)
         else (type(x), x.shape, x.dtype, isinstance(x, Dense) and x.view)
         for x in case.operands
     ]
-    return repr((program.definition, program.call, operands))
+    return repr((script.definition, script.call, operands))
 
 
 def _harmless(operand: Operand) -> Array:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-MOST_BYTES = 2**29
+MAX_CACHE_BYTES = 2**29
 _BLOCK = 4096
 
 
@@ -20,6 +20,6 @@ def compile_cache() -> Path:
         total = 0
         for file in sorted(files, key=lambda each: -each.stat().st_mtime):
             total += -(-file.stat().st_size // _BLOCK) * _BLOCK
-            if total > MOST_BYTES:
+            if total > MAX_CACHE_BYTES:
                 Path(file).unlink()
     return folder

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from difffuzz.backends.dialects.base import Dialect, Write
+from difffuzz.backends.dialect import Dialect, Write
 from difffuzz.model.case import Case, Operand, operand_names
 from difffuzz.model.derivative import Derivative
 from difffuzz.model.dtypes import kind
 from difffuzz.model.sparse import Sparse
-from difffuzz.ops import CATALOGUE
 from difffuzz.ops.directions import directions, evident_dtype
+from difffuzz.registry import REGISTRY
 
-DIRECTION_NAMES = "vw"
+DIRECTION_NAMES = "vwu"
+_ORDER_NAMES = ("first", "second")
 
 
 class Lines(NamedTuple):
@@ -20,7 +21,7 @@ class Lines(NamedTuple):
 
 
 class _Level(NamedTuple):
-    """One derivative, by the names that the program has for its parts."""
+    """One derivative, by the names that the script has for its parts."""
 
     derivative: Derivative
     operand: Operand
@@ -33,7 +34,7 @@ def differentiated(
     dialect: Dialect, case: Case, call: Callable[[Sequence[str]], str], write: Write
 ) -> Lines:
     """`call` gives the op's own expression, of operands that are written in these ways."""
-    op, names = CATALOGUE[case.op], operand_names(case)
+    op, names = REGISTRY.ops[case.op], operand_names(case)
     arrays = directions(op, case, op.gathered(case).shape)
     levels = [
         _Level(each, case.operands[each.wrt], names[each.wrt], array, name)
@@ -48,7 +49,7 @@ def differentiated(
     if cotangents and not evident_dtype(op, case):
         setup.append(f"{cotangents[0]} = {dialect.converted(cotangents[0], value(names))}")
     if dialect.has_tape and len(cotangents) == len(levels):
-        return Lines(setup, _on_tape(levels, value(names)))
+        return Lines(setup, _on_tape(dialect, levels, value(names)))
     return Lines(setup, _by_transforms(dialect, levels, names, value))
 
 
@@ -58,14 +59,14 @@ def _direction_text(dialect: Dialect, direction: Operand, write: Write) -> str:
     return write(direction.values)
 
 
-def _on_tape(levels: Sequence[_Level], value: str) -> list[str]:
+def _on_tape(dialect: Dialect, levels: Sequence[_Level], value: str) -> list[str]:
     """As `backward` goes about it. This takes every sparse layout, and works in old releases."""
-    lines = [f"{name}.requires_grad_()" for name in dict.fromkeys(x.name for x in levels)]
-    for level in levels:
-        target, more = ("result", "") if level is levels[-1] else ("first", ", create_graph=True")
-        gradient = f"torch.autograd.grad({value}, {level.name}, {level.direction_name}{more})[0]"
-        dense = ".to_dense()" if any(isinstance(x.operand, Sparse) for x in levels) else ""
-        lines.append(f"{target} = {gradient}{dense}")
+    lines = [dialect.put_on_tape(name) for name in dict.fromkeys(x.name for x in levels)]
+    is_sparse = any(isinstance(level.operand, Sparse) for level in levels)
+    for level, target in zip(levels, [*_ORDER_NAMES[: len(levels) - 1], "result"], strict=True):
+        is_last = level is levels[-1]
+        text = dialect.gradient_on_tape(value, level.name, level.direction_name, is_last=is_last)
+        lines.append(f"{target} = {dialect.to_dense(text) if is_sparse else text}")
         value = target
     return lines
 
@@ -86,12 +87,12 @@ def _by_transforms(
             lines += [f"{name}_data, like_{name} = {name}.data, lambda data: {rebuilt}"]
 
     expression = value(operands)
-    for level in levels:
+    for order, level in enumerate(levels):
         variable = variables[level.name]
         function = f"lambda {variable}: {expression}"
-        if level is not levels[0]:
-            lines.append(f"first = {function}")
-            function = "first"
+        if order:
+            lines.append(f"{_ORDER_NAMES[order - 1]} = {function}")
+            function = _ORDER_NAMES[order - 1]
         expression = _transformed(dialect, level, function, variable)
     return [*lines, f"result = {expression}"]
 

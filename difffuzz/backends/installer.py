@@ -15,12 +15,10 @@ from packaging.version import InvalidVersion, Version
 from difffuzz.backends import interpreters
 from difffuzz.backends.releases import Release
 from difffuzz.model.errors import CannotRun
+from difffuzz.registry import REGISTRY
 
 Say = Callable[[str], None]
 
-_BESIDE = {"torch": ["numpy"], "jax": [], "numpy": ["scipy"], "scipy": []}  # for the worker
-# Releases from before these broke with later ones of NumPy or SciPy, and do not say so.
-_CAPS = {"torch": ("2.3", ["numpy<2"]), "jax": ("0.4.26", ["numpy<2", "scipy<1.13"])}
 _EVERY_MINOR = range(5, sys.version_info.minor + 6)
 
 
@@ -67,10 +65,9 @@ def _step(release: Release, command: Sequence[str | Path]) -> None:
 
 
 def _requirements(release: Release) -> list[str]:
-    before, caps = _CAPS.get(release.package, ("0", []))
-    # In an old JAX, only that extra brings the jaxlib that goes with it.
-    own = f"jax[cpu]=={release.version}" if release.package == "jax" else str(release)
-    return [own, *_BESIDE[release.package], *(caps if release.version < Version(before) else ())]
+    extras, beside, (before, caps) = REGISTRY.libraries[release.package].packaging
+    own = f"{release.package}{extras}=={release.version}"
+    return [own, *beside, *(caps if release.version < Version(before) else ())]
 
 
 def _fitting_python(release: Release) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from difffuzz.backends.worker import Bits
 from difffuzz.model.dtypes import DTYPES, Array, dtype_name, numpy_dtype
-from difffuzz.model.outcome import Foreign, Result, Stored
+from difffuzz.model.outcome import NonArray, RawSparse, Result
 
 
 def packed(array: Array) -> Bits:
@@ -16,14 +16,14 @@ def packed(array: Array) -> Bits:
 def unpacked(exported: Bits | dict[str, Any]) -> Result:
     values = exported if isinstance(exported, Bits) else exported["values"]
     if values.dtype not in DTYPES:
-        return Foreign(values.dtype)
+        return NonArray(values.dtype)
     if isinstance(exported, Bits):
         return array_of(exported)
     fields: dict[str, Any] = {
         name: array_of(x) if isinstance(x, Bits) else tuple(x) if isinstance(x, list) else x
         for name, x in exported.items()
     }
-    return Stored(**fields)
+    return RawSparse(**fields)
 
 
 def array_of(bits: Bits) -> Array:

@@ -1,10 +1,12 @@
 """The backends of one command."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Self
 
 from difffuzz.backends.backend import Backend
 from difffuzz.backends.spec import Spec
+from difffuzz.model.clock import WALL_CLOCK, Clock
 from difffuzz.model.errors import CannotRun
 
 
@@ -12,8 +14,9 @@ class Pool:
     """Starts them all at once, and ends them all when its `with` block does."""
 
     def __init__(self, names: Sequence[str]) -> None:
+        self.clock: Clock = WALL_CLOCK  # that limits the work done with them
         self._names = names
-        self._started = {name: Backend(Spec.parse(name)) for name in names}
+        self._started = {name: Backend(Spec.parse(name), self) for name in names}
 
     def __enter__(self) -> Self:
         return self
@@ -28,9 +31,17 @@ class Pool:
     def get(self, name: str) -> Backend:
         """Starts it if need be, and waits for its library. Raises CannotRun if there is none."""
         if name not in self._started:
-            self._started[name] = Backend(Spec.parse(name))
+            self._started[name] = Backend(Spec.parse(name), self)
         _ = self._started[name].environment
         return self._started[name]
+
+    @contextmanager
+    def timed_by(self, clock: Clock) -> Iterator[None]:
+        before, self.clock = self.clock, clock
+        try:
+            yield
+        finally:
+            self.clock = before
 
     def ready(self, on_missing: Callable[[CannotRun], None]) -> list[Backend]:
         backends = []

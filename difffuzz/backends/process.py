@@ -17,7 +17,7 @@ from difffuzz.model.outcome import Crashed
 
 STARTUP_SECONDS = 300  # a cold import of torch from a network disk, and its first compile
 # JAX keeps megabytes for every shape that it has compiled. Only a new process returns them.
-MOST_GROWTH_BYTES = 2**28
+MAX_GROWTH_BYTES = 2**28
 BUFFER_BYTES = 2**20  # so that a long array crosses in one go
 
 
@@ -31,7 +31,7 @@ class WorkerProcess:
         if not hasattr(os, "fork"):
             raise CannotRun("workers need fork, which this system lacks; on Windows, use WSL")
         worker.keep_freed_memory()
-        self.most_growth = MOST_GROWTH_BYTES
+        self.max_growth = MAX_GROWTH_BYTES
         self._name = name
         self._channel, theirs = socket.socketpair()
         with theirs:
@@ -58,7 +58,7 @@ class WorkerProcess:
             worker.send(self._control, start)
 
     def greeting(self) -> dict[str, Any]:
-        """Wait for the import. Call this once, before any job."""
+        """Wait for the import. Call this once, before any request."""
         try:
             if not self._control.poll(STARTUP_SECONDS):
                 raise CannotRun(f"{self._name} took over {STARTUP_SECONDS} s to start")
@@ -72,12 +72,12 @@ class WorkerProcess:
             raise CannotRun(f"{self._name} does not {greeting['stage']}: {greeting['error']}")
         return greeting
 
-    def ask(self, job: dict[str, Any], seconds: float) -> dict[str, Any] | Crashed:
+    def ask(self, request: dict[str, Any], seconds: float) -> dict[str, Any] | Crashed:
         is_new, child = self._child is None, self._child or self._fork()
         try:
             if is_new:
                 worker.send(child, dict(self._child_environment))
-            worker.send(child, job)
+            worker.send(child, request)
             if not _is_readable(child, seconds):
                 self.drop_child()
                 return Crashed("hang", f"no answer in {seconds:.3g} s")
@@ -85,7 +85,7 @@ class WorkerProcess:
         except (EOFError, OSError, ValueError):  # the last, if it garbled its own reply
             return Crashed("died", cause_of_death(self.drop_child()))
         self._memory_at_start = self._memory_at_start or reply["memory"]
-        if reply["memory"] - self._memory_at_start > self.most_growth:
+        if reply["memory"] - self._memory_at_start > self.max_growth:
             self.drop_child()
         return reply
 
@@ -110,7 +110,7 @@ class WorkerProcess:
 
     @contextlib.contextmanager
     def in_environment(self, overrides: Mapping[str, str]) -> Iterator[None]:
-        """Meanwhile, jobs go to children that set these after the import."""
+        """Meanwhile, requests go to children that set these after the import."""
         self.drop_child()
         self._child_environment = overrides
         try:
@@ -120,7 +120,7 @@ class WorkerProcess:
             self.drop_child()
 
     def drop_child(self) -> int:
-        """End the child, so that the next job gets a fresh one. Returns its exit status."""
+        """End the child, so that the next request gets a fresh one. Returns its exit status."""
         child, self._child, self._memory_at_start = self._child, None, None
         self._seen_by_child.clear()
         if child is None:

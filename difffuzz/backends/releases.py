@@ -12,8 +12,7 @@ from packaging.version import InvalidVersion, Version
 from platformdirs import user_cache_path
 
 from difffuzz.model.errors import BadInput, CannotRun
-
-PACKAGES = ("torch", "jax", "numpy", "scipy")
+from difffuzz.registry import REGISTRY
 
 
 def home() -> Path:
@@ -27,9 +26,9 @@ class Release:
 
     @classmethod
     def of(cls, package: str, version: str) -> Self:
-        if package not in PACKAGES:
+        if package not in REGISTRY.libraries:
             raise BadInput(
-                f"no library is called {package[:40]!r}. There are: {', '.join(PACKAGES)}"
+                f"no library is called {package[:40]!r}. There are: {', '.join(REGISTRY.libraries)}"
             )
         try:
             return cls(package, Version(version[:64]))

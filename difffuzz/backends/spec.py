@@ -8,13 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from difffuzz.backends.dialects import DIALECTS, dialect_of
-from difffuzz.backends.dialects.base import Dialect
+from difffuzz.backends.dialect import Dialect
+from difffuzz.backends.dialects import default_backends, dialect_of, dialects, plain_backends
 from difffuzz.backends.releases import Release
 from difffuzz.model.errors import BadInput
 
-BACKENDS = tuple(name for name, dialect in DIALECTS.items() if not dialect.variant)
-DEFAULTS = (*BACKENDS, *(name for name, dialect in DIALECTS.items() if dialect.gpu))
 _SPEC = re.compile(r"(?P<name>[^@=]*)(?:@(?P<python>.*)|==(?P<version>.*))?", re.DOTALL)
 _DRIVERS = ("/dev/nvidiactl", "/dev/dxg")  # the second is WSL's
 
@@ -30,15 +28,17 @@ class Spec:
         parts = _SPEC.fullmatch(text)
         name, python, version = parts.groups() if parts else (text, None, None)
         package = name.partition(":")[0]
-        dialect = DIALECTS.get("numpy" if name == "scipy" and version is not None else name)
+        dialect = dialects().get(name)
+        host = next((x for x in dialects().values() if name in x.libraries), None)
+        dialect = dialect or (None if version is None else host)
         if dialect is None:
-            hint = " (numpy runs SciPy too)" if name == "scipy" else ""
+            hint = f" ({host.name} runs {name} too)" if host else ""
             raise BadInput(
-                f"no backend is called {name[:60]!r}. There are: {', '.join(DIALECTS)}{hint}; "
+                f"no backend is called {name[:60]!r}. There are: {', '.join(dialects())}{hint}; "
                 "each may end in @PATH/TO/python or ==VERSION"
             )
         if python is not None and not shutil.which(os.path.expanduser(python)):  # noqa: PTH111
-            raise BadInput(f"{python!r} is not a Python interpreter, nor any program")
+            raise BadInput(f"{python!r} is not a Python interpreter, nor any script")
         return cls(dialect, python, None if version is None else Release.of(package, version))
 
     @property
@@ -61,7 +61,7 @@ class Spec:
 
 def chosen(requested: Sequence[str]) -> list[Spec]:
     """The requested backends; or else the plain ones, and the CUDA ones where there is a GPU."""
-    defaults = DEFAULTS if has_gpu() else BACKENDS
+    defaults = default_backends() if has_gpu() else plain_backends()
     return list(dict.fromkeys(map(Spec.parse, requested or defaults)))
 
 

@@ -10,21 +10,19 @@ import ast
 import copy
 import json
 import math
-import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from difffuzz.backends.dialects.base import Dialect
+from difffuzz.backends.dialect import Dialect
 from difffuzz.model.case import OPERAND_NAMES, Case, operand_names
-from difffuzz.ops import CATALOGUE
 from difffuzz.ops.api import ALL_OPERANDS
+from difffuzz.registry import REGISTRY
 
 _HELPERS: dict[str, Any] = {
     **{each.__name__: each for each in (float, len, list, min, range, sum, tuple, zip, math.prod)},
     "pairs": lambda flat: list(zip(flat[::2], flat[1::2], strict=True)),
 }
-_LIBRARY_PATH = re.compile(r"(torch|jax|numpy|scipy)[\w.]+")
 _parsed = cache(ast.parse)
 
 
@@ -42,20 +40,27 @@ def option_text(dialect: Dialect, name: str, value: Any) -> str:
     return json.dumps(value) if isinstance(value, str) else repr(value)
 
 
+def _is_library_path(text: str) -> bool:
+    words = text.split(".")
+    return words[0] in REGISTRY.libraries and all(map(str.isidentifier, words))
+
+
 class _Filler(ast.NodeTransformer):
     def __init__(self, dialect: Dialect, case: Case, operands: Sequence[str]) -> None:
-        self._dialect, defaults = dialect, CATALOGUE[case.op].defaults
+        self._dialect, op = dialect, REGISTRY.ops[case.op]
         shapes = [operand.shape for operand in case.operands]
         self._known: Mapping[str, Any] = {
             **_HELPERS,
             "shapes": shapes,
             "rank": len(shapes[0]) if shapes else 0,
-            **defaults,
+            **op.defaults,
             **case.options,
         }
         self._texts = dict(zip(operand_names(case), operands, strict=True))
-        self._absent = {*defaults, *OPERAND_NAMES} - {*case.options, *self._texts}
-        self._texts |= {"ns": dialect.namespace, ALL_OPERANDS: f"[{', '.join(operands)}]"}
+        optional = {*op.defaults, *op.array_options, *OPERAND_NAMES}
+        self._absent = optional - {*case.options, *self._texts}
+        listed = f"[{', '.join(operands[: case.positional])}]"
+        self._texts |= {"ns": dialect.namespace, ALL_OPERANDS: listed}
 
     def visit(self, node: ast.AST) -> Any:
         match node:
@@ -67,7 +72,7 @@ class _Filler(ast.NodeTransformer):
                 return ast.Name(self._texts[name])
             case ast.IfExp(test, body, otherwise) if self._is_known(test):
                 return self.visit(body if self._value(test) else otherwise)
-            case ast.Attribute() if _LIBRARY_PATH.fullmatch(path := ast.unparse(node)):
+            case ast.Attribute() if _is_library_path(path := ast.unparse(node)):
                 return ast.Name(self._dialect.shorten(path))
             case ast.Starred() | ast.Slice() | ast.Tuple(elts=[ast.Slice(), *_]):
                 pass

@@ -1,7 +1,7 @@
-"""Runs programs in one library, for a driver in another process.
+"""Runs scripts in one library, for a driver in another process.
 
-This file stands alone, needs only NumPy and its library, and stays within Python 3.7, so that it
-can run in another interpreter. It imports the library once, then forks a child to run programs,
+This file needs only NumPy, its library and that library's adapter, and stays within Python 3.7, so
+it can run in another interpreter. It imports the library once, then forks a child to run scripts,
 and forks another whenever the driver has lost or dropped the last: a crash costs milliseconds.
 """
 
@@ -10,7 +10,6 @@ from __future__ import annotations
 import array
 import contextlib
 import gc
-import hashlib
 import importlib
 import json
 import os
@@ -25,6 +24,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from multiprocessing.connection import Connection
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -83,7 +83,7 @@ def bits_of(values: Any) -> Bits:
 
 
 def stored(layout: str, shape: Any, indices: Bits, values: Bits, **rest: Any) -> dict[str, Any]:
-    """The fields of the driver's `Stored`."""
+    """The fields of the driver's `RawSparse`."""
     fields = {"layout": layout, "shape": list(map(int, shape)), "indices": indices}
     return {**fields, "values": values, "starts": None, "block": [], "padded": False, **rest}
 
@@ -100,172 +100,43 @@ def cpu_vectors() -> str:
         return ""
 
 
-class NumPy:
-    def __init__(self) -> None:
-        self.sparse: Any = None
-        self.versions = {"numpy": np.__version__}
-        with contextlib.suppress(ImportError):  # a build of NumPy may stand alone
-            import scipy.sparse
-
-            self.sparse, self.versions["scipy"] = scipy.sparse, scipy.__version__
-
-    def vectors(self) -> str:
-        return cpu_vectors()
-
-    def load(self, bits: Bits) -> Any:
-        return np.frombuffer(bits.data, bits.dtype).reshape(bits.shape).copy()
-
-    def export(self, x: Any) -> Any:
-        if not (self.sparse and self.sparse.issparse(x)):
-            return bits_of(x)
-        if x.format in ("csr", "csc", "bsr"):
-            used = x.indptr[-1]  # SciPy may keep spare room after the last entry
-            return stored(
-                x.format,
-                x.shape,
-                bits_of(x.indices[:used]),
-                bits_of(x.data[:used]),
-                starts=bits_of(x.indptr),
-                block=list(map(int, getattr(x, "blocksize", ()))),
-                **claims(x.has_sorted_indices, x.has_canonical_format),
-            )
-        coo = x.tocoo()
-        canonical = x.format == "coo" and x.has_canonical_format
-        indices = bits_of(np.stack(getattr(coo, "coords", None) or (coo.row, coo.col), axis=-1))
-        return stored("coo", x.shape, indices, bits_of(coo.data), **claims(canonical, canonical))
+def load_adapter(path: str) -> Any:
+    """Import the library, by way of the file that knows how to load and export its arrays."""
+    # The adapter imports this module by name, though difffuzz may not be installed here.
+    sys.modules["difffuzz.backends.worker"] = sys.modules[__name__]
+    module = ModuleType("adapter")
+    exec(compile(Path(path).read_bytes(), path, "exec"), vars(module))
+    return module.Adapter()
 
 
-class Jax:
-    def __init__(self) -> None:
-        import jax
-        import jaxlib
-        from jax.experimental import sparse
-
-        self.jax, self.sparse = jax, sparse
-        self.versions = {"jax": jax.__version__, "jaxlib": jaxlib.__version__}
-        self.home = Path(jaxlib.__file__).parent
-
-    def cache_in(self, folder: str) -> None:
-        """A folder for each build and CPU: JAX's keys tell only versions apart."""
-        if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-            stats = [x.stat() for x in sorted(self.home.glob("*.so"))]
-            build = repr([[(x.st_size, x.st_mtime_ns) for x in stats], cpu_vectors()])
-            own = Path(folder, hashlib.sha256(build.encode()).hexdigest()[:16])
-            self.jax.config.update("jax_compilation_cache_dir", str(own))
-        self.jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-
-    def vectors(self) -> str:
-        return cpu_vectors()
-
-    def load(self, bits: Bits) -> Any:
-        dtype = getattr(self.jax.numpy, bits.dtype)
-        return self.jax.device_put(np.frombuffer(bits.data, dtype).reshape(bits.shape))
-
-    def export(self, x: Any) -> Any:
-        if not isinstance(x, self.sparse.JAXSparse):
-            return bits_of(x)
-        is_coo = isinstance(x, self.sparse.BCOO)
-
-        def batched(part: Any) -> Bits:
-            """One copy of the indices or values may serve a whole batch axis."""
-            part = np.asarray(part)
-            return bits_of(np.broadcast_to(part, x.shape[: x.n_batch] + part.shape[x.n_batch :]))
-
-        return stored(
-            "coo" if is_coo else "csr",
-            x.shape,
-            batched(x.indices),
-            batched(x.data),
-            starts=None if is_coo else batched(x.indptr),
-            padded=True,
-            **claims(x.indices_sorted, x.unique_indices),
-        )
-
-
-class Torch:
-    def __init__(self) -> None:
-        import torch
-
-        self.torch = torch
-        self.versions = {"torch": str(torch.__version__)}
-
-    def vectors(self) -> str:
-        try:
-            return str(self.torch.backends.cpu.get_cpu_capability())
-        except AttributeError:  # before torch 2.1
-            return ""
-
-    def load(self, bits: Bits) -> Any:
-        is_bfloat16 = bits.dtype == "bfloat16"
-        values = np.frombuffer(bits.data, "int16" if is_bfloat16 else bits.dtype)
-        tensor = self.torch.from_numpy(values.copy())
-        # Only a new tensor has the strides that torch.tensor would give an empty one.
-        tensor = tensor.reshape(bits.shape).clone() if values.size else tensor.new_zeros(bits.shape)
-        return tensor.view(self.torch.bfloat16) if is_bfloat16 else tensor
-
-    def export(self, x: Any) -> Any:
-        if not isinstance(x, self.torch.Tensor):
-            return bits_of(x)
-        layout = str(x.layout).rpartition("_")[2]
-        if layout == "coo":
-            indices, values = self._bits(x._indices().t()), self._bits(x._values())
-            return stored("coo", x.shape, indices, values, **claims(*[x.is_coalesced()] * 2))
-        if layout not in ("csr", "csc", "bsr", "bsc"):
-            return self._bits(x)
-        by_row = layout.endswith("r")
-        starts = x.crow_indices() if by_row else x.ccol_indices()
-        return stored(
-            layout,
-            x.shape,
-            self._bits(x.col_indices() if by_row else x.row_indices()),
-            self._bits(x.values()),
-            starts=self._bits(starts),
-            block=list(x.values().shape[starts.dim() :][:2]) if layout.startswith("b") else [],
-            # torch's invariants demand both of every compressed tensor.
-            **claims(True, True),
-        )
-
-    def _bits(self, tensor: Any) -> Bits:
-        tensor = tensor.detach().cpu()
-        if hasattr(tensor, "resolve_neg"):
-            tensor = tensor.resolve_conj().resolve_neg()
-        if getattr(tensor, "_is_zerotensor", bool)():  # a zero derivative may have no memory
-            tensor = tensor.clone()
-        if str(tensor.dtype) != "torch.bfloat16":
-            return bits_of(tensor.numpy())
-        bits = bits_of(tensor.view(self.torch.int16).numpy())
-        return Bits("bfloat16", bits.shape, bits.data)
-
-
-LIBRARIES = {"numpy": NumPy, "jax": Jax, "torch": Torch}
 COMPILED: dict[str, Any] = {}  # functions, by the driver's name for them and their arguments
 
 
 @lru_cache(256)
 def parsed(lines: str) -> Any:
-    return compile(lines, "<program>", "exec")
+    return compile(lines, "<script>", "exec")
 
 
-def run(library: Any, names: dict[str, Any], job: dict[str, Any]) -> dict[str, Any]:
+def run(adapter: Any, names: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
     """Build the operands, make the call, and report the result and any operand that changed."""
-    names = {**names, "arrays": job["arrays"], "load": library.load}
+    names = {**names, "arrays": request["arrays"], "load": adapter.load}
     stage = "setup"
     try:
-        exec(parsed(job["setup"]), names)
-        operands = [names[name] for name in job["operands"]]
-        before = [library.export(operand) for operand in operands]
+        exec(parsed(request["setup"]), names)
+        operands = [names[name] for name in request["operands"]]
+        before = [adapter.export(operand) for operand in operands]
         stage = "call"
-        if job["definition"]:
-            exec(job["definition"], names)
-            names["compiled"] = COMPILED.setdefault(job["signature"], names["compiled"])
-        exec(parsed(job["call"]), names)
+        if request["definition"]:
+            exec(request["definition"], names)
+            names["compiled"] = COMPILED.setdefault(request["signature"], names["compiled"])
+        exec(parsed(request["call"]), names)
         if not names.get("was_compiled", True):
             raise NotImplementedError("the compiler left the call to run eagerly")
         if names["result"] is NotImplemented:
             raise NotImplementedError("the call returned NotImplemented")
         stage = "export"
-        result = library.export(names["result"])
-        after = [library.export(operand) for operand in operands]
+        result = adapter.export(names["result"])
+        after = [adapter.export(operand) for operand in operands]
     except Exception as error:
         return {"raised": type(error).__name__, "message": str(error), "stage": stage}
     rewritten = [[place, new] for place, new in enumerate(after) if new != before[place]]
@@ -295,26 +166,26 @@ def public_functions(modules: list[str]) -> dict[str, Any]:
     return {"functions": paths}
 
 
-def serve(library: Any, names: dict[str, Any], connection: Connection) -> None:
+def serve(adapter: Any, names: dict[str, Any], connection: Connection) -> None:
     os.environ.update(receive(connection))
     gc.enable()
     keep_freed_memory()
     unit = 1 if sys.platform == "darwin" else 1024
     while True:
-        job = receive(connection)
-        if "modules" in job:
-            reply = public_functions(job["modules"])
-        elif "vectors" in job:  # asking settles torch's choice, so only a child may
-            reply = {"vectors": library.vectors()}
-        elif "gpu" in job:
-            reply = start_gpu(names, job["gpu"])
+        request = receive(connection)
+        if "modules" in request:
+            reply = public_functions(request["modules"])
+        elif "vectors" in request:  # asking settles torch's choice, so only a child may
+            reply = {"vectors": adapter.vectors()}
+        elif "gpu" in request:
+            reply = start_gpu(names, request["gpu"])
         else:
-            reply = run(library, names, job)
+            reply = run(adapter, names, request)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
         send(connection, {**reply, "memory": peak})
 
 
-def supervise(library: Any, names: dict[str, Any], control: Connection) -> None:
+def supervise(adapter: Any, names: dict[str, Any], control: Connection) -> None:
     """For each socket that the driver hands over, keep a child on it until told to end it.
 
     A request that comes without a socket is to import modules, which later children then have.
@@ -336,7 +207,7 @@ def supervise(library: Any, names: dict[str, Any], control: Connection) -> None:
             try:
                 channel.close()  # or the driver would not notice if the supervisor died
                 control.close()
-                serve(library, names, Connection(descriptors[0]))
+                serve(adapter, names, Connection(descriptors[0]))
             finally:
                 os._exit(1)
         os.close(descriptors[0])
@@ -361,21 +232,21 @@ def main(descriptor: str) -> None:
     try:
         start, stage = receive(control), "import"
         try:
-            library: Any = LIBRARIES[start["library"]]()
+            adapter: Any = load_adapter(start["adapter"])
             stage = "work here"
-            with contextlib.suppress(AttributeError):  # only JAX has it, and not every release
-                library.cache_in(start["compile_cache"])
+            with contextlib.suppress(AttributeError):  # not every library or release has it
+                adapter.cache_in(start["compile_cache"])
             for line in start["preamble"]:
                 with contextlib.suppress(ImportError):  # another release may not have it
                     exec(line, names)
             exec(start["warm_up"], dict(names))
-            versions = {**library.versions, "python": platform.python_version()}
+            versions = {**adapter.versions, "python": platform.python_version()}
         except Exception as error:
             send(control, {"error": first_line(error), "stage": stage})
             return
         warnings.simplefilter("ignore")
         send(control, {"versions": versions})
-        supervise(library, names, control)
+        supervise(adapter, names, control)
     finally:
         # The driver may go in mid-sentence, and a hung child must not outlive us.
         os.killpg(0, signal.SIGKILL)

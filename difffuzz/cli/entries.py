@@ -15,7 +15,7 @@ from difffuzz.cli.shared import (
 from difffuzz.corpus import SHIPPED
 from difffuzz.model.errors import BadInput, CannotRun
 
-MOST_VERSIONS = 64
+MAX_VERSIONS = 64
 
 
 @click.command("list")
@@ -88,17 +88,22 @@ def replay(
     as_json: bool,
 ) -> Exit:
     """Run saved findings again: all of them, or these."""
-    from difffuzz.backends.spec import BACKENDS, chosen
-    from difffuzz.campaign.comparison import upgrades
-    from difffuzz.campaign.replay import replay as replay_all
+    from difffuzz.backends.dialects import plain_backends
+    from difffuzz.backends.spec import chosen
     from difffuzz.corpus.store import Corpus
+    from difffuzz.replay.compare import upgrades
+    from difffuzz.replay.entries import replay as replay_all
     from difffuzz.report.documents import replay_document
     from difffuzz.report.replay_view import replay_line, replay_summary, upgrade_lines
     from difffuzz.report.terminal import console, warn
 
     if update and folder == SHIPPED:
         raise BadInput(f"--update would change the shipped corpus; copy {folder} first")
-    specs, corpus, out = chosen(backends or BACKENDS), Corpus(folder), console(quiet=as_json)
+    specs, corpus, out = (
+        chosen(backends or plain_backends()),
+        Corpus(folder),
+        console(quiet=as_json),
+    )
     problems: list[BadInput] = []
     findings = corpus.find_all(ids, problems.append) if ids else corpus.load(problems.append)
     if len(problems) == 1 and not findings:
@@ -144,16 +149,16 @@ def bisect(id: str, versions: str, folder: Path, as_json: bool) -> None:
     """Name the releases between which a fault came or went. Each is installed if need be."""
     from difffuzz.backends.installer import install
     from difffuzz.backends.releases import Release
-    from difffuzz.campaign.comparison import on_releases
     from difffuzz.corpus.store import Corpus
+    from difffuzz.replay.compare import on_releases
     from difffuzz.report.documents import bisect_document
     from difffuzz.report.replay_view import bisect_conclusion, bisect_line
     from difffuzz.report.terminal import console, say
 
     finding, out = Corpus(folder).find(id), console(quiet=as_json)
     texts = [text.strip() for text in versions.split(",") if text.strip()]
-    if not 0 < len(texts) <= MOST_VERSIONS:
-        raise BadInput(f"--versions takes 1 to {MOST_VERSIONS} releases, such as 1.7.1,1.9.0")
+    if not 0 < len(texts) <= MAX_VERSIONS:
+        raise BadInput(f"--versions takes 1 to {MAX_VERSIONS} releases, such as 1.7.1,1.9.0")
     releases = dict(sorted((Release.of(finding.key.library, text), text) for text in texts))
 
     results = []

@@ -46,21 +46,21 @@ def explain(
 
     from difffuzz.backends.pool import Pool
     from difffuzz.backends.spec import chosen
-    from difffuzz.campaign.explain import explain as explain_trial
-    from difffuzz.campaign.plan import CHECKS
-    from difffuzz.campaign.typed_case import dense_op, typed_trial
+    from difffuzz.diagnose.explain import explain as explain_case
+    from difffuzz.diagnose.parse_case import dense_op, parse_case
+    from difffuzz.model.verdict import CHECKS
     from difffuzz.report.documents import explain_document
     from difffuzz.report.explanation_view import explanation_view
     from difffuzz.report.terminal import console, warn
 
-    trial = typed_trial(dense_op(name), values, dtype, options)
+    judge = parse_case(dense_op(name), values, dtype, options)
     names = [spec.name for spec in chosen(backends)]
     install_releases(names)
     with Pool(names) as pool:
-        explanation = explain_trial(trial, pool.ready(warn), checks or CHECKS)
+        explanation = explain_case(judge, pool.ready(warn), checks or CHECKS)
     if not (explanation.elements or explanation.derivatives):
         what = "a gradient of " if checks == ("gradient",) else ""
-        raise CannotRun(f"no backend here has {what}{trial.op.name} for this input")
+        raise CannotRun(f"no backend here has {what}{judge.op.name} for this input")
     if as_json:
         print_json(explain_document(explanation))
     else:

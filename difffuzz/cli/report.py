@@ -20,9 +20,9 @@ from difffuzz.model.errors import BadInput
 @click.option("--no-plots", is_flag=True, help="Leave out the plots, which run the libraries.")
 def report(folder: Path, out: Path, no_plots: bool) -> Exit:
     """Write the findings up: a page for the browser, a summary in Markdown, and CSV."""
-    from difffuzz.campaign.curves import curves_of
     from difffuzz.corpus.store import Corpus
     from difffuzz.corpus.tried import read_tried
+    from difffuzz.diagnose.error_curves import curves_of
     from difffuzz.report.overview.contents import Contents
     from difffuzz.report.overview.page import page
     from difffuzz.report.overview.tables import spreadsheet, summary

@@ -22,12 +22,14 @@ from difffuzz.cli.shared import (
     was_typed,
 )
 from difffuzz.model.errors import BadInput, CannotRun
+from difffuzz.ops.selection import select
+from difffuzz.registry import REGISTRY
 
 if TYPE_CHECKING:
-    from difffuzz.campaign.plan import Plan
-    from difffuzz.campaign.search.crew import Crew
+    from difffuzz.engine.executors.base import Executor
+    from difffuzz.engine.plan import Plan
 
-MOST_JOBS = 256
+MAX_JOBS = 256
 
 
 @click.command()
@@ -37,21 +39,23 @@ MOST_JOBS = 256
 @json_option
 def ops(missing: bool, as_json: bool) -> None:
     """List the ops: their libraries, dtypes, layouts and gradients, and their names there."""
+    from difffuzz.backends.dialects import plain_backends
     from difffuzz.backends.pool import Pool
-    from difffuzz.backends.spec import BACKENDS
-    from difffuzz.campaign.coverage import functions
-    from difffuzz.ops import CATALOGUE
+    from difffuzz.diagnose.coverage import functions
     from difffuzz.report import catalogue_view as view
     from difffuzz.report.terminal import warn
 
     if missing:
-        with Pool(BACKENDS) as pool:
+        with Pool(plain_backends()) as pool:
             found = list(functions(pool.ready(warn)))
         if not found:
             raise CannotRun("no library is installed")
         document, lines = view.missing_document(found), view.missing_lines(found)
     else:
-        document, lines = [*map(view.facts, CATALOGUE.values())], view.ops_lines(CATALOGUE.values())
+        document, lines = (
+            [*map(view.facts, REGISTRY.ops.values())],
+            view.ops_lines(REGISTRY.ops.values()),
+        )
     if as_json:
         print_json(document)
     else:
@@ -94,7 +98,7 @@ def ops(missing: bool, as_json: bool) -> None:
 @click.option("--dtype", "dtypes", multiple=True, metavar="D", help="Draw only these dtypes.")
 @click.option(
     "--jobs",
-    type=click.IntRange(1, MOST_JOBS),
+    type=click.IntRange(1, MAX_JOBS),
     envvar="DIFFFUZZ_JOBS",
     help="Search in N processes, each with its own workers.  [default: one for each core]",
     metavar="N",
@@ -142,11 +146,10 @@ def run(
     require_finite(seconds)
     part = _parsed_shard(shard or "1/1")
 
-    from difffuzz.campaign.plan import make_plan, shard_of
-    from difffuzz.campaign.search.coordinator import search
-    from difffuzz.campaign.search.memory import Checkpoint, Memory
     from difffuzz.corpus.store import Corpus
-    from difffuzz.ops import select
+    from difffuzz.engine.checkpoint import Checkpoint, CheckpointStore
+    from difffuzz.engine.coordinator import search
+    from difffuzz.engine.plan import make_plan, shard_of
     from difffuzz.report.documents import run_document
     from difffuzz.report.summary import corpus_flag, summary_lines
     from difffuzz.report.terminal import RunView, console, warn
@@ -156,7 +159,7 @@ def run(
         chosen = select(["*"] if everything else names, families)
         how = (seed_or_new(seed), seconds, cases, exhaustive, checks)
         asked = shard_of(make_plan(chosen, backends, dtypes, *how), *part)
-    start = Memory(folder).interrupted(asked) if resume else None
+    start = CheckpointStore(folder).interrupted(asked) if resume else None
     if not start or seed not in (None, start.plan.seed):
         if not asked:
             raise BadInput(f"{folder} has no interrupted run to resume")
@@ -169,26 +172,30 @@ def run(
         install_releases(plan.backends)
 
     out, began, interrupted = console(quiet=as_json), time.monotonic(), False
-    with RunView(plan, out) as view, _crew(plan, jobs, scheduler) as crew:
+    with RunView(plan, out) as view, _executor(plan, jobs, scheduler) as executor:
         try:
-            search(start, corpus, crew, view.on)
+            search(start, corpus, executor, view.on)
         except KeyboardInterrupt:
             interrupted = True
     elapsed = start.elapsed + time.monotonic() - began
     if as_json:
-        print_json(run_document(elapsed, view.searched, plan.seed, view.tally, view.found))
+        print_json(run_document(elapsed, view.searched, plan.seed, view.statistics, view.found))
     else:
         if interrupted:
             out.print(f"Interrupted. To go on: difffuzz run --resume{corpus_flag(folder)}\n")
-        out.print("\n".join(summary_lines(plan, folder, elapsed, view.tally, view.found)))
+        out.print("\n".join(summary_lines(plan, folder, elapsed, view.statistics, view.found)))
 
     if interrupted:
         return Exit.INTERRUPTED
-    if not view.tally.judged_anything:
-        raise CannotRun("nothing was judged: the libraries refused every case, or had none to run")
+    if not view.statistics.calls_that_were("right", "faulty"):
+        why = "the libraries refused every case, or had none to run"
+        if view.statistics.calls_that_were("unjudged"):
+            why = "no oracle could rule on the results"
+        raise CannotRun(f"nothing was judged: {why}")
+    proven = [each for each in view.found if each.finding.mismatch.is_proven]
     # A fixed fault that has come back is news too.
-    is_news = any(each.is_new or each.is_regression for each in view.found)
-    fails = (fail_on == "any" and view.found) or (fail_on == "new" and is_news)
+    is_news = any(each.is_new or each.is_regression for each in proven)
+    fails = (fail_on == "any" and proven) or (fail_on == "new" and is_news)
     return Exit.FAULTS if fails else Exit.DONE
 
 
@@ -200,11 +207,11 @@ def _parsed_shard(text: str) -> tuple[int, int]:
     return int(parts[1]) - 1, int(parts[2])
 
 
-def _crew(plan: "Plan", jobs: int | None, scheduler: str | None) -> "Crew":
-    from difffuzz.campaign.search.cluster import Cluster
-    from difffuzz.campaign.search.local import jobs_available, local_crew
+def _executor(plan: "Plan", jobs: int | None, scheduler: str | None) -> "Executor":
+    from difffuzz.engine.executors.dask import DaskExecutor
+    from difffuzz.engine.executors.local import jobs_available, local_executor
 
     if scheduler is not None:
-        return Cluster(scheduler)
+        return DaskExecutor(scheduler)
     jobs = jobs or jobs_available()
-    return local_crew(min(jobs, len(plan.ops)) if plan.cases else jobs)
+    return local_executor(min(jobs, len(plan.ops)) if plan.cases else jobs)

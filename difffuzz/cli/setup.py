@@ -12,15 +12,15 @@ from difffuzz.model.errors import BadInput
 def doctor(backends: tuple[str, ...], as_json: bool) -> Exit:
     """Show the libraries, versions, devices and CPU features in use, and what is wrong."""
     from difffuzz.backends.spec import chosen
-    from difffuzz.campaign.checkup import checkup
-    from difffuzz.report.setup_view import checkup_document, checkup_lines
+    from difffuzz.diagnose.doctor import diagnosis
+    from difffuzz.report.setup_view import doctor_document, doctor_lines
 
     install_releases(backends)
-    found = checkup(chosen(backends))
+    found = diagnosis(chosen(backends))
     if as_json:
-        print_json(checkup_document(found))
+        print_json(doctor_document(found))
     else:
-        click.echo("\n".join(checkup_lines(found)))
+        click.echo("\n".join(doctor_lines(found)))
     return Exit.CANNOT_RUN if any(each.problem for each in found.backends) else Exit.DONE
 
 

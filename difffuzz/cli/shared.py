@@ -13,6 +13,8 @@ import click
 
 from difffuzz.corpus import SHIPPED
 from difffuzz.model.errors import BadInput
+from difffuzz.ops.selection import families
+from difffuzz.registry import REGISTRY
 
 
 class Exit(IntEnum):
@@ -71,16 +73,14 @@ def was_typed(parameter: str) -> bool:
 
 def op_names(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
     """For the shell to complete."""
-    from difffuzz.ops import CATALOGUE
 
-    names = {name for op in CATALOGUE.values() for name in op.names if "(" not in name}
+    names = {name for op in REGISTRY.ops.values() for name in op.names if "(" not in name}
     return sorted(name for name in names if name.startswith(typed) and (typed or "." not in name))
 
 
 def family_names(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
-    from difffuzz.ops import FAMILIES
 
-    return [name for name in FAMILIES if name.startswith(typed)]
+    return [name for name in families() if name.startswith(typed)]
 
 
 def require_finite(seconds: float | None) -> None:

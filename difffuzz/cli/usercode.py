@@ -58,7 +58,7 @@ def check(
         raise BadInput("give either --example FILE:FUNC, or --arg SPEC for each argument")
     require_finite(seconds)
 
-    from difffuzz.campaign.plan import CHECKS
+    from difffuzz.model.verdict import CHECKS
     from difffuzz.usercode.check import api, naming
     from difffuzz.usercode.check.result import check_document
     from difffuzz.usercode.check.search import Request

@@ -9,20 +9,22 @@ from typing import Any
 import msgspec
 
 from difffuzz.backends.dialects import dialect_of
-from difffuzz.corpus import operands, schema
-from difffuzz.corpus.schema import FORMAT
-from difffuzz.judge.structure import SYMPTOMS as STRUCTURE_SYMPTOMS
-from difffuzz.judge.trial import Trial
+from difffuzz.corpus import schema
+from difffuzz.corpus.case_codec import decode_case, encode_case
+from difffuzz.corpus.schema import FORMAT, RESERVED_KEY
+from difffuzz.judge.case_judge import CaseJudge
+from difffuzz.judge.sparse_structure import SYMPTOMS as STRUCTURE_SYMPTOMS
 from difffuzz.model import numerals
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES, Shape
 from difffuzz.model.finding import Finding, Heading
 from difffuzz.model.outcome import CRASHES
 from difffuzz.model.sparse import LAYOUTS
-from difffuzz.model.verdict import Fault, Key
-from difffuzz.ops import CATALOGUE
+from difffuzz.model.verdict import Key, Mismatch
+from difffuzz.registry import REGISTRY
 
 _LINE_WIDTH = 100
+_IMPLIED_BY_FORMAT_1 = schema.Extension("exact")
 _SHARED_FIELDS = (
     *("summary", "status", "upstream", "same_as", "truth", "answers", "needs", "dtypes"),
     *("extents", "modes", "needs_vectors", "hits", "tries", "seen", "fixed_in"),
@@ -30,70 +32,80 @@ _SHARED_FIELDS = (
 
 
 def encode(finding: Finding) -> bytes:
-    fault, case = finding.fault, finding.case
+    """An entry that was read in format 1 stays in it, unless it has come to need more."""
+    mismatch, (case, case_extension) = finding.mismatch, encode_case(finding.case)
+    extension = schema.Extension(mismatch.oracle, mismatch.oracle_name, case_extension)
+    is_format_1 = finding.format == 1 and extension == _IMPLIED_BY_FORMAT_1
     entry = schema.Entry(
-        format=FORMAT,
+        format=1 if is_format_1 else FORMAT,
         id=finding.id,
-        severity=fault.severity,
-        key=msgspec.convert(asdict(fault.key) | {"traits": sorted(fault.key.traits)}, schema.Key),
-        case=schema.Case(
-            [operands.encode(each) for each in case.operands],
-            dict(case.options),
-            tuple(map(operands.encode_derivative, case.derivatives)),
-            case.target,
+        severity=mismatch.severity,
+        key=msgspec.convert(
+            asdict(finding.key) | {"traits": sorted(finding.key.traits)}, schema.Key
         ),
-        fault=schema.Fault(*(getattr(fault, name) for name in schema.Fault.__struct_fields__)),
+        case=case,
+        fault=msgspec.convert(mismatch, schema.Fault, from_attributes=True),
         **{name: getattr(finding, name) for name in _SHARED_FIELDS},
     )
-    return f"{_pretty(msgspec.to_builtins(entry) | dict(finding.extra))}\n".encode()
+    ours = msgspec.to_builtins(extension) | dict(finding.newer_fields)
+    fields = msgspec.to_builtins(entry) | ({} if is_format_1 else {RESERVED_KEY: ours})
+    assert not fields.keys() & finding.extra.keys(), "a key of the user's would be lost"
+    return f"{_pretty(fields | dict(finding.extra))}\n".encode()
 
 
 def heading(data: bytes) -> Heading:
     """As `decode`, without the work of building the case and checking it."""
-    entry, key = _entry(_parse(data))
+    entry, extension, key = _entry(_parse(data))
     said = entry.summary, entry.fault.got, entry.same_as
-    return Heading(entry.id, key, entry.severity, entry.status, *said)
+    return Heading(entry.id, key, entry.severity, entry.status, *said, extension.oracle)
 
 
 def decode(data: bytes) -> Finding:
     """Raises ValueError, in one line that names the cause."""
     fields = _parse(data)
-    entry, key = _entry(fields)
-    op = CATALOGUE[key.op]
-    api = op.api(key.api)
-    case = Case(
-        op.name,
-        tuple(map(operands.decode, entry.case.operands)),
-        entry.case.options,
-        tuple(map(operands.decode_derivative, entry.case.derivatives)),
-        entry.case.target,
-    )
-    shape = Trial(op, case).shape
+    entry, extension, key = _entry(fields)
+    reserved = fields.pop(RESERVED_KEY) if entry.format > 1 else {}
+    op = REGISTRY.ops[key.op]
+    api, case = op.api(key.api), decode_case(op.name, entry.case, extension.case)
+    shape = CaseJudge(op, case).shape
     if key.order != case.order or key.check == ("value" if case.order else "gradient"):
         raise ValueError("its key and its case disagree on the derivative")
     is_expressible = api.spells(case) and dialect_of(api.library, key.variant).expresses(case)
     if key.library != api.library or not is_expressible:
         raise ValueError(f"its case is not one for {api.name}")
-    fault = Fault(key, entry.severity, **msgspec.structs.asdict(entry.fault))
-    _check_fault(fault, case, shape)
+    mismatch = Mismatch(
+        key,
+        entry.severity,
+        **msgspec.structs.asdict(entry.fault),
+        oracle=extension.oracle,
+        oracle_name=extension.oracle_name,
+    )
+    _check_mismatch(mismatch, case, shape)
     return Finding(
-        fault,
+        mismatch,
         case,
         **{name: getattr(entry, name) for name in _SHARED_FIELDS},
         extra={name: x for name, x in fields.items() if name not in entry.__struct_fields__},
+        format=entry.format,
+        newer_fields={x: y for x, y in reserved.items() if x not in extension.__struct_fields__},
     )
 
 
-def _entry(fields: dict[str, Any]) -> tuple[schema.Entry, Key]:
-    entry = msgspec.convert(fields, schema.Entry)
+def _entry(fields: dict[str, Any]) -> tuple[schema.Entry, schema.Extension, Key]:
+    entry, extension = msgspec.convert(fields, schema.Entry), _IMPLIED_BY_FORMAT_1
+    if entry.format > 1:
+        try:
+            extension = msgspec.convert(fields.get(RESERVED_KEY), schema.Extension)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"in its key `{RESERVED_KEY}`: {error}") from None
     key = msgspec.convert(entry.key, Key, from_attributes=True)
-    if key.op not in CATALOGUE:
+    if key.op not in REGISTRY.ops:
         raise ValueError(f"this difffuzz has no op called {key.op[:40]!r}; a newer one may")
     if key.id != entry.id:
         raise ValueError(f"its id is {entry.id[:60]!r}, but its key makes the id {key.id}")
     if entry.hits > entry.tries:
         raise ValueError("`hits` is more than `tries`")
-    return entry, key
+    return entry, extension, key
 
 
 def _parse(data: bytes) -> dict[str, Any]:
@@ -113,7 +125,7 @@ def _parse(data: bytes) -> dict[str, Any]:
             f"it is in format {fields['format']}, newer than the {FORMAT} that this difffuzz "
             "reads; upgrade difffuzz"
         )
-    if fields["format"] != FORMAT:
+    if fields["format"] < 1:
         raise ValueError(f"there is no format {fields['format']}")
     return fields
 
@@ -125,28 +137,28 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def _check_fault(fault: Fault, case: Case, shape: Shape) -> None:
+def _check_mismatch(mismatch: Mismatch, case: Case, shape: Shape) -> None:
     """Snippets are built from these fields, so each must be a number or a name that we know."""
-    symptom = fault.key.symptom
-    is_sound = fault.result_layout in (None, *LAYOUTS) and math.isfinite(fault.allowed)
-    match fault.key.check:
+    symptom = mismatch.key.symptom
+    is_sound = mismatch.result_layout in (None, *LAYOUTS) and math.isfinite(mismatch.allowed)
+    match mismatch.key.check:
         case "value" | "gradient":
-            at = fault.at
+            at = mismatch.at
             is_sound &= at is not None and len(at) == len(shape) and all(map(int.__lt__, at, shape))
-            is_sound &= fault.result_dtype in DTYPES
+            is_sound &= mismatch.result_dtype in DTYPES
             if is_sound:
-                numerals.read(fault.got, str(fault.result_dtype))
-                numerals.read(fault.want, str(fault.result_dtype))
+                numerals.read(mismatch.got, str(mismatch.result_dtype))
+                numerals.read(mismatch.want, str(mismatch.result_dtype))
         case "dtype":
-            is_sound &= fault.want in DTYPES
+            is_sound &= mismatch.want in DTYPES
         case "structure":
-            is_sound &= symptom in STRUCTURE_SYMPTOMS and fault.result_layout is not None
+            is_sound &= symptom in STRUCTURE_SYMPTOMS and mismatch.result_layout is not None
         case "mutation":
-            is_sound &= fault.operand in range(len(case.operands))
+            is_sound &= mismatch.operand in range(len(case.operands))
         case "crash":
             is_sound &= symptom in CRASHES
-    if not is_sound or (fault.at is not None and not fault.key.is_numeric):
-        raise ValueError(f"its `fault` does not describe a {fault.key.check} fault of its case")
+    if not is_sound or (mismatch.at is not None and not mismatch.key.is_numeric):
+        raise ValueError(f"its `fault` does not describe a {mismatch.key.check} fault of its case")
 
 
 def _pretty(value: Any, indent: str = "", taken: int = 0) -> str:

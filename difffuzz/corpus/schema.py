@@ -1,21 +1,27 @@
-"""Format 1 of an entry, field by field. docs/corpus.md describes it for people."""
+"""An entry, field by field. docs/corpus.md describes it for people.
 
-from typing import Annotated
+Format 2 is format 1 and one more top-level key, since every other such key belongs to the user.
+"""
 
-from msgspec import Meta, Struct
+from typing import Annotated, Literal
 
-from difffuzz.model.case import OPERAND_NAMES
-from difffuzz.model.derivative import MOST_ORDER, Mode
-from difffuzz.model.finding import Answer, Environment, Extent, Status
-from difffuzz.model.verdict import Check, Severity
-from difffuzz.model.views import Target, View
-from difffuzz.ops.op import MOST_ELEMENTS
+from msgspec import Meta, Struct, field
 
-FORMAT = 1
+from difffuzz.model.case import MAX_ITERATIONS, OPERAND_NAMES
+from difffuzz.model.derivative import MAX_ORDER, Mode
+from difffuzz.model.finding import Answer, Environment, FailingRange, Status
+from difffuzz.model.verdict import Check, OracleKind, Severity
+from difffuzz.model.views import OutputMode, View
+from difffuzz.ops.op import MAX_ELEMENTS
 
-Count = Annotated[int, Meta(ge=0, le=MOST_ELEMENTS)]
-Small = Annotated[int, Meta(ge=-MOST_ELEMENTS, le=MOST_ELEMENTS)]
+FORMAT = 2
+RESERVED_KEY = "difffuzz"
+
+Count = Annotated[int, Meta(ge=0, le=MAX_ELEMENTS)]
+Small = Annotated[int, Meta(ge=-MAX_ELEMENTS, le=MAX_ELEMENTS)]
 Sides = Annotated[tuple[Count, ...], Meta(max_length=16)]
+Options = dict[str, bool | Small | float | str | tuple[Small, ...]]
+Places = Annotated[tuple[Count, ...], Meta(max_length=64)]
 
 
 class Operand(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -39,9 +45,9 @@ class Derivative(Struct, forbid_unknown_fields=True):
 
 class Case(Struct, omit_defaults=True, forbid_unknown_fields=True):
     operands: Annotated[list[Operand], Meta(max_length=len(OPERAND_NAMES))]
-    options: dict[str, bool | Small | float | str | tuple[Small, ...]]
+    options: Options
     derivatives: tuple[Derivative, ...] = ()
-    target: Target = "new"
+    target: OutputMode = "new"
 
 
 class Key(Struct, forbid_unknown_fields=True):
@@ -49,7 +55,7 @@ class Key(Struct, forbid_unknown_fields=True):
     op: str
     api: str
     check: Check
-    order: Annotated[int, Meta(ge=0, le=MOST_ORDER)]
+    order: Annotated[int, Meta(ge=0, le=MAX_ORDER)]
     symptom: str
     traits: list[str]
 
@@ -62,6 +68,43 @@ class Fault(Struct, omit_defaults=True, forbid_unknown_fields=True):
     operand: Count | None = None
     result_dtype: str | None = None
     result_layout: str | None = None
+
+
+class Alias(Struct, forbid_unknown_fields=True):
+    operand: Count
+    base: Count
+    how: Literal["same", "transposed"]
+
+
+class Step(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    op: str
+    api: str
+    arguments: Places
+    options: Options = field(default_factory=dict)
+    array_options: tuple[str, ...] = ()
+    updates: Places = ()
+
+
+class Program(Struct, forbid_unknown_fields=True):
+    steps: tuple[Step, ...]
+    outputs: Places
+
+
+class CaseExtension(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """A field that this release does not know would change the call, so it is refused."""
+
+    array_options: tuple[str, ...] = ()
+    aliases: tuple[Alias, ...] = ()
+    iterations: Annotated[int, Meta(ge=1, le=MAX_ITERATIONS)] = 1
+    program: Program | None = None
+
+
+class Extension(Struct, omit_defaults=True):
+    """What format 2 adds. A field that this release does not know is kept as it is."""
+
+    oracle: OracleKind
+    oracle_name: Annotated[str, Meta(max_length=200)] = ""
+    case: CaseExtension | None = None
 
 
 class Entry(Struct, kw_only=True):
@@ -79,7 +122,7 @@ class Entry(Struct, kw_only=True):
     answers: Annotated[tuple[Answer, ...], Meta(min_length=1)]
     needs: tuple[str, ...]
     dtypes: tuple[str, ...]
-    extents: tuple[Extent, ...] = ()
+    extents: tuple[FailingRange, ...] = ()
     modes: tuple[str, ...] = ()
     needs_vectors: bool
     hits: Annotated[int, Meta(ge=1, le=10**6)]

@@ -14,7 +14,7 @@ from difffuzz.corpus import codec
 from difffuzz.model.errors import BadInput
 from difffuzz.model.finding import Finding, Heading
 
-MOST_BYTES = 2**20
+MAX_ENTRY_BYTES = 2**20
 _LOCK_SECONDS = 60
 
 OnDamaged = Callable[[BadInput], None]
@@ -94,8 +94,8 @@ class Corpus:
                 raise BadInput(f"{path} holds another entry, {before.id}; rename it")
             after = merge(before) if before else finding
             data = codec.encode(after)
-            if len(data) > MOST_BYTES:
-                raise BadInput(f"{finding.id} would be over the limit of {MOST_BYTES:,} bytes")
+            if len(data) > MAX_ENTRY_BYTES:
+                raise BadInput(f"{finding.id} would be over the limit of {MAX_ENTRY_BYTES:,} bytes")
             if before is None or data != codec.encode(before):
                 rewrite(path, data)
         return after, before is None
@@ -150,8 +150,8 @@ def _read(path: Path, decode: Callable[[bytes], Read]) -> Read:
     try:
         if not path.is_file():
             raise ValueError("it is not a regular file")
-        if path.stat().st_size > MOST_BYTES:
-            raise ValueError(f"it is over the limit of {MOST_BYTES:,} bytes")
+        if path.stat().st_size > MAX_ENTRY_BYTES:
+            raise ValueError(f"it is over the limit of {MAX_ENTRY_BYTES:,} bytes")
         return decode(path.read_bytes())
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None

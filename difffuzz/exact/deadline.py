@@ -18,7 +18,7 @@ from flint import acb, arb, ctx
 from difffuzz.exact.number import Ball, Number, OutOfReach, Undecided
 
 # Of CPU time, so that a busy machine decides the same values. Most take a thousandth of this.
-MOST_SECONDS = 0.06
+MAX_CPU_SECONDS = 0.06
 # Arb's work grows with the precision and with the size of the arguments. Within these it is
 # quicker than the trip to the child.
 TAME_PRECISION = 384
@@ -49,7 +49,7 @@ class _Helper:
             except BaseException as error:  # after Ctrl-C too, a late reply must not be read
                 self._end_child()
                 if isinstance(error, EOFError | OSError):
-                    raise OutOfReach(f"no answer in {MOST_SECONDS:g} s") from None
+                    raise OutOfReach(f"no answer in {MAX_CPU_SECONDS:g} s") from None
                 raise
         if isinstance(reply, Exception):
             raise reply
@@ -70,7 +70,7 @@ class _Helper:
             connection = Connection(descriptor)
             while True:
                 place, ctx.prec, numbers, options = connection.recv()
-                signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
+                signal.setitimer(signal.ITIMER_PROF, MAX_CPU_SECONDS)
                 reply: Number | Exception
                 try:
                     reply = Number.of(self._formulas[place](*numbers, **options))

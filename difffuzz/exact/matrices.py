@@ -11,7 +11,7 @@ from difffuzz.exact.number import Ball, Number, Unspecified
 from difffuzz.model.dtypes import Array
 
 Matrix = Any  # python-flint's `acb_mat`
-_MOST_REMEMBERED = 512
+_MAX_REMEMBERED = 512
 _SPARE_BITS = 24  # that the QR algorithm may lose
 
 
@@ -24,7 +24,7 @@ def on_matrices(function: Callable[..., Any]) -> Callable[..., Any]:
         contents = ((x.shape, *(y.identity for y in x.flat)) for x in arrays)
         key = ctx.prec, *options.items(), *contents
         if key not in remembered:
-            if len(remembered) == _MOST_REMEMBERED:
+            if len(remembered) == _MAX_REMEMBERED:
                 remembered.clear()
             remembered[key] = function(*map(matrix, arrays), **options)
         return remembered[key]

@@ -19,7 +19,11 @@ _OVERFLOW = 2**1024 - 2**970  # the least number that no float is nearest to
 
 
 class Undecided(Exception):
-    """The referee cannot say whether a result is right."""
+    """An oracle cannot say whether a result is right."""
+
+    @property
+    def text(self) -> str:
+        return f"{'no right value' if isinstance(self, Unspecified) else 'undecided'}: {self}"
 
 
 class OutOfReach(Undecided):

@@ -1,6 +1,6 @@
 """The arguments of each kind of op. Every function here is an `Arguments`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from hypothesis import strategies as st
 
@@ -8,56 +8,57 @@ from difffuzz.generate import shapes
 from difffuzz.generate.scope import Scope
 from difffuzz.generate.shapes import DENSE_RANKS, SPARSE_RANKS, draw_broadcastable, draw_shape
 from difffuzz.generate.values import draw_dense, draw_scalar, sometimes
-from difffuzz.model.case import Operand, Option
+from difffuzz.model.case import Operand
 from difffuzz.model.dtypes import Shape
+from difffuzz.model.options import Option
 
-Drawn = tuple[Sequence[Operand], dict[str, Option]]
+Drawn = tuple[Sequence[Operand], Mapping[str, Option | Operand]]
 Arguments = Callable[[st.DrawFn, Scope], Drawn]
 
 # Elements in the largest input. Sparse faults are about structure, which small arrays show.
-MOST_SPARSE = 200
-MOST_ALONG_AXIS = 65  # the slack of a function of n inputs takes n * n evaluations
+MAX_SPARSE = 200
+MAX_ALONG_AXIS = 65  # the conditioning of a function of n inputs takes n * n evaluations
 
 _WITH_AXES = tuple(rank for rank in SPARSE_RANKS if rank)
 _FACTORS = st.sampled_from([2, -1, 3])
 
 
 def dense_along_axis(draw: st.DrawFn, scope: Scope) -> Drawn:
-    shape = draw_shape(draw, DENSE_RANKS[:-1], MOST_ALONG_AXIS)
+    shape = draw_shape(draw, DENSE_RANKS[:-1], MAX_ALONG_AXIS)
     operand = draw_dense(draw, shape, scope.draw_dtype(draw))
     return [operand], {"axis": shapes.draw_axis(draw, len(shape))}
 
 
 def dense_in_halves(draw: st.DrawFn, scope: Scope) -> Drawn:
-    shape = list(draw_shape(draw, DENSE_RANKS[:-1], MOST_ALONG_AXIS))
+    shape = list(draw_shape(draw, DENSE_RANKS[:-1], MAX_ALONG_AXIS))
     axis = shapes.draw_axis(draw, len(shape))
     shape[axis] *= 2
     return [draw_dense(draw, tuple(shape), scope.draw_dtype(draw))], {"axis": axis}
 
 
 def short_reduction(draw: st.DrawFn, scope: Scope) -> Drawn:
-    shape = draw_shape(draw, DENSE_RANKS, MOST_ALONG_AXIS)
+    shape = draw_shape(draw, DENSE_RANKS, MAX_ALONG_AXIS)
     return [draw_dense(draw, shape, scope.draw_dtype(draw))], reduction_options(draw, shape)
 
 
 def one_sparse(draw: st.DrawFn, scope: Scope, ranks: Sequence[int] = SPARSE_RANKS) -> Drawn:
-    return _operands(draw, scope, "s", [draw_shape(draw, ranks, MOST_SPARSE)]), {}
+    return _operands(draw, scope, "s", [draw_shape(draw, ranks, MAX_SPARSE)]), {}
 
 
 def sparse_or_dense(draw: st.DrawFn, scope: Scope) -> Drawn:
     kind = draw(st.sampled_from("ssd"))
-    return _operands(draw, scope, kind, [draw_shape(draw, SPARSE_RANKS, MOST_SPARSE)]), {}
+    return _operands(draw, scope, kind, [draw_shape(draw, SPARSE_RANKS, MAX_SPARSE)]), {}
 
 
 def to_blocks(draw: st.DrawFn, scope: Scope) -> Drawn:
     kind = draw(st.sampled_from("ssd"))
-    shape = draw_shape(draw, [2, 2, 2, 3], MOST_SPARSE)
+    shape = draw_shape(draw, [2, 2, 2, 3], MAX_SPARSE)
     block = tuple(shapes.draw_divisor(draw, side) for side in shape[-2:])
     return _operands(draw, scope, kind, [shape]), {"block": block}
 
 
 def sparse_pair(draw: st.DrawFn, scope: Scope) -> Drawn:
-    shape = draw_shape(draw, SPARSE_RANKS, MOST_SPARSE)
+    shape = draw_shape(draw, SPARSE_RANKS, MAX_SPARSE)
     kinds = draw(st.sampled_from(["sd", "ds", "ss", "sd", "ds", "ss", "ss", "sn", "ns"]))
     return _operands(draw, scope, kinds, [draw_broadcastable(draw, shape) for _ in kinds]), {}
 
@@ -68,29 +69,29 @@ def scaled_sparse_pair(draw: st.DrawFn, scope: Scope) -> Drawn:
 
 
 def sparse_and_number(draw: st.DrawFn, scope: Scope) -> Drawn:
-    shape = draw_shape(draw, SPARSE_RANKS, MOST_SPARSE)
+    shape = draw_shape(draw, SPARSE_RANKS, MAX_SPARSE)
     return _operands(draw, scope, draw(st.sampled_from(["sn", "sn", "sd"])), [shape, ()]), {}
 
 
 def dense_and_mask(draw: st.DrawFn, scope: Scope) -> Drawn:
-    shape = draw_shape(draw, SPARSE_RANKS, MOST_SPARSE)
+    shape = draw_shape(draw, SPARSE_RANKS, MAX_SPARSE)
     return _operands(draw, scope, draw(st.sampled_from(["ds", "ds", "ss"])), [shape, shape]), {}
 
 
 def sparse_product(draw: st.DrawFn, scope: Scope) -> Drawn:
     kinds = draw(st.sampled_from(["sd", "ds", "ss"]))
-    return _operands(draw, scope, kinds, shapes.draw_product_shapes(draw, MOST_SPARSE)), {}
+    return _operands(draw, scope, kinds, shapes.draw_product_shapes(draw, MAX_SPARSE)), {}
 
 
 def sparse_product_and_addend(draw: st.DrawFn, scope: Scope) -> Drawn:
-    rows, inner, columns = draw_shape(draw, [3], MOST_SPARSE)
+    rows, inner, columns = draw_shape(draw, [3], MAX_SPARSE)
     kinds = draw(st.sampled_from(["dsd", "dsd", "dds", "dss", "ssd", "sss"]))
     sizes = [draw_broadcastable(draw, (rows, columns)), (rows, inner), (inner, columns)]
     return _operands(draw, scope, kinds, sizes), _product_factors(draw)
 
 
 def sampled_product(draw: st.DrawFn, scope: Scope) -> Drawn:
-    rows, inner, columns = draw_shape(draw, [3], MOST_SPARSE)
+    rows, inner, columns = draw_shape(draw, [3], MAX_SPARSE)
     batch = (draw(shapes.SIDES),) if sometimes(draw) else ()
     pattern = (*batch, rows, columns) if draw(st.booleans()) else (rows, columns)
     sizes = [pattern, (*batch, rows, inner), (*batch, inner, columns)]
@@ -134,7 +135,7 @@ def sparse_and_index(draw: st.DrawFn, scope: Scope) -> Drawn:
 
 def sparse_row(draw: st.DrawFn, scope: Scope) -> Drawn:
     """Two or three arrays that join along an axis."""
-    shape = draw_shape(draw, _WITH_AXES, MOST_SPARSE)
+    shape = draw_shape(draw, _WITH_AXES, MAX_SPARSE)
     axis = shapes.draw_axis(draw, len(shape))
     kinds = draw(st.sampled_from(["ss", "ss", "sss"]))
     sizes = []

@@ -27,7 +27,7 @@ def examples(strategy: st.SearchStrategy[T], count: int, seed: int) -> list[T]:
     return drawn[:count]
 
 
-def climb(
+def maximise(
     strategy: st.SearchStrategy[T], score: Callable[[T], float], count: int, seed: int
 ) -> None:
     """Score up to `count` examples. Hypothesis steers the later half toward a higher score."""

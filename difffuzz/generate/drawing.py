@@ -11,8 +11,9 @@ from difffuzz.generate import shapes
 from difffuzz.generate.arguments import Arguments, Drawn
 from difffuzz.generate.scope import Scope
 from difffuzz.generate.values import SEEDS, draw_values, sometimes
-from difffuzz.model.case import Dense, Index, Option
+from difffuzz.model.case import Dense, Index
 from difffuzz.model.dtypes import Array, Shape, cast
+from difffuzz.model.options import Option
 
 T = TypeVar("T")
 
@@ -22,10 +23,10 @@ MATRICES = (2, 2, 2, 3, 4)
 
 # Elements in an operand, at most. The referee reads each input of an element, unless the op is
 # order-free, so only those ops can afford vast arrays.
-SHORT = 2**9 + 1
-LONG = 2**12 + 1
-VAST = 2**22 + 1
-_MOST_IF_SMALL = 33
+MAX_SHORT = 2**9 + 1
+MAX_LONG = 2**12 + 1
+MAX_VAST = 2**22 + 1
+_MAX_IF_SMALL = 33
 
 
 class Drawing:
@@ -59,10 +60,12 @@ class Drawing:
     def side(self, least: int = 1) -> int:
         return max(self.draw(shapes.SIDES), least)
 
-    def shape(self, ranks: Sequence[int] = ANY_RANK, most: int = SHORT, least: int = 0) -> Shape:
+    def shape(
+        self, ranks: Sequence[int] = ANY_RANK, most: int = MAX_SHORT, least: int = 0
+    ) -> Shape:
         if self.scope.is_small:
-            ranks, most = [x for x in ranks if x <= 3] or ranks, min(most, _MOST_IF_SMALL)
-        is_long = most > SHORT and self.sometimes()
+            ranks, most = [x for x in ranks if x <= 3] or ranks, min(most, _MAX_IF_SMALL)
+        is_long = most > MAX_SHORT and self.sometimes()
         shape = shapes.draw_shape(self.draw, ranks, most, long=is_long)
         return tuple(max(side, least) for side in shape)
 
@@ -99,7 +102,7 @@ def drawing(function: Callable[[Drawing], Drawn]) -> Arguments:
 def arrays(
     count: int | Sequence[int] = 1,
     ranks: Sequence[int] = ANY_RANK,
-    most: int = SHORT,
+    most: int = MAX_SHORT,
     least: int = 0,
     **options: Callable[[Drawing, Any], Option | None],
 ) -> Arguments:

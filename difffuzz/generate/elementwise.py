@@ -10,11 +10,12 @@ from difffuzz.generate.domains import anywhere
 from difffuzz.generate.regions import Domain, alike
 from difffuzz.generate.scope import Scope
 from difffuzz.generate.shapes import DENSE_RANKS, draw_broadcastable, draw_shape
-from difffuzz.generate.values import MOST_DISTINCT, SEEDS, draw_dense, draw_scalar, sometimes
-from difffuzz.model.case import Case, Operand, Option
+from difffuzz.generate.values import MAX_DISTINCT, SEEDS, draw_dense, draw_scalar, sometimes
+from difffuzz.model.case import Case, Operand
 from difffuzz.model.dtypes import is_inexact
+from difffuzz.model.options import Option
 
-MOST_ORDER = 1000  # a polynomial takes time in proportion to its degree
+MAX_DEGREE = 1000  # a polynomial takes time in proportion to its degree
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Elementwise:
     def admits(self, case: Case) -> bool:
         orders = ((case.options[name], min(tried)) for name, tried in self.orders.items())
         return len(case.operands) == len(self.operands) and all(
-            isinstance(order, int) and least <= order <= MOST_ORDER for order, least in orders
+            isinstance(order, int) and least <= order <= MAX_DEGREE for order, least in orders
         )
 
     def related(self, operands: Sequence[Operand], seed: int) -> list[Operand]:
@@ -58,7 +59,7 @@ class Elementwise:
         ]
 
     def __call__(self, draw: st.DrawFn, scope: Scope) -> Drawn:
-        shape = draw_shape(draw, DENSE_RANKS, MOST_DISTINCT, long=draw(st.booleans()))
+        shape = draw_shape(draw, DENSE_RANKS, MAX_DISTINCT, long=draw(st.booleans()))
         common = scope.draw_dtype(draw)
         if self.on_floats and not is_inexact(common):
             common = scope.draw_dtype(draw)

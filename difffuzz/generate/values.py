@@ -12,12 +12,12 @@ from difffuzz.model.dtypes import Array, Shape, cast, kind, repeated
 SEEDS = st.integers(0, 2**32 - 1)
 
 # A larger array repeats these, so that even an array that will not shrink makes a small entry.
-MOST_DISTINCT = 4093
+MAX_DISTINCT = 4093
 # A very long one repeats fewer, as the referee reads each of them once.
-MOST_DISTINCT_IF_VAST = 251
+MAX_DISTINCT_IF_VAST = 251
 VAST = 2**14
 # Hypothesis takes about as long over one float as NumPy does over a whole recipe.
-MOST_DRAWN_SINGLY = 4
+MAX_DRAWN_SINGLY = 4
 
 _ONE_IN_FIVE = st.sampled_from([False] * 4 + [True])
 _FLOATS = {f"float{width}": st.floats(width=width) for width in (16, 32, 64)}
@@ -29,7 +29,7 @@ def sometimes(draw: st.DrawFn) -> bool:
 
 def draw_values(draw: st.DrawFn, shape: Shape, dtype: str, domain: Domain | None = None) -> Array:
     size = prod(shape)
-    if size <= MOST_DRAWN_SINGLY and dtype in _FLOATS and sometimes(draw):
+    if size <= MAX_DRAWN_SINGLY and dtype in _FLOATS and sometimes(draw):
         values = without_nan_payloads(cast([draw(_FLOATS[dtype]) for _ in range(size)], dtype))
     else:
         recipe = draw(_recipes(dtype, varied=domain is not None))
@@ -38,7 +38,7 @@ def draw_values(draw: st.DrawFn, shape: Shape, dtype: str, domain: Domain | None
 
 
 def distinct_in(size: int) -> int:
-    return min(size, MOST_DISTINCT if size < VAST else MOST_DISTINCT_IF_VAST)
+    return min(size, MAX_DISTINCT if size < VAST else MAX_DISTINCT_IF_VAST)
 
 
 def draw_dense(draw: st.DrawFn, shape: Shape, dtype: str, domain: Domain | None = None) -> Dense:

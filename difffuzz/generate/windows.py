@@ -11,7 +11,7 @@ from difffuzz.model.dtypes import Array, float_format
 
 ORDINARY_OCTAVES = 7  # to either side of 1: most windows lie there, as most changes of formula do
 PLACES = 2**12  # in an octave, at which a window can be centred
-WIDEST, NARROWEST = 2, -14  # 2 to these powers, in octaves
+MAX_REACH, MIN_REACH = 2, -14  # 2 to these powers, in octaves
 
 
 class Window(NamedTuple):
@@ -37,5 +37,5 @@ def windows(draw: st.DrawFn, dtype: str) -> Window:
     is_far = draw(st.integers(0, 3)) == 3
     octaves = int(math.log2(float_format(dtype).largest)) if is_far else ORDINARY_OCTAVES
     centre = draw(st.integers(-octaves, octaves)) + draw(st.integers(0, PLACES)) / PLACES
-    halvings = draw(st.integers(0, WIDEST - NARROWEST)) if draw(st.booleans()) else 0
-    return Window(draw(st.booleans()), centre, 2.0 ** (WIDEST - halvings) * (8 if is_far else 1))
+    halvings = draw(st.integers(0, MAX_REACH - MIN_REACH)) if draw(st.booleans()) else 0
+    return Window(draw(st.booleans()), centre, 2.0 ** (MAX_REACH - halvings) * (8 if is_far else 1))

@@ -1,1 +1,1 @@
-"""From outcomes to verdicts: a screen in bulk, an exact referee, and documented conventions."""
+"""From an outcome to a verdict. The numbers are ruled on by oracles, which it is given."""

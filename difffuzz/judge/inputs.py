@@ -17,8 +17,8 @@ from difffuzz.model.dtypes import Array, PyNumber, Shape, cast, integer_range
 from difffuzz.model.sparse import Sparse
 from difffuzz.ops.gathers import NOTHING
 
-_MOST_DUPLICATES = 6  # every subset of them is tried
-_MOST_COUNTED = 2**15  # distinct rows of inputs
+_MAX_DUPLICATES = 6  # every subset of them is tried
+_MAX_COUNTED = 2**15  # distinct rows of inputs
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class Input:
         """Whether adding up its duplicates, in some order, would round or overflow."""
         if len(self.parts) < 2:
             return False
-        if len(self.parts) > _MOST_DUPLICATES:
+        if len(self.parts) > _MAX_DUPLICATES:
             return True
         counts = range(2, len(self.parts) + 1)
         subsets = (subset for count in counts for subset in combinations(self.parts, count))
@@ -98,12 +98,12 @@ class Inputs:
     def count(self, rows: Sequence[Array]) -> tuple[Block, ...]:
         """As `pick` for each row, with equal columns taken once. Long arrays repeat themselves."""
         places = [self.locate(int(row[0]))[0] for row in rows]
-        periods = [len(self._operands[place].motif) for place in places]
+        periods = [len(self._operands[place].repeating_unit) for place in places]
         starts = [self._starts[place] for place in places]
         phases = [(row - x) % n for row, x, n in zip(rows, starts, periods, strict=True)]
         keys, counts = np.unique(np.ravel_multi_index(phases, periods), return_counts=True)
-        if len(keys) > _MOST_COUNTED:
-            raise OutOfReach(f"more than {_MOST_COUNTED:,} distinct terms")
+        if len(keys) > _MAX_COUNTED:
+            raise OutOfReach(f"more than {_MAX_COUNTED:,} distinct terms")
         return tuple(
             Block(map(self.at, (phase + start).tolist()), keys.shape, counts.tolist())
             for phase, start in zip(np.unravel_index(keys, periods), starts, strict=True)

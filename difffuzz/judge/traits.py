@@ -61,13 +61,15 @@ OF_STRUCTURE = {
     "out": "`out` is given",
     "strided-out": "`out` is not contiguous",
     "in-place": "the call is in place",
+    "aliased": "operands share memory",
+    "iterated": "the call is made more than once",
 }
 KINDS = ("integer", "bool", "complex")  # floats go without saying
 OPTION = "option:"
 # Of a derivative. Reverse mode, and the first operand, go without saying.
 MODE = "mode:"
 WRT = "wrt:"
-# Of a function's error, and not of its input: it is under so many times the allowance.
+# Of a function's error, and not of its input: it is under so many times the tolerance.
 SLIGHT = "slight"
 SLIGHT_FACTOR = 16
 
@@ -89,6 +91,8 @@ def of_structure(op: Op, case: Case) -> frozenset[str]:
         "mixed-dtypes": len(set(map(dtype_of, dtypes))) > 1,
         **{name: any(kind(x) == name for x in {case.dtype, *dtypes}) for name in KINDS},
         "strided": bool(case.views),
+        "aliased": bool(case.aliases),
+        "iterated": case.iterations > 1,
         "out": case.target in ("out", "strided-out"),
         **{name: case.target == name for name in ("strided-out", "in-place")},
     }
@@ -121,7 +125,7 @@ def of_first_order(held: frozenset[str]) -> Iterator[frozenset[str]]:
 
 def of_all_values(op: Op, case: Case) -> frozenset[str]:
     numbers = (x for x in case.operands if not isinstance(x, Index))
-    found = {trait for x in numbers for trait in _of_array(x.motif, x.dtype, case)}
+    found = {trait for x in numbers for trait in _of_array(x.repeating_unit, x.dtype, case)}
     return _graded_for(op, case, found)
 
 
@@ -175,6 +179,7 @@ def value_masks(values: Array, dtype: str) -> dict[str, Array]:
 
 def _of_options(op: Op, case: Case) -> Iterator[str]:
     """A word that chooses what the op does, such as a mode, is part of the trait."""
+    yield from (f"{OPTION}{name}" for name in case.array_options)
     for name, value in case.options.items():
         if isinstance(value, str) and name != "dtype" and value != op.choices[name][0]:
             yield f"{OPTION}{name}={value}"

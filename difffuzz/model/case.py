@@ -4,19 +4,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from string import ascii_lowercase
-from typing import Self
+from typing import Literal, Self, TypeVar
 
 import numpy as np
 
 from difffuzz.model import numerals
 from difffuzz.model.derivative import Derivative, Mode, nesting_name
-from difffuzz.model.dtypes import Array, Shape, dtype_name, is_inexact
+from difffuzz.model.dtypes import Array, Shape, cast, dtype_name, is_inexact
+from difffuzz.model.options import Option
+from difffuzz.model.program import Program
 from difffuzz.model.sparse import Sparse
-from difffuzz.model.views import EXPANDED_AXES, Target, View, fits
+from difffuzz.model.views import EXPANDED_AXES, OutputMode, View, fits
 
 # The dtypes that hold Python's own numbers.
 SCALAR_DTYPES = {"float": "float64", "integer": "int64", "bool": "bool", "complex": "complex128"}
 OPERAND_NAMES = ascii_lowercase[:8]
+MAX_ITERATIONS = 1000
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +47,8 @@ class Dense:
         return self.values.size
 
     @cached_property
-    def motif(self) -> Array:
-        """The run of numbers that it repeats, which may be all of them."""
+    def repeating_unit(self) -> Array:
+        """The shortest run of numbers that it repeats, which may be all of them."""
         flat = self.values.ravel()
         return flat[: numerals.period(flat)]
 
@@ -63,16 +68,69 @@ class Index(Dense):
 
 
 Operand = Dense | Sparse
-Option = bool | int | float | str | tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Alias:
+    """An operand that is passed in the memory of an earlier one, as in `f(a, a.mT)`."""
+
+    operand: int
+    base: int
+    how: Literal["same", "transposed"] = "same"
+
+    def holds_in(self, operands: Sequence[Operand]) -> bool:
+        """Whether both are dense arrays, with the numbers that shared memory implies."""
+        if not 0 <= self.base < self.operand < len(operands):
+            return False
+        own, base = operands[self.operand], operands[self.base]
+        if type(own) is not Dense or type(base) is not Dense:
+            return False
+        if self.how == "transposed" and len(base.shape) < 2:
+            return False
+        shared = base.values.mT if self.how == "transposed" else base.values
+        is_alike = (own.dtype, own.shape) == (base.dtype, shared.shape)
+        return is_alike and own.values.tobytes() == shared.tobytes()
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
+    """The input of one test: an op's name and its arguments, in no library's terms.
+
+    `Case("sum", (Dense(x),), {"axis": 0})` becomes `torch.sum(a, dim=0)` in one backend and
+    `np.sum(a, axis=0)` in another. Operands are called `a`, `b` and so on, by their place.
+
+    With `derivatives`, the case's result is that derivative of the call. So the search, the
+    shrinker and the corpus treat a gradient as they treat any other result.
+    """
+
     op: str
     operands: tuple[Operand, ...]
     options: Mapping[str, Option] = field(default_factory=dict)
     derivatives: tuple[Derivative, ...] = ()  # the innermost first
-    target: Target = "new"
+    target: OutputMode = "new"
+    array_options: tuple[str, ...] = ()  # the names of its last operands, which go by keyword
+    aliases: tuple[Alias, ...] = ()
+    iterations: int = 1  # of a call that updates its operands
+    program: Program | None = None  # several calls in place of one; the operands are its inputs
+
+    @classmethod
+    def of(
+        cls, op: str, operands: Sequence[Operand], options: Mapping[str, Option | Operand]
+    ) -> Self:
+        """From a call's arguments. An option that is an array or a `Scalar` joins the operands."""
+        arrays = {name: x for name, x in options.items() if isinstance(x, Dense | Sparse)}
+        plain = {name: x for name, x in options.items() if not isinstance(x, Dense | Sparse)}
+        return cls(op, (*operands, *arrays.values()), plain, array_options=tuple(arrays))
+
+    @property
+    def positional(self) -> int:
+        """How many of its operands are no options."""
+        return len(self.operands) - len(self.array_options)
+
+    @property
+    def keywords(self) -> dict[str, Option]:
+        """What an op's definition may ask for by name, arrays aside."""
+        return {**self.options, "iterations": self.iterations}
 
     @property
     def arrays(self) -> list[Operand]:
@@ -122,7 +180,12 @@ class Case:
         return [operand_names(self)[each.wrt] for each in self.derivatives]
 
     @property
-    def beneath(self) -> Self:
+    def gradient_by(self) -> int | None:
+        """The operand whose shape its result has, if any derivative is in reverse mode."""
+        return next((x.wrt for x in reversed(self.derivatives) if x.mode == "reverse"), None)
+
+    @property
+    def lower_order(self) -> Self:
         """The case that this one is the derivative of."""
         return replace(self, derivatives=self.derivatives[:-1])
 
@@ -136,6 +199,19 @@ class Case:
         derivatives = tuple(replace(each, wrt=last - each.wrt) for each in self.derivatives)
         return replace(self, operands=self.operands[::-1], derivatives=derivatives)
 
+    @property
+    def as_plain_call(self) -> Self:
+        """It has the same result, in a new array, from operands that share no memory."""
+        return replace(self, target="new", aliases=())
+
+    def in_dtypes(self, dtypes: Mapping[str, str]) -> Self:
+        """With each array converted, if its dtype is among the keys."""
+        operands = (
+            x.with_values(cast(x.values, dtypes[x.dtype])) if x.dtype in dtypes else x
+            for x in self.operands
+        )
+        return replace(self, operands=tuple(operands))
+
     def in_modes(self, modes: Sequence[Mode]) -> Self:
         pairs = zip(self.derivatives, modes, strict=True)
         return replace(self, derivatives=tuple(replace(each, mode=mode) for each, mode in pairs))
@@ -144,6 +220,21 @@ class Case:
         operands = (*self.operands[:place], operand, *self.operands[place + 1 :])
         return replace(self, operands=operands)
 
+    def without_operand(self, place: int) -> Self:
+        """No derivative may be by that operand or a later one."""
+        options = enumerate(self.array_options, self.positional)
+        return replace(
+            self,
+            operands=self.operands[:place] + self.operands[place + 1 :],
+            array_options=tuple(name for own, name in options if own != place),
+            aliases=tuple(alias for alias in self.aliases if alias.operand < place),
+        )
+
+    def as_arguments(self, items: Sequence[T]) -> tuple[Sequence[T], dict[str, T]]:
+        """Split one item for each operand into those passed by position and by keyword."""
+        by_keyword = zip(self.array_options, items[self.positional :], strict=True)
+        return items[: self.positional], dict(by_keyword)
+
 
 def operand_names(case: Case) -> list[str]:
-    return list(OPERAND_NAMES[: len(case.operands)])
+    return [*OPERAND_NAMES[: case.positional], *case.array_options]

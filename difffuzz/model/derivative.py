@@ -7,7 +7,8 @@ from typing import Literal
 
 Mode = Literal["reverse", "forward"]
 MODES: tuple[Mode, ...] = ("reverse", "forward")  # plainest first
-MOST_ORDER = 2
+MAX_ORDER = 3
+MAX_EXACT_ORDER = 2  # that the referee can work out
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Derivative:
     """A vector-Jacobian product in reverse mode, and a Jacobian-vector product in forward mode.
 
     The direction is the cotangent or the tangent. Its numbers repeat until they fill the shape that
-    is due, so that it fits whatever the shrinker makes of the operands. In a real array, their
+    is needed, so that it fits whatever the shrinker makes of the operands. In a real array, their
     imaginary parts are dropped.
     """
 

@@ -1,7 +1,8 @@
 """The dtypes, by name, and their limits."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Literal
 
@@ -24,6 +25,15 @@ ORDERED = (*REALS, "bool")
 DTYPES = ORDERED + COMPLEXES
 FULL_FLOATS = FLOATS[:2]
 FULL_PRECISION = FULL_FLOATS + COMPLEXES  # those that LAPACK and the FFT libraries have
+
+# For each dtype that has one, the next with more digits; and the one with most.
+WIDER = {
+    "float16": "float32",
+    "bfloat16": "float32",
+    "float32": "float64",
+    "complex64": "complex128",
+}
+WIDEST = {name: WIDER.get(wider, wider) for name, wider in WIDER.items()}
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(FLOATS, "float"),
@@ -86,6 +96,14 @@ def float_format(dtype: str) -> FloatFormat:
         smallest=float(info.smallest_subnormal),
         largest=float(info.max),
     )
+
+
+def narrowest_format(dtypes: Iterable[str]) -> FloatFormat:
+    """The fewest digits and the shortest range among the floats; float64's if there are none."""
+    formats = [float_format(each) for each in (*dtypes, "float64") if is_inexact(each)]
+    coarsest = min(formats, key=lambda each: each.digits)
+    shortest = min(formats, key=lambda each: each.largest)
+    return replace(shortest, digits=coarsest.digits, eps=coarsest.eps)
 
 
 @cache

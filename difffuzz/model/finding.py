@@ -1,14 +1,19 @@
 """A shrunk and confirmed fault, with all that a report needs: one entry of the corpus."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
 
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES
-from difffuzz.model.verdict import Fault, Key, Ruling, Severity
+from difffuzz.model.verdict import Key, Mismatch, OracleKind, Ruling, Severity
 
 Status = Literal["open", "fixed"]
+
+# An intermittent fault is repeated until the odds of missing it are this low.
+ODDS_OF_A_MISS = 0.001
+MAX_REPEATS = 500
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Extent:
+class FailingRange:
     """Where an elementwise fault shows, in one dtype."""
 
     dtype: str
@@ -59,11 +64,17 @@ class Heading(NamedTuple):
     summary: str
     got: str
     same_as: str | None
+    oracle: OracleKind
 
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    fault: Fault
+    """A failure that has been shrunk, and seen again in a fresh process.
+
+    Its `id` hashes its `key`, so every run that meets the same fault arrives at the same entry.
+    """
+
+    mismatch: Mismatch
     case: Case
     summary: str
     truth: str
@@ -74,17 +85,19 @@ class Finding:
     hits: int  # it showed in `hits` of `tries` identical calls
     tries: int
     needs_vectors: bool = False  # it goes away with the CPU's vector instructions off
-    extents: tuple[Extent, ...] = ()
+    extents: tuple[FailingRange, ...] = ()
     modes: tuple[str, ...] = ()  # of a derivative: those in which it shows
     status: Status = "open"
     fixed_in: Environment | None = None
     upstream: str | None = None
     same_as: str | None = None
     extra: Mapping[str, object] = field(default_factory=dict)  # keys that people added
+    format: int = 0  # of the entry that it was read from; 0 if it was not
+    newer_fields: Mapping[str, object] = field(default_factory=dict)  # that a later release wrote
 
     @property
     def key(self) -> Key:
-        return self.fault.key
+        return self.mismatch.key
 
     @property
     def id(self) -> str:
@@ -100,9 +113,16 @@ class Finding:
 
     @property
     def is_intermittent(self) -> bool:
-        return self.hits < self.tries or self.fault.key.is_garbage
+        return self.hits < self.tries or self.mismatch.key.is_garbage
 
-    def also_in(self, dtype: str, extent: Extent | None = None) -> Self:
+    @property
+    def repeats_needed(self) -> int:
+        """Of its call, before a pass means that the fault is gone."""
+        # Laplace's estimate of the rate: five hits in five tries do not make a certainty.
+        rate = (self.hits + 1) / (self.tries + 2)
+        return min(math.ceil(math.log(ODDS_OF_A_MISS) / math.log1p(-rate)), MAX_REPEATS)
+
+    def also_in(self, dtype: str, extent: FailingRange | None = None) -> Self:
         dtypes = tuple(name for name in DTYPES if name == dtype or name in self.dtypes)
         if extent is None or any(each.dtype == dtype for each in self.extents):
             return replace(self, dtypes=dtypes)

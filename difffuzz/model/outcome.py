@@ -11,7 +11,7 @@ CRASHES = get_args(Crash)
 
 
 @dataclass(frozen=True, eq=False)
-class Stored:
+class RawSparse:
     """A library's sparse array as it lies in memory, which may be malformed.
 
     `indices` is (*batch, entries, sparse axes) for COO. In a compressed layout it is
@@ -34,13 +34,13 @@ class Stored:
 
 
 @dataclass(frozen=True)
-class Foreign:
+class NonArray:
     """A result that is not an array of a dtype we know."""
 
     dtype: str
 
 
-Result = Array | Stored | Foreign
+Result = Array | RawSparse | NonArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,17 +48,19 @@ class Returned:
     result: Result
     promoted: str | None = None  # the operands' common dtype, by the library's own rules
     rewritten: Mapping[int, Result] = field(default_factory=dict)  # by place
-    beneath: "Returned | None" = None  # of a derivative: what it gave for one order less
-    eager_dtype: str | None = None  # of a compiled call: what the same call gave uncompiled
+    lower_order: "Returned | None" = None  # of a derivative: what it gave for one order less
+    uncompiled_dtype: str | None = None  # of a compiled call: what the same call gave uncompiled
 
     @property
     def dtype(self) -> str:
         result = self.result
-        return result.dtype if isinstance(result, Stored | Foreign) else dtype_name(result.dtype)
+        return (
+            result.dtype if isinstance(result, RawSparse | NonArray) else dtype_name(result.dtype)
+        )
 
     @property
     def undifferentiated(self) -> "Returned":
-        return self.beneath.undifferentiated if self.beneath else self
+        return self.lower_order.undifferentiated if self.lower_order else self
 
 
 @dataclass(frozen=True)
@@ -75,3 +77,7 @@ class Crashed:
 
 
 Outcome = Returned | Refused | Crashed
+
+
+def is_hang(outcome: Outcome | None) -> bool:
+    return isinstance(outcome, Crashed) and outcome.how == "hang"

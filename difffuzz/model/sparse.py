@@ -95,7 +95,7 @@ class Sparse:
         return flat_positions(self.element_coords, self.shape)
 
     @property
-    def motif(self) -> Array:
+    def repeating_unit(self) -> Array:
         return self.values.ravel()
 
     def to_dense(self) -> Array:

@@ -3,15 +3,18 @@
 import hashlib
 import json
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self, get_args
 
 from difffuzz.model.dtypes import Shape
 
 Check = Literal["value", "gradient", "shape", "dtype", "structure", "mutation", "crash"]
+CHECKS = ("value", "gradient")  # those that a user can choose between
 Severity = Literal["crash", "wrong", "range", "precision"]
 SEVERITIES: tuple[Severity, ...] = ("crash", "wrong", "range", "precision")  # worst first
-Ruling = Literal["right", "wrong", "undecided", "refuses"]
+Ruling = Literal["right", "wrong", "differs", "undecided", "refuses"]
+OracleKind = Literal["exact", "reference", "peer", "wider", "relation"]
+ORACLE_KINDS: tuple[OracleKind, ...] = get_args(OracleKind)  # strongest first
 GARBAGE = "garbage"  # the symptom of a wrong value that varies between identical calls
 ZERO_SIGN = "sign of zero"
 ONLY_ON = "on:"  # with a variant's name, the trait of a fault that the plain backend does not have
@@ -62,7 +65,9 @@ class Key:
 
 
 @dataclass(frozen=True)
-class Fault:
+class Mismatch:
+    """One way in which an outcome is not what it should be, such as one wrong element."""
+
     key: Key
     severity: Severity
     got: str
@@ -72,21 +77,54 @@ class Fault:
     operand: int | None = None  # the place of the input that was changed
     result_dtype: str | None = None
     result_layout: str | None = None  # None when the result is dense
+    oracle: OracleKind = "exact"  # that says so
+    oracle_name: str = ""  # unless it is exact: what gave `want`, such as "numpy.unwrap"
+
+    @property
+    def is_proven(self) -> bool:
+        """A peer shows that two libraries differ, and not which is wrong."""
+        return self.oracle != "peer"
+
+    def has_symptom_of(self, other: "Mismatch") -> bool:
+        ours, theirs = ((x.key.check, x.key.order, x.key.symptom) for x in (self, other))
+        return ours == theirs
+
+    def as_garbage(self) -> Self:
+        """With the one symptom that all wrong values share once they vary between calls."""
+        if not self.key.is_numeric:
+            return self
+        return replace(self, key=replace(self.key, symptom=GARBAGE), severity="wrong")
 
 
 @dataclass
 class Verdict:
-    """On one library's outcome. The sets hold flat positions in the result."""
+    """What the judge found in one outcome, and how much of it could be checked.
 
-    faults: list[Fault] = field(default_factory=list)
-    refereed: set[int] = field(default_factory=set)
-    undecided: set[int] = field(default_factory=set)
+    The sets hold flat positions in the result.
+    """
+
+    mismatches: list[Mismatch] = field(default_factory=list)
+    refereed: set[int] = field(default_factory=set)  # held to an exact value
+    undecided: set[int] = field(default_factory=set)  # of those, too close or too hard to call
     unspecified: set[int] = field(default_factory=set)  # with no right value; not in `refereed`
     inherited: set[int] = field(default_factory=set)  # off where a lower order is already wrong
     excused: Counter[str] = field(default_factory=Counter)  # elements, by convention
+    estimated: dict[OracleKind, set[int]] = field(default_factory=dict)  # ruled on by the others
+    inconclusive: set[int] = field(default_factory=set)  # those others tried, and none could say
+    is_empty: bool = False  # the result has no elements, so its shape and dtype were all to check
+
+    @property
+    def decided(self) -> set[int]:
+        """The elements that some oracle has found right or wrong."""
+        return (self.refereed - self.undecided).union(*self.estimated.values()) - self.inherited
+
+    @property
+    def is_judged(self) -> bool:
+        return bool(self.mismatches or self.is_empty or self.decided)
 
     @property
     def ruling(self) -> Ruling:
-        if self.faults:
-            return "wrong"
-        return "undecided" if self.undecided or self.unspecified or self.inherited else "right"
+        if self.mismatches:
+            return "wrong" if any(each.is_proven for each in self.mismatches) else "differs"
+        is_open = self.undecided or self.unspecified or self.inherited or self.inconclusive
+        return "right" if self.is_judged and not is_open else "undecided"

@@ -2,28 +2,21 @@
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
-from difffuzz.model.case import Case, Option, operand_names
+from difffuzz.model.case import Case, operand_names
+from difffuzz.model.options import Option
+from difffuzz.registry import REGISTRY
 
 # In `Api.options`, in place of a keyword: the option comes after the operands, or before them.
 POSITIONAL = ""
 LEADING = "^"
-TORCH_AXES = {"axis": "dim", "keepdims": "keepdim"}
-NUMPY_AXES = {"axis": "axis", "keepdims": "keepdims"}
 ALL_OPERANDS = "arrays"  # in a template
-
-# A template that has one of these prefixes stands for the same call in each of its modules.
-_PREFIXES = {
-    "xp": ("jax.numpy", "numpy"),
-    "sp": ("jax.scipy", "scipy"),
-    "F": ("torch.nn.functional",),
-}
-_PATH = re.compile(r"(?<![\w.])(?:torch|jax|numpy|scipy)(?:\.\w+)+(?=\()")
 
 
 class Form(Enum):
@@ -32,12 +25,16 @@ class Form(Enum):
     LIST = auto()  # f([a, b])
     METHOD = auto()  # a.f(b), or an operator where f is the name of one
     IN_PLACE = auto()  # a.f(), on a copy, which is the result
-    SPARSIFIED = auto()  # JAX's sparsify(f)(a, b)
-    SPARSIFIED_LIST = auto()
 
 
 @dataclass(frozen=True, eq=False)
 class Api:
+    """One library function that computes an op, and how to call it.
+
+    Most are written as text, which `spelled` reads: a path such as "torch.cumsum", or a call such
+    as "xp.var(a, axis=axis, ddof=ddof)", where `xp` stands for both `jax.numpy` and `numpy`.
+    """
+
     path: str
     form: Form = Form.FUNCTION
     # The keyword for each option that it has, or None where its name implies the option.
@@ -50,14 +47,13 @@ class Api:
     fixed: Mapping[str, Option] = field(default_factory=dict)  # keywords that it always gets
     item: int | None = None  # which of its results is the op's
     template: str | None = None  # the call written out, as backends/templates.py describes
+    transform: str | None = None  # a function that wraps it first, as `sparsify(f)(a, b)` does
     promotes: bool = True  # false where operands of different dtypes have no defined result
     coalesces: bool = False  # its result must have sorted, distinct entries
 
     @property
     def name(self) -> str:
-        if self.form in (Form.SPARSIFIED, Form.SPARSIFIED_LIST):
-            return f"jax.experimental.sparse.sparsify({self.path})"
-        return self.path
+        return f"{self.transform}({self.path})" if self.transform else self.path
 
     @property
     def library(self) -> str:
@@ -66,7 +62,7 @@ class Api:
     @property
     def paths(self) -> set[str]:
         """Of every function of the library that it calls."""
-        return {self.path, *_PATH.findall(self.template or "")}
+        return {self.path, *_called_paths(self.template or "")}
 
     @cached_property
     def passed(self) -> list[str]:
@@ -79,7 +75,8 @@ class Api:
     def is_bare_call(self) -> bool:
         """Whether its result is the op's as it stands, so that it can be given a target."""
         if self.template is None:
-            return self.form in (Form.FUNCTION, Form.LIST) and self.item is None
+            is_function = self.form in (Form.FUNCTION, Form.LIST) and not self.transform
+            return is_function and self.item is None
         match ast.parse(self.template).body:
             case [ast.Expr(ast.Call(function))]:
                 return ast.unparse(function) == self.path
@@ -88,9 +85,10 @@ class Api:
     def spells(self, case: Case) -> bool:
         if case.target != "new" and not self.is_bare_call:
             return False
-        last = operand_names(case)[-1:]  # an optional operand comes last
+        last = operand_names(case)[: case.positional][-1:]  # an optional operand comes last
         has_operands = not (self.template and last) or self._names & {ALL_OPERANDS, *last}
-        return bool(has_operands) and case.options.keys() <= self._names and self.takes(case)
+        has_options = self._names.issuperset([*case.options, *case.array_options])
+        return bool(has_operands) and has_options and self.takes(case)
 
     @cached_property
     def _names(self) -> set[str]:
@@ -101,14 +99,27 @@ class Api:
 
 def spelled(text: str, *, implies: str = "", **details: Any) -> list[Api]:
     """The APIs of a path or a template. `implies` names options that `takes` sees to."""
-    for prefix, modules in _PREFIXES.items():
-        if (pattern := re.compile(rf"(?<![\w.]){prefix}\.")).search(text):
+    for shorthand, modules in _shorthands().items():
+        if (pattern := re.compile(rf"(?<![\w.]){shorthand}\.")).search(text):
             texts = (pattern.sub(f"{module}.", text) for module in modules)
             return [api for x in texts for api in spelled(x, implies=implies, **details)]
-    call = _PATH.search(text)
     template = text if "(" in text else None
-    details = {"path": call[0] if call else text, "template": template, **details}
+    details = {"path": next(iter(_called_paths(text)), text), "template": template, **details}
     return [Api(options=dict.fromkeys(implies.split()), **details)]
+
+
+def _shorthands() -> dict[str, list[str]]:
+    """One that several libraries share stands for the same call in each."""
+    modules = defaultdict(list)
+    for library in REGISTRY.libraries.values():
+        for shorthand, module in library.shorthands.items():
+            modules[shorthand].append(module)
+    return modules
+
+
+def _called_paths(text: str) -> list[str]:
+    paths = re.findall(r"(?<![\w.])\w+(?:\.\w+)+(?=\()", text)
+    return [path for path in paths if path.partition(".")[0] in REGISTRY.libraries]
 
 
 def when(**wanted: Any) -> Callable[[Case], bool]:

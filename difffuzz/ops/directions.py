@@ -5,7 +5,7 @@ import numpy as np
 from difffuzz.model.case import Case, Dense, Operand, Scalar
 from difffuzz.model.derivative import Derivative
 from difffuzz.model.dtypes import Array, Shape, as_complex, cast, component, is_inexact, kind
-from difffuzz.ops.op import Op, Yields
+from difffuzz.ops.op import Op, ResultDtype
 
 
 def directions(op: Op, case: Case, shape: Shape) -> list[Operand]:
@@ -32,19 +32,21 @@ def evident_dtype(op: Op, case: Case) -> str | None:
     """The dtype of the op's result, where every library has the same idea of it."""
     dtypes = {array.dtype for array in case.arrays} - {"bool"}
     has_complex_number = any(isinstance(x, Scalar) and x.values.imag.any() for x in case.operands)
-    if len(dtypes) > 1 or has_complex_number or op.yields is Yields.UNRULED:
+    if len(dtypes) > 1 or has_complex_number or op.result_dtype is ResultDtype.UNRULED:
         return None
     dtype = str(case.options.get("dtype", *dtypes))
-    return {Yields.COMPONENT: component, Yields.COMPLEX: as_complex}.get(op.yields, str)(dtype)
+    return {ResultDtype.COMPONENT: component, ResultDtype.COMPLEX: as_complex}.get(
+        op.result_dtype, str
+    )(dtype)
 
 
 def _cotangent_dtype(op: Op, case: Case, derivative: Derivative) -> str:
-    """Where it is not evident, the program converts the cotangent to the dtype that it finds."""
+    """Where it is not evident, the script converts the cotangent to the dtype that it finds."""
     if dtype := evident_dtype(op, case):
         return dtype
     dtype = next(array.dtype for array in case.arrays if is_inexact(array.dtype))
     has_complex = any(kind(operand.dtype) == "complex" for operand in case.operands)
-    may_be_complex = has_complex or op.yields is Yields.UNRULED
+    may_be_complex = has_complex or op.result_dtype is ResultDtype.UNRULED
     is_complex = may_be_complex and any(number.imag for number in derivative.direction)
     return as_complex(dtype) if is_complex else component(dtype)
 

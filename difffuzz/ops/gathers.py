@@ -15,10 +15,12 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from difffuzz.model.dtypes import Array, Shape
 from difffuzz.model.errors import TooLarge
+from difffuzz.ops.options import signature
 
 NOTHING = -1  # the position of padding, which reads as a zero that is not stored
-MOST_GATHERED = 2**20  # elements of a result
+MAX_GATHERED = 2**20  # elements of a result
 Indices = Annotated[Array, "the values of an Index operand, and not its positions"]
+ArrayOption = Annotated[Array | None, "an option that is an operand, such as `weights=`"]
 
 
 class Gathered(NamedTuple):
@@ -31,7 +33,7 @@ class Gathered(NamedTuple):
 Gather = Callable[..., Gathered]
 
 
-def check_size(elements: int, most: int = MOST_GATHERED) -> None:
+def check_size(elements: int, most: int = MAX_GATHERED) -> None:
     if elements > most:
         raise TooLarge(f"{elements:,} elements are more than the limit of {most:,}")
 
@@ -49,6 +51,28 @@ def moving(function: Callable[..., Any]) -> Gather:
         return broadcast(np.asarray(function(first, *others, **options)))
 
     return gather
+
+
+def reading_everything(shape_of: Callable[..., Shape]) -> Gather:
+    """The gather of an op each of whose elements may depend on every input.
+
+    `shape_of` takes what a gather takes, and gives the result's shape or raises ValueError.
+    """
+    indices = index_places(shape_of)
+
+    @wraps(shape_of)
+    def gather(*operands: Array, **options: Any) -> Gathered:
+        shape = shape_of(*operands, **options)
+        arrays = [x for place, x in enumerate(operands) if place not in indices]
+        arrays += [x for x in options.values() if isinstance(x, np.ndarray)]
+        return Gathered(shape, [np.broadcast_to(x.ravel(), (*shape, x.size)) for x in arrays])
+
+    return gather
+
+
+def index_places(gather: Callable[..., Any]) -> list[int]:
+    parameters = enumerate(signature(gather).parameters.values())
+    return [place for place, x in parameters if x.annotation in (Indices, Indices | None)]
 
 
 def padded(function: Callable[..., Array], *arrays: Array) -> Array:

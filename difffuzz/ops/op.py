@@ -1,4 +1,4 @@
-"""What an op is: its arguments, its exact definition, and its spelling in each library."""
+"""What an op is: its arguments, its definition, and its spelling in each library."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from math import prod
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from hypothesis import strategies as st
@@ -17,19 +17,23 @@ from difffuzz.generate.arguments import Arguments
 from difffuzz.generate.elementwise import Elementwise
 from difffuzz.generate.scope import Scope
 from difffuzz.model import views
-from difffuzz.model.case import Case, Dense, Index, Option, Scalar
-from difffuzz.model.derivative import MOST_ORDER
+from difffuzz.model.case import Case, Dense, Index, Scalar, operand_names
+from difffuzz.model.derivative import MAX_EXACT_ORDER, MAX_ORDER
 from difffuzz.model.dtypes import DTYPES, Array, Shape, is_inexact
 from difffuzz.model.errors import InvalidCase, TooLarge
+from difffuzz.model.options import Option
 from difffuzz.ops import options
 from difffuzz.ops.api import Api, spelled
-from difffuzz.ops.gathers import Gather, Gathered, Indices, check_size
-from difffuzz.ops.options import PEEK, Choices, keywords, options_for
+from difffuzz.ops.gathers import ArrayOption, Gather, Gathered, check_size, index_places
+from difffuzz.ops.options import ITERATIONS, SEES_VALUES, Choices, keywords, options_for
+
+if TYPE_CHECKING:
+    from difffuzz.judge.oracle import Oracle
 
 # In a case's inputs. It bounds the time and memory that an entry can cost.
-MOST_ELEMENTS = 2**23
+MAX_ELEMENTS = 2**23
 # A longer row of inputs is counted, where the op allows, and then cannot be differentiated by.
-MOST_LISTED = 2**12
+MAX_LISTED = 2**12
 
 Formula = Callable[..., Any]
 Spelling = Api | str | Sequence[Api]
@@ -43,11 +47,11 @@ class Scale(NamedTuple):
     """What the errors of a result are measured against."""
 
     size: Ball  # a sound result is off by a few eps of this, conditioning included
-    length: Ball  # how far the inputs can move before its slope changes; 0 where it has none
+    length: Ball  # how far the inputs can move before its derivative changes; 0 where it has none
 
 
 class Accuracy(Enum):
-    """How much rounding may explain. judge/allowance.py has the bounds."""
+    """How much rounding may explain. oracles/referee/tolerance.py has the bounds."""
 
     EXACT = auto()
     QUOTIENT = auto()
@@ -58,7 +62,7 @@ class Accuracy(Enum):
     NORMWISE = auto()
 
 
-class Yields(Enum):
+class ResultDtype(Enum):
     """The dtype of the result, given the operands' common dtype by the library's own rules."""
 
     COMMON = auto()
@@ -73,23 +77,37 @@ class Yields(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Op:
-    """`gather` says which inputs each element of the result depends on; `formula`, how.
+    """One mathematical operation, such as `cumsum`, whatever each library calls it.
 
-    Each gets the options that it has keywords for. The formula gets, for one element of the
-    result, an exact number or an array of them from each of the gathered pieces.
+        Op(
+            "mean",
+            "reduction",
+            arguments=arrays(axis=perhaps_axes),  # how to draw operands and options
+            gather=gathers.reduction,  # which inputs each element of the result reads
+            formula=lambda numbers: total(numbers) / count(numbers),  # what it makes of them
+            spellings=["torch.mean(a, dim=axis)", "xp.mean(a, axis=axis)"],
+        )
+
+    The gather only moves elements about, so it runs on arrays of positions. That gives the
+    result's shape, says whether a case is valid, and tells the shrinker what it may cut away.
+
+    The formula gets exact numbers: one, or an array of them, from each piece that was gathered.
+    With it, the referee can judge any element. An op with no formula names `oracles` instead.
+
+    The op's options are the keyword-only parameters of those two, and the keys of `choices`.
     """
 
     name: str
     family: str
     arguments: Arguments
     gather: Gather
-    formula: Formula
-    accuracy: Accuracy | Callable[[Case], Accuracy]
-    spellings: Sequence[Spelling]
+    formula: Formula | None = None
+    accuracy: Accuracy | Callable[[Case], Accuracy] = Accuracy.STEPS
+    spellings: Sequence[Spelling] = ()
     dtypes: tuple[str, ...] = DTYPES
-    yields: Yields = Yields.COMMON
+    result_dtype: ResultDtype = ResultDtype.COMMON
     requires: Callable[[Case], bool] = lambda case: True
-    on_reals: bool = True  # false where it is about a dtype's bits, and so has no derivative
+    differentiable: bool = True  # false where it is about a dtype's bits, and so has no derivative
     choices: Choices = field(default_factory=dict)
     scale: Callable[..., Scale] | None = None  # for NORMWISE: of the same arguments as the formula
     finite_only: bool = False  # an element that reads an inf or NaN has no right value
@@ -97,7 +115,10 @@ class Op:
     is_structured: bool = False  # other numbers in the same shapes would not make a useful case
     is_scalable: bool = False  # but the same ones, times a power of two, would
     # By operand, a template that gives it back its structure once a derivative has moved it.
-    restoring: Mapping[str, str] = field(default_factory=dict)
+    projections: Mapping[str, str] = field(default_factory=dict)
+    oracles: Sequence["Oracle"] = ()  # its own, beside those that the registry offers every op
+    scalars: tuple[str, ...] = ()  # the operands, by name, that may be Python numbers
+    state: tuple[str, ...] = ()  # the operands, by name, that a call updates, as an optimiser does
 
     @cached_property
     def apis(self) -> tuple[Api, ...]:
@@ -111,8 +132,14 @@ class Op:
     @cached_property
     def options(self) -> dict[str, inspect.Parameter]:
         found = {name: options.passive(name) for name in self.choices}
-        found |= keywords(self.gather) | keywords(self.formula)
-        return {name: x for name, x in found.items() if name != PEEK}
+        found |= keywords(self.gather) | (keywords(self.formula) if self.formula else {})
+        others = (SEES_VALUES, ITERATIONS, *self.array_options)
+        return {name: x for name, x in found.items() if name not in others}
+
+    @cached_property
+    def array_options(self) -> list[str]:
+        """The options that are operands. A case may leave out any of them."""
+        return [name for name, x in keywords(self.gather).items() if x.annotation == ArrayOption]
 
     @cached_property
     def defaults(self) -> dict[str, Option | None]:
@@ -129,19 +156,24 @@ class Op:
         return self.family == "sparse"
 
     @property
-    def peeks(self) -> bool:
+    def has_data_dependent_shape(self) -> bool:
         """Whether the shape of its result depends on its numbers."""
-        return PEEK in keywords(self.gather)
+        return SEES_VALUES in keywords(self.gather)
 
     @property
     def is_refillable(self) -> bool:
         """Whether any numbers will do in the arrays of one of its cases."""
-        return not (self.is_structured or self.peeks)
+        return not (self.is_structured or self.has_data_dependent_shape)
 
     @property
     def is_differentiable(self) -> bool:
-        gives_numbers = self.yields not in (Yields.BOOL, Yields.WHOLE)
-        return self.on_reals and gives_numbers and any(map(is_inexact, self.dtypes))
+        gives_numbers = self.result_dtype not in (ResultDtype.BOOL, ResultDtype.WHOLE)
+        is_function = self.differentiable and not self.state
+        return is_function and gives_numbers and any(map(is_inexact, self.dtypes))
+
+    def has_exact(self, order: int = 0) -> bool:
+        """Whether the referee can work out its values, or its derivatives of this order."""
+        return self.formula is not None and order <= MAX_EXACT_ORDER
 
     def accuracy_on(self, case: Case) -> Accuracy:
         if case.derivatives and self.elementwise:
@@ -159,11 +191,12 @@ class Op:
 
         @st.composite
         def case(draw: st.DrawFn) -> Case | None:
-            operands, drawn = self.arguments(draw, scope)
+            operands, given = self.arguments(draw, scope)
+            drawn = dict(given)
             for name, choices in self.choices.items():
                 if name not in drawn and (name not in self.defaults or draw(st.booleans())):
                     drawn[name] = draw(st.sampled_from(choices))
-            plain = Case(self.name, tuple(operands), drawn)
+            plain = Case.of(self.name, operands, drawn)
             formed = plain if self.is_sparse else forms.draw_form(draw, plain)
             valid = (x for x in dict.fromkeys([formed, plain]) if self.result_shape(x) is not None)
             return next(valid, None)
@@ -177,19 +210,21 @@ class Op:
         for x in case.operands:
             positions = np.arange(start, start := start + x.size).reshape(x.shape)
             arrays.append(x.values if isinstance(x, Index) else positions)
-        given = {**case.options, PEEK: [x.values for x in case.operands]}
-        return self.gather(*arrays, **options_for(self.gather, given))
+        positional, by_keyword = case.as_arguments(arrays)
+        given = {**case.options, **by_keyword, SEES_VALUES: [x.values for x in case.operands]}
+        return self.gather(*positional, **options_for(self.gather, given))
 
     def plan(self, case: Case) -> Gathered:
         """As `gathered`, but raises InvalidCase unless the case is one of this op's."""
         self._check_options(case.options)
+        self._check_extras(case)
         if case.dtype not in self.dtypes or any(x.dtype not in self.dtypes for x in case.arrays):
             raise InvalidCase(f"{self.name} is not defined for these dtypes")
-        check_size(case.elements, MOST_ELEMENTS)
+        check_size(case.elements, MAX_ELEMENTS)
         try:
             gathered = self.gathered(case)
-            if not gathered.given:
-                chosen = options_for(self.formula, case.options)
+            if self.formula and not gathered.given:
+                chosen = options_for(self.formula, case.keywords)
                 options.signature(self.formula).bind(*gathered.pieces, **chosen)
             fits = self._takes_kinds_of(case) and self.requires(case)
         except TooLarge:
@@ -214,18 +249,30 @@ class Op:
 
     def _takes_kinds_of(self, case: Case) -> bool:
         places = {place for place, x in enumerate(case.operands) if isinstance(x, Index)}
-        if places != {place for place in self.index_places if place < len(case.operands)}:
+        if places != {place for place in self.index_places if place < case.positional}:
             return False
-        has_scalars = any(isinstance(x, Scalar) for x in case.operands)
         if self.is_sparse or self.elementwise:
             is_admitted = not self.elementwise or self.elementwise.admits(case)
             return is_admitted and bool(case.arrays)
-        return not (has_scalars or case.sparse_operands)
+        named = zip(operand_names(case), case.operands, strict=True)
+        scalars = {name for name, x in named if isinstance(x, Scalar)}
+        return scalars.issubset(self.scalars) and not case.sparse_operands
 
     @cached_property
     def index_places(self) -> list[int]:
-        parameters = enumerate(options.signature(self.gather).parameters.values())
-        return [place for place, x in parameters if x.annotation in (Indices, Indices | None)]
+        return index_places(self.gather)
+
+    def _check_extras(self, case: Case) -> None:
+        if case.program:
+            raise InvalidCase(f"{self.name} is one call, and has no steps")
+        if unknown := set(case.array_options).difference(self.array_options):
+            raise InvalidCase(f"{self.name} has no array option {min(unknown)[:40]!r}")
+        if case.iterations > 1 and not self.state:
+            raise InvalidCase(f"{self.name} updates nothing, so it is called once")
+        if self.state and case.target != "new":
+            raise InvalidCase(f"{self.name} updates its operands, and takes no target")
+        if not all(alias.holds_in(case.operands) for alias in case.aliases):
+            raise InvalidCase("operands that share memory must hold the same numbers")
 
     def _check_form(self, case: Case, shape: Shape) -> None:
         dense = [x for x in case.operands if isinstance(x, Dense)]
@@ -239,12 +286,12 @@ class Op:
             raise InvalidCase("the first operand cannot hold the result")
 
     def _check_derivatives(self, case: Case, gathered: Gathered) -> None:
-        variables = case.variables if self.is_differentiable else []
-        if case.order > MOST_ORDER or any(each.wrt not in variables for each in case.derivatives):
+        variables = case.variables if self.is_differentiable and not case.aliases else []
+        if case.order > MAX_ORDER or any(each.wrt not in variables for each in case.derivatives):
             raise InvalidCase(f"{self.name} has no such derivative")
         check_size(sum(piece.size for piece in gathered.pieces))  # reverse mode searches them
         if self.is_order_free:
-            check_size(max(x.shape[-1] for x in gathered.pieces), MOST_LISTED)
+            check_size(max(x.shape[-1] for x in gathered.pieces), MAX_LISTED)
 
     def _check_options(self, given: Mapping[str, Option]) -> None:
         if unknown := given.keys() - self.options.keys():
@@ -262,7 +309,7 @@ class Op:
 def family(name: str, **shared: Any) -> Callable[..., Op]:
     """A function that declares its ops from a name, a formula and spellings."""
 
-    def declare(op: str, formula: Formula, *spellings: Spelling, **details: Any) -> Op:
+    def declare(op: str, formula: Formula | None, *spellings: Spelling, **details: Any) -> Op:
         return Op(op, name, formula=formula, spellings=spellings, **{**shared, **details})
 
     return declare

@@ -6,11 +6,13 @@ from functools import cache
 from math import inf, isfinite
 from typing import Any
 
-from difffuzz.model.case import Option
+from difffuzz.model.options import Option
 
 Choices = Mapping[str, Sequence[Option]]  # the values that options can have, plainest first
-# No option, but the keyword by which a gather asks to see the operands' numbers.
-PEEK = "peek"
+# These keywords are no options. By the first, a gather asks to see the operands' numbers. By the
+# second, a definition learns how many times the call is made.
+SEES_VALUES = "values"
+ITERATIONS = "iterations"
 
 signature = cache(inspect.signature)
 
@@ -31,7 +33,7 @@ def passive(name: str) -> inspect.Parameter:
 
 
 def can_be(value: Option, parameter: inspect.Parameter, choices: Sequence[Option] | None) -> bool:
-    """Text has to be one of the choices, as it is written into programs.
+    """Text has to be one of the choices, as it is written into scripts.
 
     Choices that are all floats only sample a range: the positive numbers, or else their own.
     """

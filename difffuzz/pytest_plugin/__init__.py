@@ -13,7 +13,7 @@ import pytest
 _ENTRY_NAME = re.compile(r"\w+-[0-9a-f]{8}\.json")
 _MARKS = (b'"format"', b'"symptom"', b'"traits"')
 _SNIFFED_BYTES = 4096
-_MOST_SNIFFED = 8
+_MAX_SNIFFED = 8
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -38,7 +38,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 def _is_corpus(folder: Path) -> bool:
     """Other tools name files by a hash too, so a few are looked into."""
     names = sorted(filter(_ENTRY_NAME.fullmatch, os.listdir(folder)))  # noqa: PTH208
-    return any(_looks_like_an_entry(folder / name) for name in names[:_MOST_SNIFFED])
+    return any(_looks_like_an_entry(folder / name) for name in names[:_MAX_SNIFFED])
 
 
 def _looks_like_an_entry(path: Path) -> bool:

@@ -6,13 +6,14 @@ from typing import Any
 
 import pytest
 
+from difffuzz.backends.dialects import plain_backends
 from difffuzz.backends.pool import Pool
-from difffuzz.backends.spec import BACKENDS, Spec, chosen
-from difffuzz.campaign.replay import replay_in
+from difffuzz.backends.spec import Spec, chosen
 from difffuzz.cli.shared import install_releases
 from difffuzz.corpus.store import read_entry
 from difffuzz.model.errors import BadInput, CannotRun
 from difffuzz.model.finding import Finding
+from difffuzz.replay.entries import replay_in
 from difffuzz.report.text import plain
 
 _LIBRARIES = pytest.StashKey[tuple[Pool, list[Spec]]]()
@@ -35,7 +36,7 @@ class EntryTest(pytest.Item):
         self._entry = entry
         if isinstance(entry, Finding):
             key = entry.key
-            facts = {"library": key.library, "api": key.api, "severity": entry.fault.severity}
+            facts = {"library": key.library, "api": key.api, "severity": entry.mismatch.severity}
             self.user_properties += facts.items()
             self.extra_keyword_matches |= {*facts.values(), key.check}
 
@@ -66,7 +67,7 @@ def _libraries(config: pytest.Config) -> tuple[Pool, list[Spec]]:
     if _LIBRARIES not in config.stash:
         names = config.getoption("difffuzz_backend")
         try:
-            specs = chosen(names or BACKENDS)
+            specs = chosen(names or plain_backends())
             install_releases(names)
         except (BadInput, CannotRun) as problem:
             pytest.exit(plain(problem), pytest.ExitCode.USAGE_ERROR)

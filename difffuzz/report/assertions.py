@@ -5,21 +5,21 @@ from math import prod
 
 import numpy as np
 
-from difffuzz.backends.dialects.base import Dialect
+from difffuzz.backends.dialect import Dialect
 from difffuzz.backends.literals import nested_text, number_text
-from difffuzz.backends.program import Program
-from difffuzz.campaign.describe import MOST_SHOWN
+from difffuzz.backends.script import Script, render
 from difffuzz.exact.number import AnyOf, Number, Pole, Undecided
-from difffuzz.judge import special_values, structure
-from difffuzz.judge.trial import Trial
+from difffuzz.investigate.answers import MAX_SHOWN
+from difffuzz.judge import sparse_structure, special_values
+from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model import numerals
-from difffuzz.model.case import OPERAND_NAMES, SCALAR_DTYPES
+from difffuzz.model.case import SCALAR_DTYPES, operand_names
 from difffuzz.model.dtypes import Array, PyNumber, Shape, cast, is_inexact, kind, numpy_dtype
 from difffuzz.model.finding import Finding
 from difffuzz.model.sparse import BY_COLUMN, Sparse
-from difffuzz.model.verdict import ZERO_SIGN
-from difffuzz.ops import CATALOGUE
+from difffuzz.model.verdict import ZERO_SIGN, Mismatch
 from difffuzz.ops.op import Accuracy
+from difffuzz.registry import REGISTRY
 
 _MESSAGE = 'f"got {got}, expected {want}"'
 _IN_ORDER = "indices == sorted(indices)"
@@ -28,23 +28,25 @@ _ROUNDED = (Accuracy.FUNCTION, Accuracy.STEPS, Accuracy.NORMWISE)
 _SMALL = range(-127, 128)  # every dtype's arithmetic is exact on these
 
 
-def checked_call(finding: Finding, dialect: Dialect, program: Program) -> list[str]:
-    fault = finding.fault
-    trial = Trial(CATALOGUE[fault.key.op], finding.case)
-    called = [*program.preparation, *program.call, ""]
-    match fault.key.check:
+def checked_call(finding: Finding, dialect: Dialect, script: Script) -> list[str]:
+    mismatch = finding.mismatch
+    judge = CaseJudge(REGISTRY.ops[mismatch.key.op], finding.case)
+    called = [*script.preparation, *script.call, ""]
+    match mismatch.key.check:
+        case "value" | "gradient" if other := _other_way(finding, dialect, judge):
+            return _same_both_ways(finding, dialect, script, other)
         case "value" | "gradient":
-            return called + _value(finding, dialect, trial)
+            return called + _value(finding, dialect, judge)
         case "shape":
-            return called + _equal("tuple(result.shape)", str(trial.shape))
+            return called + _equal("tuple(result.shape)", str(judge.shape))
         case "dtype":
-            return called + _equal("result.dtype", dialect.dtype(fault.want))
+            return called + _equal("result.dtype", dialect.dtype(mismatch.want))
         case "structure":
-            return called + _structure(finding, dialect, trial)
+            return called + _structure(finding, dialect, judge)
         case "mutation":
-            return _unchanged(finding, dialect, program)
-        case "crash" if fault.key.symptom in ("internal assertion", "compiler error"):
-            return _no_internal_error(finding, dialect, program)
+            return _unchanged(finding, dialect, script)
+        case "crash" if mismatch.key.symptom in ("internal assertion", "compiler error"):
+            return _no_internal_error(finding, dialect, script)
         case "crash":
             return called[:-1]
 
@@ -53,39 +55,75 @@ def _equal(got: str, want: str) -> list[str]:
     return [f"got = {got}", f"want = {want}", f"assert got == want, {_MESSAGE}"]
 
 
-def _value(finding: Finding, dialect: Dialect, trial: Trial) -> list[str]:
-    fault, dtype = finding.fault, str(finding.fault.result_dtype)
-    dense = dialect.to_dense("result") if fault.result_layout else "result"
-    if fault.key.symptom != ZERO_SIGN and (whole := _exact_result(trial, dtype)) is not None:
-        return _equal(f"{dense}.tolist()", nested_text(whole))
+def _other_way(finding: Finding, dialect: Dialect, judge: CaseJudge) -> Script | None:
+    """Of a relation. Either way may be the wrong one, so its snippet has to run both."""
+    mismatch, case = finding.mismatch, finding.case.as_plain_call
+    api = judge.op.api(mismatch.key.api)
+    for oracle in judge.oracles:
+        if oracle.name == mismatch.oracle_name and (way := oracle.other_way(api, case)):
+            return render(dialect, way, case, spelled_out=True)
+    return None
 
-    element = f"{dense}[{', '.join(map(str, fault.at))}]" if fault.at else dense
-    want = numerals.read(fault.want, dtype)
-    if isinstance(truth := _truth(trial, fault.at or (), want.item()), AnyOf):
+
+def _same_both_ways(finding: Finding, dialect: Dialect, script: Script, other: Script) -> list[str]:
+    element, allowed = _element(finding.mismatch, dialect), finding.mismatch.allowed
+    test = f"got == want or abs(got - want) <= {allowed!r}" if allowed else "got == want"
+    if "nan" in (finding.mismatch.got, finding.mismatch.want):
+        test += " or (got != got and want != want)"
+    return [
+        *script.setup,
+        *other.definition,
+        *other.call,
+        f"want = {element}.item()",
+        "",
+        *script.definition,
+        *script.call,
+        f"got = {element}.item()",
+        f"assert {test}, {_MESSAGE}",
+    ]
+
+
+def _dense_result(mismatch: Mismatch, dialect: Dialect) -> str:
+    return dialect.to_dense("result") if mismatch.result_layout else "result"
+
+
+def _element(mismatch: Mismatch, dialect: Dialect) -> str:
+    index = f"[{', '.join(map(str, mismatch.at))}]" if mismatch.at else ""
+    return _dense_result(mismatch, dialect) + index
+
+
+def _value(finding: Finding, dialect: Dialect, judge: CaseJudge) -> list[str]:
+    mismatch, dtype = finding.mismatch, str(finding.mismatch.result_dtype)
+    if mismatch.key.symptom != ZERO_SIGN and (whole := _exact_result(judge, dtype)) is not None:
+        return _equal(f"{_dense_result(mismatch, dialect)}.tolist()", nested_text(whole))
+
+    element = _element(mismatch, dialect)
+    want = numerals.read(mismatch.want, dtype)
+    if isinstance(truth := _truth(judge, mismatch.at or (), want.item()), AnyOf):
         choices = f"want = {list(truth.choices)}  # any of these"
         return [f"got = {element}.item()", choices, f"assert got in want, {_MESSAGE}"]
-    if fault.key.symptom == ZERO_SIGN:
+    if mismatch.key.symptom == ZERO_SIGN:
         return _equal(f"str({element}.item())", f'"{want.item()}"')
     if not cmath.isfinite(want.item()):
         test = _special_test(want.item(), truth)
         expected = numerals.shown(want, dtype)
         return [f"got = {element}.item()", f'assert {test}, f"got {{got}}, expected {expected}"']
-    if not fault.allowed:
+    if not mismatch.allowed:
         # In full: the short text of a float32 is another number as a Python float.
         wide = SCALAR_DTYPES[kind(dtype)] if is_inexact(dtype) else dtype
         return _equal(f"{element}.item()", number_text(cast(want, wide), wide))
     # Python's `abs` of a complex NaN can raise, if the call has left C's `errno` set.
-    is_a_number = "got == got and " if kind(dtype) == "complex" and "nan" in fault.got else ""
+    is_a_number = "got == got and " if kind(dtype) == "complex" and "nan" in mismatch.got else ""
     return [
         f"got = {element}.item()",
         f"want = {number_text(want, dtype)}",
-        f"assert {is_a_number}abs(got - want) <= {fault.allowed!r}, {_MESSAGE}",
+        f"assert {is_a_number}abs(got - want) <= {mismatch.allowed!r}, {_MESSAGE}",
     ]
 
 
-def _truth(trial: Trial, at: Shape, recorded: PyNumber) -> Number:
+def _truth(judge: CaseJudge, at: Shape, recorded: PyNumber) -> Number:
     try:
-        return trial.element(at).truth
+        return judge.expected.truth(at)
     except Undecided:
         return Number.of(recorded)
 
@@ -109,67 +147,67 @@ def _special_test(want: PyNumber, truth: Number) -> str:
     )
 
 
-def _exact_result(trial: Trial, dtype: str) -> Array | None:
+def _exact_result(judge: CaseJudge, dtype: str) -> Array | None:
     """The whole result, if it is small and no sound library would have to round on the way."""
-    is_rounded = trial.accuracy in _ROUNDED or trial.case.derivatives
-    if prod(trial.shape) > MOST_SHOWN or is_rounded:
+    is_rounded = judge.accuracy in _ROUNDED or judge.case.derivatives
+    if prod(judge.shape) > MAX_SHOWN or is_rounded:
         return None
-    if any(isinstance(_truth(trial, at, 0), AnyOf) for at in np.ndindex(*trial.shape)):
+    if any(isinstance(_truth(judge, at, 0), AnyOf) for at in np.ndindex(*judge.shape)):
         return None
-    numbers = [trial.truth(at, "complex128") for at in np.ndindex(*trial.shape)]
-    numbers += [x for operand in trial.case.operands for x in operand.motif.tolist()]
+    numbers = [judge.truth(at, "complex128") for at in np.ndindex(*judge.shape)]
+    numbers += [x for operand in judge.case.operands for x in operand.repeating_unit.tolist()]
     if not all(x is not None and x.real in _SMALL and x.imag in _SMALL for x in numbers):
         return None
-    rounded = [trial.truth(at, dtype) for at in np.ndindex(*trial.shape)]
-    return np.array(rounded, numpy_dtype(dtype)).reshape(trial.shape)
+    rounded = [judge.truth(at, dtype) for at in np.ndindex(*judge.shape)]
+    return np.array(rounded, numpy_dtype(dtype)).reshape(judge.shape)
 
 
-def _no_internal_error(finding: Finding, dialect: Dialect, program: Program) -> list[str]:
-    fault, markers = finding.fault, dialect.internal_markers
-    if fault.key.symptom == "compiler error":
+def _no_internal_error(finding: Finding, dialect: Dialect, script: Script) -> list[str]:
+    mismatch, markers = finding.mismatch, dialect.internal_markers
+    if mismatch.key.symptom == "compiler error":
         test = f"type(error).__name__ not in {dialect.compiler_errors}"
-    elif markers and not fault.got.startswith("AssertionError"):
-        marker = next((each for each in markers if each in fault.got), markers[0])
+    elif markers and not mismatch.got.startswith("AssertionError"):
+        marker = next((each for each in markers if each in mismatch.got), markers[0])
         test = f'"{marker}" not in str(error)'
     else:
         test = "not isinstance(error, AssertionError)"
     return [
-        *program.preparation,
+        *script.preparation,
         "try:",
-        *(f"    {line}" for line in program.call),
+        *(f"    {line}" for line in script.call),
         "except Exception as error:  # a clear refusal would be fine",
         f"    assert {test}, repr(error)",
     ]
 
 
-def _unchanged(finding: Finding, dialect: Dialect, program: Program) -> list[str]:
-    place = finding.fault.operand or 0
-    name = OPERAND_NAMES[place]
+def _unchanged(finding: Finding, dialect: Dialect, script: Script) -> list[str]:
+    place = finding.mismatch.operand or 0
+    name = operand_names(finding.case)[place]
     dense = dialect.to_dense(name) if isinstance(finding.case.operands[place], Sparse) else name
     return [
-        *program.preparation,
+        *script.preparation,
         f"before = str({dense}.tolist())",
-        *program.call,
+        *script.call,
         "",
         f"after = str({dense}.tolist())",
         f'assert after == before, f"{name} changed from {{before}} to {{after}}"',
     ]
 
 
-def _structure(finding: Finding, dialect: Dialect, trial: Trial) -> list[str]:
-    key, layout = finding.fault.key, str(finding.fault.result_layout)
+def _structure(finding: Finding, dialect: Dialect, judge: CaseJudge) -> list[str]:
+    key, layout = finding.mismatch.key, str(finding.mismatch.result_layout)
     parts = dialect.parts(layout)
-    if key.symptom in (structure.INCONSISTENT, structure.OUT_OF_RANGE):
+    if key.symptom in (sparse_structure.INCONSISTENT, sparse_structure.OUT_OF_RANGE):
         return [
             "try:",
             f"    {dialect.validation(layout)}",
             "except Exception as error:",
             '    raise AssertionError(f"the result is malformed: {error}") from None',
         ]
-    is_order = key.symptom == structure.UNSORTED
+    is_order = key.symptom == sparse_structure.UNSORTED
     claim = parts.claims_sorted if is_order else parts.claims_unique
     test = _IN_ORDER if is_order else _DISTINCT
-    if claim and not trial.op.api(key.api).coalesces:
+    if claim and not judge.op.api(key.api).coalesces:
         test = f"not {claim} or {test}"
     assertion = f'assert {test}, f"{key.symptom}: {{indices}}"'
     if layout == "coo":
@@ -180,7 +218,7 @@ def _structure(finding: Finding, dialect: Dialect, trial: Trial) -> list[str]:
         f"    indices = stored[start:end]  # of one {line}",
         f"    {assertion}",
     ]
-    if len(trial.shape) <= 2:
+    if len(judge.shape) <= 2:
         return [f"starts, stored = {parts.starts}.tolist(), {parts.indices}.tolist()", *loop]
     return [
         f"batches = {parts.starts}.reshape(-1, {parts.starts}.shape[-1]).tolist()",

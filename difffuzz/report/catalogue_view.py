@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from difffuzz.backends.dialects import dialect_of
-from difffuzz.campaign.coverage import Function
+from difffuzz.diagnose.coverage import PublicFunction
 from difffuzz.model.dtypes import COMPLEXES, FLOATS, INTEGERS
 from difffuzz.model.sparse import LAYOUTS
 from difffuzz.ops.op import Op
@@ -32,27 +32,29 @@ def facts(op: Op) -> dict[str, Any]:
         "dtypes": list(op.dtypes),
         "layouts": layouts,
         "gradients": op.is_differentiable and any(each.transforms for each in dialects),
-        "options": list(op.options),
+        "options": [*op.options, *op.array_options],
+        "oracles": list(dict.fromkeys(["exact"] * op.has_exact() + [x.kind for x in op.oracles])),
     }
 
 
 def ops_lines(ops: Iterable[Op]) -> Iterator[str]:
-    rows = [["op", "family", "libraries", "dtypes", "layouts", "gradients", "apis"]]
+    rows = [["op", "family", "libraries", "dtypes", "layouts", "gradients", "oracles", "apis"]]
     for each in map(facts, ops):
         layouts = "strided" if "strided" in each["layouts"] else " ".join(each["layouts"])
         cells = [" ".join(each["libraries"]), _dtypes_text(each["dtypes"]), layouts]
         gradients = "yes" if each["gradients"] else "no"
-        rows.append([each["name"], each["family"], *cells, gradients, ", ".join(each["apis"])])
+        last = [gradients, " ".join(each["oracles"]), ", ".join(each["apis"])]
+        rows.append([each["name"], each["family"], *cells, *last])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for *cells, apis in rows:
         yield "  ".join([*map(str.ljust, cells, widths), apis])
 
 
-def missing_document(functions: Iterable[Function]) -> list[dict[str, Any]]:
+def missing_document(functions: Iterable[PublicFunction]) -> list[dict[str, Any]]:
     return [{"api": x.path, "reason": x.reason} for x in functions if not x.is_covered]
 
 
-def missing_lines(functions: Sequence[Function]) -> Iterator[str]:
+def missing_lines(functions: Sequence[PublicFunction]) -> Iterator[str]:
     groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for each in sorted(functions, key=lambda x: x.reason or ""):
         module, _, name = plain(each.path).rpartition(".")

@@ -5,33 +5,36 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from difffuzz.campaign.comparison import Upgrade, turns
-from difffuzz.campaign.events import Found
-from difffuzz.campaign.explain import Explanation
-from difffuzz.campaign.replay import Replayed
-from difffuzz.campaign.tally import Tally
+from difffuzz.diagnose.explain import Explanation
+from difffuzz.engine.statistics import Statistics
+from difffuzz.investigate.events import Found
 from difffuzz.model import numerals
 from difffuzz.model.dtypes import kind
-from difffuzz.model.verdict import Fault
+from difffuzz.model.verdict import Mismatch
+from difffuzz.replay.compare import Upgrade, transitions
+from difffuzz.replay.entries import Replayed
 
 Document = dict[str, Any]
 
 
 def run_document(
-    seconds: float, searched: float, seed: int, tally: Tally, found: Iterable[Found]
+    seconds: float, searched: float, seed: int, statistics: Statistics, found: Iterable[Found]
 ) -> Document:
     return {
         "seconds": round(seconds, 2),
         "searched": round(searched, 2),
         "seed": seed,
-        "cases": tally.cases,
-        "values": tally.values,
-        "refereed": tally.refereed,
-        "undecided": tally.undecided,
-        "unspecified": tally.unspecified,
-        "inherited": tally.inherited,
-        "refused": sum(calls for (*_, how), calls in tally.calls.items() if how == "refused"),
-        "excused": dict(tally.excused),
+        "cases": statistics.cases,
+        "values": statistics.values,
+        "refereed": statistics.refereed,
+        "undecided": statistics.undecided,
+        "unspecified": statistics.unspecified,
+        "inherited": statistics.inherited,
+        "estimated": dict(statistics.estimated),
+        "inconclusive": statistics.inconclusive,
+        "refused": statistics.calls_that_were("refused"),
+        "unjudged": statistics.calls_that_were("unjudged"),
+        "excused": dict(statistics.excused),
         "findings": [finding_document(each) for each in found],
     }
 
@@ -63,13 +66,13 @@ def bisect_document(versions: Sequence[str], results: Sequence[Replayed]) -> Doc
                 "before": names[before.backend],
                 "after": names[after.backend],
             }
-            for before, after in turns(results)
+            for before, after in transitions(results)
         ],
     }
 
 
 def explain_document(explanation: Explanation) -> Document:
-    case = explanation.trial.case
+    case = explanation.judge.case
     return {
         "op": case.op,
         "dtype": case.dtype,
@@ -102,7 +105,7 @@ def _number(value: float | None) -> float | str | None:
 
 def finding_document(found: Found) -> Document:
     finding = found.finding
-    fault, key, case = finding.fault, finding.fault.key, finding.case
+    mismatch, key, case = finding.mismatch, finding.mismatch.key, finding.case
     return {
         "id": finding.id,
         "op": key.op,
@@ -112,16 +115,17 @@ def finding_document(found: Found) -> Document:
         "backends": finding.backends,
         "api": key.api,
         "check": key.check,
+        "oracle": mismatch.oracle,
         "order": case.order,
         "mode": case.mode or None,
         "modes": finding.modes,
         "wrt": case.wrt,
-        "severity": fault.severity,
+        "severity": mismatch.severity,
         "dtype": case.dtype,
         "sparse": bool(case.sparse_operands),
         "elements": case.elements,
-        "got": _value(fault, fault.got),
-        "want": _value(fault, fault.want),
+        "got": _value(mismatch, mismatch.got),
+        "want": _value(mismatch, mismatch.want),
         "new": found.is_new,
         "status": finding.status,
         "same_as": finding.same_as,
@@ -132,13 +136,13 @@ def finding_document(found: Found) -> Document:
     }
 
 
-def _value(fault: Fault, text: str) -> str | float:
+def _value(mismatch: Mismatch, text: str) -> str | float:
     """A finite real number as a number; anything else as text."""
-    if not fault.key.is_numeric or not fault.result_dtype:
+    if not mismatch.key.is_numeric or not mismatch.result_dtype:
         return text
-    if kind(fault.result_dtype) == "complex":
+    if kind(mismatch.result_dtype) == "complex":
         return text
-    value: float = numerals.read(text, fault.result_dtype).item()
+    value: float = numerals.read(text, mismatch.result_dtype).item()
     if isinstance(value, float):
         return float(text) if math.isfinite(value) else str(value)
     return value

@@ -5,16 +5,16 @@ from itertools import groupby
 
 from rich.text import Text
 
-from difffuzz.campaign.explain import Differentiated, Explained, Explanation, Ruled
-from difffuzz.campaign.headline import derivative_name
+from difffuzz.diagnose.explain import Differentiated, Explained, Explanation, Ruled
+from difffuzz.investigate.title import derivative_name
 from difffuzz.report.finding_view import RULING_STYLES
 from difffuzz.report.text import plain
 
 
 def explanation_view(explanation: Explanation) -> Text:
-    case, elements = explanation.trial.case, explanation.elements
+    case, elements = explanation.judge.case, explanation.elements
     inputs = ", ".join(explanation.inputs)
-    is_elementwise = bool(explanation.trial.op.elementwise)
+    is_elementwise = bool(explanation.judge.op.elementwise)
     arguments = [
         inputs if is_elementwise else f"[{inputs}]",
         *(f"{name}={value}" for name, value in case.options.items()),

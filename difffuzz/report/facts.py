@@ -3,12 +3,12 @@
 import re
 from string import ascii_lowercase
 
-from difffuzz.backends.dialects import dialect_of
-from difffuzz.backends.program import render
-from difffuzz.backends.spec import BACKENDS
+from difffuzz.backends.dialects import dialect_of, plain_backends
+from difffuzz.backends.script import render
 from difffuzz.model.finding import Answer, Environment, Finding, Point
-from difffuzz.model.verdict import ZERO_SIGN, Fault
-from difffuzz.ops import CATALOGUE
+from difffuzz.model.verdict import ZERO_SIGN, Mismatch, OracleKind
+from difffuzz.registry import REGISTRY
+from difffuzz.report.text import plain
 
 _WHY = {
     "shape": "That is the shape that the operation gives dense operands of these shapes.",
@@ -18,6 +18,13 @@ _WHY = {
     "structure": "A sparse result must also keep the invariants that its layout or its flags "
     "claim, as later operations rely on them.",
 }
+_WHY_TRUSTED: dict[OracleKind, str] = {
+    "exact": "",
+    "reference": "It was worked out from the documented definition, in float64.",
+    "peer": "The two should agree; this does not show which of them is wrong.",
+    "wider": "A narrower dtype should differ from that only by rounding.",
+    "relation": "Both come from the same library and should agree, so one of them is wrong.",
+}
 _OF_DERIVATIVES = (
     "A gradient has the shape and dtype of its operand, and a tangent those of the value."
 )
@@ -26,14 +33,15 @@ _OF_DERIVATIVES = (
 def code_lines(finding: Finding) -> list[str]:
     """Its operands and its call."""
     key = finding.key
-    api = CATALOGUE[key.op].api(key.api)
-    program = render(dialect_of(key.library, key.variant), api, finding.case, spelled_out=True)
-    return program.preparation + program.call
+    api = REGISTRY.ops[key.op].api(key.api)
+    script = render(dialect_of(key.library, key.variant), api, finding.case, spelled_out=True)
+    return script.preparation + script.call
 
 
 def of_fault(finding: Finding) -> list[tuple[str, str]]:
     facts = [
         ("needs", "; ".join(finding.needs)),
+        ("oracle", "" if finding.mismatch.oracle == "exact" else finding.mismatch.oracle),
         ("dtypes", dtypes_text(finding)),
         ("shows on", backends_text(finding)),
         ("modes", ", ".join(finding.modes)),
@@ -50,37 +58,50 @@ def of_history(finding: Finding) -> list[tuple[str, str]]:
     return [*(("seen on", environment_text(each)) for each in finding.seen), *fixed]
 
 
-def why_right(fault: Fault) -> str:
-    if fault.key.check == "dtype" and fault.key.variant:
+def oracle_label(mismatch: Mismatch) -> tuple[str, str]:
+    """What to call the expected result, and where it came from."""
+    if mismatch.oracle == "exact":
+        return "truth", "exact"
+    return "expected", mismatch.oracle_name or "its declaration"
+
+
+def why_right(mismatch: Mismatch) -> str:
+    if mismatch.oracle_name:
+        source, allowed = plain(mismatch.oracle_name), mismatch.allowed
+        rounding = f" Rounding explains a gap of at most {allowed:g} here." if allowed else ""
+        return f"That is what {source} gives. {_WHY_TRUSTED[mismatch.oracle]}{rounding}"
+    if mismatch.key.check == "dtype" and mismatch.key.variant:
         return "The same call gives that dtype when it is run in the plain way."
-    if not fault.key.is_numeric:
+    if not mismatch.key.is_numeric:
         return (
             _OF_DERIVATIVES
-            if fault.key.order and fault.key.check != "crash"
-            else _WHY[fault.key.check]
+            if mismatch.key.order and mismatch.key.check != "crash"
+            else _WHY[mismatch.key.check]
         )
-    if fault.key.check == "gradient":
+    if mismatch.key.check == "gradient":
         return (
             "That is the derivative of the exact function at the same numbers, from differences in "
-            f"ball arithmetic, rounded once to {fault.result_dtype}. Rounding explains an error of "
-            f"at most {fault.allowed:g} here."
+            f"ball arithmetic, rounded once to {mismatch.result_dtype}. Rounding explains an "
+            f"error of at most {mismatch.allowed:g} here."
         )
-    if fault.key.symptom == ZERO_SIGN:
+    if mismatch.key.symptom == ZERO_SIGN:
         return "IEEE 754, C99 or the array API standard gives this zero that sign."
-    if fault.want.lstrip("-") in ("inf", "nan"):
+    if mismatch.want.lstrip("-") in ("inf", "nan"):
         return (
             "That follows from the function's limit or domain, by the rules of C99's Annex F, "
-            f"rounded to {fault.result_dtype}."
+            f"rounded to {mismatch.result_dtype}."
         )
-    rounding = f"an error of at most {fault.allowed:g}" if fault.allowed else "no error"
+    rounding = f"an error of at most {mismatch.allowed:g}" if mismatch.allowed else "no error"
     return (
         f"That is the result on the same numbers in exact arithmetic, rounded once to "
-        f"{fault.result_dtype}. Rounding explains {rounding} here."
+        f"{mismatch.result_dtype}. Rounding explains {rounding} here."
     )
 
 
 def dtypes_text(finding: Finding) -> str:
-    others = [name for name in CATALOGUE[finding.fault.key.op].dtypes if name not in finding.dtypes]
+    others = [
+        name for name in REGISTRY.ops[finding.mismatch.key.op].dtypes if name not in finding.dtypes
+    ]
     if len(finding.dtypes) > 8 >= len(others):
         return f"all but {', '.join(others)}" if others else "all"
     return ", ".join(finding.dtypes)
@@ -92,7 +113,7 @@ def answer_label(answer: Answer) -> str:
 
 def backends_text(finding: Finding) -> str:
     """Empty where it is only the installed library, run in the plain way."""
-    return "" if set(finding.backends) <= set(BACKENDS) else ", ".join(finding.backends)
+    return "" if set(finding.backends) <= set(plain_backends()) else ", ".join(finding.backends)
 
 
 def extent_facts(finding: Finding) -> list[tuple[str, str]]:
@@ -114,7 +135,7 @@ def worth_knowing(finding: Finding) -> list[str]:
     notes = []
     if finding.hits < finding.tries:
         notes.append(f"It is intermittent: {finding.hits} of {finding.tries} identical calls fail.")
-    if finding.fault.key.is_garbage:
+    if finding.mismatch.key.is_garbage:
         notes.append(
             "The wrong value varies between identical calls, as uninitialised memory does."
         )

@@ -5,16 +5,23 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from difffuzz.model.finding import Finding
-from difffuzz.report.facts import answer_label, code_lines, of_fault, of_history
+from difffuzz.registry import REGISTRY
+from difffuzz.report.facts import answer_label, code_lines, of_fault, of_history, oracle_label
 from difffuzz.report.text import plain
 
 SEVERITY_STYLES = {"crash": "magenta", "wrong": "red", "range": "yellow", "precision": "cyan"}
-RULING_STYLES = {"right": "green", "wrong": "red", "undecided": "yellow", "refuses": "dim"}
+RULING_STYLES = {
+    "right": "green",
+    "wrong": "red",
+    "differs": "yellow",
+    "undecided": "yellow",
+    "refuses": "dim",
+}
 _LONGEST_LINE = 240  # of code or of an answer; the snippet has it whole
 
 
 def finding_view(finding: Finding, label: str, *, in_full: bool = False) -> Text:
-    severity = finding.fault.severity
+    severity = finding.mismatch.severity
     heading = Text.assemble(
         (severity, f"bold {SEVERITY_STYLES[severity]}"), "  ", (finding.id, "bold"), f"  ({label})"
     )
@@ -34,18 +41,22 @@ def finding_view(finding: Finding, label: str, *, in_full: bool = False) -> Text
 
 def _answers(finding: Finding) -> Iterator[Text]:
     rows = [(each.ruling, short_name(answer_label(each)), each.text) for each in finding.answers]
-    width = max(len(name) for _, name, _ in [*rows, ("", "exact", "")])
+    label, source = map(plain, oracle_label(finding.mismatch))
+    width = max(len(source), *(len(name) for _, name, _ in rows))
     for ruling, name, text in rows:
         style = RULING_STYLES[ruling]
         yield Text.assemble((f"  {ruling:<8} ", style), f"{name:<{width}}  {_clipped(plain(text))}")
-    truth = f"{'exact':<{width}}  {_clipped(plain(finding.truth))}"
-    yield Text.assemble((f"  {'truth':<9}", "bold"), truth)
+    truth = f"{source:<{width}}  {_clipped(plain(finding.truth))}"
+    yield Text.assemble((f"  {label:<9}", "bold"), truth)
 
 
 def short_name(api: str) -> str:
-    """The API as programs write it, which is still enough to tell whose it is."""
-    name = plain(api).replace("jax.experimental.sparse.sparsify(jax.numpy", "jax sparsify(jnp")
-    return name.replace("jax.experimental.sparse.", "jax ").replace("scipy.sparse.", "scipy ")
+    """The API as people write it, which is still enough to tell whose it is."""
+    name = plain(api)
+    for library in REGISTRY.libraries.values():
+        for path, abbreviation in library.abbreviations.items():
+            name = name.replace(path, abbreviation)
+    return name
 
 
 def _clipped(line: str) -> str:

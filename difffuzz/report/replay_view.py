@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
-from difffuzz.backends.spec import BACKENDS
-from difffuzz.campaign.comparison import Upgrade, turns
-from difffuzz.campaign.replay import Replayed, State
+from difffuzz.backends.dialects import plain_backends
+from difffuzz.replay.compare import Upgrade, transitions
+from difffuzz.replay.entries import Replayed, State
 from difffuzz.report.text import count, plain
 
 _STATE_STYLES: dict[State, str] = {
@@ -21,7 +21,7 @@ _STATE_STYLES: dict[State, str] = {
 
 def replay_line(result: Replayed) -> Text:
     name = result.backend.name
-    where = "" if name in BACKENDS else f" on {plain(name)}"
+    where = "" if name in plain_backends() else f" on {plain(name)}"
     return _line(result, result.finding.id, f"{where}  {plain(result.finding.summary)}")
 
 
@@ -54,7 +54,7 @@ def bisect_conclusion(results: Sequence[Replayed]) -> str:
     sentences = [
         f"The fault {'came' if after.is_faulty else 'went'} between "
         f"{before.backend.release} and {after.backend.release}."
-        for before, after in turns(results)
+        for before, after in transitions(results)
     ]
     if not sentences and (telling := [result for result in results if result.is_evidence]):
         share = "every one" if telling[0].is_faulty else "none"

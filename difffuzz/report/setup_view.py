@@ -6,31 +6,31 @@ from typing import Any
 
 from difffuzz.backends.installer import size_text
 from difffuzz.backends.releases import Release, home
-from difffuzz.campaign.checkup import Checkup
+from difffuzz.diagnose.doctor import Diagnosis
 from difffuzz.report.facts import environment_text
 from difffuzz.report.text import plain
 
 
-def checkup_document(checkup: Checkup) -> dict[str, Any]:
+def doctor_document(diagnosis: Diagnosis) -> dict[str, Any]:
     backends = [
         {**(asdict(environment) if environment else {}), "backend": name, "problem": problem}
-        for name, environment, problem in checkup.backends
+        for name, environment, problem in diagnosis.backends
     ]
-    return {**checkup._asdict(), "backends": backends}
+    return {**diagnosis._asdict(), "backends": backends}
 
 
-def checkup_lines(checkup: Checkup) -> Iterator[str]:
-    width = max(len(each.backend) for each in checkup.backends)
-    for name, environment, problem in checkup.backends:
+def doctor_lines(diagnosis: Diagnosis) -> Iterator[str]:
+    width = max(len(each.backend) for each in diagnosis.backends)
+    for name, environment, problem in diagnosis.backends:
         facts = [*([environment_text(environment)] if environment else ()), problem]
         state = "problem" if problem else "ok"
         yield plain(f"{state:<8} {name:<{width}}  {'; '.join(filter(None, facts))}")
     yield ""
-    yield f"Other releases can be installed with Python {', '.join(checkup.pythons)}."
-    if checkup.settings:
+    yield f"Other releases can be installed with Python {', '.join(diagnosis.pythons)}."
+    if diagnosis.settings:
         yield "Workers inherit these settings:"
-        yield from (plain(f"  {name}={value}") for name, value in checkup.settings.items())
-    yield from checkup.advice
+        yield from (plain(f"  {name}={value}") for name, value in diagnosis.settings.items())
+    yield from diagnosis.advice
 
 
 def envs_document(releases: Sequence[Release]) -> list[dict[str, Any]]:

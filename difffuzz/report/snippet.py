@@ -6,13 +6,12 @@ All of its text comes from the catalogue and from numbers. No string of an entry
 from textwrap import indent
 
 from difffuzz.backends.backend import HANG_SECONDS, LOADING_SECONDS
+from difffuzz.backends.dialect import Dialect
 from difffuzz.backends.dialects import dialect_of
-from difffuzz.backends.dialects.base import Dialect
-from difffuzz.backends.program import render
-from difffuzz.campaign.replay import repeats_for
+from difffuzz.backends.script import render
 from difffuzz.generate.values import VAST
 from difffuzz.model.finding import Finding
-from difffuzz.ops import CATALOGUE
+from difffuzz.registry import REGISTRY
 from difffuzz.report.assertions import checked_call
 
 
@@ -29,12 +28,12 @@ def pytest_snippet(finding: Finding) -> str:
 
 def _script(finding: Finding) -> tuple[list[str], list[str]]:
     """Its imports, and the rest."""
-    key = finding.fault.key
+    key = finding.mismatch.key
     dialect = dialect_of(key.library, key.variant)
-    program = render(dialect, CATALOGUE[key.op].api(key.api), finding.case, spelled_out=True)
-    body = checked_call(finding, dialect, program)
+    script = render(dialect, REGISTRY.ops[key.op].api(key.api), finding.case, spelled_out=True)
+    body = checked_call(finding, dialect, script)
     if finding.is_intermittent:
-        loop = f"for _ in range({repeats_for(finding)}):  # it may not fail every time"
+        loop = f"for _ in range({finding.repeats_needed}):  # it may not fail every time"
         body = [loop, *(indent(line, "    ") for line in body)]
     head = dialect.preamble(body)
     if key.is_numeric and finding.case.elements > VAST:  # threads would share a long sum out
@@ -53,7 +52,7 @@ def _script(finding: Finding) -> tuple[list[str], list[str]]:
 def _start_seconds(dialect: Dialect) -> float:
     """What a variant may take before the call begins."""
     if dialect.variant and dialect.compiles:
-        return dialect.compiles.most_seconds
+        return dialect.compiles.max_seconds
     return LOADING_SECONDS if dialect.gpu else 0
 
 

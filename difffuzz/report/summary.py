@@ -5,35 +5,43 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from difffuzz.campaign.events import Found
-from difffuzz.campaign.plan import Plan
-from difffuzz.campaign.tally import Tally
+from difffuzz.engine.plan import Plan
+from difffuzz.engine.statistics import Statistics
+from difffuzz.investigate.events import Found
 from difffuzz.report.finding_view import short_name
 from difffuzz.report.text import count, plain
 
-_MOST_APIS_LISTED = 24  # beyond that the table has a row for each op
-_COLUMNS = ["right", "faulty", "refused", "avoided"]
+_MAX_APIS_LISTED = 24  # beyond that the table has a row for each op
+_COLUMNS = ["right", "faulty", "unjudged", "refused", "avoided"]
+_ALWAYS_SHOWN = ("right", "faulty", "refused")
 
 
 def summary_lines(
-    plan: Plan, folder: Path, seconds: float, tally: Tally, found: Sequence[Found]
+    plan: Plan, folder: Path, seconds: float, statistics: Statistics, found: Sequence[Found]
 ) -> Iterator[str]:
-    if tally.calls:
-        yield from _table(tally)
+    if statistics.calls:
+        yield from _table(statistics)
         yield ""
     yield (
-        f"Tried {count(tally.cases, 'case')} in {seconds:.0f} s: {count(tally.values, 'value')} "
-        f"compared, {tally.refereed:,} refereed, {tally.undecided:,} undecided, "
-        f"{tally.unspecified:,} with no right value."
+        f"Tried {count(statistics.cases, 'case')} in {seconds:.0f} s: "
+        f"{count(statistics.values, 'value')} compared, {statistics.refereed:,} refereed, "
+        f"{statistics.undecided:,} undecided, {statistics.unspecified:,} with no right value."
     )
-    reached = {op for op, *_ in tally.calls}
+    yield from _counts("Values held to another oracle", statistics.estimated)
+    if statistics.inconclusive:
+        yield f"Values on which those oracles could not rule: {statistics.inconclusive:,}."
+    reached = {op for op, *_ in statistics.calls}
     if unreached := [op for op in plan.ops if op not in reached]:
         yield f"Not tried: {', '.join(unreached)}."
-    yield from _counts("Values excused by a documented convention", tally.excused)
-    if tally.inherited:
-        yield f"Derivatives that are off where a lower order is wrong: {tally.inherited:,}."
-    yield from _counts("Faults that did not show again, and are not reported", tally.unconfirmed)
-    yield from _counts("Faults seen too late to shrink (give it more --seconds)", tally.unexamined)
+    yield from _counts("Values excused by a documented convention", statistics.excused)
+    if statistics.inherited:
+        yield f"Derivatives that are off where a lower order is wrong: {statistics.inherited:,}."
+    yield from _counts(
+        "Failures that did not show again, and are not reported", statistics.unconfirmed
+    )
+    yield from _counts(
+        "Failures seen too late to shrink (give it more --seconds)", statistics.unexamined
+    )
     if not found:
         yield "No faults found."
         return
@@ -44,8 +52,8 @@ def summary_lines(
         finding = each.finding
         what = finding.summary
         if finding.same_as in ids:
-            what = f"{finding.fault.key.api}: the same as {finding.same_as}"
-        yield f"  {finding.fault.severity:<9} {finding.id}  {plain(what)}"
+            what = f"{finding.mismatch.key.api}: the same as {finding.same_as}"
+        yield f"  {finding.mismatch.severity:<9} {finding.id}  {plain(what)}"
     if saved := [each for each in found if each.path]:
         option = corpus_flag(folder)
         yield ""
@@ -57,15 +65,17 @@ def corpus_flag(folder: Path) -> str:
     return "" if folder == Path("corpus") else f" --corpus {shlex.quote(plain(folder))}"
 
 
-def _table(tally: Tally) -> list[str]:
+def _table(statistics: Statistics) -> list[str]:
     import pandas as pd  # here, as it takes most of a second to import
 
-    rows = [(op, short_name(api), *rest, calls) for (op, api, *rest), calls in tally.calls.items()]
+    rows = [
+        (op, short_name(api), *rest, calls) for (op, api, *rest), calls in statistics.calls.items()
+    ]
     frame = pd.DataFrame(rows, columns=["op", "api", "check", "how", "calls"])
     apis = len(frame.groupby(["op", "api"]))
-    index = ["op", "api", "check"] if apis <= _MOST_APIS_LISTED else ["op", "check"]
+    index = ["op", "api", "check"] if apis <= _MAX_APIS_LISTED else ["op", "check"]
     table = frame.pivot_table("calls", index, "how", "sum", fill_value=0, sort=False)
-    columns = _COLUMNS if "avoided" in table else _COLUMNS[:-1]
+    columns = [name for name in _COLUMNS if name in _ALWAYS_SHOWN or name in table]
     table = table.reindex(columns=columns, fill_value=0).sort_index(
         ascending=[name != "check" for name in index]
     )

@@ -9,15 +9,16 @@ from rich.progress import BarColumn, TextColumn, TimeElapsedColumn, track
 from rich.progress import Progress as ProgressBar
 from rich.table import Column
 
-from difffuzz.backends.spec import BACKENDS
-from difffuzz.campaign.events import Event, Found, Progress, Started, Trouble, Widened
-from difffuzz.campaign.plan import Plan
-from difffuzz.campaign.tally import Tally
+from difffuzz.backends.dialects import plain_backends
+from difffuzz.engine.events import Event, Progress, Started
+from difffuzz.engine.plan import Plan
+from difffuzz.engine.statistics import Statistics
+from difffuzz.investigate.events import Found, Trouble, Widened
 from difffuzz.model.finding import Environment
 from difffuzz.report.facts import versions_text
 from difffuzz.report.finding_view import finding_view, short_name
-from difffuzz.report.ranking import rank
 from difffuzz.report.text import count, plain
+from difffuzz.triage.causes import rank
 
 T = TypeVar("T")
 
@@ -46,7 +47,7 @@ class RunView:
     """Shows a search's events, and keeps what the summary needs."""
 
     def __init__(self, plan: Plan, out: Console) -> None:
-        self.tally, self.searched = Tally(), 0.0
+        self.statistics, self.searched = Statistics(), 0.0
         self._found: list[Found] = []
         self._plan, self._out = plan, out
         status = Column(no_wrap=True, overflow="ellipsis", ratio=1)
@@ -86,9 +87,9 @@ class RunView:
                 self._out.print(
                     f"Fuzzing {ops} for {budget}, seed {plan.seed}, on {versions}{resumed}\n"
                 )
-            case Progress(done, doing, tally, searched):
-                self.tally, self.searched = tally, searched
-                counts = f"{count(tally.cases, 'case')}, {count(len(self._found), 'fault')}"
+            case Progress(done, doing, statistics, searched):
+                self.statistics, self.searched = statistics, searched
+                counts = f"{count(statistics.cases, 'case')}, {count(len(self._found), 'fault')}"
                 status = f"{counts}; {short_name(doing)}"
                 self._bar.update(self._task, completed=min(done, 0.999), description=status)
             case Found(is_repeat=True):
@@ -109,5 +110,5 @@ class RunView:
 
 
 def _in_use(environment: Environment) -> str:
-    is_plain = environment.backend in BACKENDS
+    is_plain = environment.backend in plain_backends()
     return versions_text(environment) + ("" if is_plain else f" as {environment.backend}")

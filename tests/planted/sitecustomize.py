@@ -335,7 +335,7 @@ def no_torch():
 
 # The driver and its jobs stay as they are: they have no business with the libraries under test.
 _COMMAND = getattr(sys, "orig_argv", [])[:3]
-if not any(word == "difffuzz" or "difffuzz.campaign" in word for word in _COMMAND):
+if not any(word == "difffuzz" or "difffuzz.engine" in word for word in _COMMAND):
     gc.disable()  # as a worker does while it imports
     for plant in filter(None, os.environ.get("PLANT", "").split(",")):
         globals()[plant]()

@@ -8,17 +8,17 @@ from functools import cached_property
 from difffuzz.corpus.tried import Tried
 from difffuzz.model.finding import Finding
 from difffuzz.model.verdict import SEVERITIES
-from difffuzz.ops import CATALOGUE
-from difffuzz.report.ranking import Cause, causes
+from difffuzz.registry import REGISTRY
+from difffuzz.triage.causes import Cause, causes
 
-LIBRARIES = ("torch", "jax", "numpy", "scipy")
 MEANINGS = {
     "crash": "On valid input the process died or hung, or an internal assertion fired.",
     "wrong": "A wrong value, shape or dtype, on input of ordinary size or on inf, NaN or zero.",
     "range": "Wrong only near the ends of the dtype's range.",
     "precision": "Digits are lost, while the error is small beside the op's ordinary outputs.",
-    "clean": "It answered calls, and has no open entry.",
+    "clean": "Some calls were judged right, none wrong, and it has no open entry.",
     "unsettled": "It gave suspect answers that have no open entry: not shrunk, or not confirmed.",
+    "unjudged": "It answered calls, but none could be judged.",
     "refused": "It raised an ordinary exception on every call.",
     "not tried": "No run on this corpus has called it.",
     "none": "The op has no API in this library.",
@@ -31,21 +31,26 @@ class Cell:
 
     is_offered: bool
     calls: Counter[str]  # by result
-    faults: Sequence[Finding]  # the open ones
+    open_entries: Sequence[Finding]  # the open ones
 
     @property
     def state(self) -> str:
         """One of MEANINGS."""
-        if self.faults:
-            return min((each.fault.severity for each in self.faults), key=SEVERITIES.index)
+        if self.open_entries:
+            return min((each.mismatch.severity for each in self.open_entries), key=SEVERITIES.index)
         if not self.is_offered:
             return "none"
-        states = {"faulty": "unsettled", "right": "clean", "refused": "refused"}
+        states = {
+            "faulty": "unsettled",
+            "right": "clean",
+            "unjudged": "unjudged",
+            "refused": "refused",
+        }
         return next((state for result, state in states.items() if self.calls[result]), "not tried")
 
     @property
     def worst_ulps(self) -> float | None:
-        found = (extent.worst.ulps for each in self.faults for extent in each.extents)
+        found = (extent.worst.ulps for each in self.open_entries for extent in each.extents)
         return max(filter(None, found), default=None)
 
 
@@ -64,16 +69,18 @@ class Contents:
         calls: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         for subject, counts in self.tried.items():
             calls[subject.op, subject.library].update(counts)
-        faults = defaultdict(list)
+        open_entries = defaultdict(list)
         for finding in self.findings:
             if finding.status == "open":
-                faults[finding.key.op, finding.key.library].append(finding)
+                open_entries[finding.key.op, finding.key.library].append(finding)
         return {
             name: {
-                x: Cell(any(api.library == x for api in op.apis), calls[name, x], faults[name, x])
-                for x in LIBRARIES
+                x: Cell(
+                    any(api.library == x for api in op.apis), calls[name, x], open_entries[name, x]
+                )
+                for x in REGISTRY.libraries
             }
-            for name, op in sorted(CATALOGUE.items())
+            for name, op in sorted(REGISTRY.ops.items())
         }
 
     @property
@@ -85,4 +92,4 @@ class Contents:
     def open_causes(self) -> Counter[tuple[str, str]]:
         """By library and severity."""
         firsts = (cause.finding for cause in self.causes if cause.finding.status == "open")
-        return Counter((each.key.library, each.fault.severity) for each in firsts)
+        return Counter((each.key.library, each.mismatch.severity) for each in firsts)

@@ -8,12 +8,13 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from difffuzz.campaign.curves import Curves
+from difffuzz.diagnose.error_curves import Curves
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.verdict import SEVERITIES
+from difffuzz.registry import REGISTRY
 from difffuzz.report import facts
 from difffuzz.report.overview import plot
-from difffuzz.report.overview.contents import LIBRARIES, MEANINGS, Contents
+from difffuzz.report.overview.contents import MEANINGS, Contents
 from difffuzz.report.snippet import python_snippet
 from difffuzz.report.text import count, is_link, plain
 
@@ -37,12 +38,12 @@ def page(contents: Contents, curves: Mapping[str, Curves]) -> str:
         plots={id: plot.plot(each) for id, each in curves.items()},
         frame=plot,
         facts=facts,
-        libraries=LIBRARIES,
+        libraries=list(REGISTRY.libraries),
         severities=SEVERITIES,
         meanings=MEANINGS,
         filters={
             "severity": SEVERITIES,
-            "library": LIBRARIES,
+            "library": list(REGISTRY.libraries),
             "op": sorted({each.key.op for each in findings}),
             "dtype": [x for x in DTYPES if any(x in each.dtypes for each in findings)],
             "check": sorted({each.key.check for each in findings}),

@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
-from difffuzz.campaign.curves import Curves
+from difffuzz.diagnose.error_curves import Curves
 
 LEFT, RIGHT, TOP, BOTTOM = 62, 388, 30, 160
 NOT_FINITE = 12  # the height of errors that are no number
-_LEAST_DECADES = 3
+_MIN_DECADES = 3
 
 
 class Tick(NamedTuple):
@@ -26,7 +26,7 @@ class Plot(NamedTuple):
 def plot(curves: Curves) -> Plot:
     low, high = (math.log10(abs(curves.inputs[end])) for end in (0, -1))
     finite = [x for errors in curves.errors.values() for x in errors if x and x < math.inf]
-    decades = max(math.ceil(math.log10(1 + max(finite, default=0))), _LEAST_DECADES)
+    decades = max(math.ceil(math.log10(1 + max(finite, default=0))), _MIN_DECADES)
 
     def x_of(size: float) -> int:
         return round(LEFT + (RIGHT - LEFT) * (math.log10(abs(size)) - low) / (high - low))

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from difffuzz.model.verdict import SEVERITIES
-from difffuzz.report.overview.contents import LIBRARIES, MEANINGS, Contents
+from difffuzz.registry import REGISTRY
+from difffuzz.report.overview.contents import MEANINGS, Contents
 from difffuzz.report.text import count, inline_code, is_link, markdown, spreadsheet_text
 
-MOST_SUMMARISED = 100  # findings; the page and the CSV have them all
+MAX_SUMMARISED = 100  # findings; the page and the CSV have them all
 
 
 def summary(contents: Contents) -> str:
@@ -22,22 +23,28 @@ def summary(contents: Contents) -> str:
     worst = [
         (
             place,
-            finding.fault.severity if finding.status == "open" else finding.status,
+            finding.mismatch.severity if finding.status == "open" else finding.status,
             markdown(finding.summary),
             inline_code(finding.id) + (f" and {len(others)} more" if others else ""),
             _upstream(finding.upstream or ""),
         )
-        for place, (finding, others) in enumerate(causes[:MOST_SUMMARISED], 1)
+        for place, (finding, others) in enumerate(causes[:MAX_SUMMARISED], 1)
     ]
     blocks = [
         "# difffuzz report",
         f"{entries}, linked into {count(len(causes), 'finding')}.{tried}",
         "## Open findings",
-        _table(["", *LIBRARIES], [[x, *(by_kind[y, x] for y in LIBRARIES)] for x in SEVERITIES]),
+        _table(
+            ["", *REGISTRY.libraries],
+            [[x, *(by_kind[y, x] for y in REGISTRY.libraries)] for x in SEVERITIES],
+        ),
         "## Ops, by their worst finding",
         _table(
-            ["", *LIBRARIES, "meaning"],
-            [[x, *(states[y, x] for y in LIBRARIES), meaning] for x, meaning in MEANINGS.items()],
+            ["", *REGISTRY.libraries, "meaning"],
+            [
+                [x, *(states[y, x] for y in REGISTRY.libraries), meaning]
+                for x, meaning in MEANINGS.items()
+            ],
         ),
         f"## The first {len(worst)}" if len(worst) < len(causes) else "## Findings",
         "`difffuzz snippet ID` prints a script for any. One with no link may be known already.",
@@ -57,17 +64,17 @@ def spreadsheet(contents: Contents) -> str:
 
 _COLUMNS = (
     *("rank", "id", "severity", "status", "library", "op", "api", "check", "order", "dtypes"),
-    *("got", "want", "summary", "same_as", "upstream"),
+    *("got", "want", "summary", "same_as", "upstream", "oracle"),
 )
 
 
 def _rows(contents: Contents) -> Iterator[tuple[int, Sequence[object]]]:
     for place, (first, others) in enumerate(contents.causes, 1):
         for x in (first, *others):
-            key, fault = x.key, x.fault
+            key, mismatch = x.key, x.mismatch
             about = (key.library, key.op, key.api, key.check, key.order, " ".join(x.dtypes))
-            seen = (fault.got, fault.want, x.summary, x.same_as or "", x.upstream or "")
-            yield place, (x.id, fault.severity, x.status, *about, *seen)
+            seen = (mismatch.got, mismatch.want, x.summary, x.same_as or "", x.upstream or "")
+            yield place, (x.id, mismatch.severity, x.status, *about, *seen, mismatch.oracle)
 
 
 def _upstream(text: str) -> str:

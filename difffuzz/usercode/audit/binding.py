@@ -12,18 +12,20 @@ from typing import Any
 
 from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.packing import unpacked
-from difffuzz.model.case import OPERAND_NAMES, Case, Option
+from difffuzz.model.case import OPERAND_NAMES, Case
 from difffuzz.model.errors import InvalidCase, TooLarge
+from difffuzz.model.options import Option
 from difffuzz.model.outcome import Result
-from difffuzz.model.views import Target
-from difffuzz.ops.api import ALL_OPERANDS, TORCH_AXES, Api
+from difffuzz.model.views import OutputMode
+from difffuzz.ops.api import ALL_OPERANDS, Api
 from difffuzz.ops.op import Op
 from difffuzz.ops.options import can_be
+from difffuzz.registry import REGISTRY
 from difffuzz.usercode.audit.operands import cropped, operand_readings, option_readings
 from difffuzz.usercode.audit.patterns import Pattern, patterns
 from difffuzz.usercode.audit.records import Call, Held, Signature
 
-MOST_READINGS = 64  # of one call's options
+MAX_READINGS = 64  # of one call's options
 GUESSES = (0, 1, 2, 3, 4, True)  # for an option that has no choices
 CROPS = (2**18, 2**14, 2**10)  # elements of each operand, for a case that is too large
 _NO_RULE = "the op has no rule for these shapes, dtypes or options"
@@ -60,7 +62,7 @@ class _Match:
     options: dict[str, list[Option | None]] = field(default_factory=dict)  # None leaves one out
     guesses: dict[str, list[Option | None]] = field(default_factory=dict)
     passed_over: list[str] = field(default_factory=list)
-    target: Target = "new"
+    target: OutputMode = "new"
 
 
 def bindings(call: Call, results: Results) -> list[Binding]:
@@ -89,7 +91,7 @@ def bindings(call: Call, results: Results) -> list[Binding]:
 
 def _matched(pattern: Pattern, signature: Signature, call: Call) -> _Match | None:
     op, match = pattern.op, _Match()
-    renamed = TORCH_AXES if pattern.api.library == "torch" else {}
+    renamed = REGISTRY.libraries[pattern.api.library].keyword_aliases
     kwargs = {renamed.get(name, name): x for name, x in call.kwargs.items()}
     args, nodes = list(call.args), list(pattern.call.args)
     if nodes and isinstance(nodes[-1], ast.Starred):
@@ -162,9 +164,9 @@ def _bound(
     readings = list(operand_readings(op, arguments))
     variables = [i for i, x in enumerate(arguments) if isinstance(x, Held) and x.requires_grad]
     problem, is_any_bound = None, False
-    for guess in islice(_combinations(match.guesses), MOST_READINGS):
+    for guess in islice(_combinations(match.guesses), MAX_READINGS):
         for operands, options in islice(
-            product(readings, _combinations(match.options)), MOST_READINGS
+            product(readings, _combinations(match.options)), MAX_READINGS
         ):
             whole = Case(op.name, operands, options | guess)
             try:
@@ -186,7 +188,7 @@ def _combinations(options: Mapping[str, Sequence[Option | None]]) -> Iterator[di
         yield {name: x for name, x in zip(options, values, strict=True) if x is not None}
 
 
-def _fitted(op: Op, api: Api, whole: Case, target: Target) -> Case:
+def _fitted(op: Op, api: Api, whole: Case, target: OutputMode) -> Case:
     """Raises InvalidCase."""
     for most in (None, *CROPS):
         case = cropped(whole, most) if most else whole

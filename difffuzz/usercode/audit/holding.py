@@ -1,5 +1,6 @@
 """Copying a call's arguments and results out of their library."""
 
+import importlib
 import inspect
 import sys
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from typing import Any
 
 from difffuzz.usercode.audit.records import Held, Opaque, Signature
 
-MOST_DEPTH = 4  # of nested lists
+MAX_DEPTH = 4  # of nested lists
 
 
 class Unrecordable(Exception):
@@ -38,7 +39,7 @@ def arrays_in(items: Any) -> Iterator[Any]:
             yield from filter(library_of, item)
 
 
-def held(item: Any, depth: int = MOST_DEPTH) -> Any:
+def held(item: Any, depth: int = MAX_DEPTH) -> Any:
     """Raises Unrecordable."""
     if library := library_of(item):
         return _held_array(item, library)
@@ -80,9 +81,8 @@ def _held_array(array: Any, library: str) -> Held:
 
 @cache
 def _exporter(library: str) -> Any:
-    from difffuzz.backends import worker
-
-    return worker.LIBRARIES["numpy" if library == "scipy" else library]()
+    name = "numpy" if library == "scipy" else library
+    return importlib.import_module(f"difffuzz.libraries.{name}.adapter").Adapter()
 
 
 def _view_of(array: Any) -> str:

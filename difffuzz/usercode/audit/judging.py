@@ -10,22 +10,22 @@ from functools import cached_property
 from pathlib import Path
 
 from difffuzz.backends.pool import Pool
-from difffuzz.campaign.confirm import Confirmer
-from difffuzz.campaign.events import Event, Found, Trouble, Widened
-from difffuzz.campaign.investigate import Inherited, Investigator, Unconfirmed
-from difffuzz.campaign.registrar import Registrar
-from difffuzz.campaign.search.supply import MOST_COST
-from difffuzz.campaign.shrinking.candidates import Failure
-from difffuzz.campaign.suspect import CHANCES, Suspect, is_same_symptom
-from difffuzz.campaign.tally import Sighting
 from difffuzz.corpus.store import Corpus
+from difffuzz.execute.failure import Failure
+from difffuzz.execute.implementation import CHANCES, Implementation
 from difffuzz.generate.derivatives import direction
-from difffuzz.judge.trial import MOST_REFEREED, Trial
+from difffuzz.investigate.confirm import Confirmer
+from difffuzz.investigate.events import CorpusEvent, Found, Trouble, Widened
+from difffuzz.investigate.investigator import Investigator, Unconfirmed
+from difffuzz.investigate.known import Recurred
+from difffuzz.investigate.writer import CorpusWriter
+from difffuzz.judge.case_judge import MAX_DERIVATIVE_COST, MAX_REFEREED, CaseJudge
 from difffuzz.model.derivative import Derivative
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.errors import CannotRun, InvalidCase
+from difffuzz.model.finding import Finding
 from difffuzz.model.outcome import Outcome, Refused, Result, Returned
-from difffuzz.model.verdict import SEVERITIES, Fault, Key, Verdict
+from difffuzz.model.verdict import SEVERITIES, Key, Mismatch, Verdict
 from difffuzz.ops.left_out import reason_left_out
 from difffuzz.report.terminal import warn
 from difffuzz.usercode.audit import records
@@ -35,7 +35,7 @@ from difffuzz.usercode.audit.records import Call, Ended, Totals
 from difffuzz.usercode.frames import place_text
 
 # The first call of each kind is always judged. Repeats get as long as the program ran, or this.
-LEAST_SECONDS = 2.0
+MIN_SECONDS = 2.0
 REFEREED = 16  # elements of a result that is not elementwise
 REFEREED_OF_A_GRADIENT = 4
 GRADIENT_CROPS = (2**6, 2**9, 2**12, 2**16)  # elements of each operand
@@ -63,11 +63,13 @@ class Audit:
 
     @property
     def ranked(self) -> list[Found]:
-        return sorted(self.found.values(), key=lambda x: SEVERITIES.index(x.finding.fault.severity))
+        return sorted(
+            self.found.values(), key=lambda x: SEVERITIES.index(x.finding.mismatch.severity)
+        )
 
     @property
     def ok(self) -> bool:
-        return all(each.finding.fault.severity == "precision" for each in self.found.values())
+        return all(each.finding.mismatch.severity == "precision" for each in self.found.values())
 
 
 def judged(folder: Path, corpus: Corpus, seconds: float) -> Audit:
@@ -78,13 +80,13 @@ def judged(folder: Path, corpus: Corpus, seconds: float) -> Audit:
     recorded = Totals(Counter(call.kind for call in calls))  # all that a crash leaves
     totals = next((x for x in everything if isinstance(x, Totals)), recorded)
     with Pool(list(dict.fromkeys(call.backend for call in calls))) as pool:
-        return _Judge(pool, corpus).run(calls, ends, totals, max(seconds, LEAST_SECONDS))
+        return _Judge(pool, corpus).run(calls, ends, totals, max(seconds, MIN_SECONDS))
 
 
 class _Judge:
     def __init__(self, pool: Pool, corpus: Corpus) -> None:
         self._pool, self._corpus, self._audit = pool, corpus, Audit()
-        self._sightings: list[tuple[Call, Suspect, Failure]] = []
+        self._failures: list[tuple[Call, Failure]] = []
         self._differentiable: dict[object, tuple[Call, Binding, int]] = {}
 
     def run(
@@ -107,9 +109,9 @@ class _Judge:
         for call, binding, place in self._differentiable.values():
             with suppress(CannotRun):
                 self._judge_gradient(call, binding, place)
-        self._sightings.sort(key=lambda each: SEVERITIES.index(each[2].fault.severity))
-        for sighting in self._sightings:
-            self._look_into(*sighting)
+        self._failures.sort(key=lambda each: SEVERITIES.index(each[1].mismatch.severity))
+        for call, failure in self._failures:
+            self._look_into(call, failure)
 
         audit.unjudged += {x: n for x, n in totals.unrecorded.items() if not reason_left_out(x[0])}
         audit.calls = audit.unjudged.total() + sum(totals.by_kind.values())
@@ -130,12 +132,13 @@ class _Judge:
         for binding in candidates:
             if binding.result is None:
                 continue
-            trial = _trial(binding)
-            verdict = trial.judge(binding.api, Returned(binding.result))
-            if not verdict.faults:
-                self._accept(call, binding, trial, verdict)
+            judge = _case_judge(binding)
+            backend = None if binding.op.has_exact() else self._pool.get(call.backend)
+            verdict = judge.verdict(binding.api, Returned(binding.result), backend)
+            if not verdict.mismatches:
+                self._accept(call, binding, judge, verdict)
                 return
-            suspected.append((binding, trial, verdict.faults))
+            suspected.append((binding, judge, verdict.mismatches))
         if not any(self._is_reproduced(call, *each) for each in suspected):
             passed_over = ", ".join(candidates[0].passed_over)
             alone = "run on its own, the same call gives another result"
@@ -148,32 +151,36 @@ class _Judge:
         if candidates[0].is_guess and candidates[0].api.is_bare_call:
             raise Unbound("its options are not known")
         for binding in candidates:
-            suspect, trial = self._suspect(call, binding), _trial(binding)
-            outcome, verdict = suspect.examine(trial)
+            implementation, judge = self._implementation(call, binding), _case_judge(binding)
+            outcome, verdict = implementation.examine(judge)
             if isinstance(outcome, Refused):
                 raise Unbound("run on its own, the same call raises")
-            self._sightings += [(call, suspect, Failure(trial, x)) for x in verdict.faults]
-        if not verdict.faults:
-            self._accept(call, binding, trial, verdict)
+            self._failures += [(call, Failure(judge, x, call.backend)) for x in verdict.mismatches]
+        if not verdict.mismatches:
+            self._accept(call, binding, judge, verdict)
 
     def _is_reproduced(
-        self, call: Call, binding: Binding, trial: Trial, faults: Sequence[Fault]
+        self, call: Call, binding: Binding, judge: CaseJudge, mismatches: Sequence[Mismatch]
     ) -> bool:
         """The worker also knows the library's rules of promotion, which may clear the result."""
-        suspect = self._suspect(call, binding)
-        is_same = _is_same(trial, suspect.backend.run(binding.api, binding.case), binding.result)
+        implementation = self._implementation(call, binding)
+        is_same = _is_same(
+            judge, implementation.backend.run(binding.api, binding.case), binding.result
+        )
         if not (is_same or binding.is_tight):
             return False
         # A fault may come and go, or give other garbage each time.
-        _, verdict = replace(suspect, repeats=1 if is_same else CHANCES).examine(
-            trial, faults[0].at
+        _, verdict = replace(implementation, repeats=1 if is_same else CHANCES).examine(
+            judge, mismatches[0].at
         )
-        seen = [x for x in verdict.faults if is_same or any(_is_alike(x, y) for y in faults)]
-        self._sightings += [(call, suspect, Failure(trial, fault)) for fault in seen]
+        seen = [
+            x for x in verdict.mismatches if is_same or any(_is_alike(x, y) for y in mismatches)
+        ]
+        self._failures += [(call, Failure(judge, mismatch, call.backend)) for mismatch in seen]
         return is_same or bool(seen)
 
-    def _accept(self, call: Call, binding: Binding, trial: Trial, verdict: Verdict) -> None:
-        if not verdict.refereed - verdict.undecided and 0 not in trial.shape:
+    def _accept(self, call: Call, binding: Binding, judge: CaseJudge, verdict: Verdict) -> None:
+        if not verdict.is_judged:
             raise _ThisTime("the referee finds no right value for it")
         for place in binding.variables if binding.op.is_differentiable else ():
             key = binding.api, call.file, call.line, place
@@ -185,40 +192,40 @@ class _Judge:
         whole = replace(binding.case, derivatives=(derivative,), target="new")
         for most in GRADIENT_CROPS:
             with suppress(InvalidCase):
-                many = MOST_REFEREED // 4 if binding.op.elementwise else REFEREED_OF_A_GRADIENT
-                trial = Trial(binding.op, cropped(whole, most), many)
-                if trial.cost > MOST_COST:
+                many = MAX_REFEREED // 4 if binding.op.elementwise else REFEREED_OF_A_GRADIENT
+                judge = CaseJudge(binding.op, cropped(whole, most), many)
+                if judge.expected.cost > MAX_DERIVATIVE_COST:
                     return
-                suspect = self._suspect(call, binding)
-                _, verdict = suspect.examine(trial)
-                self._audit.gradients += bool(verdict.refereed)
-                self._sightings += [(call, suspect, Failure(trial, x)) for x in verdict.faults]
+                implementation = self._implementation(call, binding)
+                _, verdict = implementation.examine(judge)
+                self._audit.gradients += bool(verdict.refereed or verdict.decided)
+                self._failures += [
+                    (call, Failure(judge, x, call.backend)) for x in verdict.mismatches
+                ]
                 return
 
-    def _suspect(self, call: Call, binding: Binding) -> Suspect:
-        return Suspect(self._pool.get(call.backend), binding.api)
+    def _implementation(self, call: Call, binding: Binding) -> Implementation:
+        return Implementation(self._pool.get(call.backend), binding.api)
 
-    def _look_into(self, call: Call, suspect: Suspect, seen: Failure) -> None:
-        backend, ledger = suspect.backend, self._registrar.ledger(seen.case.op)
-        sighting = Sighting(suspect, seen).attributed(self._pool.plain(backend))
-        investigator = Investigator(ledger, Confirmer([backend], DTYPES))
-        result = investigator.investigate(*sighting)
-        self._registrar.record(seen.case.op, ledger.muting, ledger.notes)
+    def _look_into(self, call: Call, seen: Failure) -> None:
+        known, backend = self._writer.known(seen.case.op), self._pool.get(call.backend)
+        result = Investigator(known, self._pool, Confirmer([backend], DTYPES)).investigate(seen)
+        self._writer.record(seen.case.op, known.cache, known.updates)
         if isinstance(result, Unconfirmed):
             self._audit.unjudged[call.path, "it looked wrong, but that was not confirmed"] += 1
-        if isinstance(result, Unconfirmed | Inherited):
+        if not isinstance(result, Finding | Recurred):
             return
         place, calls = place_text(call.file, call.line), self._audit.wrong_calls[result.key]
         if all(each.place != place for each in calls):
-            calls.append(WrongCall(place, seen.fault.got, seen.fault.want))
+            calls.append(WrongCall(place, seen.mismatch.got, seen.mismatch.want))
 
     @cached_property
-    def _registrar(self) -> Registrar:
+    def _writer(self) -> CorpusWriter:
         """Not before there is something to save, so that a clean program leaves no folder."""
         self._corpus.create()
-        return Registrar(self._corpus, self._on)
+        return CorpusWriter(self._corpus, self._on)
 
-    def _on(self, event: Event) -> None:
+    def _on(self, event: CorpusEvent) -> None:
         found = self._audit.found
         match event:
             case Found(finding):
@@ -229,15 +236,15 @@ class _Judge:
                 warn(message)
 
 
-def _trial(binding: Binding) -> Trial:
+def _case_judge(binding: Binding) -> CaseJudge:
     is_cheap = binding.op.elementwise or binding.op.is_sparse
-    return Trial(binding.op, binding.case, MOST_REFEREED if is_cheap else REFEREED)
+    return CaseJudge(binding.op, binding.case, MAX_REFEREED if is_cheap else REFEREED)
 
 
-def _is_same(trial: Trial, outcome: Outcome, real: Result | None) -> bool:
+def _is_same(judge: CaseJudge, outcome: Outcome, real: Result | None) -> bool:
     if not isinstance(outcome, Returned) or real is None:
         return False
-    ours, theirs = trial.dense(outcome.result), trial.dense(real)
+    ours, theirs = judge.dense(outcome.result), judge.dense(real)
     if ours is None or theirs is None:
         return False
     return (ours.shape, ours.dtype, ours.tobytes()) == (
@@ -247,5 +254,5 @@ def _is_same(trial: Trial, outcome: Outcome, real: Result | None) -> bool:
     )
 
 
-def _is_alike(left: Fault, right: Fault) -> bool:
-    return is_same_symptom(left, right) and left.at == right.at
+def _is_alike(left: Mismatch, right: Mismatch) -> bool:
+    return left.has_symptom_of(right) and left.at == right.at

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from difffuzz.backends.packing import unpacked
-from difffuzz.judge.structure import coords_of
+from difffuzz.judge.sparse_structure import coords_of
 from difffuzz.model import views
-from difffuzz.model.case import Case, Dense, Index, Operand, Option, Scalar
+from difffuzz.model.case import Case, Dense, Index, Operand, Scalar
 from difffuzz.model.dtypes import DTYPES, dtype_name
 from difffuzz.model.errors import InvalidCase
-from difffuzz.model.outcome import Foreign, Stored
+from difffuzz.model.options import Option
+from difffuzz.model.outcome import NonArray, RawSparse
 from difffuzz.model.sparse import Sparse
 from difffuzz.ops.op import Op
 from difffuzz.usercode.audit.cropping import corners
@@ -69,9 +70,9 @@ def _operand(argument: Any, is_index: bool) -> Operand:
         values = _array_of(argument)
         return Index(values) if is_index else Dense(values) if values.ndim else Scalar(values)
     match array := unpacked(argument.exported):
-        case Foreign(dtype):
+        case NonArray(dtype):
             raise InvalidCase(f"it has the dtype {dtype}")
-        case Stored():
+        case RawSparse():
             return _sparse(array)
     if is_index:
         return Index(array)
@@ -89,7 +90,7 @@ def _array_of(argument: Any) -> Any:
     return values
 
 
-def _sparse(stored: Stored) -> Sparse:
+def _sparse(stored: RawSparse) -> Sparse:
     coords, values = coords_of(stored), stored.values
     if len(coords) != len(values):
         raise InvalidCase("it takes a batch of sparse arrays")

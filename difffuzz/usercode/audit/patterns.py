@@ -5,16 +5,12 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from difffuzz.backends.dialects import DIALECTS
-from difffuzz.backends.spec import BACKENDS
 from difffuzz.model.case import OPERAND_NAMES
-from difffuzz.ops import CATALOGUE
-from difffuzz.ops.aliases import ALIASES
 from difffuzz.ops.api import ALL_OPERANDS, LEADING, POSITIONAL, Api, Form
 from difffuzz.ops.op import Op
+from difffuzz.ops.selection import aliases
+from difffuzz.registry import REGISTRY
 from difffuzz.usercode.audit.records import Watchlist
-
-_UNSEEN = (Form.SPARSIFIED, Form.SPARSIFIED_LIST, Form.IN_PLACE)
 
 
 class Pattern(NamedTuple):
@@ -26,11 +22,11 @@ class Pattern(NamedTuple):
 
 
 def watchlist() -> Watchlist:
-    paths = {api.path: api.path for op in CATALOGUE.values() for api in op.apis}
+    paths = {api.path: api.path for op in REGISTRY.ops.values() for api in op.apis}
     paths |= {
-        alias: path for alias, path in ALIASES.items() if path in paths and alias not in paths
+        alias: path for alias, path in aliases().items() if path in paths and alias not in paths
     }
-    return Watchlist([module for name in BACKENDS for module in DIALECTS[name].modules], paths)
+    return Watchlist([x for library in REGISTRY.libraries.values() for x in library.modules], paths)
 
 
 @cache
@@ -38,9 +34,9 @@ def patterns(path: str, operands: int) -> list[Pattern]:
     """`operands` is how many there may be, for an API that does not say."""
     return [
         pattern
-        for op in CATALOGUE.values()
+        for op in REGISTRY.ops.values()
         for api in op.apis
-        if api.path == path and api.form not in _UNSEEN
+        if api.path == path and api.form is not Form.IN_PLACE and not api.transform
         for pattern in (_of_template(op, api) if api.template else _of_form(op, api, operands))
     ]
 

@@ -18,10 +18,10 @@ from difffuzz.usercode.audit.records import Call, Ended, Held, Signature, Totals
 from difffuzz.usercode.frames import innermost_of_users
 
 FIRST_CALLS = 8  # of a kind are recorded, and then the 16th, the 32nd and so on
-MOST_SHAPES = 32  # for one function and line. Further ones count as one kind
-MOST_ELEMENTS = 2**22  # of an array that is recorded whole
+MAX_SHAPES = 32  # for one function and line. Further ones count as one kind
+MAX_RECORDED_ELEMENTS = 2**22  # of an array that is recorded whole
 # Past so many bytes, only the first call of each kind is recorded, and cropped to a small size.
-MOST_BYTES, FEW_ELEMENTS = 2**29, 2**14
+MAX_BYTES, FEW_ELEMENTS = 2**29, 2**14
 LARGE_ELEMENTS = 2**16  # a kind with such an array is recorded at every 16th power only
 NO_OP = "it has no op"
 
@@ -98,7 +98,7 @@ class Recorder:
             )
         except RuntimeError:  # a nested tensor has no shape
             key = None
-        key = key if key in kinds or len(kinds) < MOST_SHAPES else None
+        key = key if key in kinds or len(kinds) < MAX_SHAPES else None
         if key not in kinds:
             kinds[key] = _Kind(next(self._numbers), site[0])
         return kinds[key]
@@ -118,11 +118,11 @@ class Recorder:
             largest = max((prod(x.shape) for x in arrays), default=0)
         except RuntimeError as error:
             raise Unrecordable("its arrays cannot be read") from error
-        is_full = self._file.tell() > MOST_BYTES
+        is_full = self._file.tell() > MAX_BYTES
         is_due = kind.calls.bit_count() == 1 and kind.calls.bit_length() % 4 == 1
         if (is_full and kind.recorded) or (largest > LARGE_ELEMENTS and not is_due):
             return None
-        most = FEW_ELEMENTS if is_full else MOST_ELEMENTS
+        most = FEW_ELEMENTS if is_full else MAX_RECORDED_ELEMENTS
         parts = _cropped(arrays, most) if largest > most else {}
 
         def hold(item: Any) -> Any:
@@ -179,7 +179,7 @@ def _results(result: Any) -> dict[int | str | None, Held]:
         return {
             key: held(item)
             for key, item in items[:8]
-            if library_of(item) and prod(item.shape) <= MOST_ELEMENTS
+            if library_of(item) and prod(item.shape) <= MAX_RECORDED_ELEMENTS
         }
     except (Unrecordable, RuntimeError):
         return {}

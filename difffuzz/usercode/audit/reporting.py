@@ -12,8 +12,8 @@ from difffuzz.report.finding_view import finding_view
 from difffuzz.report.text import count, plain
 from difffuzz.usercode.audit.judging import Audit
 
-MOST_PLACES = 3
-MOST_APIS = 12  # named for one reason
+MAX_PLACES = 3
+MAX_APIS = 12  # named for one reason
 
 
 def audit_document(audit: Audit) -> dict[str, Any]:
@@ -39,21 +39,21 @@ def _findings(audit: Audit, is_saved: bool) -> Iterator[Text]:
     for found in audit.ranked:
         finding, calls = found.finding, audit.wrong_calls[found.finding.key]
         subject = f"the gradient of {finding.key.api}" if finding.key.order else finding.key.api
-        for call in calls[:MOST_PLACES]:
+        for call in calls[:MAX_PLACES]:
             what = f": {subject} gives {call.got} for {call.want}"
             yield Text.assemble((plain(call.place), "bold"), plain(what))
-        if len(calls) > MOST_PLACES:
-            yield Text(f"and {count(len(calls) - MOST_PLACES, 'more line')}")
+        if len(calls) > MAX_PLACES:
+            yield Text(f"and {count(len(calls) - MAX_PLACES, 'more line')}")
         label = "new" if found.is_new else "known"
         is_kept = is_saved and found.path
         yield finding_view(finding, f"{label}, in {plain(found.path)}" if is_kept else "not saved")
 
 
 def _summary(audit: Audit) -> Iterator[str]:
-    faults = count(len(audit.found), "fault") if audit.found else "no faults"
+    found_text = count(len(audit.found), "fault") if audit.found else "no faults"
     yield (
         f"Saw {count(audit.calls, 'call')}, judged a sample of {audit.judged:,} and "
-        f"{count(audit.gradients, 'gradient')}, and found {faults}."
+        f"{count(audit.gradients, 'gradient')}, and found {found_text}."
     )
     by_reason = defaultdict(list)
     for (api, reason), calls in audit.unjudged.most_common():
@@ -61,5 +61,5 @@ def _summary(audit: Audit) -> Iterator[str]:
     if by_reason:
         yield f"Could not judge {count(audit.unjudged.total(), 'call')}:"
     for reason, apis in by_reason.items():
-        more = f", and {len(apis) - MOST_APIS} more" if len(apis) > MOST_APIS else ""
-        yield plain(f"  {reason}: {', '.join(apis[:MOST_APIS])}{more}")
+        more = f", and {len(apis) - MAX_APIS} more" if len(apis) > MAX_APIS else ""
+        yield plain(f"  {reason}: {', '.join(apis[:MAX_APIS])}{more}")

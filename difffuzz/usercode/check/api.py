@@ -4,8 +4,8 @@ import math
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from difffuzz.campaign.plan import CHECKS
 from difffuzz.model.errors import BadInput
+from difffuzz.model.verdict import CHECKS
 from difffuzz.usercode.check.chance import Generators
 from difffuzz.usercode.check.naming import named
 from difffuzz.usercode.check.result import CheckResult

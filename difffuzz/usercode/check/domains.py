@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from difffuzz.model.dtypes import Array, dtype_name, float_format
-from difffuzz.usercode.check.numbers import coarsest_eps, is_complex, is_float, like, reals
+from difffuzz.model.vectors import coarsest_eps, is_complex, is_float, like, reals
 
 Structure = Literal["", "fixed", "probabilities", "log-probabilities", "symmetric", "triangular"]
 MARGIN = 2.0**-10  # from an end of the range that the example does not touch

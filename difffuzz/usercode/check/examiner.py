@@ -9,13 +9,13 @@ from functools import partial
 import numpy as np
 
 from difffuzz.model.errors import CannotRun
+from difffuzz.model.vectors import is_float, reals, size_of
 from difffuzz.usercode.check import values, variation
 from difffuzz.usercode.check.chance import Generators
 from difffuzz.usercode.check.flaw import Flaw, Test
 from difffuzz.usercode.check.gradients import gradient_flaws
 from difffuzz.usercode.check.libraries.base import Way
 from difffuzz.usercode.check.mutation import changed_inputs
-from difffuzz.usercode.check.numbers import is_float, reals, size_of
 from difffuzz.usercode.check.observation import Observation, distance, shapes_of
 from difffuzz.usercode.check.sample import PARAMETERS, Sample, name_of
 from difffuzz.usercode.check.subject import BackwardRaised, Raised, Subject
@@ -23,7 +23,7 @@ from difffuzz.usercode.check.trees import Path
 
 REPEATS = 4  # of the first call, to see whether its result varies
 JITTERS, PERSISTENT = 3, 2  # a flaw has to show on so many of so many samples close by
-MOST_VARIABLES = 8  # that are differenced on one sample
+MAX_VARIABLES = 8  # that are differenced on one sample
 
 # The tests that share their work. Once one has a finding, they are all left out.
 Group = tuple[Test, ...]
@@ -109,9 +109,9 @@ class Examiner:
         variables = self._variables(sample)
         if only:
             return [x for x in variables if x[:2] == only[:2]]
-        start = self._turn * MOST_VARIABLES % max(len(variables), 1)
-        is_few = len(variables) <= MOST_VARIABLES
-        return variables if is_few else (variables * 2)[start : start + MOST_VARIABLES]
+        start = self._turn * MAX_VARIABLES % max(len(variables), 1)
+        is_few = len(variables) <= MAX_VARIABLES
+        return variables if is_few else (variables * 2)[start : start + MAX_VARIABLES]
 
     def _variables(self, sample: Sample) -> list[Path]:
         """If the example marks any array as requiring a gradient, the others are left out."""

@@ -6,37 +6,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from difffuzz.model.dtypes import Array, dtype_name, float_format
-from difffuzz.usercode.check.differences import Differences, Estimate
+from difffuzz.model.vectors import reals, size_of
+from difffuzz.oracles.slopes import SURE, SlopeCheck, Slopes, gradient_share
 from difffuzz.usercode.check.flaw import Flaw
-from difffuzz.usercode.check.numbers import reals, size_of
 from difffuzz.usercode.check.observation import Observation
 from difffuzz.usercode.check.sample import name_of
+from difffuzz.usercode.check.slopes import slopes_of
 from difffuzz.usercode.check.subject import BackwardRaised, Gradient, Raised
 from difffuzz.usercode.check.trees import Path
 from difffuzz.usercode.check.values import GROSS, NOISE_RATIO, RANGE_MARGIN, severity_of_loss
 
-ROUNDINGS, HALF_ROUNDINGS = 256, 8  # of the gradient's own size
-NATURAL_ROUNDINGS = 16  # of the size that its terms may have had before they cancelled
-LEAST_SHARE = 1e-6  # a formula's constants are often given to float32's digits
 # Powers of two scale every step of a linear map exactly.
 FACTORS, HALF_FACTORS = (-2.0, 2.0**10, 2.0**-20), (-2.0,)
-MOST_SINGLY = 6  # elements that are each differenced. A larger array gets as many directions
-CONVERGED = 0.25  # the most that an estimate's error may be of its slope
-SURE = 1e-3
-
-
-class Reading(NamedTuple):
-    """Along one direction."""
-
-    direction: Array
-    got: float
-    want: Estimate
-    is_wrong: bool
+MAX_SINGLY = 6  # elements that are each differenced. A larger array gets as many directions
 
 
 def gradient_flaws(
@@ -60,11 +46,7 @@ def gradient_flaws(
     elif gradient.cotangents:
         pair = _Pair(seen, gradient)
         for variable in variables:
-            yield from _Slopes(pair, variable, counts).flaws()
-
-
-def _share(seen: Observation) -> float:
-    return max(seen.eps * (HALF_ROUNDINGS if seen.is_half else ROUNDINGS), LEAST_SHARE)
+            yield from _GradientCheck(pair, variable, counts).flaws()
 
 
 def _nonlinear(seen: Observation, gradient: Gradient) -> Iterator[Flaw]:
@@ -79,7 +61,7 @@ def _nonlinear(seen: Observation, gradient: Gradient) -> Iterator[Flaw]:
                 continue
             got, want = reals(other), factor * reals(plain)
             gaps = np.nan_to_num(np.abs(got - want), posinf=0)
-            allowed = max(SURE, _share(seen)) * max(size_of(got), size_of(want))
+            allowed = max(SURE, gradient_share(seen.eps)) * max(size_of(got), size_of(want))
             if size_of(gaps) > allowed + _underflow(plain) * (1 + abs(factor)):
                 at = int(gaps.argmax())
                 cause = _nonlinear_text(got, want / factor, factor, at)
@@ -117,13 +99,13 @@ class _Pair:
         return None
 
 
-class _Slopes:
+class _GradientCheck:
     """The gradient by one array, against its differences."""
 
     def __init__(self, pair: _Pair, variable: Path, counts: Counter[str]) -> None:
         self._pair, self._seen, self._variable, self._counts = pair, pair.seen, variable, counts
         self._leaf = pair.seen.sample.leaves[variable]
-        self._differences = Differences(pair.seen, variable, pair.gradient.cotangents)
+        self._differences = slopes_of(pair.seen, variable, pair.gradient.cotangents)
         # A random function draws other numbers in float64, so only that run can be differenced.
         self._is_random = pair.seen.subject.generators is not None
         self._got = self._vector(pair.wide or pair.gradient if self._is_random else pair.gradient)
@@ -138,7 +120,7 @@ class _Slopes:
         readings = [self._read(self._got, direction) for direction in self._directions()]
         if not (wrong := [each for each in readings if each.is_wrong]):
             return
-        worst = max(wrong, key=lambda x: abs(x.got - x.want.slope) / np.linalg.norm(x.direction))
+        worst = max(wrong, key=lambda x: abs(x.got - x.want.value) / np.linalg.norm(x.direction))
         if not (reading := self._narrowed(worst)):
             return
         name, factor = name_of(self._variable), _common_factor(readings)
@@ -160,51 +142,39 @@ class _Slopes:
         positions = np.flatnonzero(~np.isfinite(self._got))
         # One kink can put NaN everywhere, so the function has to be smooth in all its inputs.
         for variable in self._pair.gradient.by:
-            differences = Differences(self._seen, variable, self._pair.gradient.cotangents)
+            differences = slopes_of(self._seen, variable, self._pair.gradient.cotangents)
             if not _is_smooth(differences):
                 return
         direction = self._unit(positions[0])
         want, *others = self._differences.converged(direction)
-        if others or not abs(want.slope / direction.max()) + want.error < most:
+        if others or not abs(want.value / direction.max()) + want.error < most:
             return
         got = self._got[positions[0]]
         cause = f"gradient by {name_of(self._variable)} is {got} where the function is smooth"
-        flaw = self._flaw(Reading(direction, got, want, is_wrong=True), cause)
+        flaw = self._flaw(SlopeCheck(direction, got, want, is_wrong=True), cause)
         allowed = max(flaw.allowed, GROSS * self._differences.natural_size)
         yield replace(flaw, severity=severity_of_loss(self._seen), allowed=allowed)
 
     def _directions(self) -> Iterator[Array]:
         scales = self._differences.scales
-        if scales.size <= MOST_SINGLY:
+        if scales.size <= MAX_SINGLY:
             positions = list(range(scales.size))
         else:
             rng = np.random.default_rng(len(self._counts) + self._counts.total())
-            yield from (scales * rng.choice([-1, 1], scales.size) for _ in range(MOST_SINGLY // 2))
+            yield from (scales * rng.choice([-1, 1], scales.size) for _ in range(MAX_SINGLY // 2))
             positions = [int(np.abs(self._got).argmax()), *rng.integers(scales.size, size=2)]
         yield from (self._unit(position) for position in positions if scales[position])
 
     def _unit(self, position: int) -> Array:
         return np.asarray(self._differences.scales * (np.arange(self._got.size) == position))
 
-    def _read(self, gradient: Array, direction: Array) -> Reading:
-        got, length = float(gradient @ direction), float(np.linalg.norm(direction))
-        floor = NATURAL_ROUNDINGS * self._seen.eps * self._differences.natural_size
-        tolerance = (_share(self._seen) * size_of(gradient) + floor) * length
-        size = size_of(gradient) * length
-        for step in self._differences.steps[:1]:  # most often, that one settles it
-            first = self._differences.at(step, direction)
-            if first.admits(got, tolerance) and first.error <= SURE * size + tolerance:
-                self._counts["refereed"] += 1
-                return Reading(direction, got, first, is_wrong=False)
-        estimates = list(self._differences.converged(direction))
-        best = min(estimates, key=lambda each: each.error)
-        flat = SURE * self._differences.natural_size * length
-        is_decided = best.error <= CONVERGED * abs(best.slope) + flat + LEAST_SHARE * size
-        self._counts["refereed" if is_decided else "undecided"] += 1
-        is_wrong = is_decided and not any(each.admits(got, tolerance) for each in estimates)
-        return Reading(direction, got, best, is_wrong)
+    def _read(self, gradient: Array, direction: Array) -> SlopeCheck:
+        got = float(gradient @ direction)
+        found = self._differences.check(got, direction, size_of(gradient), self._seen.eps)
+        self._counts["refereed" if found.is_decided else "undecided"] += 1
+        return found
 
-    def _narrowed(self, reading: Reading) -> Reading | None:
+    def _narrowed(self, reading: SlopeCheck) -> SlopeCheck | None:
         """To one element, by halves."""
         while (positions := np.flatnonzero(reading.direction)).size > 1:
             is_early = np.arange(self._got.size) < positions[positions.size // 2]
@@ -214,14 +184,14 @@ class _Slopes:
             reading = wrong
         return reading
 
-    def _is_right_in_float64(self, reading: Reading) -> bool:
+    def _is_right_in_float64(self, reading: SlopeCheck) -> bool:
         if self._is_random or not (wide := self._pair.wide):
             return False
         return not self._read(self._vector(wide), reading.direction).is_wrong
 
-    def _is_gross(self, reading: Reading) -> bool:
+    def _is_gross(self, reading: SlopeCheck) -> bool:
         """Of an error of rounding. Most are small beside terms that have cancelled."""
-        error = abs(reading.got - reading.want.slope) / np.abs(reading.direction).max()
+        error = abs(reading.got - reading.want.value) / np.abs(reading.direction).max()
         size = size_of(self._vector(self._pair.wide or self._pair.gradient))
         is_large = error > max(GROSS * size, SURE * self._differences.natural_size)
         return self._seen.sample.is_ordinary and is_large and size > NOISE_RATIO * error
@@ -230,10 +200,10 @@ class _Slopes:
         array = gradient.by[self._variable]
         return reals(np.zeros_like(self._leaf.values) if array is None else array)
 
-    def _flaw(self, reading: Reading, cause: str) -> Flaw:
+    def _flaw(self, reading: SlopeCheck, cause: str) -> Flaw:
         position = int(np.abs(reading.direction).argmax())
         got, step = float(self._got[position]), reading.direction[position]
-        want, error = reading.want.slope / step, reading.want.error / abs(step)
+        want, error = reading.want.value / step, reading.want.error / abs(step)
         want = 0.0 if abs(want) <= error else float(f"{want:.7g}")
         allowed = abs(got - want) / 2 if math.isfinite(got) else 2 * error + SURE * abs(want)
         flaw = Flaw("slope", "wrong", cause, self._seen.sample, got, want, allowed)
@@ -241,19 +211,19 @@ class _Slopes:
         return replace(flaw, variable=self._variable, position=position, cotangents=cotangents)
 
 
-def _is_smooth(differences: Differences) -> bool:
+def _is_smooth(differences: Slopes) -> bool:
     """At a kink or a pole, no step gives a slope with a small error."""
     scales = differences.scales
     direction = scales * np.random.default_rng(0).uniform(0.5, 1, scales.size)
     best, *others = differences.converged(direction)
-    size = abs(best.slope) + differences.natural_size * direction.sum()
+    size = abs(best.value) + differences.natural_size * direction.sum()
     return not others and best.error <= SURE * size + np.finfo("float32").eps * (not size)
 
 
-def _common_factor(readings: Sequence[Reading]) -> float | None:
+def _common_factor(readings: Sequence[SlopeCheck]) -> float | None:
     """Of the gradient over the truth, if all readings have one."""
-    telling = [x for x in readings if abs(x.want.slope) > x.want.error / SURE]
-    factors = [each.got / each.want.slope for each in telling]
+    telling = [x for x in readings if abs(x.want.value) > x.want.error / SURE]
+    factors = [each.got / each.want.value for each in telling]
     if factors and np.ptp(factors) <= 4 * SURE * abs(factors[0]):
         return float(np.median(factors))
     return None

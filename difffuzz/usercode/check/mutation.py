@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from difffuzz.model.vectors import reals
 from difffuzz.usercode.check.flaw import Flaw
-from difffuzz.usercode.check.numbers import reals
 from difffuzz.usercode.check.sample import Sample, name_of
 from difffuzz.usercode.check.subject import Raised, Subject
 from difffuzz.usercode.check.trees import Path

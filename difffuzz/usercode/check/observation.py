@@ -1,26 +1,23 @@
 """A function's results on one sample, and how much of them is rounding."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from difffuzz.model.dtypes import Array
-from difffuzz.usercode.check.numbers import (
-    LEAST_EPS,
+from difffuzz.model.vectors import (
+    MIN_EPS,
     coarsest_eps,
     is_float,
-    like,
     reals,
     size_of,
-    widened,
 )
-from difffuzz.usercode.check.sample import Leaf, Sample
+from difffuzz.oracles.conditioning import Conditioning
+from difffuzz.usercode.check.sample import Sample
 from difffuzz.usercode.check.subject import Raised, Results, Subject
 from difffuzz.usercode.check.trees import Path
-
-NUDGES = 3
 
 
 class Observation:
@@ -29,7 +26,7 @@ class Observation:
         self.subject, self.sample, self._usual = subject, sample, usual
         self.results = subject.results(sample)
         inputs = (leaf.values for leaf in sample.leaves.values())
-        self.eps = max(coarsest_eps(*inputs, *self.results.values()), LEAST_EPS)
+        self.eps = max(coarsest_eps(*inputs, *self.results.values()), MIN_EPS)
 
     @property
     def is_half(self) -> bool:
@@ -57,26 +54,26 @@ class Observation:
         """One rounding of a result, and what one rounding of each input does to it."""
         if not is_float(self.results[path]):
             return 0
-        centre = (self.wide or self.results)[path]
-        changes = (distance(each[path], centre) for each in self._nudged)
-        return self.eps * self.size(path) + max(changes, default=0)
+        changes = self._conditioning.changes
+        change = size_of(changes[list(self.results).index(path)]) if changes else 0
+        return self.eps * self.size(path) + change
 
     @cached_property
-    def _nudged(self) -> list[Results]:
-        rng, wide = np.random.default_rng(0), self.wide is not None
+    def _conditioning(self) -> Conditioning:
+        is_wide = self.wide is not None
+        sample, centre = self.sample.wide if is_wide else self.sample, self.wide or self.results
+        results = [reals(each) for each in centre.values()]
 
-        def nudge(_: Path, leaf: Leaf) -> Leaf:
-            if not is_float(leaf.values):
-                return leaf
-            values = widened(leaf.values) if wide else leaf.values
-            factors = 1 + self.eps * rng.choice([-1, 1], reals(values).size)
-            return leaf.holding(like(values, reals(values) * factors))
-
-        found = []
-        for _ in range(NUDGES):
+        def evaluate(arrays: Sequence[Array]) -> list[Array] | None:
+            by_path = dict(zip(sample.leaves, arrays, strict=True))
+            nudged = sample.with_leaves(lambda path, leaf: leaf.holding(by_path[path]))
             with suppress(Raised):
-                found.append(self.subject.results(self.sample.with_leaves(nudge), wide=wide))
-        return [each for each in found if shapes_of(each) == shapes_of(self.results)]
+                found = [reals(x) for x in self.subject.results(nudged, wide=is_wide).values()]
+                return found if [x.size for x in found] == [x.size for x in results] else None
+            return None
+
+        inputs = [leaf.values for leaf in sample.leaves.values()]
+        return Conditioning(evaluate, inputs, results, self.eps)
 
 
 def shapes_of(results: Results) -> list[tuple[int, ...]]:

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 from difffuzz.model.dtypes import Array
+from difffuzz.model.vectors import is_float, reals, widened
 from difffuzz.usercode.check import trees
 from difffuzz.usercode.check.domains import Domain
-from difffuzz.usercode.check.numbers import is_float, reals, widened
 from difffuzz.usercode.check.trees import Path
 
 Stage = Literal["example", "near", "extreme", "drawn"]  # the last, by a strategy

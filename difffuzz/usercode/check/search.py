@@ -15,13 +15,13 @@ import numpy as np
 from difffuzz.generate.derivatives import direction
 from difffuzz.model.dtypes import dtype_name
 from difffuzz.model.errors import CannotRun
+from difffuzz.model.vectors import is_float
 from difffuzz.model.verdict import SEVERITIES
 from difffuzz.usercode.check import examiner as tests
 from difffuzz.usercode.check.causes import cause_of
 from difffuzz.usercode.check.examiner import Examiner, Group
 from difffuzz.usercode.check.flaw import CHECKS, Flaw
 from difffuzz.usercode.check.libraries import Library, imported, owner
-from difffuzz.usercode.check.numbers import is_float
 from difffuzz.usercode.check.result import CheckFinding, CheckResult
 from difffuzz.usercode.check.sample import Sample
 from difffuzz.usercode.check.shrinking import shrunk, shrunk_by_hypothesis
@@ -30,10 +30,10 @@ from difffuzz.usercode.check.sources import Source, source_of
 from difffuzz.usercode.check.subject import Named, Raised, Subject, likely_libraries
 
 NEAR_SHARE = 0.4  # of the time, and of the cases
-LEAST_OF_EACH = 4  # kind of sample, however slow the function is
+MIN_OF_EACH = 4  # kind of sample, however slow the function is
 # Among extreme samples, values are what goes wrong most, and cost a tenth of a gradient's check.
 GRADIENTS_EVERY = 4
-MOST_FIRST_TRIES = 20  # for a drawn sample that the function takes
+MAX_FIRST_TRIES = 20  # for a drawn sample that the function takes
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class _Search:
         self, named: Named, candidates: Sequence[Library | None], source: Source
     ) -> tuple[Subject, Sample]:
         """With the first sample that the function takes."""
-        tries = MOST_FIRST_TRIES if source.strategy else 0
+        tries = MAX_FIRST_TRIES if source.strategy else 0
         for sample in (source.first, *(source.near() for _ in range(tries))):
             try:
                 return _subject(named, candidates, sample, self._observer.before_call), sample
@@ -129,7 +129,7 @@ class _Search:
         yield self._first
         count = 1
         for draw, share in ((self._source.near, NEAR_SHARE), (self._source.extreme, 1)):
-            least = count + LEAST_OF_EACH
+            least = count + MIN_OF_EACH
             while count < request.cases * share:
                 if count >= least and time.monotonic() - self._start > request.seconds * share:
                     break

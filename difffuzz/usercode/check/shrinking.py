@@ -14,11 +14,11 @@ import numpy as np
 from hypothesis import strategies as st
 from hypothesis.errors import HypothesisException
 
-from difffuzz.campaign.shrinking.candidates import chunks
 from difffuzz.model.dtypes import Array, repeated
+from difffuzz.model.vectors import is_float, reals, typical
+from difffuzz.shrink.candidates import chunks
 from difffuzz.usercode.check import trees
 from difffuzz.usercode.check.flaw import Flaw
-from difffuzz.usercode.check.numbers import is_float, reals, typical
 from difffuzz.usercode.check.sample import ARGUMENTS, Leaf, Sample
 
 Again = Callable[[Flaw, Sample], Flaw | None]

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from difffuzz.backends.dialects import DIALECTS
+from difffuzz.backends.dialects import dialects
 from difffuzz.backends.literals import number_text
 from difffuzz.model.dtypes import Array
+from difffuzz.model.vectors import is_complex, is_float
 from difffuzz.usercode.check import trees
 from difffuzz.usercode.check.examiner import GRADIENTS
 from difffuzz.usercode.check.flaw import Flaw
-from difffuzz.usercode.check.numbers import is_complex, is_float
 from difffuzz.usercode.check.sample import Sample
 from difffuzz.usercode.check.subject import Raised, Subject
 from difffuzz.usercode.check.trees import Path
 
 _NAMES = "abcde"
-MOST_SHOWN = 200  # characters of a constant
+MAX_SHOWN = 200  # characters of a constant
 
 
 class _Text(str):
@@ -51,7 +51,7 @@ def call_snippet(subject: Subject, sample: Sample) -> str:
 class _Script:
     def __init__(self, subject: Subject, sample: Sample, function: str = "f") -> None:
         self._subject, self._sample, self._function = subject, sample, function
-        self._dialect = DIALECTS[subject.library.name]
+        self._dialect = dialects()[subject.library.name]
         is_few = len(sample.leaves) <= len(_NAMES)
         self.names = {x: _NAMES[i] if is_few else f"a{i}" for i, x in enumerate(sample.leaves)}
 
@@ -60,7 +60,7 @@ class _Script:
         used = [x for x in subjects if any(line.endswith(x.source[-1]) for line in lines)]
         has_doubles = any(x.values.dtype in (float, complex) for x in self._sample.leaves.values())
         head = [line for each in used for line in each.source[:-1]]
-        for dialect in (DIALECTS[each.library.name] for each in used):
+        for dialect in (dialects()[each.library.name] for each in used):
             needed = [
                 x for x in dialect.preamble(lines) if has_doubles or x not in dialect.settings
             ]
@@ -173,7 +173,7 @@ def _constant(_: Path, item: Any) -> Any:
         return item
     is_plain = isinstance(item, str | int | float | complex | bytes | None)
     has_text = is_plain or repr(item).startswith("torch.")  # a dtype
-    return item if has_text and len(repr(item)) <= MOST_SHOWN else _Text("...")
+    return item if has_text and len(repr(item)) <= MAX_SHOWN else _Text("...")
 
 
 def _element(array: Array, position: int, conjugated: bool = False) -> str:

@@ -15,10 +15,10 @@ from numpy.random import Generator
 
 from difffuzz.generate.draw import RUN_LENGTH, examples
 from difffuzz.model.errors import BadInput
+from difffuzz.model.vectors import is_float
 from difffuzz.usercode.check import specs, trees, variation
 from difffuzz.usercode.check.domains import Domain
 from difffuzz.usercode.check.libraries import Library, owner
-from difffuzz.usercode.check.numbers import is_float
 from difffuzz.usercode.check.sample import Leaf, Sample
 from difffuzz.usercode.check.specs import ArraySpec
 
@@ -90,7 +90,7 @@ class Specs(Source):
 
         while sizes := [size(x) for x in self._specs if lengths.keys() & set(x.axes)]:
             longest = max(lengths, key=lengths.__getitem__)
-            least = 1 if max(sizes) > specs.MOST_ELEMENTS else 3
+            least = 1 if max(sizes) > specs.MAX_ARGUMENT_ELEMENTS else 3
             if max(sizes) <= USUAL_ELEMENTS or lengths[longest] <= least:
                 break
             lengths[longest] //= 2
@@ -150,8 +150,8 @@ def source_of(example: Any, arguments: Sequence[Any] | None, rng: Generator) -> 
             source = Specs(_held(parsed, infer=True), rng)
     if not source.first.leaves:
         raise BadInput("the arguments hold no dense array of torch, JAX or NumPy")
-    if max(leaf.values.size for leaf in source.first.leaves.values()) > specs.MOST_ELEMENTS:
-        raise BadInput(f"an argument has over {specs.MOST_ELEMENTS:,} elements")
+    if max(leaf.values.size for leaf in source.first.leaves.values()) > specs.MAX_ARGUMENT_ELEMENTS:
+        raise BadInput(f"an argument has over {specs.MAX_ARGUMENT_ELEMENTS:,} elements")
     return source
 
 

@@ -13,12 +13,12 @@ from numpy.random import Generator
 from difffuzz.generate import regions
 from difffuzz.model.dtypes import DTYPES, cast, integer_range, is_inexact, kind, numpy_dtype
 from difffuzz.model.errors import BadInput
+from difffuzz.model.vectors import reals
 from difffuzz.usercode.check.domains import Domain
-from difffuzz.usercode.check.numbers import reals
 from difffuzz.usercode.check.sample import Leaf
 
-MOST_ELEMENTS = 2**22  # of one argument
-MOST_AXES = 16
+MAX_ARGUMENT_ELEMENTS = 2**22  # of one argument
+MAX_AXES = 16
 USUAL_INTEGERS = (0, 9)
 _SPEC = re.compile(r"(?P<dtype>[a-z]\w*)(\[(?P<axes>[^\]]*)\])?(:(?P<low>.*?)\.\.(?P<high>.*))?")
 _FORM = "It takes the form float32[n,3], float32[n]:0..1 or int64[n]:0..<k, or is a Python literal"
@@ -65,8 +65,11 @@ def parse(text: str) -> Any:
         problem = f"No dtype is called {dtype[:40]!r}. There are: {', '.join(DTYPES)}"
         raise _bad(text, problem + ("" if parts["axes"] else ". A string needs quotes of its own"))
     axes = tuple(_axis(text, x) for x in parts["axes"].split(",")) if parts["axes"] else ()
-    if len(axes) > MOST_AXES or math.prod(x for x in axes if isinstance(x, int)) > MOST_ELEMENTS:
-        raise _bad(text, f"The limits are {MOST_AXES} axes and {MOST_ELEMENTS:,} elements")
+    if (
+        len(axes) > MAX_AXES
+        or math.prod(x for x in axes if isinstance(x, int)) > MAX_ARGUMENT_ELEMENTS
+    ):
+        raise _bad(text, f"The limits are {MAX_AXES} axes and {MAX_ARGUMENT_ELEMENTS:,} elements")
     return ArraySpec(dtype, axes, _domain(text, dtype, parts["low"], parts["high"]))
 
 

@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from difffuzz.model.dtypes import Array
+from difffuzz.model.vectors import coarsest_eps, is_float, like, reals
 from difffuzz.usercode.check import trees
 from difffuzz.usercode.check.chance import Generators
 from difffuzz.usercode.check.libraries import Library, imported, owner
 from difffuzz.usercode.check.libraries.base import Flat, Way
-from difffuzz.usercode.check.numbers import coarsest_eps, is_float, like, reals
 from difffuzz.usercode.check.sample import Leaf, Sample
 from difffuzz.usercode.check.trees import Path
 from difffuzz.usercode.frames import error_text
 
 Results = dict[Path, Array]
-MOST_DEPTH = 3  # of the user's helpers that are read for signs of a library
+MAX_DEPTH = 3  # of the user's helpers that are read for signs of a library
 
 
 class Raised(Exception):
@@ -149,7 +149,7 @@ class Subject:
 
 def likely_libraries(function: Any) -> list[Library]:
     """Those that its code, or that of its helpers, names."""
-    named = set(_packages_named_by(function, MOST_DEPTH))
+    named = set(_packages_named_by(function, MAX_DEPTH))
     named |= {"numpy"} if "scipy" in named else set()
     return [each for each in imported() if each.name in named or each.claims(function)]
 

@@ -26,7 +26,7 @@ from difffuzz.usercode.frames import is_users, place_text
 
 LOADING_SECONDS = 120
 PATIENCE_SECONDS = 20.0  # for one call, or the whole search's time if that is more
-MOST_WRITTEN = 2**10  # elements of a sample that is written out ahead, in case of a crash
+MAX_WRITTEN = 2**10  # elements of a sample that is written out ahead, in case of a crash
 _FRAME = re.compile(r'File "(.*)", line (\d+)')
 
 
@@ -113,7 +113,7 @@ class _Reporter(Observer):
 
     def before_sample(self, subject: Subject, sample: Sample, so_far: CheckResult) -> None:
         arrays = [leaf.values for leaf in sample.leaves.values()]
-        is_small = sum(array.size for array in arrays) <= MOST_WRITTEN
+        is_small = sum(array.size for array in arrays) <= MAX_WRITTEN
         snippet = call_snippet(subject, sample) if is_small else "# too large to write out ahead\n"
         facts = dtype_name(arrays[0].dtype), sample.elements, snippet
         finding = CheckFinding("crash", "", "crash", "crash", sample.stage, "", "a result", *facts)

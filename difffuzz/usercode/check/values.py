@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from difffuzz.model.dtypes import Array, dtype_name, float_format
+from difffuzz.model.vectors import is_float, reals, size_of
 from difffuzz.model.verdict import Severity
 from difffuzz.usercode.check.flaw import Flaw, Test
 from difffuzz.usercode.check.libraries.base import Way
-from difffuzz.usercode.check.numbers import is_float, reals, size_of
 from difffuzz.usercode.check.observation import Observation, alike, distance, shapes_of
 from difffuzz.usercode.check.subject import Results
 from difffuzz.usercode.check.trees import Path

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any, Self
 
-from difffuzz.backends import worker
 from difffuzz.backends.packing import array_of, packed
+from difffuzz.libraries.torch.adapter import Adapter
 from difffuzz.model.dtypes import DTYPES, Array
 from difffuzz.usercode.check import trees
 from difffuzz.usercode.check.libraries.base import Flat, Library, Pullback, Way
@@ -17,7 +17,7 @@ class Torch(Library):
     name = "torch"
 
     def __init__(self) -> None:
-        self._arrays, self._device = worker.Torch(), "cpu"
+        self._arrays, self._device = Adapter(), "cpu"
         self._torch = self._arrays.torch
         self._widening = _widening_mode(self._torch)
 

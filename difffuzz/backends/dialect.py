@@ -1,0 +1,284 @@
+"""What every dialect provides."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar, NamedTuple
+
+from difffuzz.backends.literals import nested_text
+from difffuzz.model import numerals
+from difffuzz.model.case import Case, Dense
+from difffuzz.model.dtypes import DTYPES, Array, Shape, dtype_name
+from difffuzz.model.sparse import Sparse
+from difffuzz.model.views import View
+from difffuzz.ops.api import Api
+from difffuzz.ops.op import Op
+
+Write = Callable[[Array], str]
+
+# Past this many elements, an array that repeats itself is written as a formula.
+MAX_LITERAL_ELEMENTS = 12
+UNWRITTEN = 77  # what an `out=` buffer holds before the call
+
+
+class Import(NamedTuple):
+    module: str
+    name: str  # what scripts call it
+    line: str
+
+
+class Parts(NamedTuple):
+    """Expressions for the parts of the sparse array `result`."""
+
+    indices: str
+    starts: str
+    claims_sorted: str  # empty where the layout always claims it
+    claims_unique: str
+
+
+class Compiles(NamedTuple):
+    """What compiling each new shape means for a search."""
+
+    typical_seconds: float
+    max_seconds: float  # after which a compile counts as a hang
+    refills: int  # further contents for each shape: about a tenth of the time that a compile takes
+    patience: int = 1  # how many times as long a shrink may take
+
+
+class Gpu(NamedTuple):
+    """A device cannot be shared with a fork, so each child of the worker starts it anew."""
+
+    start: Sequence[str]  # lines that set `device` to its name, or raise with the reason
+    poison: str  # in the text of an error that makes every later call in the process fail
+
+
+class Dialect(ABC):
+    """How to write code for one backend: `torch.tensor([1.0])` here, `np.array([1.0])` there.
+
+    Every method returns source text. The worker runs that text, and a snippet prints it, so what
+    is reported is what was run. A subclass with a `variant`, such as "cuda" or "compile", runs the
+    same library in another way.
+    """
+
+    name: ClassVar[str]
+    variant: ClassVar[str] = ""
+    condition: ClassVar[str] = ""  # how a title says that a fault needs this variant
+    libraries: ClassVar[tuple[str, ...]]
+    adapter: ClassVar[str]  # the module whose `Adapter` loads and exports arrays in the worker
+    imports: ClassVar[Sequence[Import]]
+    settings: ClassVar[Sequence[str]] = ()  # lines that every script needs after its imports
+    layouts: ClassVar[tuple[str, ...]]
+    one_thread: ClassVar[Sequence[str]] = ()  # lines that make a snippet add up as a worker does
+    dtypes: ClassVar[tuple[str, ...]] = DTYPES
+    namespace: ClassVar[str]  # where its dtypes, `zeros`, `full` and `result_type` live
+
+    has_strides: ClassVar[bool] = True  # and arrays that can be written to
+
+    # What in an exception's text, besides an AssertionError, marks a failed internal assertion.
+    internal_markers: ClassVar[tuple[str, ...]] = ()
+    asserts_arguments: ClassVar[bool] = False  # so an AssertionError with a message is a refusal
+    # By API, the release from which its docs give it the op's meaning.
+    meanings_since: ClassVar[Mapping[str, str]] = {}
+
+    # Running it. A library that compiles each new shape is too slow to try every case.
+    compiles: ClassVar[Compiles | None] = None
+    environment: ClassVar[Mapping[str, str]] = {}  # defaults; the user's own settings win
+    required_env: ClassVar[
+        Mapping[str, str]
+    ] = {}  # what makes it this variant, so snippets set it too
+    # Lines that its worker runs once, before it forks. They raise if it cannot work here.
+    warm_up: ClassVar[Sequence[str]] = ()
+    gpu: ClassVar[Gpu | None] = None
+    # At its first call and not on import, so that a fork can still do without them.
+    chooses_vectors_late: ClassVar[bool] = False
+
+    # Of a variant that compiles the whole call: the dialect that makes the same call without it,
+    uncompiled: ClassVar["Dialect | None"] = None
+    compiler_errors: ClassVar[tuple[str, ...]] = ()  # and the exceptions that are its own failures
+
+    transforms: ClassVar[str | None] = None  # where its `vjp` and `jvp` live, if it has them
+    has_tape: ClassVar[bool] = False  # reverse mode is recorded as the call runs
+    # What in the tape's error says that an op has no derivative.
+    no_derivative_markers: ClassVar[tuple[str, ...]] = ()
+    conjugates_gradients: ClassVar[bool] = False  # its complex ones are the conjugates of torch's
+    # Imports that these make on first use, and that take so long as to look like a hang.
+    tape_needs: ClassVar[tuple[str, ...]] = ()
+    transforms_need: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.name}:{self.variant}" if self.variant else self.name
+
+    @abstractmethod
+    def without_vectors(self, vectors: str) -> Mapping[str, str]:
+        """The environment that turns off the vector instructions that the worker reported."""
+
+    @abstractmethod
+    def sparse(self, array: Sparse, write: Write) -> str: ...
+
+    @abstractmethod
+    def to_dense(self, name: str) -> str: ...
+
+    @abstractmethod
+    def parts(self, layout: str) -> Parts: ...
+
+    @abstractmethod
+    def validation(self, layout: str) -> str:
+        """A statement in which the library checks the sparse array `result`, and raises."""
+
+    @abstractmethod
+    def listed(self, numbers: str, dtype: str) -> str:
+        """An array of these nested lists."""
+
+    def loaded(self, index: int) -> str:
+        """An array that has travelled beside the text."""
+        return f"load(arrays[{index}])"
+
+    def enclosed(self, call: list[str], arrays: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Lines that define the function `compiled`, if any, and lines that set `result`."""
+        return [], call
+
+    def repeated(self, pattern: str, length: int, shape: Shape) -> str:
+        """An array filled by repeating a 1-d array of this length."""
+        return f"{self.namespace}.resize({pattern}, {shape})"
+
+    def restrided(self, name: str, view: View, rank: int) -> str:
+        """The same numbers, laid out in memory as the view says."""
+        if view == "sliced":
+            return (
+                f"{self.namespace}.stack([{name}, {self.namespace}.ones_like({name})], -1)[..., 0]"
+            )
+        if view == "transposed":
+            return f"{self.packed(f'{name}.mT')}.mT"
+        axes = tuple(range(rank))
+        there, back = (1, -1) if view == "channels-last" else (axes, axes[::-1])
+        moved = self.packed(f"{self.namespace}.moveaxis({name}, {there}, {back})")
+        return f"{self.namespace}.moveaxis({moved}, {back}, {there})"
+
+    def packed(self, expression: str) -> str:
+        """A contiguous copy."""
+        return f"{expression}.copy()"
+
+    def buffer(self, like: str, *, strided: bool) -> str:
+        """An array to give as `out=`."""
+        space = self.namespace
+        if strided:
+            return f"{space}.full_like({space}.stack([{like}] * 2, -1), {UNWRITTEN})[..., 0]"
+        return f"{space}.full_like({like}, {UNWRITTEN})"
+
+    def in_place(self, call: str, name: str) -> str:
+        """The call, made to overwrite its first operand."""
+        return f"{call[:-1]}, out={name})"
+
+    def works_in_place(self, api: Api, *, is_elementwise: bool) -> bool:
+        """Whether `in_place` gives a call that has a defined result, if it is accepted."""
+        return is_elementwise
+
+    def answers_for(self, op: Op, api: Api, case: Case) -> bool:
+        """False where its docs allow it even to crash."""
+        return True
+
+    def needs(self, api: Api) -> tuple[str, ...]:
+        """Modules that it imports on first use, which takes so long as to look like a hang."""
+        return ()
+
+    def densified(self, expression: str) -> str:
+        """A dense array, whether or not this one is sparse."""
+        return self.to_dense(expression)
+
+    def converted(self, name: str, like: str) -> str:
+        return f"{name}.astype({like}.dtype)"
+
+    def with_values(self, name: str, values: str) -> str | None:
+        """A sparse array with other values. None where the transforms take sparse arrays whole."""
+        return None
+
+    def sparse_tangent(self, tangent: Sparse, write: Write) -> str:
+        return self.sparse(tangent, write)
+
+    def has(self, op: Op) -> bool:
+        has_arrays = bool(self.layouts) or not op.is_sparse
+        is_shaped = not (
+            self.uncompiled and op.has_data_dependent_shape
+        )  # a compiler has to know the result's shape
+        return has_arrays and is_shaped and any(api.library in self.libraries for api in op.apis)
+
+    def holds(self, array: Sparse) -> bool:
+        return array.layout in self.layouts
+
+    def expresses(self, case: Case) -> bool:
+        if case.derivatives and not self.transforms:
+            return False
+        if case.target != "new" and (self.uncompiled or not self.has_strides):
+            return False
+        dtypes = {case.options.get("dtype", case.dtype), *(x.dtype for x in case.operands)}
+        return dtypes <= set(self.dtypes) and all(map(self.holds, case.sparse_operands))
+
+    def dtype(self, dtype: str) -> str:
+        return f"{self.namespace}.{dtype}"
+
+    def literal(self, array: Array) -> str:
+        dtype = dtype_name(array.dtype)
+        if array.size == 0:
+            return f"{self.namespace}.zeros({array.shape}, dtype={self.dtype(dtype)})"
+        period = numerals.period(array)
+        if array.size <= MAX_LITERAL_ELEMENTS or 2 * period > array.size:
+            return self.listed(nested_text(array), dtype)
+        pattern = array.ravel()[:period]
+        if period == 1 and dtype != "uint64":  # torch.full cannot take its upper half
+            value = nested_text(pattern.reshape(()))
+            return f"{self.namespace}.full({array.shape}, {value}, dtype={self.dtype(dtype)})"
+        return self.repeated(self.listed(nested_text(pattern), dtype), period, array.shape)
+
+    def common_dtype(self, operands: Mapping[str, Dense]) -> str:
+        """An array in the dtype that the library's own rules give these dense operands."""
+        space = self.namespace
+        return f"{space}.zeros((), dtype={space}.result_type({', '.join(operands)}))"
+
+    def put_on_tape(self, name: str) -> str:
+        """Only where `has_tape`: a statement that starts recording what is done with an array."""
+        raise NotImplementedError
+
+    def gradient_on_tape(self, value: str, by: str, cotangent: str, *, is_last: bool) -> str:
+        """Only where `has_tape`. Unless it `is_last`, it has to be differentiable again."""
+        raise NotImplementedError
+
+    def shorten(self, path: str) -> str:
+        for module, name, _ in sorted(self.imports, key=lambda each: -len(each.module)):
+            if path.startswith(f"{module}."):
+                return name + path.removeprefix(module)
+        return path
+
+    def preamble(self, body: Sequence[str] | None = None) -> list[str]:
+        """The imports and settings for these lines, or for any script."""
+        text = "\n".join([*self.settings, *(body or ())])
+
+        def is_used(pattern: str) -> bool:
+            return body is None or re.search(rf"(?<![\w.]){pattern}", text) is not None
+
+        constants = [name for name in ("inf", "nan") if is_used(rf"{name}\b")]
+        return [
+            *(f'import os; os.environ["{name}"] = "{x}"' for name, x in self.required_env.items()),
+            *([f"from math import {', '.join(constants)}"] if constants else []),
+            *(each.line for each in self.imports if is_used(rf"{each.name}\.")),
+            *self.settings,
+        ]
+
+
+def function_lines(
+    decorator: str, arrays: Sequence[str], body: list[str], more: str = ""
+) -> list[str]:
+    """The function `compiled`. Python numbers are not among its arguments, and so are constants."""
+    *steps, last = body
+    lines = [*steps, f"return {last.removeprefix('result = ')}{more}"]
+    return [f"@{decorator}", f"def compiled({', '.join(arrays)}):", *(f"    {x}" for x in lines)]
+
+
+def is_plain(array: Sparse) -> bool:
+    """Whether converting the dense array gives this very one, as a person would write it."""
+    return (
+        array.is_coalesced
+        and not (array.dense_shape or array.batch_shape or array.block)
+        and array.size <= 4 * MAX_LITERAL_ELEMENTS
+        and bool((array.values != 0).all())
+    )

@@ -1,0 +1,54 @@
+"""All that difffuzz knows about one library, apart from its ops."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from difffuzz.model.case import Case
+from difffuzz.ops.api import Api
+
+if TYPE_CHECKING:
+    from difffuzz.backends.dialect import Dialect
+
+
+class IssueForm(NamedTuple):
+    """The headings of a project's bug report."""
+
+    description: str
+    versions: str
+    versions_command: str
+    script: str | None = None  # None where the script belongs in the description
+    title_prefix: str = ""
+
+
+class Packaging(NamedTuple):
+    """How to install another release."""
+
+    extras: str = ""  # such as "[cpu]"
+    beside: tuple[str, ...] = ()  # further packages that its backend needs
+    # Releases before the first broke with later ones of their dependencies, and do not say so.
+    caps: tuple[str, tuple[str, ...]] = ("0", ())
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    """A library under test. Each has a package in `difffuzz.libraries` that declares one."""
+
+    name: str  # its package, which is also the first word of its APIs' paths
+    modules: tuple[str, ...]  # whose functions the catalogue means to cover
+    issue_form: IssueForm
+    dialects: Sequence["Dialect"] = ()  # the backends that it brings; it may run in another's
+    packaging: Packaging = field(default_factory=Packaging)
+    shorthands: Mapping[str, str] = field(default_factory=dict)  # for its modules, in spellings
+    aliases: Mapping[str, str] = field(default_factory=dict)  # other paths of its APIs
+    keyword_aliases: Mapping[str, str] = field(default_factory=dict)  # that its functions accept
+    abbreviations: Mapping[str, str] = field(default_factory=dict)  # of long paths, for tables
+    variables: tuple[str, ...] = ()  # prefixes of the environment variables that it obeys
+    advice: Callable[[], Iterable[str]] = tuple  # for `doctor`, on this machine's set-up
+    # Whether a result may have the first dtype, where the rules of promotion give the second.
+    allows_dtype: Callable[[str, str, Api, Case], bool] = lambda got, expected, api, case: False
+
+
+def qualified(module: str, aliases: Mapping[str, str]) -> dict[str, str]:
+    """Aliases within a module, by their whole paths."""
+    return {f"{module}.{alias}": f"{module}.{name}" for alias, name in aliases.items()}

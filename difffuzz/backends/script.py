@@ -1,0 +1,180 @@
+"""A case as a few lines of Python. The worker runs this text, and snippets print it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from difffuzz.backends.derivatives import DIRECTION_NAMES, differentiated
+from difffuzz.backends.dialect import Dialect, Write
+from difffuzz.backends.literals import number_text
+from difffuzz.backends.templates import fill, option_text
+from difffuzz.model.case import Case, Operand, Scalar, operand_names
+from difffuzz.model.dtypes import Array
+from difffuzz.model.sparse import Sparse
+from difffuzz.model.views import EXPANDED_AXES
+from difffuzz.ops.api import LEADING, POSITIONAL, Api, Form
+from difffuzz.registry import REGISTRY
+
+_INFIX = {"__add__": "+", "__sub__": "-", "__mul__": "*", "__truediv__": "/", "__matmul__": "@"}
+_PREFIX = {"__neg__": "-{}", "__abs__": "abs({})"}
+
+
+@dataclass(frozen=True)
+class Script:
+    operands: list[str]  # the names of those that the call must leave as they are
+    setup: list[str]  # lines that build the operands
+    call: list[str]  # lines that set `result`
+    arrays: list[Array]  # what `load(arrays[i])` in the text stands for
+    definition: Sequence[str] = ()  # of the function `compiled`, which the call uses
+
+    @property
+    def preparation(self) -> list[str]:
+        return [*self.setup, *self.definition]
+
+
+def render(dialect: Dialect, api: Api, case: Case, *, spelled_out: bool = False) -> Script:
+    """With `spelled_out` the arrays are literals; without, they travel beside the text."""
+    arrays: list[Array] = []
+
+    def by_reference(array: Array) -> str:
+        arrays.append(array)
+        return dialect.loaded(len(arrays) - 1)
+
+    write = dialect.literal if spelled_out else by_reference
+    names = operand_names(case)
+    shared = {alias.operand: alias for alias in case.aliases}
+    setup = []
+    for place, (name, operand) in enumerate(zip(names, case.operands, strict=True)):
+        if alias := shared.get(place):
+            setup.append(f"{name} = {names[alias.base]}{'.mT' * (alias.how == 'transposed')}")
+        else:
+            setup += _operand_lines(dialect, name, operand, write)
+    variables = [x for x, y in zip(names, case.operands, strict=True) if not isinstance(y, Scalar)]
+    if case.derivatives:
+        more, call = differentiated(dialect, case, partial(_expression, dialect, api, case), write)
+        setup, variables = setup + more, [*variables, *DIRECTION_NAMES[: case.order]]
+    else:
+        call = _call_lines(dialect, api, case)
+    definition, call = dialect.enclosed(call, variables)
+    if case.iterations > 1:
+        call = [f"for _ in range({case.iterations}):", *(f"    {line}" for line in call)]
+    return Script(_unwritten(case), setup, call, arrays, definition)
+
+
+def _unwritten(case: Case) -> list[str]:
+    """The operands that share no memory with what the call may write to."""
+    names = operand_names(case)
+    memory = dict(zip(names, names, strict=True))
+    for alias in sorted(case.aliases, key=lambda each: each.operand):
+        memory[names[alias.operand]] = memory[names[alias.base]]
+    written = names[:1] if case.target == "in-place" else REGISTRY.ops[case.op].state
+    return [name for name in names if memory[name] not in map(memory.get, written)]
+
+
+def _call_lines(dialect: Dialect, api: Api, case: Case) -> list[str]:
+    names = operand_names(case)
+    if api.form is Form.IN_PLACE:
+        return [f"result = {names[0]}.copy()", *_statements(dialect, api, case, ["result"])]
+    *before, value = _statements(dialect, api, case, names)
+    if case.target == "in-place":
+        return [dialect.in_place(value, names[0]), f"result = {names[0]}"]
+    if case.target != "new":
+        buffer = dialect.buffer(value, strided=case.target == "strided-out")
+        return [f"result = {buffer}", f"{value[:-1]}, out=result)"]
+    return [*before, f"result = {value}"]
+
+
+def operand_text(dialect: Dialect, operand: Operand, write: Write) -> str:
+    if isinstance(operand, Sparse):
+        return dialect.sparse(operand, write)
+    if isinstance(operand, Scalar):
+        return number_text(operand.values, operand.dtype)
+    return write(operand.values)
+
+
+def _operand_lines(dialect: Dialect, name: str, operand: Operand, write: Write) -> list[str]:
+    if isinstance(operand, Sparse) or operand.view == "contiguous" or not dialect.has_strides:
+        return [f"{name} = {operand_text(dialect, operand, write)}"]
+    if operand.view in EXPANDED_AXES:
+        first = write(np.take(operand.values, [0], EXPANDED_AXES[operand.view]))
+        return [f"{name} = {dialect.namespace}.broadcast_to({first}, {operand.shape})"]
+    restrided = dialect.restrided(name, operand.view, len(operand.shape))
+    return [f"{name} = {write(operand.values)}", f"{name} = {restrided}  # {operand.view}"]
+
+
+def _expression(dialect: Dialect, api: Api, case: Case, operands: Sequence[str]) -> str:
+    """The call as one expression, that can be differentiated."""
+    projections = REGISTRY.ops[case.op].projections
+    restored = [
+        fill(projections[name], dialect, case, operands)[0] if name in projections else text
+        for name, text in zip(operand_names(case), operands, strict=True)
+    ]
+    *unpacking, value = _statements(dialect, api, case, restored)
+    for statement in unpacking:
+        results, _, call = statement.partition(" = ")
+        value = f"(lambda {results}: {value})({'*' * (',' in results)}{call})"
+    return value
+
+
+def _statements(dialect: Dialect, api: Api, case: Case, operands: Sequence[str]) -> list[str]:
+    """The call, of operands that are written in these ways. The last gives the result."""
+    if api.template:
+        return fill(api.template, dialect, case, operands)
+    return [_call_text(dialect, api, case, list(operands))]
+
+
+def _call_text(dialect: Dialect, api: Api, case: Case, names: list[str]) -> str:
+    if api.transform:
+        return _transformed(dialect, api, case, api.transform, names)
+    positional, arrays = case.as_arguments(names)
+    names = list(positional)
+    options = arrays | {
+        # An index is an array to every library; it is an option here because it sets the shape.
+        name: dialect.literal(np.array(value, np.int64))
+        if name == "index"
+        else option_text(dialect, name, value)
+        for name, value in case.options.items()
+    }
+    extras = [
+        options[name] if keyword == POSITIONAL else f"{keyword}={options[name]}"
+        for name, keyword in api.options.items()
+        if name in options and keyword not in (None, LEADING)
+    ]
+    extras += [f"{name}={option_text(dialect, name, x)}" for name, x in api.fixed.items()]
+    leading = [options[name] for name, keyword in api.options.items() if keyword == LEADING]
+    function, method = dialect.shorten(api.path), api.path.rpartition(".")[2]
+    match api.form:
+        case Form.FUNCTION:
+            value = _call(function, leading + names + extras)
+        case Form.REVERSED:
+            value = _call(function, names[::-1] + extras)
+        case Form.LIST:
+            value = _call(function, [_listed(names), *extras])
+        case Form.METHOD if method in _INFIX:
+            value = f" {_INFIX[method]} ".join(names)
+        case Form.METHOD if method in _PREFIX:
+            value = _PREFIX[method].format(*names)
+        case Form.METHOD if method == "__getitem__":
+            axis = int(options["axis"]) % len(case.operands[0].shape)
+            value = f"{names[0]}[{':, ' * axis}{options['index']}]"
+        case Form.METHOD | Form.IN_PLACE:
+            value = _call(f"{names[0]}.{method}", names[1:] + extras)
+    return value if api.item is None else f"{value}[{api.item}]"
+
+
+def _listed(names: list[str]) -> str:
+    return f"[{', '.join(names)}]"
+
+
+def _call(function: str, arguments: list[str]) -> str:
+    return f"{function}({', '.join(arguments)})"
+
+
+def _transformed(dialect: Dialect, api: Api, case: Case, transform: str, names: list[str]) -> str:
+    letters, function = operand_names(case), dialect.shorten(api.path)
+    inner = _call_text(dialect, replace(api, transform=None), case, letters)
+    if inner != _call(function, letters):  # a transform traces every argument, options too
+        function = f"lambda {', '.join(letters)}: {inner}"
+    return _call(f"{dialect.shorten(transform)}({function})", names)

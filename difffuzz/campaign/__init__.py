@@ -1,1 +1,0 @@
-"""Searching for faults, shrinking and confirming them, and replaying the corpus."""

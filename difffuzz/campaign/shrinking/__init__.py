@@ -1,1 +1,0 @@
-"""Shrinking works on concrete arrays, so it can start from any case, however it was made."""

@@ -1,0 +1,3 @@
+"""The built-in ops. The registry reads the `OPS` of every module here, new ones too."""
+
+MODULE_ORDER = ("sparse", "elementwise", "reductions", "indexing", "linalg", "fourier", "networks")

@@ -1,0 +1,12 @@
+"""Dense ops that work on each element alone, and the activations that work along an axis."""
+
+MODULE_ORDER = (
+    "elementary",
+    "parts",
+    "arithmetic",
+    "powers",
+    "logic",
+    "special",
+    "activations",
+    "softmax",
+)

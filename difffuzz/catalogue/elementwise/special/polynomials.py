@@ -1,0 +1,101 @@
+"""Orthogonal polynomials and spherical harmonics."""
+
+from collections.abc import Callable
+from math import inf, pi
+from typing import Any
+
+from flint import acb, arb
+
+from difffuzz.catalogue.elementwise.declare import of_one_dtype
+from difffuzz.catalogue.elementwise.special.declare import JAX, SCIPY, TORCH, require, special
+from difffuzz.exact.functions import Function
+from difffuzz.exact.number import Ball, Number
+from difffuzz.generate.domains import angle_up_to, anywhere, probability, within_one
+from difffuzz.generate.regions import Domain
+from difffuzz.model.case import Case
+from difffuzz.ops.api import LEADING, POSITIONAL, Api
+from difffuzz.ops.op import Op, ResultDtype
+
+DEGREES = {"n": (3, 0, 1, 2, 4, 7, 5, 20, 6, 150, 10, 60)}
+
+
+def polynomial(
+    name: str,
+    in_scipy: str,
+    on_ball: Callable[[Ball, int], Ball],
+    domain: Domain = anywhere,
+    rising_side: int = 1,
+) -> Op:
+    """At an infinity it goes as (`rising_side` * x) ** n."""
+
+    def formula(x: Number, *, n: int) -> Number:
+        require(n > 0 or x.is_finite)
+        limits = {rising_side * inf: inf, -rising_side * inf: (-1) ** n * inf}
+        return Function(lambda y: on_ball(y, n), limits)(x)
+
+    return special(
+        name,
+        formula,
+        Api(f"{TORCH}.{name}", options={"n": POSITIONAL}),
+        Api(f"{SCIPY}.eval_{in_scipy}", options={"n": LEADING}),
+        operands=(domain,),
+        orders=DEGREES,
+    )
+
+
+def hermite_he(x: Ball, n: int) -> Ball:
+    root = arb(2).sqrt()
+    return (x / root).hermite_h(n) / root**n
+
+
+def sph_harm_y(polar: Number, azimuth: Number, *, n: int, m: int) -> Any:
+    require(0 <= polar.plain <= pi and 0 <= azimuth.plain <= 2 * pi)
+    return acb.spherical_y(n, m, polar.value, azimuth.value)
+
+
+def is_a_harmonic(case: Case) -> bool:
+    match case.options["n"], case.options["m"]:
+        case int(degree), int(order):
+            return abs(order) <= degree and of_one_dtype(case)
+    return False
+
+
+def are_vectors(case: Case) -> bool:
+    return len(case.operands[0].shape) == 1 and case.operands[0].shape == case.operands[1].shape
+
+
+OPS = [
+    polynomial("chebyshev_polynomial_t", "chebyt", arb.chebyshev_t, within_one),
+    polynomial("chebyshev_polynomial_u", "chebyu", arb.chebyshev_u, within_one),
+    polynomial(
+        "shifted_chebyshev_polynomial_t",
+        "sh_chebyt",
+        lambda x, n: (2 * x - 1).chebyshev_t(n),
+        probability,
+    ),
+    polynomial(
+        "shifted_chebyshev_polynomial_u",
+        "sh_chebyu",
+        lambda x, n: (2 * x - 1).chebyshev_u(n),
+        probability,
+    ),
+    polynomial("hermite_polynomial_h", "hermite", arb.hermite_h),
+    polynomial("hermite_polynomial_he", "hermitenorm", hermite_he),
+    polynomial("laguerre_polynomial_l", "laguerre", arb.laguerre_l, rising_side=-1),
+    polynomial("legendre_polynomial_p", "legendre", arb.legendre_p, within_one),
+    special(
+        "sph_harm_y",
+        sph_harm_y,
+        Api(
+            f"{JAX}.sph_harm_y",
+            takes=are_vectors,
+            template=f"{JAX}.sph_harm_y(ns.full(a.shape, n), ns.full(a.shape, m), a, b, n_max=n)",
+        ),
+        Api(f"{SCIPY}.sph_harm_y", options={"n": LEADING, "m": LEADING}),
+        operands=(angle_up_to(pi), angle_up_to(2 * pi)),
+        orders={"n": (2, 3, 1, 10, 0, 40), "m": (1, 0, 2, -1, -2)},
+        dtypes=("float32", "float64"),
+        result_dtype=ResultDtype.UNRULED,
+        requires=is_a_harmonic,
+    ),
+]

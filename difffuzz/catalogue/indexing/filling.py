@@ -1,0 +1,110 @@
+"""Diagonals, triangles and padding: ops that fill in around an array's elements."""
+
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from difffuzz.catalogue.indexing.declare import indexing, move
+from difffuzz.exact.number import Number
+from difffuzz.generate.arguments import Drawn
+from difffuzz.generate.drawing import MATRICES, Drawing, arrays, drawing
+from difffuzz.model.dtypes import NUMBERS, Array, Shape
+from difffuzz.ops.api import spelled, when
+from difffuzz.ops.gathers import NOTHING, check_size, moving, need, padded
+from difffuzz.ops.op import Op
+
+OFFSETS = {"k": (1, -1, 2, -2, 7, -7)}
+NUMPY_MODES: dict[str, Any] = {
+    "constant": "constant",
+    "reflect": "reflect",
+    "replicate": "edge",
+    "circular": "wrap",
+}
+
+
+def about_diagonal(name: str, ranks: Shape) -> Op:
+    def function(a: Array, *, k: int = 0) -> Array:
+        need(a.ndim in ranks or a.ndim > max(ranks) > 2, "the libraries disagree on this rank")
+        check_size(a.size**2 if name == "diagflat" or a.ndim == 1 else 0)
+        return padded(partial(getattr(np, name), k=k), a)
+
+    apis = (f"{module}.{name}(a, k)" for module in ("torch", "xp"))
+    return move(name, arrays(ranks=ranks, most=65), function, *apis, choices=OFFSETS)
+
+
+def diag_embed(a: Array, *, k: int = 0) -> Array:
+    places = np.arange(a.shape[-1])
+    side = len(places) + abs(k)
+    check_size(prod(a.shape[:-1]) * side**2)
+    result = np.full((*a.shape[:-1], side, side), NOTHING)
+    result[..., places + max(-k, 0), places + max(k, 0)] = a
+    return result
+
+
+def diagonal(a: Array, *, axes: Shape, k: int = 0) -> Array:
+    first, second = axes
+    return np.diagonal(a, k, first, second)
+
+
+@drawing
+def with_widths(d: Drawing) -> Drawn:
+    """torch pads in other ways than with a constant only all axes but the first one or two."""
+    shape = d.shape([2, 3, 3, 4, 1], 129, least=1)
+    axes = d.integer(max(len(shape) - 2, 1), max(len(shape) - 1, 1))
+    return [d.array(shape)], {"widths": d.integers(2 * axes, 0, d.pick(1, 2, 4))}
+
+
+def pad(a: Array, *, widths: Shape, mode: str = "constant", value: int = 0) -> Array:
+    """`widths` is before and after, for each of the last axes."""
+    need(widths and max(widths) <= 8 and (mode == "constant" or not value), "no such padding")
+    pairs = np.reshape(((0, 0) * a.ndim + widths)[-2 * a.ndim :], (-1, 2))
+    need(len(widths) % 2 == 0 and len(widths) <= 2 * a.ndim, "the widths do not fit the axes")
+    check_size(prod(np.add(a.shape, pairs.sum(1)).tolist()))
+    return padded(partial(np.pad, pad_width=pairs, mode=NUMPY_MODES[mode]), a)
+
+
+def or_else(x: Number, *, value: int = 0) -> Any:
+    return x if x.stored else value
+
+
+_ALL_WIDTHS = "[(0, 0)] * (rank - len(widths) // 2) + pairs(widths)"
+
+OPS = [
+    about_diagonal("diag", (1, 2)),
+    about_diagonal("diagflat", (1, 2)),
+    about_diagonal("tril", MATRICES),
+    about_diagonal("triu", MATRICES),
+    move(
+        "diag_embed",
+        arrays(ranks=[1, 2, 3], most=33),
+        diag_embed,
+        "torch.diag_embed(a, k)",
+        choices=OFFSETS,
+    ),
+    move(
+        "diagonal",
+        arrays(ranks=MATRICES, axes=lambda d, shape: d.axes(shape, 2) if d.flip() else (-2, -1)),
+        diagonal,
+        "torch.diagonal(a, k, axes[0], axes[1])",
+        "xp.diagonal(a, k, axes[0], axes[1])",
+        spelled("xp.linalg.diagonal(a, offset=k)", implies="axes", takes=when(axes=(-2, -1))),
+        choices=OFFSETS,
+    ),
+    indexing(
+        "pad",
+        or_else,
+        "F.pad(a, sum(pairs(widths)[::-1], ()), mode=mode, value=value)",
+        f"xp.pad(a, {_ALL_WIDTHS}, {NUMPY_MODES}[mode], constant_values=value)",
+        spelled(
+            f"jax.lax.pad(a, ns.array(value, a.dtype), [x + (0,) for x in {_ALL_WIDTHS}])",
+            implies="mode",
+            takes=when(mode="constant"),
+        ),
+        arguments=with_widths,
+        gather=moving(pad),
+        dtypes=NUMBERS,
+        choices={"mode": tuple(NUMPY_MODES), "value": (3,)},
+    ),
+]

@@ -1,0 +1,3 @@
+"""Dense linear algebra."""
+
+MODULE_ORDER = ("products", "norms", "solves", "factorisations", "spectra")

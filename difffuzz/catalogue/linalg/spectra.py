@@ -1,0 +1,245 @@
+"""Eigenvalues and singular values, and what follows from them: determinants, norms, functions."""
+
+from math import prod
+from typing import Any
+
+from flint import arb
+
+from difffuzz.catalogue.linalg.declare import (
+    SYMMETRIC,
+    gap,
+    least_singular_value,
+    of_matrices,
+    one_number,
+    rectangles,
+    size_of,
+    square,
+    squares,
+)
+from difffuzz.catalogue.linalg.factorisations import from_dependence, from_equal_eigenvalues
+from difffuzz.catalogue.linalg.solves import CUT_OFF, kept_values
+from difffuzz.exact import matrices
+from difffuzz.exact.matrices import Matrix, frobenius, inverse, singular_values
+from difffuzz.exact.number import Ball, Unspecified
+from difffuzz.generate import matrices as drawn
+from difffuzz.generate.arguments import Drawn
+from difffuzz.generate.drawing import Drawing, drawing
+from difffuzz.model.dtypes import Shape
+from difffuzz.ops.gathers import need
+from difffuzz.ops.op import ResultDtype, Scale
+
+MATRIX_ORDERS = ("fro", 1, "inf", 2, "nuc", -1, "-inf", -2)
+MAX_EXPANDED = 3  # up to this side, a determinant may be its sum of products, whose terms cancel
+
+
+def of_singular_values(a: Matrix) -> Scale:
+    return Scale(size_of(a), gap([*singular_values(a), arb(0)], a))
+
+
+def matrix_norm(a: Matrix, *, ord: Any = "fro") -> Ball:
+    if ord == "fro":
+        return sum((abs(x) * abs(x) for x in a.entries()), arb(0)).nonnegative_part().sqrt()
+    if ord in (2, -2, "nuc"):
+        sizes = singular_values(a)
+    else:
+        sizes = [sum(map(abs, line)) for line in (a.transpose() if ord in (1, -1) else a).tolist()]
+    if ord == "nuc":
+        return sum(sizes)
+    return (min if str(ord).startswith("-") else max)(sizes, key=arb.mid)
+
+
+def of_norm(a: Matrix, *, ord: Any = "fro") -> Scale:
+    scale = of_singular_values(a) if ord in (2, -2, "nuc") else Scale(size_of(a), frobenius(a))
+    return scale._replace(size=scale.size * arb(max(a.nrows(), a.ncols())).sqrt())
+
+
+def of_any_matrix(a: Shape) -> Shape:
+    need(len(a) == 2 and min(a), "the matrix is empty")
+    return ()
+
+
+def cond(a: Matrix, *, ord: Any = 2) -> Ball:
+    return matrix_norm(a, ord=ord) * matrix_norm(inverse(a), ord=ord)
+
+
+def of_cond(a: Matrix, *, eps: float) -> Scale:
+    least = least_singular_value(a, eps)
+    return Scale((size_of(a) / least) ** 2, of_singular_values(a).length)
+
+
+def of_determinant(a: Matrix, *, eps: float) -> Scale:
+    """The norm times that of the adjugate. NumPy goes by way of the logarithm, which costs more."""
+    values, norm = singular_values(a), size_of(a)
+    if not values or norm.is_zero():
+        return Scale(arb(not values), arb(0))
+    size = prod((x.max(norm * eps) for x in values[:-1]), start=norm)
+    if len(values) <= MAX_EXPANDED:
+        size = size.max(prod(sum(map(abs, row)) for row in a.tolist()))
+    nonzero = [x for x in values if not x.is_zero()]
+    length = nonzero[-1] if nonzero[-1] > norm * eps**0.5 else arb(0)
+    return Scale(size * (1 + abs(size.log()) / 4), length)
+
+
+def of_pivots(a: Matrix, *, eps: float) -> Scale:
+    return of_determinant(a, eps=eps)._replace(length=from_dependence(a))
+
+
+def slogdet(a: Matrix, *, part: int) -> Any:
+    if (determinant := a.det()).contains(0):
+        raise Unspecified("rounding decides whether the matrix is singular")
+    return abs(determinant).log() if part else determinant / abs(determinant)
+
+
+def of_logarithm(a: Matrix, *, eps: float) -> Scale:
+    least = least_singular_value(a, eps)
+    return Scale(size_of(a) / least + sum(abs(x.log()) for x in singular_values(a)), least)
+
+
+def matrix_power(a: Matrix, *, n: int) -> Matrix:
+    return prod(
+        [a if n > 0 else inverse(a)] * abs(n) if n else [], start=matrices.identity(a.nrows())
+    )
+
+
+def of_power(a: Matrix, *, n: int, eps: float) -> Scale:
+    if n >= 0:
+        return Scale(n * a.nrows() * frobenius(a) ** n, frobenius(a))
+    least = least_singular_value(a, eps)
+    return Scale(-n * size_of(a) / least * least**n, least)
+
+
+@drawing
+def of_many_norms(d: Drawing) -> Drawn:
+    """The norm decides which approximation of the exponential a library takes."""
+    factor = 2 ** d.rng().uniform(-12, 3)
+    return squares(lambda a: a * factor, is_scaled=False)(d.draw, d.scope)
+
+
+def of_exponential(a: Matrix) -> Scale:
+    """By the logarithmic norm, which bounds each of the squarings."""
+    growth = max(matrices.eigenvalues(matrices.hermitian(a)), key=arb.mid, default=arb(0))
+    return Scale((1 + size_of(a)) * growth.exp() * a.nrows(), arb(1))
+
+
+OPS = [
+    of_matrices(
+        "eigvalsh",
+        lambda a: matrices.eigenvalues(matrices.hermitian(a)),
+        "torch.linalg.eigvalsh",
+        "xp.linalg.eigvalsh",
+        "scipy.linalg.eigvalsh",
+        arguments=squares(drawn.hermitian),
+        shape=lambda a: square(a)[:1],
+        scale=lambda a: Scale(size_of(a), gap(matrices.eigenvalues(a), a)),
+        result_dtype=ResultDtype.COMPONENT,
+        **SYMMETRIC,
+    ),
+    # The order is free, so the sums of their powers are judged. Those determine them.
+    of_matrices(
+        "eigvals",
+        lambda a, *, n: matrix_power(a, n=n).trace(),
+        *(f"({x}.linalg.eigvals(a) ** n).sum(-1)" for x in ("torch", "xp", "scipy")),
+        arguments=squares(),
+        shape=one_number,
+        scale=lambda a, *, n: Scale(of_power(a, n=n, eps=0).size * 4, from_equal_eigenvalues(a)),
+        result_dtype=ResultDtype.UNRULED,
+        choices={"n": (1, 2, 3, 4, 5)},
+    ),
+    of_matrices(
+        "svdvals",
+        singular_values,
+        "torch.linalg.svdvals",
+        "xp.linalg.svdvals",
+        "scipy.linalg.svdvals",
+        arguments=rectangles,
+        shape=lambda a: (min(a),),
+        scale=of_singular_values,
+        result_dtype=ResultDtype.COMPONENT,
+    ),
+    of_matrices(
+        "matrix_rank",
+        lambda a: len(kept_values(a)),
+        f"torch.linalg.matrix_rank(a, rtol={CUT_OFF})",
+        f"xp.linalg.matrix_rank(a, rtol={CUT_OFF})",
+        arguments=rectangles,
+        shape=of_any_matrix,
+        scale=of_singular_values,
+        result_dtype=ResultDtype.WHOLE,
+    ),
+    of_matrices(
+        "matrix_norm",
+        matrix_norm,
+        "torch.linalg.matrix_norm(a, ord=ord)",
+        "xp.linalg.matrix_norm(a, ord=ord)",
+        arguments=rectangles,
+        shape=of_any_matrix,
+        scale=of_norm,
+        result_dtype=ResultDtype.COMPONENT,
+        choices={"ord": MATRIX_ORDERS},
+    ),
+    of_matrices(
+        "cond",
+        cond,
+        "torch.linalg.cond(a, p=ord)",
+        "xp.linalg.cond(a, p=ord)",
+        arguments=squares(),
+        shape=lambda a: of_any_matrix(square(a)),
+        scale=of_cond,
+        result_dtype=ResultDtype.COMPONENT,
+        choices={"ord": MATRIX_ORDERS[:5]},
+    ),
+    of_matrices(
+        "det",
+        lambda a: a.det(),
+        "torch.linalg.det",
+        "xp.linalg.det",
+        "sp.linalg.det",
+        arguments=squares(),
+        shape=one_number,
+        scale=of_determinant,
+    ),
+    # The packed factors are judged in full by way of `lu_solve`.
+    of_matrices(
+        "lu_factor",
+        lambda a: abs(a.det()),
+        *(
+            f"abs(ns.linalg.diagonal({call}(a)[0]).prod(-1))"
+            for call in ("torch.linalg.lu_factor", "sp.linalg.lu_factor", "jax.lax.linalg.lu")
+        ),
+        arguments=squares(),
+        shape=one_number,
+        scale=of_pivots,
+        result_dtype=ResultDtype.COMPONENT,
+    ),
+    of_matrices(
+        "slogdet",
+        slogdet,
+        "torch.linalg.slogdet(a)[part]",
+        "xp.linalg.slogdet(a)[part]",
+        arguments=squares(),
+        shape=one_number,
+        scale=of_logarithm,
+        result_dtype=ResultDtype.UNRULED,
+        choices={"part": (1, 0)},
+    ),
+    of_matrices(
+        "matrix_power",
+        matrix_power,
+        "torch.linalg.matrix_power(a, n)",
+        "xp.linalg.matrix_power(a, n)",
+        arguments=squares(),
+        shape=square,
+        scale=of_power,
+        choices={"n": (2, 3, 1, 0, 4, 7, -1, -2)},
+    ),
+    of_matrices(
+        "matrix_exp",
+        lambda a: a.exp(),
+        "torch.linalg.matrix_exp",
+        "sp.linalg.expm",
+        arguments=of_many_norms,
+        shape=square,
+        scale=of_exponential,
+        is_scalable=False,
+    ),
+]

@@ -1,0 +1,3 @@
+"""The layers and the losses of neural networks."""
+
+MODULE_ORDER = ("convolutions", "pooling", "normalisations", "layers", "losses", "classification")

@@ -1,0 +1,115 @@
+"""A case from the words that a person typed."""
+
+import ast
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from difffuzz.judge.case_judge import CaseJudge
+from difffuzz.model.case import Case, Dense
+from difffuzz.model.dtypes import DTYPES, Array, cast, component, integer_range, kind
+from difffuzz.model.errors import BadInput, InvalidCase
+from difffuzz.model.options import Option
+from difffuzz.ops.op import Op
+from difffuzz.ops.selection import select
+from difffuzz.registry import REGISTRY
+
+MAX_TYPED_VALUES = 16
+_TRUTH_VALUES = {"true": True, "false": False, "1": True, "0": False}
+
+
+def dense_op(name: str) -> Op:
+    """A library's name may fit several ops. It then means the call with no keyword added."""
+    ops = [REGISTRY.ops[name]] if name in REGISTRY.ops else select([name])
+    dense = [op for op in ops if not op.is_sparse]
+    if not dense:
+        raise BadInput(f"explain takes dense ops, and {name!r} is a sparse one")
+    plain = [op for op in dense if any(x.name == name and not x.fixed for x in op.apis)]
+    if len(dense) > 1 and not plain:
+        names = ", ".join(op.name for op in dense[:4]) + (", ..." if dense[4:] else "")
+        raise BadInput(f"{name!r} fits {len(dense)} ops: {names}")
+    return (plain or dense)[0]
+
+
+def parse_case(
+    op: Op, texts: Sequence[str], dtype: str | None, options: Sequence[str]
+) -> CaseJudge:
+    dtype = dtype or _default_dtype(op, texts)
+    if dtype not in op.dtypes:
+        known = (
+            f"{op.name} takes" if dtype in DTYPES else f"no dtype is called {dtype!r}. There are:"
+        )
+        raise BadInput(f"{known} {', '.join(op.dtypes if dtype in DTYPES else DTYPES)}")
+    chosen = dict(map(_option, options))
+    if op.elementwise:
+        arguments = op.elementwise.operands
+        if len(texts) != len(arguments):
+            wanted = f"{len(arguments)} values" if arguments[1:] else "one value"
+            raise BadInput(f"{op.name} takes {wanted}, not {len(texts)}")
+        choices = [each.dtypes(dtype) if each.dtypes else [dtype] for each in arguments]
+        operands = [Dense(_first_fit(*each)) for each in zip(texts, choices, strict=True)]
+    else:
+        if len(texts) > MAX_TYPED_VALUES:
+            raise BadInput(f"explain takes {MAX_TYPED_VALUES} values at most, not {len(texts):,}")
+        operands = [Dense(np.concatenate([_value(text, dtype) for text in texts]))]
+        chosen = {"axis": 0, **chosen} if "axis" in op.options else chosen
+    if missing := op.options.keys() - op.defaults.keys() - chosen.keys():
+        raise BadInput(f"{op.name} needs --option {min(missing)}=N")
+    try:
+        return CaseJudge(op, Case(op.name, tuple(operands), chosen))
+    except InvalidCase as problem:
+        raise BadInput(str(problem)) from None
+
+
+def _default_dtype(op: Op, texts: Sequence[str]) -> str:
+    if any(text.endswith(("j", "j)")) for text in texts):
+        return "complex128"
+    return "float64" if "float64" in op.dtypes else op.dtypes[0]
+
+
+def _first_fit(text: str, dtypes: Sequence[str]) -> Array:
+    try:
+        return _value(text, dtypes[0])
+    except BadInput:
+        if not dtypes[1:]:
+            raise
+        return _first_fit(text, dtypes[1:])
+
+
+def _value(text: str, dtype: str) -> Array:
+    """An array of one element."""
+    try:
+        match kind(dtype):
+            case "bool":
+                return np.array([_TRUTH_VALUES[text.lower()]])
+            case "integer":
+                low, high = integer_range(dtype)
+                if low <= int(text) <= high:
+                    return np.array([int(text)], dtype)
+            case "float":
+                is_hex = re.match(r"[+-]?0x", text, re.IGNORECASE)
+                return _unless_lost(float.fromhex(text) if is_hex else float(text), text, dtype)
+            case "complex":
+                return _unless_lost(complex(text), text, dtype)
+    except (KeyError, ValueError, OverflowError):
+        pass
+    raise BadInput(f"{text[:40]!r} is not a {dtype} value")
+
+
+def _unless_lost(number: complex, text: str, dtype: str) -> Array:
+    values = cast([number], dtype)
+    if np.isinf(values.view(values.real.dtype)).sum() > text.lower().count("inf"):
+        raise ValueError(f"too large for {component(dtype)}")
+    return values
+
+
+def _option(text: str) -> tuple[str, Option]:
+    name, _, written = text.partition("=")
+    try:
+        value = ast.literal_eval(written[:40].capitalize())
+    except (ValueError, SyntaxError):
+        value = written or None
+    if not isinstance(value, int | float | str):
+        raise BadInput(f"--option takes NAME=NUMBER, NAME=WORD or NAME=true, not {text[:60]!r}")
+    return name, value

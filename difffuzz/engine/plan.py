@@ -1,0 +1,127 @@
+"""What a run is asked to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf
+
+from difffuzz.backends.dialect import Dialect
+from difffuzz.backends.dialects import default_backends
+from difffuzz.backends.spec import Spec, chosen
+from difffuzz.engine.budget import Budget, CaseBudget, TimeBudget
+from difffuzz.generate.edge_cases import EXHAUSTIBLE
+from difffuzz.model.dtypes import DTYPES, float_format, is_inexact
+from difffuzz.model.errors import BadInput
+from difffuzz.model.verdict import CHECKS
+from difffuzz.ops.op import Op
+
+SECONDS_PER_CHECK = 5  # of one op
+MIN_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Plan:
+    ops: tuple[str, ...]
+    backends: tuple[str, ...]
+    dtypes: tuple[str, ...]
+    seed: int
+    seconds: float | None = None  # either this,
+    cases: int | None = None  # or this
+    exhaustive: bool = False  # every value of the dtypes; `seconds` may cut that short
+    share: tuple[int, int] = (0, 1)  # of the edge cases: the i-th of every n
+    checks: tuple[str, ...] = CHECKS
+    on_any_gpu: bool = False  # its CUDA backends are for the machines that have a device
+
+    @property
+    def budget(self) -> Budget:
+        return CaseBudget(self.cases) if self.cases else TimeBudget(self.seconds or inf)
+
+    @cached_property
+    def dialects(self) -> dict[str, Dialect]:
+        return {name: Spec.parse(name).dialect for name in self.backends}
+
+    def dtypes_of(self, op: Op, check: str) -> tuple[str, ...]:
+        own = (dtype for dtype in self.dtypes if dtype in op.dtypes)
+        return tuple(dtype for dtype in own if check == "value" or is_inexact(dtype))
+
+    def checks_of(self, op: Op) -> list[str]:
+        """Those that it has the dtypes and the backends for."""
+        has_gradients = (
+            op.is_differentiable
+            and self.dtypes_of(op, "gradient")
+            and any(x.transforms and x.has(op) for x in self.dialects.values())
+        )
+        return [check for check in self.checks if check == "value" or has_gradients]
+
+
+def make_plan(
+    ops: Sequence[Op],
+    backends: Sequence[str],
+    dtypes: Sequence[str],
+    seed: int,
+    seconds: float | None = None,
+    cases: int | None = None,
+    exhaustive: bool = False,
+    checks: Sequence[str] = (),
+) -> Plan:
+    """No backends, dtypes or checks means all. Ops that have none of those given are left out."""
+    for dtype in dtypes:
+        if dtype not in DTYPES:
+            raise BadInput(f"no dtype is called {dtype!r}. There are: {', '.join(DTYPES)}")
+    if exhaustive:
+        ops, dtypes = _exhaustible(ops, dtypes)
+    on_any_gpu = not backends
+    dialects = {spec.name: spec.dialect for spec in chosen(backends or default_backends())}
+    backends, dtypes = list(dialects), tuple(dict.fromkeys(dtypes or DTYPES))
+    subject = ops[0].name if len(ops) == 1 else "any of these ops"
+    ops = [op for op in ops if set(dtypes) & set(op.dtypes)]
+    if not ops:
+        raise BadInput(f"{' or '.join(dtypes)} is not a dtype of {subject}")
+
+    def has(backend: str, op: Op) -> bool:
+        return dialects[backend].has(op)
+
+    ops = [op for op in ops if any(has(backend, op) for backend in backends)]
+    if not ops:
+        raise BadInput(f"{' or '.join(backends)} does not have {subject}")
+    checks = tuple(x for x in CHECKS if x in (checks or (["value"] if exhaustive else CHECKS)))
+    plan = Plan((), tuple(backends), dtypes, seed, seconds, cases, exhaustive, checks=checks)
+    ops = [op for op in ops if plan.checks_of(op)]
+    if not ops:
+        raise BadInput(
+            f"there is no gradient of {subject} to check: that takes a differentiable op, "
+            "a float or complex dtype, and a library with gradients"
+        )
+    if seconds is None and cases is None and not exhaustive:
+        seconds = max(SECONDS_PER_CHECK * sum(len(plan.checks_of(op)) for op in ops), MIN_SECONDS)
+    needed = tuple(
+        backend
+        for backend in backends
+        if any(has(backend, op) for op in ops)
+        and ("value" in checks or dialects[backend].transforms)
+    )
+    names = tuple(op.name for op in ops)
+    return replace(plan, ops=names, backends=needed, seconds=seconds, on_any_gpu=on_any_gpu)
+
+
+def _exhaustible(ops: Sequence[Op], dtypes: Sequence[str]) -> tuple[list[Op], Sequence[str]]:
+    if too_wide := [dtype for dtype in dtypes if dtype not in EXHAUSTIBLE]:
+        raise BadInput(f"--exhaustive takes {', '.join(EXHAUSTIBLE)}, not {too_wide[0]}")
+    unary = [op for op in ops if op.elementwise and len(op.elementwise.operands) == 1]
+    if not unary:
+        problem = f"{ops[0].name} is not one" if len(ops) == 1 else "none of these is one"
+        raise BadInput(f"--exhaustive is for elementwise ops of one operand, and {problem}")
+    return unary, dtypes or [dtype for dtype in EXHAUSTIBLE if float_format(dtype).is_half]
+
+
+def shard_of(plan: Plan, index: int, count: int) -> Plan:
+    """The part for one of several machines: some ops, or if those are too few, some cases.
+
+    Each machine searches for the whole of the plan's time.
+    """
+    if plan.cases and plan.cases < count:
+        raise BadInput(f"--cases {plan.cases} cannot be split into {count} shards")
+    cases = plan.cases and len(range(index, plan.cases, count))
+    if len(plan.ops) >= count:
+        return replace(plan, ops=plan.ops[index::count], cases=cases)
+    return replace(plan, share=(index, count), cases=cases)

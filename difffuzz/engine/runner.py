@@ -1,0 +1,76 @@
+"""The side of a search that does the work: it takes one task after another."""
+
+import gc
+import os
+
+from platformdirs import user_cache_path
+
+from difffuzz.backends.installer import install
+from difffuzz.backends.pool import Pool
+from difffuzz.backends.spec import Spec, has_gpu
+from difffuzz.engine.plan import Plan
+from difffuzz.engine.search_loop import run_search
+from difffuzz.engine.shrink_loop import run_shrink, sort_out
+from difffuzz.engine.tasks import (
+    Lost,
+    RunnerReady,
+    RunnerReply,
+    RunnerRequest,
+    SearchTask,
+    ShrinkTask,
+    Task,
+    TaskResult,
+)
+from difffuzz.model.dtypes import numpy_dtype
+from difffuzz.model.errors import BadInput, CannotRun
+
+
+class Runner:
+    """It keeps its libraries running between tasks, and nothing else."""
+
+    def __init__(self) -> None:
+        self._pool = Pool([])
+        storage = user_cache_path("difffuzz") / "hypothesis"  # and not the user's own folder
+        os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(storage))
+        gc.freeze()  # the catalogue never becomes garbage
+
+    def answer(self, request: RunnerRequest) -> RunnerReply:
+        """Raises Lost."""
+        if isinstance(request, Plan):
+            return self._start(request)
+        try:
+            return run_task(request, self._pool)
+        except CannotRun as problem:
+            self.close()
+            raise Lost(str(problem)) from None
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _start(self, plan: Plan) -> RunnerReady:
+        names, problems = [], []
+        for name in plan.backends:
+            try:
+                spec = Spec.parse(name)
+                if spec.release:
+                    install(spec.release, lambda _: None)
+                if not (spec.dialect.gpu and plan.on_any_gpu) or has_gpu():
+                    names.append(name)
+            except (BadInput, CannotRun) as problem:
+                problems.append(str(problem))
+        self.close()
+        self._pool = Pool(names)
+        for dtype in plan.dtypes:  # bfloat16 takes a second to import, which no op should pay for
+            numpy_dtype(dtype)
+        backends = self._pool.ready(lambda problem: problems.append(str(problem)))
+        return RunnerReady([backend.environment for backend in backends], problems)
+
+
+def run_task(task: Task, pool: Pool) -> TaskResult:
+    result = TaskResult(task.known.cache, task.known.updates)
+    with pool.timed_by(task.plan.budget.clock()):
+        if isinstance(task, ShrinkTask):
+            run_shrink(task, pool, result)
+        elif isinstance(task, SearchTask):
+            sort_out(task, run_search(task, pool, result), pool, result)
+    return result

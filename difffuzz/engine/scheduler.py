@@ -1,0 +1,184 @@
+"""Which target gets the next task, and whether that is to search or to shrink."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from math import inf
+
+from difffuzz.backends.dialect import Dialect
+from difffuzz.engine.budget import Budget
+from difffuzz.engine.plan import Plan
+from difffuzz.engine.shrink_queue import ShrinkQueue
+from difffuzz.engine.target import FuzzTarget, TargetState
+from difffuzz.engine.tasks import SearchTask, ShrinkTask, Task, TaskResult
+from difffuzz.engine.timer import RunTimer
+from difffuzz.investigate.writer import CorpusWriter
+from difffuzz.registry import REGISTRY
+
+TASK_SECONDS = 1.0
+TASK_CASES = 60
+FIRST_LOOK_SHARE = 0.1  # of a run: the first tasks are short, so that it reaches every op
+MIN_SHRINKING_SHARE = 0.25  # beside the first looks, so that findings come from the start
+MAX_PROMISE = 2.5
+EDGE_CASE_PROMISE = 1.6
+PRIOR_FINDS = 4  # a family starts as if it had found so many, at the usual rate
+
+
+class Scheduler:
+    """Gives each task to the target that has had the least effort for what it is worth."""
+
+    def __init__(
+        self, plan: Plan, writer: CorpusWriter, states: Iterable[TargetState] = ()
+    ) -> None:
+        self._plan, self._budget, self._writer = plan, plan.budget, writer
+        self._targets = {state.name: self._target(state) for state in states}
+
+    @property
+    def targets(self) -> Sequence[FuzzTarget]:
+        return list(self._targets.values())
+
+    def admit(self, backends: Sequence[str], jobs: int) -> None:
+        """Add the targets that a runner with these backends can work on. Values come first."""
+        plan, (index, count) = self._plan, self._plan.share
+        wanted = [
+            (op, check, on_gpu)
+            for check in plan.checks
+            for op in plan.ops
+            for on_gpu in (False, True)
+            if check in plan.checks_of(REGISTRY.ops[op])
+            and self._users(op, check, on_gpu, backends)
+        ]
+        known = {name[:3] for name in self._targets}
+        # An exhaustive run is all edge cases, which one runner works through in order.
+        copies = -(-jobs // len(wanted)) if plan.exhaustive and wanted else 1
+        for each in wanted:
+            for copy in range(0 if each in known else copies):
+                state = TargetState(*each, (index + copy * count, count * copies))
+                self._targets[state.name] = self._target(state)
+
+    def deal(self, cases_done: int) -> None:
+        """Share out the cases that are left, once all else is done: so timing decides nothing."""
+        live = [target for target in self.targets if not target.is_exhausted]
+        if any(x.quota > 0 for x in live) or any(x.running or x.queue for x in self.targets):
+            return
+        for place, target in enumerate(live):
+            target.quota = math.ceil((self._budget.cases - cases_done - place) / len(live))
+
+    def next_task(
+        self, backends: Sequence[str], timer: RunTimer, jobs: int
+    ) -> tuple[FuzzTarget, Task] | None:
+        """For a runner with these backends, if there is anything for it to do."""
+        for target, shrinks in self._candidates(timer):
+            state = target.state
+            if not (users := self._users(state.op, state.check, state.on_gpu, backends)):
+                continue
+            if shrinks and not all(failure.backend in users for failure in target.queue):
+                continue
+            plan = replace(self._plan, share=state.share)
+            shared = plan, state.op, state.check, users, self._writer.known(state.op)
+            task: Task
+            if shrinks:
+                task = ShrinkTask(*shared, target.queue.take_all())
+            else:
+                task = SearchTask(
+                    *shared,
+                    seed=repr((plan.seed, *state.name, state.searches)),
+                    budget=self._task_budget(target, timer, jobs),
+                    edge_cases_done=None if target.is_running_edge_cases else state.edge_cases_done,
+                    spent=dict(state.spent),
+                    exhausted=frozenset(state.exhausted),
+                )
+                state.searches += 1
+            target.running.append(task)
+            return target, task
+        return None
+
+    def take_back(self, target: FuzzTarget, task: Task) -> None:
+        """A task that was lost."""
+        target.running.remove(task)
+        target.queue.add(task.failures if isinstance(task, ShrinkTask) else ())
+        target.losses += 1
+
+    def finish(self, target: FuzzTarget, task: Task, result: TaskResult) -> None:
+        target.running.remove(task)
+        finds = self._writer.record(task.op, result.cache, result.updates)
+        target.absorb(result, finds if isinstance(task, ShrinkTask) else 0)
+        if target.is_all_refused and task.check == "gradient" and len(self._targets) > 1:
+            target.give_up()
+
+    def _target(self, state: TargetState) -> FuzzTarget:
+        slow = [name for name, dialect in self._plan.dialects.items() if dialect.compiles]
+        quota = inf if self._budget.cases == inf else 0
+        return FuzzTarget(state, self._budget, ShrinkQueue(slow), quota=quota)
+
+    def _candidates(self, timer: RunTimer) -> Iterator[tuple[FuzzTarget, bool]]:
+        """The best first, each with whether it is to shrink."""
+        targets = self.targets
+        if self._budget.counts_time:
+            promise, lead = _promise(targets), _shrinking_lead(targets)
+        else:  # an op's tasks come one by one, in an order that no other op's progress changes
+            busy = {target.state.op for target in targets if target.running}
+            targets = [target for target in targets if target.state.op not in busy]
+            promise, lead = dict.fromkeys(targets, 1.0), 0
+        to_search = {x: None for x in targets if self._may_search(x)} if timer.left else {}
+        to_shrink = [
+            target
+            for target in (() if timer.is_grace_over else targets)
+            if target.is_due_to_shrink
+            or (target.queue and not (target in to_search or target.running))
+        ]
+        costs = {(x, True): x.shrink_cost - lead for x in to_shrink}
+        costs |= {(x, False): x.search_cost / promise[x] for x in to_search}
+        return iter(sorted(costs, key=costs.__getitem__))
+
+    def _may_search(self, target: FuzzTarget) -> bool:
+        is_waiting = self._plan.exhaustive and target.is_running_edge_cases
+        is_blocked = target.is_exhausted or is_waiting or target.has_unsettled_hang
+        return target.quota > 0 and not is_blocked
+
+    def _task_budget(self, target: FuzzTarget, timer: RunTimer, jobs: int) -> Budget:
+        first_look = self._budget.seconds * jobs * FIRST_LOOK_SHARE / len(self._targets)
+        seconds = min(TASK_SECONDS, timer.left, max(first_look, target.searched))
+        return self._budget.for_task(min(target.quota, TASK_CASES), seconds)
+
+    def _users(self, op: str, check: str, on_gpu: bool, backends: Sequence[str]) -> tuple[str, ...]:
+        """Those that take part. On a GPU, the quick ones do too, to screen its results."""
+        able: dict[str, Dialect] = {
+            name: dialect
+            for name in backends
+            if (dialect := self._plan.dialects[name]).has(REGISTRY.ops[op])
+            and (check == "value" or dialect.transforms)
+        }
+        own = [name for name, dialect in able.items() if bool(dialect.gpu) == on_gpu]
+        quick = [name for name, x in able.items() if on_gpu and own and not (x.gpu or x.compiles)]
+        return (*quick, *own)
+
+
+def _shrinking_lead(targets: Sequence[FuzzTarget]) -> float:
+    """A target with no task yet costs nothing, so while there are any, shrinking needs a lead."""
+    shrunk, searched = sum(x.shrunk for x in targets), sum(x.searched for x in targets)
+    is_behind = shrunk < MIN_SHRINKING_SHARE * searched
+    return TASK_SECONDS if is_behind and any(not x.state.searches for x in targets) else 0
+
+
+def _promise(targets: Sequence[FuzzTarget]) -> dict[FuzzTarget, float]:
+    """How well the random cases of each one's family have paid, beside those of all.
+
+    One op's finds are too few to go by. An elementwise op's come mostly from its edge cases.
+    """
+    families = {x: op.family for x in targets if not (op := REGISTRY.ops[x.state.op]).elementwise}
+    finds: Counter[str] = Counter()
+    seconds: defaultdict[str, float] = defaultdict(float)
+    for target, family in families.items():
+        finds[family] += target.state.finds
+        seconds[family] += target.searched
+    rate = finds.total() / max(sum(seconds.values()), 1)
+    ratios = {x: (finds[x] + PRIOR_FINDS) / (seconds[x] * rate + PRIOR_FINDS) for x in seconds}
+
+    def promise(target: FuzzTarget) -> float:
+        if target not in families:
+            return EDGE_CASE_PROMISE if target.has_edge_cases else 1 / EDGE_CASE_PROMISE
+        return min(max(ratios[families[target]], 1 / MAX_PROMISE), MAX_PROMISE)
+
+    return {target: promise(target) for target in targets}

@@ -1,0 +1,54 @@
+"""Failures that wait to be shrunk."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+
+from difffuzz.execute.failure import Failure
+from difffuzz.judge import traits
+from difffuzz.model.verdict import SEVERITIES, Key
+
+MAX_ALIKE = 3  # are kept, as the first may not show again
+
+
+class ShrinkQueue:
+    def __init__(self, slow_backends: Collection[str] = ()) -> None:
+        self._waiting: list[Failure] = []
+        self._slow_backends = slow_backends
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def __iter__(self) -> Iterator[Failure]:
+        """The most urgent first."""
+        return iter(self._waiting)
+
+    @property
+    def has_only_slight(self) -> bool:
+        return all(traits.SLIGHT in each.mismatch.key.traits for each in self._waiting)
+
+    def add(self, failures: Iterable[Failure]) -> None:
+        counts: Counter[tuple[Key, str, str]] = Counter()
+        kept = []
+        for failure in (*self._waiting, *failures):
+            counts[kind := alike(failure)] += 1
+            kept += [failure] if counts[kind] <= MAX_ALIKE else []
+        self._waiting = sorted(kept, key=self._urgency)
+
+    def take_all(self) -> tuple[Failure, ...]:
+        taken, self._waiting = self._waiting, []
+        return tuple(taken)
+
+    def _urgency(self, failure: Failure) -> tuple[int, ...]:
+        """Quick shrinks first, so that the first report comes soon; then the worst and plainest.
+
+        Derivatives have many minor faults, which must not keep a slow backend waiting.
+        """
+        key, severity = failure.mismatch.key, SEVERITIES.index(failure.mismatch.severity)
+        is_slight, is_slow = traits.SLIGHT in key.traits, failure.backend in self._slow_backends
+        is_minor = key.order > 1 and severity > SEVERITIES.index("wrong")
+        return is_slight, is_minor, is_slow, key.is_hang, key.order, severity, len(key.traits)
+
+
+def alike(failure: Failure) -> tuple[Key, str, str]:
+    """What failures that will most likely shrink to one finding have in common."""
+    return failure.mismatch.key, failure.case.dtype, failure.backend

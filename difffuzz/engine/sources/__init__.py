@@ -1,0 +1,1 @@
+"""Where a search gets its cases."""

@@ -1,0 +1,71 @@
+"""What the coordinator and a runner say to each other."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+from difffuzz.engine.budget import Budget, SourceName
+from difffuzz.engine.plan import Plan
+from difffuzz.engine.statistics import Statistics
+from difffuzz.execute.failure import Failure
+from difffuzz.investigate.known import CorpusUpdate, DedupCache, KnownFailures
+from difffuzz.model.finding import Environment
+
+# What effort goes on. Hangs are also counted in the source of their cases.
+Activity = SourceName | Literal["shrinking", "hangs"]
+
+
+@dataclass(frozen=True)
+class RunnerReady:
+    """A runner's answer to a plan."""
+
+    environments: list[Environment]  # of the backends that have started there
+    problems: list[str]  # of those that have not
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """About a second of work on one check of one op."""
+
+    plan: Plan
+    op: str
+    check: str
+    backends: tuple[str, ...]
+    known: KnownFailures
+
+
+@dataclass(frozen=True, eq=False)
+class SearchTask(Task):
+    seed: str
+    budget: Budget
+    edge_cases_done: int | None = None  # None where they are finished, or another task has them
+    spent: Mapping[Activity, float] = field(default_factory=dict)  # on this check so far
+    exhausted: frozenset[SourceName] = frozenset()
+
+
+@dataclass(frozen=True, eq=False)
+class ShrinkTask(Task):
+    failures: tuple[Failure, ...]
+
+
+@dataclass
+class TaskResult:
+    cache: DedupCache
+    updates: list[CorpusUpdate]
+    statistics: Statistics = field(default_factory=Statistics)
+    failures: list[Failure] = field(default_factory=list)  # still to be shrunk
+    cases_started: int = 0  # whether or not a library ran them
+    edge_cases_done: int = 0
+    spent: dict[Activity, float] = field(default_factory=partial(defaultdict, float))  # effort
+    seconds_shrinking: float = 0  # on the wall
+    exhausted: set[SourceName] = field(default_factory=set)
+
+
+RunnerRequest = Plan | Task
+RunnerReply = RunnerReady | TaskResult
+
+
+class Lost(Exception):
+    """A runner, or one of its libraries, was ended from outside. Its task can be done again."""

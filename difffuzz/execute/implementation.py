@@ -1,0 +1,93 @@
+"""One API on one backend."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from difffuzz.backends.backend import HANG_SECONDS, Backend
+from difffuzz.backends.pool import Pool
+from difffuzz.execute.failure import Failure
+from difffuzz.judge.case_judge import CaseJudge
+from difffuzz.model.dtypes import Shape
+from difffuzz.model.finding import Finding
+from difffuzz.model.outcome import Outcome, Refused
+from difffuzz.model.verdict import ONLY_ON, Mismatch, Verdict
+from difffuzz.ops.api import Api
+from difffuzz.registry import REGISTRY
+
+CHANCES = 8  # for a fault to show again; one that misses them all is counted, not reported
+
+
+@dataclass(frozen=True)
+class Implementation:
+    """What a failure is blamed on, such as `torch.mul` on `torch:cuda`, and how to call it."""
+
+    backend: Backend
+    api: Api
+    seconds: float = HANG_SECONDS
+    spelled_out: bool = False  # run the very text of the snippet
+    repeats: int = 1  # an intermittent fault gets several chances to show
+    gives_garbage: bool = False  # all of its wrong values count as one symptom
+    plain: Backend | None = None  # of a variant: only mismatches that this one lacks count
+
+    @classmethod
+    def of_entry(cls, entry: Finding, backend: Backend) -> Self:
+        """It runs the snippet's own text, as often as the fault may need to show."""
+        api = REGISTRY.ops[entry.key.op].api(entry.key.api)
+        repeats, is_garbage = entry.repeats_needed, entry.key.is_garbage
+        return cls(backend, api, spelled_out=True, repeats=repeats, gives_garbage=is_garbage)
+
+    @property
+    def label(self) -> str:
+        return f"{self.api.name} on {self.backend.name}" if self.backend.label else self.api.name
+
+    def examine(
+        self, judge: CaseJudge, focus: Shape | None = None, *, alone: bool = False
+    ) -> tuple[Outcome, Verdict]:
+        """Make the call, and judge it."""
+        if self.api not in self.backend.apis(judge.op, judge.case):
+            return Refused("it has no such arrays"), Verdict()
+        for _ in range(self.repeats):
+            outcome = self.backend.run(
+                self.api, judge.case, seconds=self.seconds, spelled_out=self.spelled_out
+            )
+            verdict = judge.verdict(self.api, outcome, self.backend, focus=focus, alone=alone)
+            if verdict.mismatches or isinstance(outcome, Refused):
+                break
+        if self.gives_garbage:
+            verdict.mismatches = [each.as_garbage() for each in verdict.mismatches]
+        if self.plain:
+            own = (each for each in verdict.mismatches if not self._shared(judge, each))
+            verdict.mismatches = [self._marked(each) for each in own]
+        return outcome, verdict
+
+    def mismatches(self, judge: CaseJudge, focus: Shape | None) -> Sequence[Mismatch]:
+        return self.examine(judge, focus)[1].mismatches
+
+    def shows(self, judge: CaseJudge, mismatch: Mismatch) -> bool:
+        _, verdict = self.examine(judge, mismatch.at, alone=True)
+        return any(map(mismatch.has_symptom_of, verdict.mismatches))
+
+    def _shared(self, judge: CaseJudge, mismatch: Mismatch) -> Mismatch | None:
+        """The plain backend's mismatch in the same place."""
+        if not self.plain:
+            return None
+        plain = Implementation(self.plain, self.api, self.seconds)
+        _, verdict = plain.examine(judge, mismatch.at, alone=True)
+        return next((x for x in verdict.mismatches if x.key.check == mismatch.key.check), None)
+
+    def _marked(self, mismatch: Mismatch) -> Mismatch:
+        """As one of its variant alone, so that it and a fault of the plain backend stay apart."""
+        traits = mismatch.key.traits | {ONLY_ON + self.backend.dialect.variant}
+        return replace(mismatch, key=replace(mismatch.key, traits=traits))
+
+
+def blamed(failure: Failure, pool: Pool) -> tuple[Implementation, Failure]:
+    """What a variant shares with its plain backend is that one's fault, and is shrunk there."""
+    backend, api = pool.get(failure.backend), failure.judge.op.api(failure.mismatch.key.api)
+    if not (plain := pool.plain(backend)):
+        return Implementation(backend, api), failure
+    variant = Implementation(backend, api, plain=plain)
+    if shared := variant._shared(failure.judge, failure.mismatch):
+        return Implementation(plain, api), Failure(failure.judge, shared, plain.name)
+    return variant, replace(failure, mismatch=variant._marked(failure.mismatch))

@@ -1,0 +1,158 @@
+"""A fault in one line, fit to be the title of a bug report."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from difffuzz.backends.dialect import UNWRITTEN
+from difffuzz.backends.dialects import dialects
+from difffuzz.backends.literals import nested_text
+from difffuzz.judge import traits
+from difffuzz.model.case import OPERAND_NAMES, Case, Operand
+from difffuzz.model.options import Option
+from difffuzz.model.verdict import GARBAGE, ONLY_ON, Mismatch
+from difffuzz.ops.api import Api, Form
+from difffuzz.registry import REGISTRY
+
+# Inputs that take more to write down are described by their traits.
+MAX_QUOTED_ELEMENTS = 8
+MAX_CHARACTERS = 72
+_SEEN_IN_INPUTS = {*traits.OF_VALUES, *traits.KINDS, "high-rank"}
+_UNWRITTEN = re.compile(rf"{UNWRITTEN}(\.0(\+0\.0j)?)?")
+
+
+def summary(mismatch: Mismatch, case: Case, layouts: Sequence[str] = ()) -> str:
+    """`layouts` say in which of them it shows."""
+    api = REGISTRY.ops[case.op].api(mismatch.key.api)
+    inputs = _inputs(api, case)
+    subject = f"{api.name}'s {derivative_name(case)}" if case.derivatives else api.name
+    subject += inputs or _in_brackets(_keywords(api, {}))
+    subject += f", in {case.mode} mode," if case.derivatives else ""
+    # The plainest layout goes without saying.
+    is_plain = all(array.layout == "coo" for array in case.sparse_operands)
+    needs = [
+        *(() if is_plain else layouts),
+        *conditions(mismatch, case, beside_inputs=bool(inputs)),
+    ]
+    return f"{subject} {_symptom(mismatch, case)}" + (
+        f" when {listing(needs, 'and')}" if needs else ""
+    )
+
+
+def derivative_name(case: Case) -> str:
+    name = ("gradient", "second derivative", "third derivative")[case.order - 1]
+    by = listing(list(dict.fromkeys(case.wrt)), "and")
+    return name if len(case.operands) == 1 else f"{name} by {by}"
+
+
+def listing(items: Sequence[str], conjunction: str) -> str:
+    return f"{', '.join(items[:-1])} {conjunction} {items[-1]}" if items[1:] else items[0]
+
+
+def conditions(mismatch: Mismatch, case: Case, *, beside_inputs: bool = False) -> list[str]:
+    """What the traits that shrinking could not remove say, layouts aside."""
+    largest = max((operand.size for operand in case.operands), default=0)
+    phrases = {
+        **{ONLY_ON + each.variant: each.condition for each in dialects().values()},
+        **traits.OF_STRUCTURE,
+        **traits.OF_VALUES,
+        "zero": traits.OF_VALUES["zero"] + (" (a stored one)" if case.sparse_operands else ""),
+        "long": f"an operand has as many as {largest} elements",
+        **{name: f"a dtype is {name}" for name in traits.KINDS},
+        "strided": f"an operand is {listing(case.views or ['strided'], 'and')}",
+        **{
+            f"{traits.OPTION}{name}": f"{name} is given"
+            for name in [*case.options, *case.array_options]
+        },
+        **{f"{traits.OPTION}{name}={x}": f"{name} is {x}" for name, x in case.options.items()},
+    }
+    held = set(mismatch.key.traits)
+    held -= {trait.partition("=")[0] for trait in held if "=" in trait}
+    if beside_inputs:
+        held = {x for x in held if not (x in _SEEN_IN_INPUTS or x.startswith(traits.OPTION))}
+    if "strided-out" in held:
+        held.discard("out")
+    if held & {"duplicates", "unsorted"}:
+        held.discard("uncoalesced")
+    if "huge" in held:
+        held.discard("large")
+    if "tiny" in held:
+        held.discard("small")
+    if "empty" in held:
+        held.discard("nothing-stored")
+    weighted = {
+        "cotangent" if each.mode == "reverse" else "tangent": None
+        for each in case.derivatives
+        if each.direction != (1,)
+    }
+    return [
+        *(phrase for trait, phrase in phrases.items() if trait in held),
+        *(f"the {name} is not all ones" for name in weighted),
+    ]
+
+
+def _symptom(mismatch: Mismatch, case: Case) -> str:
+    key, got = mismatch.key, GARBAGE if mismatch.key.is_garbage else mismatch.got
+    match key.check, key.symptom:
+        case "value", _ if case.target.endswith("out") and _UNWRITTEN.fullmatch(got):
+            return "leaves an element of the result unwritten"
+        case "value" | "gradient", _:
+            return _wrong_number(mismatch, f"{'is' if case.derivatives else 'gives'} {got}")
+        case "shape" | "dtype", _:
+            return f"returns {key.check} {mismatch.got} instead of {mismatch.want}"
+        case "structure", symptom:
+            return f"returns a malformed {mismatch.result_layout} array ({symptom})"
+        case "mutation", _:
+            return "changes its input"
+        case _, "died":
+            return f"kills the process ({mismatch.got})"
+        case _, "hang":
+            return "hangs"
+        case _, "compiler error":
+            return "makes the compiler fail"
+        case _:
+            return "fails an internal assertion"
+
+
+def _wrong_number(mismatch: Mismatch, got: str) -> str:
+    """It claims no more than its oracle can show."""
+    if mismatch.oracle == "exact":
+        return f"{got} where {mismatch.want} is right"
+    if mismatch.is_proven:
+        return f"{got} where {mismatch.oracle_name} gives {mismatch.want}"
+    return f"differs from {mismatch.oracle_name} (it {got}, and that gives {mismatch.want})"
+
+
+def _inputs(api: Api, case: Case) -> str:
+    """Such as " of 1.0 and 2.0 (float32, axis=0)". Empty unless they are few and dense."""
+    if case.sparse_operands or not all(0 < x.size <= MAX_QUOTED_ELEMENTS for x in case.operands):
+        return ""
+    _, by_keyword = case.as_arguments(case.operands)
+    keywords = {**case.options, **{name: nested_text(x.values) for name, x in by_keyword.items()}}
+    operands, is_elementwise = _as_passed(api, case), bool(REGISTRY.ops[case.op].elementwise)
+    numbers = [
+        nested_text(x.values.reshape(()) if is_elementwise and x.shape == (1,) else x.values)
+        for x in operands
+    ]
+    dtypes = list(dict.fromkeys(x.dtype for x in operands if x in case.arrays))
+    text = f" {'at' if case.derivatives else 'of'} {listing(numbers, 'and')}" if numbers else ""
+    text += _in_brackets([*dtypes, *_keywords(api, keywords)])
+    return text if len(text) <= MAX_CHARACTERS else ""
+
+
+def _as_passed(api: Api, case: Case) -> list[Operand]:
+    if api.form is Form.REVERSED:
+        return list(case.operands[::-1])
+    by_name = dict(zip(OPERAND_NAMES, case.operands[: case.positional], strict=False))
+    names = dict.fromkeys([*api.passed, *by_name])
+    return [by_name[name] for name in names if name in by_name]
+
+
+def _keywords(api: Api, options: Mapping[str, Option]) -> list[str]:
+    """Some options only say what to make of the result."""
+    passed = {name: x for name, x in options.items() if name in api.passed or not api.template}
+    item = [] if api.item is None else [f"result [{api.item}]"]
+    return [*(f"{name}={x}" for name, x in {**passed, **api.fixed}.items()), *item]
+
+
+def _in_brackets(items: Sequence[str]) -> str:
+    return f" ({', '.join(items)})" if items else ""

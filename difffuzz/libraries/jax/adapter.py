@@ -1,0 +1,59 @@
+"""Loads and exports JAX's arrays in a worker. Like worker.py, it stays within Python 3.7."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from difffuzz.backends.worker import Bits, bits_of, claims, cpu_vectors, stored
+
+
+class Adapter:
+    def __init__(self) -> None:
+        import jax
+        import jaxlib
+        from jax.experimental import sparse
+
+        self.jax, self.sparse = jax, sparse
+        self.versions = {"jax": jax.__version__, "jaxlib": jaxlib.__version__}
+        self.home = Path(jaxlib.__file__).parent
+
+    def cache_in(self, folder: str) -> None:
+        """A folder for each build and CPU: JAX's keys tell only versions apart."""
+        if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+            stats = [x.stat() for x in sorted(self.home.glob("*.so"))]
+            build = repr([[(x.st_size, x.st_mtime_ns) for x in stats], cpu_vectors()])
+            own = Path(folder, hashlib.sha256(build.encode()).hexdigest()[:16])
+            self.jax.config.update("jax_compilation_cache_dir", str(own))
+        self.jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+    def vectors(self) -> str:
+        return cpu_vectors()
+
+    def load(self, bits: Bits) -> Any:
+        dtype = getattr(self.jax.numpy, bits.dtype)
+        return self.jax.device_put(np.frombuffer(bits.data, dtype).reshape(bits.shape))
+
+    def export(self, x: Any) -> Any:
+        if not isinstance(x, self.sparse.JAXSparse):
+            return bits_of(x)
+        is_coo = isinstance(x, self.sparse.BCOO)
+
+        def batched(part: Any) -> Bits:
+            """One copy of the indices or values may serve a whole batch axis."""
+            part = np.asarray(part)
+            return bits_of(np.broadcast_to(part, x.shape[: x.n_batch] + part.shape[x.n_batch :]))
+
+        return stored(
+            "coo" if is_coo else "csr",
+            x.shape,
+            batched(x.indices),
+            batched(x.data),
+            starts=None if is_coo else batched(x.indptr),
+            padded=True,
+            **claims(x.indices_sorted, x.unique_indices),
+        )

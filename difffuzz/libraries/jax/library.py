@@ -1,0 +1,39 @@
+import os
+from collections.abc import Iterator
+
+from difffuzz.backends.library import IssueForm, Library, Packaging, qualified
+from difffuzz.libraries.jax.aliases import JAX_ALIASES
+from difffuzz.libraries.jax.dialects import JaxCuda, JaxDialect, JaxJit
+from difffuzz.libraries.numpy.aliases import NUMPY_ALIASES
+
+
+def _advice() -> Iterator[str]:
+    if os.environ.get("JAX_PLATFORMS", "cpu") != "cpu":
+        yield "JAX_PLATFORMS is not cpu, so the plain jax backend may run on another device."
+
+
+LIBRARIES = [
+    Library(
+        "jax",
+        modules=(
+            *("jax.numpy", "jax.numpy.linalg", "jax.numpy.fft", "jax.nn", "jax.lax"),
+            *("jax.lax.linalg", "jax.scipy.special", "jax.scipy.linalg"),
+        ),
+        issue_form=IssueForm(
+            "Description",
+            "System info (python version, jaxlib version, accelerator, etc.)",
+            'python -c "import jax; jax.print_environment_info()"',
+        ),
+        dialects=(JaxDialect(), JaxCuda(), JaxJit()),
+        # In an old JAX, only that extra brings the jaxlib that goes with it.
+        packaging=Packaging("[cpu]", caps=("0.4.26", ("numpy<2", "scipy<1.13"))),
+        shorthands={"xp": "jax.numpy", "sp": "jax.scipy"},
+        aliases=qualified("jax", JAX_ALIASES) | qualified("jax.numpy", NUMPY_ALIASES),
+        abbreviations={
+            "jax.experimental.sparse.sparsify(jax.numpy": "jax sparsify(jnp",
+            "jax.experimental.sparse.": "jax ",
+        },
+        variables=("JAX_", "XLA_"),
+        advice=_advice,
+    )
+]

@@ -1,0 +1,22 @@
+from difffuzz.backends.library import IssueForm, Library, Packaging, qualified
+from difffuzz.libraries.numpy.aliases import NUMPY_ALIASES
+from difffuzz.libraries.numpy.dialects import NumPyDialect
+
+LIBRARIES = [
+    Library(
+        "numpy",
+        modules=("numpy", "numpy.linalg", "numpy.fft"),
+        issue_form=IssueForm(
+            "Describe the issue:",
+            "Python and NumPy Versions:",
+            'python -c "import numpy; numpy.show_runtime()"',
+            script="Reproduce the code example:",
+            title_prefix="BUG: ",
+        ),
+        dialects=(NumPyDialect(),),
+        packaging=Packaging(beside=("scipy",)),
+        shorthands={"xp": "numpy"},
+        aliases=qualified("numpy", NUMPY_ALIASES),
+        variables=("NPY_",),
+    )
+]

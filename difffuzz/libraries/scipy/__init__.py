@@ -1,0 +1,1 @@
+"""What is particular to SciPy, which runs in NumPy's backend."""

@@ -1,0 +1,36 @@
+import numpy as np
+
+from difffuzz.backends.library import IssueForm, Library, qualified
+from difffuzz.model.case import Case
+from difffuzz.ops.api import Api
+
+
+def _allows_dtype(got: str, expected: str, api: Api, case: Case) -> bool:
+    """SciPy's rule is only that nothing is lost: it picks among the dtypes that it has code for.
+
+    Its special functions and its sparse arrays upcast as they see fit. A sparse array plus or
+    minus a scalar zero is a plain copy (`__add__` in scipy/sparse/_base.py).
+    """
+    beside_zero = any(x.shape == () and x.to_dense() == 0 for x in case.operands)
+    is_copy = beside_zero and got in [array.dtype for array in case.sparse_operands]
+    is_sum = api.path.endswith(("__add__", "__sub__"))
+    return (is_sum and is_copy) or bool(np.can_cast(expected, got, "safe"))
+
+
+LIBRARIES = [
+    Library(
+        "scipy",
+        modules=("scipy.special", "scipy.linalg", "scipy.fft"),
+        issue_form=IssueForm(
+            "Describe your issue.",
+            "SciPy/NumPy/Python version and system information",
+            'python -c "import scipy; scipy.show_config()"',
+            script="Reproducing Code Example",
+            title_prefix="BUG: ",
+        ),
+        shorthands={"sp": "scipy"},
+        aliases=qualified("scipy.special", {"psi": "digamma", "jn": "jv"}),
+        abbreviations={"scipy.sparse.": "scipy "},
+        allows_dtype=_allows_dtype,
+    )
+]

@@ -1,0 +1,3 @@
+"""The arguments of a call that are not arrays."""
+
+Option = bool | int | float | str | tuple[int, ...]

@@ -1,0 +1,1 @@
+"""The exact oracle: an op's formula, worked out in ball arithmetic."""

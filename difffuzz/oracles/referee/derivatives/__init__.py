@@ -1,0 +1,1 @@
+"""The exact derivative: differences of the op's formula, in ball arithmetic."""

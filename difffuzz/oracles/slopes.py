@@ -1,0 +1,124 @@
+"""The slopes of a function that can only be called, each with a bound on its own error."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from difffuzz.model.dtypes import Array
+from difffuzz.model.vectors import typical
+
+COARSEST_STEP = 2.0**-6  # times the input's size
+STEP_RATIO = 16
+# Errors that vanish by chance at one step do not also vanish at this share of it.
+COMPANION = 0.61
+STEP_ROUNDINGS = 8
+
+GRADIENT_ROUNDINGS, HALF_GRADIENT_ROUNDINGS = 256, 8  # of the gradient's own size
+NATURAL_ROUNDINGS = 16  # of the size that its terms may have had before they cancelled
+MIN_SHARE = 1e-6  # a formula's constants are often given to float32's digits
+CONVERGED = 0.25  # the most that an estimate's error may be of its slope
+SURE = 1e-3
+
+
+class Slope(NamedTuple):
+    value: float
+    error: float
+
+    def admits(self, value: float, tolerance: float) -> bool:
+        return abs(value - self.value) <= self.error + tolerance
+
+
+class SlopeCheck(NamedTuple):
+    """A derivative along one direction, beside the slope there."""
+
+    direction: Array
+    got: float
+    want: Slope
+    is_wrong: bool
+    is_decided: bool = True
+    tolerance: float = 0
+
+
+def gradient_share(eps: float) -> float:
+    """Of its own size, by which a sound gradient can be off."""
+    return max(eps * (HALF_GRADIENT_ROUNDINGS if eps > 2.0**-16 else GRADIENT_ROUNDINGS), MIN_SHARE)
+
+
+class Slopes:
+    """Finite differences of `weights @ function(x)` around `point`. All are vectors of float64.
+
+    `function` gives None where it has no result, and `centre` at the point. It rounds to `eps`,
+    and `usual` has the size of the numbers that each of its results was worked out from.
+    """
+
+    def __init__(
+        self,
+        function: Callable[[Array], Array | None],
+        point: Array,
+        centre: Array,
+        weights: Array,
+        usual: Array,
+        eps: float,
+    ) -> None:
+        self._function, self._point, self._weights = function, point, weights
+        self._centre, self._usual, self._eps = np.where(weights != 0, centre, 0), usual, eps
+        # A step along these moves each number by the same share of itself, or of a typical one.
+        self.scales = np.maximum(np.abs(np.nan_to_num(point)), typical(point)) * np.isfinite(point)
+        # The size of gradient that results and inputs of these sizes suggest.
+        self.natural_size = float(np.abs(weights) @ usual / (self.scales.sum() or math.inf))
+
+    def check(self, got: float, direction: Array, size: float, eps: float) -> SlopeCheck:
+        """`got` is the gradient times the direction. The gradient has this size, and this eps."""
+        length = float(np.linalg.norm(direction))
+        floor = NATURAL_ROUNDINGS * eps * self.natural_size
+        tolerance = (gradient_share(eps) * size + floor) * length
+        for step in self._steps[:1]:  # most often, that one settles it
+            first = self._at(step, direction)
+            if first.admits(got, tolerance) and first.error <= SURE * size * length + tolerance:
+                return SlopeCheck(direction, got, first, is_wrong=False)
+        slopes = list(self.converged(direction))
+        best = min(slopes, key=lambda each: each.error)
+        flat = (SURE * self.natural_size + MIN_SHARE * size) * length
+        is_decided = best.error <= CONVERGED * abs(best.value) + flat
+        is_wrong = is_decided and not any(each.admits(got, tolerance) for each in slopes)
+        return SlopeCheck(direction, got, best, is_wrong, is_decided, tolerance)
+
+    def converged(self, direction: Array) -> Iterator[Slope]:
+        """From coarse steps to fine, the best of each run of estimates that agree.
+
+        There are several where the function rounds inside, or has detail finer than a step.
+        """
+        best = Slope(0, math.inf)
+        for step in reversed(self._steps):
+            one, other = self._at(step, direction), self._at(step * COMPANION, direction)
+            error = max(one.error, other.error) + 2 * abs(one.value - other.value)
+            if not best.admits(one.value, error):
+                yield best
+            elif error > best.error:
+                continue
+            best = Slope(one.value, error)
+        yield best
+
+    @property
+    def _steps(self) -> list[float]:
+        """The finest first."""
+        finest = 2 * math.sqrt(self._eps)
+        count = math.floor(math.log(COARSEST_STEP / finest, STEP_RATIO)) + 1
+        return [finest * STEP_RATIO**power for power in range(count)]
+
+    def _at(self, step: float, direction: Array) -> Slope:
+        """The second difference bounds the error: it shows a kink, a jump, noise and curvature."""
+        ends = [self._function(self._point + sign * step * direction) for sign in (1, -1)]
+        if ends[0] is None or ends[1] is None:
+            return Slope(0, math.inf)
+        up, down = (np.where(self._weights != 0, x, 0) - self._centre for x in (ends[0], ends[1]))
+        weights = np.abs(self._weights)
+        slope, bend = self._weights @ (up - down) / 2, weights @ np.abs(up + down)
+        if (has_moved := (up != 0) | (down != 0)).any():
+            rounded = np.linalg.norm((weights * self._usual)[has_moved]) + abs(slope) / step
+        else:  # the steps inside may have swallowed the change
+            rounded = weights.max(initial=0) * max(self._usual.max(initial=0), direction.max())
+        error = (2 * bend + STEP_ROUNDINGS * self._eps * rounded) / step
+        return Slope(slope / step, error) if math.isfinite(error) else Slope(0, math.inf)

@@ -1,0 +1,28 @@
+"""The same call in float64."""
+
+from difffuzz.judge.oracle import Call
+from difffuzz.model.case import Case
+from difffuzz.model.dtypes import WIDEST, Array
+from difffuzz.model.verdict import OracleKind
+from difffuzz.ops.op import Op
+from difffuzz.oracles.estimate import Estimator
+
+
+class Wider(Estimator):
+    """It finds lost digits in a narrow dtype, of values and derivatives, in any op.
+
+    It is blind to faults of logic, which float64 has too. So the judge asks it last, and it alone
+    does not make an op count as covered.
+    """
+
+    kind: OracleKind = "wider"
+    name = "the same call in float64"
+
+    def applies_to(self, op: Op, case: Case) -> bool:
+        return op.differentiable and any(array.dtype in WIDEST for array in case.arrays)
+
+    def estimate(self, call: Call, case: Case) -> Array | None:
+        return call.run(call.api, case)
+
+
+ORACLES = [Wider()]

@@ -1,0 +1,105 @@
+"""The ops, APIs, libraries, conventions and oracles that difffuzz knows of.
+
+The engine names none of them. It looks them up here, and they get here through plug-ins.
+"""
+
+import importlib
+import pkgutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from difffuzz.backends.library import Library
+    from difffuzz.judge.oracle import Oracle
+    from difffuzz.ops.op import Op
+    from difffuzz.oracles.referee.conventions import Convention
+
+# The catalogue's spellings are read with the libraries' names, so those come first.
+_BUILT_IN_LIBRARIES = "difffuzz.libraries"
+_BUILT_IN = (_BUILT_IN_LIBRARIES, "difffuzz.oracles", "difffuzz.catalogue")
+
+
+class Registry:
+    """What the plug-ins have declared. The built-in ones are loaded on first use.
+
+    A plug-in is a module, or a package of modules, with any of these names:
+
+        LIBRARIES    a list of `Library`
+        OPS          a list of `Op`
+        APIS         further spellings of ops that exist, by the op's name
+        CONVENTIONS  a list of `Convention`
+        ORACLES      a list of `Oracle`, each of which is offered every case
+
+    So a new file in `difffuzz/catalogue/` that sets `OPS = [...]` is all that a new op takes.
+    """
+
+    def __init__(self) -> None:
+        self._libraries: dict[str, Library] = {}
+        self._ops: dict[str, Op] = {}
+        self._conventions: list[Convention] = []
+        self._oracles: list[Oracle] = []
+        self._loaded: set[str] = set()
+
+    @property
+    def libraries(self) -> Mapping[str, "Library"]:
+        self._load(_BUILT_IN_LIBRARIES)
+        return self._libraries
+
+    @property
+    def ops(self) -> Mapping[str, "Op"]:
+        self._load(*_BUILT_IN)
+        return self._ops
+
+    @property
+    def conventions(self) -> Sequence["Convention"]:
+        """In the order in which they combine."""
+        self._load(*_BUILT_IN)
+        return self._conventions
+
+    @property
+    def oracles(self) -> Sequence["Oracle"]:
+        self._load(*_BUILT_IN)
+        return self._oracles
+
+    def load(self, plugin: str) -> None:
+        """Import a plug-in by name, and add what it declares. Raises ValueError on a clash."""
+        self._load(*_BUILT_IN, plugin)
+
+    def _load(self, *plugins: str) -> None:
+        for plugin in plugins:
+            if plugin not in self._loaded:
+                self._loaded.add(plugin)
+                modules = list(_modules_of(plugin))
+                for module in modules:
+                    self._add(module)
+                for module in modules:  # the ops that they extend are all there by now
+                    self._add_apis(module)
+
+    def _add(self, module: ModuleType) -> None:
+        for table, listed in ((self._libraries, "LIBRARIES"), (self._ops, "OPS")):
+            for each in getattr(module, listed, ()):
+                if table.setdefault(each.name, each) is not each:
+                    raise ValueError(f"{module.__name__}.{listed} has a second {each.name!r}")
+        self._oracles += getattr(module, "ORACLES", ())
+        self._conventions += getattr(module, "CONVENTIONS", ())
+        self._conventions.sort(key=lambda each: (each.stage, bool(each.libraries)))
+
+    def _add_apis(self, module: ModuleType) -> None:
+        for name, spellings in getattr(module, "APIS", {}).items():
+            if name not in self._ops:
+                raise ValueError(f"{module.__name__}.APIS names {name!r}, which is no op")
+            op = self._ops[name]
+            self._ops[name] = replace(op, spellings=(*op.spellings, *spellings))
+
+
+def _modules_of(name: str) -> Iterator[ModuleType]:
+    """It and all below it: those in a package's `MODULE_ORDER` first, then the rest by name."""
+    yield (module := importlib.import_module(name))
+    found = (each.name for each in pkgutil.iter_modules(getattr(module, "__path__", [])))
+    for child in dict.fromkeys([*getattr(module, "MODULE_ORDER", ()), *found]):
+        yield from _modules_of(f"{name}.{child}")
+
+
+REGISTRY = Registry()

@@ -1,0 +1,1 @@
+"""Running saved entries again, on one release or on several."""

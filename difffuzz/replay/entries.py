@@ -1,0 +1,115 @@
+"""Running saved cases again, against today's libraries and today's oracles."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from difffuzz.backends.backend import Backend
+from difffuzz.backends.dialects import dialect_of
+from difffuzz.backends.pool import Pool
+from difffuzz.backends.spec import Spec
+from difffuzz.corpus.history import can_be_fixed_in, is_back, may_be_down_to_the_cpu
+from difffuzz.execute.implementation import Implementation
+from difffuzz.investigate import title
+from difffuzz.judge.case_judge import CaseJudge
+from difffuzz.model.errors import CannotRun
+from difffuzz.model.finding import Environment, Finding
+from difffuzz.model.outcome import Refused
+from difffuzz.registry import REGISTRY
+
+State = Literal["still-fails", "fixed", "regressed", "changed", "cannot-run"]
+
+_VECTORS = "it depends on the CPU's vector width"
+
+
+@dataclass(frozen=True)
+class Replayed:
+    finding: Finding
+    backend: Spec
+    state: State
+    note: str = ""
+    is_faulty: bool = False  # some fault showed, the recorded one or another
+    environment: Environment | None = None
+
+    @property
+    def is_regression(self) -> bool:
+        return self.is_faulty and is_back(self.finding, self.environment)
+
+    @property
+    def is_evidence(self) -> bool:
+        """Whether it says if the fault is there. A call that a release lacks does not."""
+        return self.state in ("still-fails", "regressed", "fixed")
+
+    def recorded_in(self, entry: Finding) -> Finding:
+        """The entry, brought up to date. Only the variant that its fault needs moves its status."""
+        if not (self.is_evidence and (here := self.environment)):
+            return entry
+        is_own = self.backend.dialect.variant == entry.key.variant
+        if self.is_faulty:
+            entry = entry.also_seen(here)
+            is_open_again = is_own and is_back(entry, here)
+            return replace(entry, status="open", fixed_in=None) if is_open_again else entry
+        if is_own and entry.status == "open" and can_be_fixed_in(entry, here):
+            return replace(entry, status="fixed", fixed_in=here)
+        return entry
+
+
+def replay(findings: Sequence[Finding], backends: Sequence[Spec]) -> Iterator[Replayed]:
+    """Each entry on each backend of its library. A plain one stands in for any of its variants."""
+    due = {spec.name: None for each in findings for spec in _backends_for(each, backends)}
+    with Pool(list(due)) as pool:
+        for finding in findings:
+            yield from replay_in(pool, finding, backends)
+
+
+def replay_in(pool: Pool, finding: Finding, backends: Sequence[Spec]) -> Iterator[Replayed]:
+    if not (specs := _backends_for(finding, backends)):
+        own = Spec(dialect_of(finding.key.library, finding.key.variant))
+        yield Replayed(finding, own, "cannot-run", f"it needs the {own.name} backend")
+    for spec in specs:
+        try:
+            replayed = _replay(finding, pool.get(spec.name))
+        except CannotRun as problem:
+            replayed = Replayed(finding, spec, "cannot-run", str(problem))
+        yield replayed
+
+
+def _backends_for(finding: Finding, backends: Sequence[Spec]) -> list[Spec]:
+    key = finding.key
+    own = [spec for spec in backends if key.library in spec.dialect.libraries]
+    if key.variant:
+        own = [x.with_variant(key.variant) for x in own if x.dialect.variant in ("", key.variant)]
+    return list(dict.fromkeys(own))
+
+
+def _replay(finding: Finding, backend: Backend) -> Replayed:
+    mismatch, here = finding.mismatch, backend.environment
+    result = partial(Replayed, finding, backend.spec, environment=here)
+    op = REGISTRY.ops[mismatch.key.op]
+    if not backend.apis(op, finding.case):
+        return result("cannot-run", f"{backend.name} takes no such call")
+    if not backend.dialect.compiles:
+        backend.refresh()  # the last entry may have left memory corrupted
+    judge = CaseJudge(op, finding.case)
+    outcome, verdict = Implementation.of_entry(finding, backend).examine(judge, mismatch.at)
+
+    note = _VECTORS if finding.needs_vectors else ""
+    if any(mismatch.has_symptom_of(each) for each in verdict.mismatches):
+        return result("regressed" if is_back(finding, here) else "still-fails", note, True)
+    if verdict.mismatches:
+        return result("changed", f"now {title.summary(verdict.mismatches[0], judge.case)}", True)
+    if verdict.inherited:
+        return result("changed", "now it follows from a fault of a lower order", True)
+    if isinstance(outcome, Refused):
+        # A clean refusal is the cure for a crash. Where there was a result, it is a change.
+        is_cure = mismatch.key.check == "crash" and can_be_fixed_in(finding, here)
+        return result("fixed" if is_cure else "changed", f"now it raises {outcome.message}")
+    if mismatch.at is not None and judge.position(mismatch.at) not in verdict.decided:
+        who = "the referee" if mismatch.oracle == "exact" else "its oracle"
+        return result("cannot-run", f"{who} cannot decide this value")
+    if may_be_down_to_the_cpu(finding, here):
+        seen_with = ", ".join(sorted({each.vectors for each in finding.seen}))
+        cause = note or "it may depend on the CPU, as the release is the same"
+        return result("cannot-run", f"{cause}: seen with {seen_with}; this one has {here.vectors}")
+    return result("fixed", note)

@@ -1,0 +1,1 @@
+"""Which entries share a cause, and in what order they are worth reading."""
