@@ -16,7 +16,7 @@ from collections import Counter
 from pathlib import Path
 
 import mpmath as mp
-from from_tests import REFERENCES, derivative, outcome, reference
+from borrowed import REFERENCES, derivative, outcome, reference
 from second_opinions import second_opinion
 
 from difffuzz.backends.dialects import plain_backends

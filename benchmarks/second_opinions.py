@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from from_tests import differenced, lifted
+from borrowed import differenced, lifted
 
 from difffuzz.backends.backend import Backend
 from difffuzz.model import numerals

@@ -8,7 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from from_tests import AS_STATED, outcome
+from borrowed import AS_STATED, outcome
 
 from difffuzz.corpus import SHIPPED
 from difffuzz.corpus.store import Corpus

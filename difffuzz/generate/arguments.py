@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from hypothesis import strategies as st
 
 from difffuzz.generate import shapes
+from difffuzz.generate.primitives import integers
 from difffuzz.generate.scope import Scope
 from difffuzz.generate.shapes import DENSE_RANKS, SPARSE_RANKS, draw_broadcastable, draw_shape
 from difffuzz.generate.values import draw_dense, draw_scalar, sometimes
@@ -128,7 +129,7 @@ def sparse_and_index(draw: st.DrawFn, scope: Scope) -> Drawn:
     operands, _ = one_sparse(draw, scope, _WITH_AXES)
     axis = shapes.draw_axis(draw, len(operands[0].shape))
     side = operands[0].shape[axis]
-    places = st.integers(-side if sometimes(draw) else 0, side - 1) if side else st.nothing()
+    places = integers(-side if sometimes(draw) else 0, side - 1) if side else st.nothing()
     count = draw(st.sampled_from([1, 2, 3, 4, 6, 17, 0])) if side else 0
     return operands, {"axis": axis, "index": tuple(draw(places) for _ in range(count))}
 

@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement, product
 import numpy as np
 from hypothesis import strategies as st
 
-from difffuzz.generate.values import SEEDS
+from difffuzz.generate.primitives import SEEDS
 from difffuzz.model.case import Case, Operand
 from difffuzz.model.derivative import MODES, Derivative, Mode, nestings
 from difffuzz.model.dtypes import cast, float_format, is_inexact

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from difffuzz.generate import shapes
 from difffuzz.generate.arguments import Arguments, Drawn
+from difffuzz.generate.primitives import SEEDS, integers
 from difffuzz.generate.scope import Scope
-from difffuzz.generate.values import SEEDS, draw_values, sometimes
+from difffuzz.generate.values import draw_values, sometimes
 from difffuzz.model.case import Dense, Index
 from difffuzz.model.dtypes import Array, Shape, cast
 from difffuzz.model.options import Option
@@ -39,7 +40,7 @@ class Drawing:
         return self.draw(st.sampled_from(choices))
 
     def integer(self, low: int, high: int) -> int:
-        return self.draw(st.integers(low, max(low, high)))
+        return self.draw(integers(low, max(low, high)))
 
     def integers(self, count: int, low: int, high: int) -> Shape:
         return tuple(self.integer(low, high) for _ in range(count))

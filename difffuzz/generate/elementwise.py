@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 from difffuzz.generate.arguments import Drawn
 from difffuzz.generate.domains import anywhere
+from difffuzz.generate.primitives import SEEDS
 from difffuzz.generate.regions import Domain, alike
 from difffuzz.generate.scope import Scope
 from difffuzz.generate.shapes import DENSE_RANKS, draw_broadcastable, draw_shape
-from difffuzz.generate.values import MAX_DISTINCT, SEEDS, draw_dense, draw_scalar, sometimes
+from difffuzz.generate.values import MAX_DISTINCT, draw_dense, draw_scalar, sometimes
 from difffuzz.model.case import Case, Operand
 from difffuzz.model.dtypes import is_inexact
 from difffuzz.model.options import Option

@@ -8,8 +8,9 @@ import numpy as np
 from hypothesis import strategies as st
 from numpy.random import Generator
 
+from difffuzz.generate.primitives import SEEDS
 from difffuzz.generate.shapes import draw_divisor
-from difffuzz.generate.values import SEEDS, draw_values, sometimes
+from difffuzz.generate.values import draw_values, sometimes
 from difffuzz.model.dtypes import Array, Shape, cast, dtype_name, is_inexact
 from difffuzz.model.sparse import BLOCKED, CANONICAL_MATRICES, COMPRESSED, Sparse, arrange
 

@@ -5,11 +5,10 @@ from math import prod
 
 from hypothesis import strategies as st
 
+from difffuzz.generate.primitives import SEEDS, floats, one_of_many
 from difffuzz.generate.regions import Domain, Region, expand, regions_of, without_nan_payloads
 from difffuzz.model.case import SCALAR_DTYPES, Dense, Scalar
 from difffuzz.model.dtypes import Array, Shape, cast, kind, repeated
-
-SEEDS = st.integers(0, 2**32 - 1)
 
 # A larger array repeats these, so that even an array that will not shrink makes a small entry.
 MAX_DISTINCT = 4093
@@ -20,7 +19,7 @@ VAST = 2**14
 MAX_DRAWN_SINGLY = 4
 
 _ONE_IN_FIVE = st.sampled_from([False] * 4 + [True])
-_FLOATS = {f"float{width}": st.floats(width=width) for width in (16, 32, 64)}
+_DRAWN_SINGLY = ("float16", "float32", "float64")
 
 
 def sometimes(draw: st.DrawFn) -> bool:
@@ -29,8 +28,8 @@ def sometimes(draw: st.DrawFn) -> bool:
 
 def draw_values(draw: st.DrawFn, shape: Shape, dtype: str, domain: Domain | None = None) -> Array:
     size = prod(shape)
-    if size <= MAX_DRAWN_SINGLY and dtype in _FLOATS and sometimes(draw):
-        values = without_nan_payloads(cast([draw(_FLOATS[dtype]) for _ in range(size)], dtype))
+    if size <= MAX_DRAWN_SINGLY and dtype in _DRAWN_SINGLY and sometimes(draw):
+        values = without_nan_payloads(cast([draw(floats(dtype)) for _ in range(size)], dtype))
     else:
         recipe = draw(_recipes(dtype, varied=domain is not None))
         values = expand(recipe, draw(SEEDS), distinct_in(size), dtype, domain)
@@ -56,4 +55,4 @@ def _recipes(dtype: str, varied: bool) -> st.SearchStrategy[tuple[Region, ...]]:
     regions = regions_of(dtype, varied=varied)
     pure = [(region,) for region in regions] * len(regions)
     mixed = [(first, second) for first in regions for second in regions]
-    return st.sampled_from(pure + mixed)
+    return one_of_many(pure + mixed)

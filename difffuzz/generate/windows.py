@@ -7,6 +7,7 @@ import numpy as np
 from hypothesis import strategies as st
 from numpy.random import Generator
 
+from difffuzz.generate.primitives import integers
 from difffuzz.model.dtypes import Array, float_format
 
 ORDINARY_OCTAVES = 7  # to either side of 1: most windows lie there, as most changes of formula do
@@ -36,6 +37,6 @@ def windows(draw: st.DrawFn, dtype: str) -> Window:
     """All from integers, each of which Hypothesis can move on its own to raise a target."""
     is_far = draw(st.integers(0, 3)) == 3
     octaves = int(math.log2(float_format(dtype).largest)) if is_far else ORDINARY_OCTAVES
-    centre = draw(st.integers(-octaves, octaves)) + draw(st.integers(0, PLACES)) / PLACES
+    centre = draw(integers(-octaves, octaves)) + draw(integers(0, PLACES)) / PLACES
     halvings = draw(st.integers(0, MAX_REACH - MIN_REACH)) if draw(st.booleans()) else 0
     return Window(draw(st.booleans()), centre, 2.0 ** (MAX_REACH - halvings) * (8 if is_far else 1))
