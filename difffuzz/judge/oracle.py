@@ -148,7 +148,15 @@ class ExpectedResult:
 
     def sources(self, at: Shape) -> list[Shape]:
         """The elements one order down that would make this one wrong, if they were wrong."""
-        return []
+        if not self.case.derivatives:
+            return []
+        if (place := self.case.lower_order.gradient_by) is None:
+            return self.outputs(at)
+        if self.case.derivatives[-1].mode == "forward":
+            return [at]
+        span, shape = self.dependencies.inputs.span(place), self.case.operands[place].shape
+        offsets = [x.position - span.start for x in self.reads(at) if x.position in span]
+        return [tuple(map(int, np.unravel_index(offset, shape))) for offset in offsets]
 
     def own_input(self, place: int, at: Shape) -> Input:
         """Of a gradient by that operand: the input that this element stands for."""

@@ -201,8 +201,11 @@ class Case:
 
     @property
     def as_plain_call(self) -> Self:
-        """It has the same result, in a new array, from operands that share no memory."""
-        return replace(self, target="new", aliases=())
+        """It has the same result, in a new array, from contiguous operands that share nothing."""
+        operands = (
+            replace(x, view="contiguous") if isinstance(x, Dense) else x for x in self.operands
+        )
+        return replace(self, operands=tuple(operands), target="new", aliases=())
 
     def in_dtypes(self, dtypes: Mapping[str, str]) -> Self:
         """With each array converted, if its dtype is among the keys."""

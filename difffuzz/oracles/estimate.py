@@ -1,9 +1,9 @@
 """Oracles that work out a whole result in floats, and the tolerance that they share."""
 
 import cmath
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 from flint import arb
@@ -83,110 +83,122 @@ class _EstimatedResult(ExpectedResult):
         case = case.in_dtypes(WIDEST) if self._oracle.is_in_float64 else case
         if (estimate := self._estimate(call, case)) is None:
             return None
+        of_values = cache(partial(self._estimate, call, case.undifferentiated))
+        comparator = partial(_Comparator, self, call.outcome.dtype, estimate, of_values)
+        return Comparison(comparator, estimate.result)
+
+    def _estimate(self, call: Call, case: Case) -> "_Estimate | None":
+        if (result := self._result(call, case)) is None:
+            return None
 
         def evaluate(inputs: Sequence[Array]) -> list[Array] | None:
             operands = tuple(x.with_values(y) for x, y in zip(case.operands, inputs, strict=True))
             nudged = replace(case, operands=operands)
             is_valid = self.op.result_shape(nudged) is not None
-            moved = self._estimate(call, nudged) if is_valid else None
+            moved = self._result(call, nudged) if is_valid else None
             return None if moved is None else [_parts(moved)]
 
         limits = narrowest_format([call.outcome.dtype, *(x.dtype for x in self.case.arrays)])
         inputs = [operand.values for operand in case.operands]
-        conditioning = Conditioning(evaluate, inputs, [_parts(estimate)], limits.eps)
-        tolerances = _Tolerances(estimate, conditioning, limits, bool(self.op.elementwise))
-        comparator = partial(_Comparator, self, call.outcome.dtype, estimate, tolerances)
-        return Comparison(comparator, estimate)
+        conditioning = Conditioning(evaluate, inputs, [_parts(result)], limits.eps)
+        return _Estimate(result, conditioning, limits, bool(self.op.elementwise))
 
-    def _estimate(self, call: Call, case: Case) -> Array | None:
+    def _result(self, call: Call, case: Case) -> Array | None:
         with np.errstate(all="ignore"):
-            estimate = self._oracle.estimate(call, case)
-        return (
-            None if estimate is None or np.shape(estimate) != self.shape else np.asarray(estimate)
-        )
+            result = self._oracle.estimate(call, case)
+        shape = self.shape if case.derivatives else self.dependencies.shape
+        return None if result is None or np.shape(result) != shape else np.asarray(result)
 
 
 @dataclass(frozen=True)
-class _Tolerances:
+class _Estimate:
     """An elementwise op is held to each number's own size, and any other to its largest."""
 
-    estimate: Array
+    result: Array
     conditioning: Conditioning
     limits: FloatFormat
     is_elementwise: bool
 
     def size(self, at: Shape) -> float:
-        return size_of(_parts(self.estimate[at])) if self.is_elementwise else self._largest
+        return size_of(_parts(self.result[at])) if self.is_elementwise else self._largest
 
-    def at(self, at: Shape, *, with_conditioning: bool) -> float:
+    def tolerance(self, at: Shape, *, with_conditioning: bool = True) -> float:
         rounding = self.limits.eps * self.size(at)
         if with_conditioning:
             if (changes := self.conditioning.changes) is None:
                 raise Undecided("no inputs close by give a result")
-            rounding += float(changes[0].reshape(*self.estimate.shape, 2)[at].max())
+            rounding += float(changes[0].reshape(*self.result.shape, 2)[at].max())
         roundings = HALF_ROUNDINGS if self.limits.is_half else ROUNDINGS
         return roundings * rounding + FLUSH_MARGIN * self.limits.tiny
 
+    def is_ill_conditioned(self, at: Shape) -> bool:
+        """Whether rounding the inputs can change most of this number, as it does at a jump."""
+        return self.tolerance(at) > max(self.size(at) / 2, FLUSH_MARGIN * self.limits.tiny)
+
     @cached_property
     def _largest(self) -> float:
-        return size_of(_parts(self.estimate))
+        return size_of(_parts(self.result))
 
 
 @dataclass(frozen=True)
 class _Comparator:
     expected: ExpectedResult
     dtype: str
-    estimate: Array
-    tolerances: _Tolerances
+    estimate: _Estimate
+    of_values: Callable[[], _Estimate | None]  # where the result is a derivative
     at: Shape
 
     @property
     def want(self) -> Number:
-        return Number.of(self.estimate[self.at].item())
+        return Number.of(self.estimate.result[self.at].item())
 
     def accepts(self, got: PyNumber, *, with_conditioning: bool) -> ConventionsUsed | None:
         want = round_to(self.want, self.dtype)
         if got == want or (got != got and want != want):
             return ()
-        is_finite = cmath.isfinite(got) and cmath.isfinite(want)
-        is_rounded = is_finite and is_inexact(self.dtype)
+        is_rounded = cmath.isfinite(got) and cmath.isfinite(want) and is_inexact(self.dtype)
         error = max(abs(got.real - want.real), abs(got.imag - want.imag))
-        if is_rounded and error <= self.tolerances.at(self.at, with_conditioning=False):
+        if is_rounded and error <= self.estimate.tolerance(self.at, with_conditioning=False):
             return ()
         if self._traits & _EXTREME or not (cmath.isfinite(got) or cmath.isfinite(want)):
             raise Undecided("without a formula, nothing says which side is right at such a number")
         if not with_conditioning:
             return None
-        tolerance, size = self._tolerance, self.tolerances.size(self.at)
-        is_explained = is_rounded and error <= tolerance
-        is_on_an_edge = not is_rounded and self._is_near_a_jump_or_overflow(tolerance)
-        if is_on_an_edge or (is_explained and tolerance > size / 2):
-            raise Undecided("rounding the inputs changes most of the result")
-        return () if is_explained else None
+        if is_rounded and error <= self.estimate.tolerance(self.at):
+            if self.estimate.is_ill_conditioned(self.at):
+                raise Undecided("rounding the inputs changes most of the result")
+            return ()
+        if self._is_beside_a_jump() or not (is_rounded or self._is_clear_of_edges()):
+            raise Undecided("rounding can take the call to the other side of a jump or an overflow")
+        return None
 
     def classify(self, got: PyNumber) -> Classification:
-        size = self.tolerances.size(self.at)
-        is_elementwise = self.tolerances.is_elementwise
-        return classified(got, self.want, self.dtype, self._traits, max(size, is_elementwise))
+        size = max(self.estimate.size(self.at), self.estimate.is_elementwise)
+        return classified(got, self.want, self.dtype, self._traits, size)
 
     def printed_tolerance(self, got: PyNumber) -> float:
         if not (is_inexact(self.dtype) and self.want.is_finite):
             return 0.0
-        return as_printed(arb(self._tolerance), self.want, self.dtype, got)
-
-    @property
-    def _tolerance(self) -> float:
-        return self.tolerances.at(self.at, with_conditioning=True)
+        return as_printed(arb(self.estimate.tolerance(self.at)), self.want, self.dtype, got)
 
     @property
     def _traits(self) -> frozenset[str]:
         return traits.of_inputs(self.expected.op, self.expected.case, self.expected.reads(self.at))
 
-    def _is_near_a_jump_or_overflow(self, tolerance: float) -> bool:
+    def _is_beside_a_jump(self) -> bool:
+        """A derivative can be the same on both sides of one, and anything at all on it."""
+        if not self.expected.case.derivatives:
+            return False
+        values = self.of_values()
+        return values is None or any(map(values.is_ill_conditioned, self.expected.outputs(self.at)))
+
+    def _is_clear_of_edges(self) -> bool:
+        """Of a whole number, an infinity or a NaN, none of which has digits to lose."""
+        tolerance = self.estimate.tolerance(self.at)
         if not is_inexact(self.dtype):
-            return tolerance > self.tolerances.at(self.at, with_conditioning=False)
-        reach = self.tolerances.size(self.at) + tolerance
-        return reach * FLUSH_MARGIN > float_format(self.dtype).largest
+            return tolerance <= self.estimate.tolerance(self.at, with_conditioning=False)
+        reach = self.estimate.size(self.at) + tolerance
+        return reach * FLUSH_MARGIN <= float_format(self.dtype).largest
 
 
 def _parts(array: Array) -> Array:

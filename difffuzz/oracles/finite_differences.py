@@ -68,7 +68,9 @@ class _Differenced(ExpectedResult):
 
     def compare(self, call: Call) -> Comparison | None:
         differences = _Differences(self, call)
-        return None if differences.centre is None else Comparison(partial(_Comparator, differences))
+        if differences.centre is None or not differences.centre.size:
+            return None
+        return Comparison(partial(_Comparator, differences))
 
 
 class _Differences:
@@ -76,11 +78,12 @@ class _Differences:
 
     def __init__(self, expected: ExpectedResult, call: Call) -> None:
         self.expected, self.call = expected, call
-        self._case = expected.case.in_dtypes(WIDEST)
+        self._case = expected.case.as_plain_call.in_dtypes(WIDEST)
         self._outer = self._case.derivatives[-1]
         self._operand = self._case.operands[self._outer.wrt]
         self._results: dict[bytes, Array | None] = {}
-        self.centre = self._lower_order(reals(self._operand.values))
+        self.point = reals(self._operand.values)
+        self.centre = self._lower_order(self.point) if self.point.size else None
 
     @cached_property
     def wide(self) -> Array | None:
@@ -92,11 +95,13 @@ class _Differences:
         assert self.centre is not None
         width, size = 2 if is_complex(result) else 1, size_of(reals(result))
         first = int(np.ravel_multi_index(at, result.shape)) * width
-        point, checks = reals(self._operand.values), []
+        checks = []
         for part in range(first, first + width):
             weights, direction = self._weights_and_direction(np.arange(result.size * width) == part)
             usual = np.full(weights.size, size_of(self.centre))
-            slopes = Slopes(self._lower_order, point, self.centre, weights, usual, _FLOAT64_EPS)
+            slopes = Slopes(
+                self._lower_order, self.point, self.centre, weights, usual, _FLOAT64_EPS
+            )
             scale = float(slopes.scales[direction != 0].max(initial=0)) or 1.0
             with np.errstate(all="ignore"):
                 found = slopes.check(reals(result)[part] * scale, direction * scale, size, eps)
@@ -107,9 +112,8 @@ class _Differences:
     def _weights_and_direction(self, unit: Array) -> tuple[Array, Array]:
         """A tangent moves the inputs, and one result is read. A gradient is the reverse."""
         assert self.centre is not None
-        given = directions(self.expected.op, self._case, self.expected.dependencies.shape)[
-            -1
-        ].values
+        op, shape = self.expected.op, self.expected.dependencies.shape
+        given = directions(op, self._case, shape)[-1].values
         if self._outer.mode == "forward":
             return unit.astype(float), reals(given)
         is_complex_result = self.centre.size > given.size
@@ -145,8 +149,8 @@ class _Comparator:
             if all(each.is_decided for each in self._checks):
                 return ()
             raise Undecided("the differences do not converge")
-        sizes = [abs(x.value) for x in self._expected.reads(self._at) if is_inexact(x.dtype)]
-        sizes = [1, *filter(None, sizes)]
+        read = [abs(x.value) for x in self._expected.reads(self._at) if is_inexact(x.dtype)]
+        sizes = [1, *filter(None, [*read, *np.abs(self._differences.point).tolist()])]
         if not (cmath.isfinite(got) and sum(sizes) < inf and max(sizes) < MAX_SPAN * min(sizes)):
             raise Undecided("differences cannot rule at such numbers")
         if with_conditioning and not self._is_wrong_in_float64():

@@ -12,8 +12,6 @@ from functools import cached_property
 from itertools import chain, product
 from math import prod
 
-import numpy as np
-
 from difffuzz.exact.differences import Move
 from difffuzz.exact.number import Number, Undecided
 from difffuzz.judge.case_judge import CaseJudge
@@ -93,16 +91,6 @@ class ExactDerivatives(ExpectedResult):
         if at not in self._derivatives:
             self._derivatives[at] = self._derivative(at)
         return self._derivatives[at]
-
-    def sources(self, at: Shape) -> list[Shape]:
-        derivative, inner = self.element(at), self.case.derivatives[0]
-        if len(self._places) == 1 or inner.mode == "forward":
-            return derivative.outputs
-        if self._own == 0:
-            return [at]
-        span, shape = self._inputs.span(inner.wrt), self.case.operands[inner.wrt].shape
-        offsets = [x.position - span.start for x in derivative.inputs if x.position in span]
-        return [tuple(map(int, np.unravel_index(offset, shape))) for offset in offsets]
 
     @cached_property
     def _directions(self) -> list[Array]:
