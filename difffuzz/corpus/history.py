@@ -3,6 +3,8 @@
 from packaging.version import InvalidVersion, Version
 
 from difffuzz.model.finding import Environment, Finding
+from difffuzz.ops.op import Accuracy
+from difffuzz.registry import REGISTRY
 
 
 def is_back(entry: Finding, where: Environment | None) -> bool:
@@ -29,6 +31,20 @@ def may_be_down_to_the_cpu(entry: Finding, where: Environment) -> bool:
         for seen in entry.seen
     )
     return (entry.needs_vectors or is_same_release) and not is_same_cpu
+
+
+def must_show_in(entry: Finding, where: Environment) -> bool:
+    """Whether the fault has to show there. If it does not, difffuzz has stopped seeing it."""
+    key, op = entry.key, REGISTRY.ops[entry.key.op]
+    release = where.versions.get(key.library)
+    alike = [seen for seen in entry.seen if seen.versions.get(key.library) == release]
+    if entry.status != "open" or entry.is_intermittent or not alike:
+        return False
+    if (where.cpu, where.vectors, where.gpu) in {(x.cpu, x.vectors, x.gpu) for x in alike}:
+        return True
+    # Another CPU runs other kernels, but the same logic around them.
+    is_logic = not key.is_numeric or op.is_sparse or op.accuracy_on(entry.case) is Accuracy.EXACT
+    return is_logic and entry.mismatch.severity == "wrong" and not entry.needs_vectors
 
 
 def _is_older(entry: Finding, left: Environment, right: Environment) -> bool:

@@ -17,7 +17,13 @@ _MAX_SNIFFED = 8
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("difffuzz").addoption(
+    group = parser.getgroup("difffuzz")
+    group.addoption(
+        "--difffuzz-strict",
+        action="store_true",
+        help="fail an open entry that no longer shows in the very release that it was seen in",
+    )
+    group.addoption(
         "--difffuzz-backend",
         action="append",
         default=[],

@@ -10,12 +10,14 @@ from difffuzz.backends.dialects import plain_backends
 from difffuzz.backends.pool import Pool
 from difffuzz.backends.spec import Spec, chosen
 from difffuzz.cli.shared import install_releases
+from difffuzz.corpus.history import must_show_in
 from difffuzz.corpus.store import read_entry
 from difffuzz.model.errors import BadInput, CannotRun
 from difffuzz.model.finding import Finding
-from difffuzz.replay.entries import replay_in
+from difffuzz.replay.entries import Replayed, replay_in
 from difffuzz.report.text import plain
 
+STRICT_RETRIES = 2  # a fault of memory can miss a call, though it missed none when it was found
 _LIBRARIES = pytest.StashKey[tuple[Pool, list[Spec]]]()
 
 
@@ -49,6 +51,9 @@ class EntryTest(pytest.Item):
         for result in results:
             if result.is_regression:
                 pytest.fail(f"it is back in {plain(result.backend.name)}: {summary}", pytrace=False)
+        if self.config.getoption("difffuzz_strict"):
+            for result in results:
+                _insist_on_the_fault(pool, result)
         if all(result.state == "cannot-run" for result in results):
             pytest.skip(plain(results[0].note))
         for result in results:
@@ -60,6 +65,18 @@ class EntryTest(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
+
+
+def _insist_on_the_fault(pool: Pool, result: Replayed) -> None:
+    entry, where = result.finding, result.environment
+    is_own = result.backend.dialect.variant == entry.key.variant
+    if result.state == "still-fails" or not (where and is_own and must_show_in(entry, where)):
+        return
+    again = (x for _ in range(STRICT_RETRIES) for x in replay_in(pool, entry, [result.backend]))
+    if not any(each.state == "still-fails" for each in again):
+        release = f"{entry.key.library} {where.versions[entry.key.library]}"
+        now = f"{result.state}: {result.note}" if result.note else result.state
+        pytest.fail(plain(f"it was seen in this same {release}, and is now {now}"), pytrace=False)
 
 
 def _libraries(config: pytest.Config) -> tuple[Pool, list[Spec]]:
