@@ -1,7 +1,7 @@
 """Oracles that work out a whole result in floats, and the tolerance that they share."""
 
 import cmath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
@@ -27,13 +27,15 @@ from difffuzz.model.dtypes import (
     is_inexact,
     narrowest_format,
 )
-from difffuzz.model.vectors import reals, size_of
+from difffuzz.model.vectors import MIN_EPS, reals, size_of
 from difffuzz.ops.op import Op
 from difffuzz.oracles.conditioning import Conditioning
 
 # A rounding is eps times the size of the result, plus what moving each input by eps does to it.
 ROUNDINGS = 256
 HALF_ROUNDINGS = 8
+# Of an ULP. A whole one can span many periods of a function, and so hide how steep it is.
+FINE_NUDGE = 2.0**-20
 # With such an input, the two sides may part at a step that overflows, or at inf - inf.
 _EXTREME = frozenset({"nan", "inf", "huge", "tiny"})
 
@@ -46,7 +48,7 @@ class Estimator(Oracle):
             name = "the same call on -a"
 
             def applies_to(self, op, case):
-                return op.name == "cos" and not case.derivatives
+                return op.name == "cos" and case.dtype in FLOATS and not case.derivatives
 
             def estimate(self, call, case):
                 (a,) = case.operands
@@ -100,8 +102,12 @@ class _EstimatedResult(ExpectedResult):
 
         limits = narrowest_format([call.outcome.dtype, *(x.dtype for x in self.case.arrays)])
         inputs = [operand.values for operand in case.operands]
-        conditioning = Conditioning(evaluate, inputs, [_parts(result)], limits.eps)
-        return _Estimate(result, conditioning, limits, bool(self.op.elementwise))
+        has_digits_to_spare = self._oracle.is_in_float64 and limits.eps > MIN_EPS
+        conditionings = {
+            share: Conditioning(evaluate, inputs, [_parts(result)], share * limits.eps)
+            for share in ((1, FINE_NUDGE) if has_digits_to_spare else (1,))
+        }
+        return _Estimate(result, conditionings, limits, bool(self.op.elementwise))
 
     def _result(self, call: Call, case: Case) -> Array | None:
         with np.errstate(all="ignore"):
@@ -112,10 +118,13 @@ class _EstimatedResult(ExpectedResult):
 
 @dataclass(frozen=True)
 class _Estimate:
-    """An elementwise op is held to each number's own size, and any other to its largest."""
+    """An elementwise op is held to each number's own size and conditioning.
+
+    In any other, one element's steps may be another's too, so it is held to the largest of both.
+    """
 
     result: Array
-    conditioning: Conditioning
+    conditionings: Mapping[float, Conditioning]  # by the share of an ULP that they nudge by
     limits: FloatFormat
     is_elementwise: bool
 
@@ -125,15 +134,22 @@ class _Estimate:
     def tolerance(self, at: Shape, *, with_conditioning: bool = True) -> float:
         rounding = self.limits.eps * self.size(at)
         if with_conditioning:
-            if (changes := self.conditioning.changes) is None:
-                raise Undecided("no inputs close by give a result")
-            rounding += float(changes[0].reshape(*self.result.shape, 2)[at].max())
+            rounding += float(self._changes[at if self.is_elementwise else ...].max())
         roundings = HALF_ROUNDINGS if self.limits.is_half else ROUNDINGS
         return roundings * rounding + FLUSH_MARGIN * self.limits.tiny
 
     def is_ill_conditioned(self, at: Shape) -> bool:
         """Whether rounding the inputs can change most of this number, as it does at a jump."""
         return self.tolerance(at) > max(self.size(at) / 2, FLUSH_MARGIN * self.limits.tiny)
+
+    @cached_property
+    @np.errstate(over="ignore")
+    def _changes(self) -> Array:
+        """In each part of each number, for a whole ULP of the inputs."""
+        found = [x.changes[0] / share for share, x in self.conditionings.items() if x.changes]
+        if not found:
+            raise Undecided("no inputs close by give a result")
+        return np.asarray(np.max(found, axis=0)).reshape(*self.result.shape, 2)
 
     @cached_property
     def _largest(self) -> float:

@@ -88,8 +88,11 @@ class _Differences:
     @cached_property
     def wide(self) -> Array | None:
         """The library's own derivative, in float64."""
+        if not any(array.dtype in WIDEST for array in self.expected.case.arrays):
+            return dense(self.call.outcome.result)
         return self.call.run(self.call.api, self._case)
 
+    @np.errstate(all="ignore")
     def checks(self, result: Array, at: Shape, eps: float) -> list[SlopeCheck]:
         """For each real part of an element, as it stands in `result`."""
         assert self.centre is not None
@@ -103,8 +106,7 @@ class _Differences:
                 self._lower_order, self.point, self.centre, weights, usual, _FLOAT64_EPS
             )
             scale = float(slopes.scales[direction != 0].max(initial=0)) or 1.0
-            with np.errstate(all="ignore"):
-                found = slopes.check(reals(result)[part] * scale, direction * scale, size, eps)
+            found = slopes.check(reals(result)[part] * scale, direction * scale, size, eps)
             want = Slope(found.want.value / scale, found.want.error / scale)
             checks.append(found._replace(want=want, tolerance=found.tolerance / scale))
         return checks

@@ -11,8 +11,8 @@ from difffuzz.oracles.estimate import Estimator
 class Wider(Estimator):
     """It finds lost digits in a narrow dtype, of values and derivatives, in any op.
 
-    It is blind to faults of logic, which float64 has too. So the judge asks it last, and it alone
-    does not make an op count as covered.
+    It is blind to faults of logic, which float64 has too. So the judge asks it only where no
+    formula, reference or peer speaks, and it alone does not make an op count as covered.
     """
 
     kind: OracleKind = "wider"
