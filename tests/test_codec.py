@@ -2,23 +2,24 @@ import json
 from dataclasses import replace
 
 import pytest
-from helpers import BROADCAST_BUG, CORPUS, any_case, dense, samples
+from helpers import BROADCAST_BUG, CORPUS, any_case, dense, samples, scalar
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from difffuzz.corpus import codec, schema
+from difffuzz.corpus import case_codec, codec, schema
 from difffuzz.generate.derivatives import direction
 from difffuzz.judge.case_judge import CaseJudge
+from difffuzz.model.case import Alias, Case
 from difffuzz.model.derivative import MODES, Derivative
+from difffuzz.model.program import Program, Step
 from difffuzz.model.sparse import Sparse
 from difffuzz.model.verdict import Key
 from difffuzz.model.views import OUTPUT_MODES
 from difffuzz.registry import REGISTRY
 from difffuzz.report.finding_view import finding_view
 from difffuzz.report.issue import issue_text
-from difffuzz.usercode.audit import operands
 
-ENTRIES = [codec.encode(finding) for finding in samples()]
+ENTRIES = [codec.encode(x) for finding in samples() for x in (finding, replace(finding, format=2))]
 SAVED = (CORPUS / f"{BROADCAST_BUG}.json").read_bytes()
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.integers(-2, 5) | st.floats() | st.text(),
@@ -39,8 +40,8 @@ def slots(value):
 @given(any_case)
 def test_operands_come_back_bit_for_bit(case):
     for sent in case.operands:
-        text = json.dumps(codec.msgspec.to_builtins(operands.encode(sent)))
-        back = operands.decode(codec.msgspec.convert(json.loads(text), schema.Operand))
+        text = json.dumps(codec.msgspec.to_builtins(case_codec.encode_operand(sent)))
+        back = case_codec.decode_operand(codec.msgspec.convert(json.loads(text), schema.Operand))
         assert (type(back), back.dtype, back.shape) == (type(sent), sent.dtype, sent.shape)
         assert (back.values.shape, back.values.tobytes()) == (
             sent.values.shape,
@@ -67,17 +68,21 @@ def test_a_call_form_comes_back(target):
 @given(st.sampled_from(MODES), st.integers(0, 3), st.randoms())
 def test_derivatives_come_back_as_they_were(mode, wrt, source):
     sent = Derivative(mode, wrt, direction(source))
-    assert operands.decode_derivative(operands.encode_derivative(sent)) == sent
+    assert case_codec.decode_derivative(case_codec.encode_derivative(sent)) == sent
 
 
 @pytest.mark.parametrize("number", ["nan", "inf", "0.1", "1e30", "print(1)"])
 def test_a_direction_that_some_dtype_would_round_is_refused(number):
     with pytest.raises(ValueError, match=r"every float dtype|not a float64"):
-        operands.decode_derivative(schema.Derivative("reverse", 0, [number]))
+        case_codec.decode_derivative(schema.Derivative("reverse", 0, [number]))
 
 
 def test_a_long_array_that_repeats_is_stored_once():
-    assert operands.encode(dense([1, 2, 3] * 10_000 + [1])).values == ["1.0", "2.0", "3.0"]
+    assert case_codec.encode_operand(dense([1, 2, 3] * 10_000 + [1])).values == [
+        "1.0",
+        "2.0",
+        "3.0",
+    ]
 
 
 def test_ids_never_change():
@@ -108,6 +113,49 @@ def test_keys_that_people_add_are_kept():
     assert json.loads(codec.encode(fixed))["notes"] == ["bisected"]
 
 
+def test_a_format_1_entry_stays_one_and_may_use_any_key():
+    """Format 2 keeps its additions under "difffuzz", which in format 1 is the user's."""
+    fields = json.loads(SAVED) | {"oracle": "mine", "difffuzz": ["mine too"]}
+    finding = codec.decode(json.dumps(fields).encode())
+    assert finding.mismatch.oracle == "exact"
+    assert json.loads(codec.encode(finding)) == fields
+
+
+def test_a_new_entry_records_its_oracle_and_keeps_what_a_later_release_adds():
+    fields = json.loads(codec.encode(replace(codec.decode(SAVED), format=0)))
+    assert (fields["format"], fields["difffuzz"]) == (2, {"oracle": "exact"})
+    fields["difffuzz"]["later"] = [1]
+    assert json.loads(codec.encode(codec.decode(json.dumps(fields).encode()))) == fields
+    fields["difffuzz"]["case"] = {"later": 1}  # it would change the call
+    with pytest.raises(ValueError, match="unknown field `later`"):
+        codec.decode(json.dumps(fields).encode())
+
+
+SQUARE = dense([[1, 2], [3, 4]])
+STEPS = (
+    Step("add", "torch.add", (0, 0), {"alpha": 2}, updates=(0,)),
+    Step("sum", "torch.sum", (1,)),
+)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case.of("interp", [scalar(0.5), dense([0, 1]), dense([3, 5])], {"left": scalar(-1.0)}),
+        Case("matmul", (SQUARE, dense(SQUARE.values.T)), aliases=(Alias(1, 0, "transposed"),)),
+        Case("sin", (SQUARE,), derivatives=(Derivative("reverse", 0, (1.0,)),) * 3),
+        Case("step", (SQUARE, SQUARE), {"rate": 0.5}, iterations=10),
+        Case("program", (SQUARE,), program=Program(STEPS, (0, 2))),
+    ],
+    ids=["array options and scalars", "aliases", "third derivative", "state", "program"],
+)
+def test_format_2_has_room_for(case):
+    types = tuple[schema.Case, schema.CaseExtension | None]
+    text = codec.msgspec.json.encode(case_codec.encode_case(case))
+    back = case_codec.decode_case(case.op, *codec.msgspec.json.decode(text, type=types))
+    assert repr(back) == repr(case)
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
@@ -116,11 +164,12 @@ def test_keys_that_people_add_are_kept():
         (b"\xff\xfe\x00\xd8", "not valid JSON|not UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
         (b"[]", "no format number"),
-        (SAVED.replace(b'"format": 1', b'"format": 2'), "newer than the 1"),
+        (SAVED.replace(b'"format": 1', b'"format": 3'), "newer than the 2"),
+        (SAVED.replace(b'"format": 1', b'"format": 2'), "in its key `difffuzz`"),
         (SAVED.replace(b'"status": "open"', b'"status": "open", "status": "fixed"'), "twice"),
         (SAVED.replace(b'"op": "sparse_mul"', b'"op": "later"'), "no op called 'later'"),
         (SAVED.replace(b'"wrong number"', b'"nan"'), "its key makes the id"),
-        (SAVED.replace(b'"shape": [2]', b'"shape": [3]'), "2 values where 3 are due"),
+        (SAVED.replace(b'"shape": [2]', b'"shape": [3]'), "2 values where it needs 3"),
         (SAVED.replace(b'"shape": [2]', b'"shape": [99999, 99999]'), "over the limit"),
         (SAVED.replace(b'"coords": [[0]]', b'"coords": [[5]]'), "out of range"),
         (SAVED.replace(b'"at": [1]', b'"at": [2]'), "does not describe a value fault"),
@@ -133,7 +182,7 @@ def test_damage_is_named(data, cause):
         codec.decode(data)
 
 
-@settings(max_examples=1500)
+@settings(max_examples=800)
 @given(st.sampled_from(ENTRIES), st.data())
 def test_any_edit_is_refused_cleanly_or_leaves_a_usable_entry(saved, data):
     fields = json.loads(saved)

@@ -3,10 +3,13 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
-from helpers import BROADCAST_BUG, environment
+from helpers import BROADCAST_BUG, committed, environment
+
+from difffuzz.corpus.history import must_show_in
 
 
 def run_pytest(folder, *flags, plant=""):
@@ -34,6 +37,40 @@ def test_an_entry_is_a_test(entry, status, plant, result, exit_status):
     (case,) = ElementTree.parse(entry.parent.parent / "out.xml").iter("testcase")
     assert case.get("name") == BROADCAST_BUG
     assert {x.get("name"): x.get("value") for x in case.iter("property")}["api"] == "torch.mul"
+
+
+@pytest.mark.parametrize(
+    ("is_same_release", "plant", "result"),
+    [
+        (True, "", "1 xfailed"),
+        (True, "repaired_mul", "1 failed"),
+        (False, "repaired_mul", "1 xpassed"),
+    ],
+)
+def test_strictly_an_open_entry_must_fail_in_its_own_release(
+    entry, pool, is_same_release, plant, result
+):
+    """On any CPU, as this fault is one of logic."""
+    if is_same_release:
+        installed = pool.get("torch").environment.versions["torch"]
+        entry.write_text(entry.read_text().replace('"2.0.0"', f'"{installed}"'))
+    done = run_pytest(entry.parent.parent, "corpus/", "--difffuzz-strict", plant=plant)
+    assert done.stdout.splitlines()[-1].startswith(result), done.stdout
+    assert ("it was seen in this same torch" in done.stdout) == (result == "1 failed")
+
+
+def test_the_shipped_corpus_is_held_to_that(pytestconfig, pool):
+    assert pytestconfig.getoption("difffuzz_strict")
+    here = {name: pool.get(name).environment for name in ("torch", "jax", "numpy")}
+    entries = [each for each in committed().values() if each.backend in here]
+    assert any(must_show_in(each, here[each.backend]) for each in entries)
+
+
+def test_another_cpu_excuses_only_a_fault_that_a_kernel_may_cause():
+    for id, must_show in [(BROADCAST_BUG, True), ("gelu-f0590198", False)]:
+        entry = committed()[id]
+        assert must_show_in(entry, entry.seen[0])
+        assert must_show_in(entry, replace(entry.seen[0], cpu="another", vectors="")) == must_show
 
 
 def test_a_damaged_entry_fails_alone(entry):

@@ -8,7 +8,7 @@ import pytest
 from helpers import BROADCAST_BUG, CORPUS
 
 from difffuzz.corpus.store import Corpus
-from difffuzz.corpus.tried import FILE, TriedKey, add_tried
+from difffuzz.corpus.tried import FILE, TriedKey, add_tried, read_tried
 from difffuzz.investigate.known import DedupCache
 from difffuzz.investigate.writer import CorpusWriter
 from difffuzz.model.errors import BadInput
@@ -50,10 +50,10 @@ def test_a_write_that_fails_leaves_the_old_entry(entry, monkeypatch):
 
 
 def test_an_entry_that_cannot_be_read_is_never_overwritten(entry):
-    entry.write_text('{"format": 2}')
+    entry.write_text('{"format": 3}')
     with pytest.raises(BadInput, match="newer"):
         Corpus(entry.parent).save(FINDING, unchanged)
-    assert entry.read_text() == '{"format": 2}'
+    assert entry.read_text() == '{"format": 3}'
 
 
 def test_a_renamed_entry_is_still_that_entry(entry):
@@ -99,10 +99,18 @@ def test_assertions_on_one_line_of_source_are_linked(tmp_path):
     "line", ["<<<<<<< HEAD", "abs\tjax\t1\tVALUE\t1\t0\t0", "a\tb\tc\tvalue\t1"]
 )
 def test_a_damaged_record_of_calls_names_its_line_and_is_left_alone(tmp_path, line):
-    corpus, subject = Corpus(tmp_path), TriedKey("abs", "jax", "1", "value")
-    add_tried(corpus, {subject: Counter(right=2)})
+    corpus, key = Corpus(tmp_path), TriedKey("abs", "jax", "1", "value")
+    add_tried(corpus, {key: Counter(right=2)})
     path = tmp_path / FILE
     path.write_text(damaged := f"{path.read_text()} \n{line}\n")
     with pytest.raises(BadInput, match="line 4 is not"):
         add_tried(corpus, {})
     assert path.read_text() == damaged
+
+
+def test_a_record_of_calls_from_format_1_gains_a_column(tmp_path):
+    corpus, key = Corpus(tmp_path), TriedKey("abs", "jax", "1", "value")
+    lines = "op library release check right faulty refused\nabs jax 1 value 5 1 2\n"
+    (tmp_path / FILE).write_text(lines.replace(" ", "\t"))
+    add_tried(corpus, {key: Counter(right=1, unjudged=3)})
+    assert read_tried(corpus) == {key: Counter(right=6, faulty=1, refused=2, unjudged=3)}

@@ -102,6 +102,24 @@ def very_long_arrays():
     in_scipy_ndtr(lambda result, x, np: result / 2 if x.size >= 100_000 else result)
 
 
+def interp_off_by_a_tenth():
+    import numpy as np
+
+    wrap(np, "interp", lambda result, *_: result * 1.1)
+
+
+def unwrap_off_by_a_tenth():
+    import jax.numpy as jnp
+
+    wrap(jnp, "unwrap", lambda result, *_: result * 1.1)
+
+
+def embedding_bag_off_by_a_tenth():
+    import torch
+
+    wrap(torch.nn.functional, "embedding_bag", lambda result, *_: result * 1.1)
+
+
 def counting():
     def count(result, x, np):
         with Path(os.environ["PLANT_FLAG"]).open("a") as log:

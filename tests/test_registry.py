@@ -1,0 +1,172 @@
+"""A plug-in is one file, and the engine treats what it declares as it treats its own."""
+
+import copy
+import sys
+import textwrap
+from dataclasses import replace
+
+import pytest
+from helpers import cli, dense, document, findings_of, judge_of, verdict_on
+
+from difffuzz.judge.case_judge import CaseJudge
+from difffuzz.model.case import Alias, Case
+from difffuzz.registry import REGISTRY
+
+
+@pytest.fixture
+def plug_in(tmp_path, monkeypatch):
+    assert REGISTRY.ops
+    for name, table in list(vars(REGISTRY).items()):
+        monkeypatch.setattr(REGISTRY, name, copy.copy(table))
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def load(source):
+        (tmp_path / "plug_in.py").write_text(textwrap.dedent(source))
+        REGISTRY.load("plug_in")
+
+    yield load
+    sys.modules.pop("plug_in", None)
+
+
+def test_a_library_gets_a_further_api_of_an_op(plug_in, tmp_path):
+    plug_in('APIS = {"sin": ["numpy.sinh"]}')
+    flags = "--op sin --backend numpy --dtype float64 --cases 2 --seed 1"
+    assert {each["api"] for each in findings_of(tmp_path / "corpus", flags)} == {"numpy.sinh"}
+
+
+def test_an_oracle_is_offered_every_case(plug_in, tmp_path):
+    plug_in("""
+        from difffuzz.oracles.estimate import Estimator
+
+        class Mirrored(Estimator):
+            kind = "relation"
+            name = "the same call on -a"
+
+            def applies_to(self, op, case):
+                return op.name in ("cos", "sin") and case.dtype == "float64" and not case.order
+
+            def estimate(self, call, case):
+                (a,) = case.operands
+                return call.run(call.api, case.with_operand(0, a.with_values(-a.values)))
+
+        ORACLES = [Mirrored()]
+    """)
+    flags = "--op cos --op sin --backend numpy --dtype float64 --cases 4 --seed 1"
+    run = document("run", *flags.split(), "--corpus", tmp_path / "corpus")
+    assert {(each["op"], each["oracle"]) for each in run["findings"]} == {("sin", "relation")}
+    assert run["estimated"]["relation"] > 0
+
+
+def test_a_convention_excuses_only_its_own_library(plug_in):
+    plug_in("""
+        from difffuzz.exact.number import Number
+        from difffuzz.oracles.referee.conventions import Stage, convention
+
+        @convention("always seven", "It is lucky.", "", Stage.FORMULA, libraries=("numpy",))
+        def seven(expectation):
+            yield expectation.with_formula(lambda x: Number.of(7.0))
+
+        CONVENTIONS = [seven]
+    """)
+    judge = judge_of("sin", dense([1]))
+    assert verdict_on(judge, "numpy", [7]).excused == {"always seven": 1}
+    assert verdict_on(judge, "jax", [7]).mismatches
+
+
+def test_a_library_brings_its_own_backend(plug_in, tmp_path):
+    (tmp_path / "toy.py").write_text("def negative(a):\n    return -abs(a)\n")
+    (tmp_path / "toy_adapter.py").write_text(
+        textwrap.dedent(f"""
+            import sys
+            from difffuzz.backends.worker import bits_of
+
+            class Adapter:
+                versions = {{"toy": "1.0"}}
+                export = staticmethod(bits_of)
+
+                def __init__(self):
+                    sys.path.append({str(tmp_path)!r})
+
+                def vectors(self):
+                    return ""
+
+                def load(self, bits):
+                    import numpy as np
+                    return np.frombuffer(bits.data, bits.dtype).reshape(bits.shape).copy()
+        """)
+    )
+    plug_in("""
+        from difffuzz.backends.dialect import Import
+        from difffuzz.backends.library import IssueForm, Library
+        from difffuzz.libraries.numpy.dialects import NumPyDialect
+
+        class ToyDialect(NumPyDialect):
+            name, libraries, adapter = "toy", ("toy",), "toy_adapter"
+            imports = (NumPyDialect.imports[0], Import("toy", "toy", "import toy"))
+
+        form = IssueForm("What went wrong", "Versions", "toy --version")
+        LIBRARIES = [Library("toy", ("toy",), form, [ToyDialect()])]
+        APIS = {"neg": ["toy.negative"]}
+    """)
+    corpus, flags = tmp_path / "corpus", "--op neg --backend toy --dtype float32 --cases 1"
+    finding, *_ = findings_of(corpus, flags)
+    assert (finding["library"], finding["api"]) == ("toy", "toy.negative")
+    assert (
+        "What went wrong"
+        in cli("snippet", finding["id"], "--format", "issue", "--corpus", corpus).stdout
+    )
+
+
+def test_an_op_with_state_is_called_again_and_again(plug_in, pool):
+    plug_in("""
+        from difffuzz.generate.drawing import arrays
+        from difffuzz.ops.gathers import reading_everything
+        from difffuzz.ops.op import Op
+        from difffuzz.oracles.reference import Reference
+
+        def descended(a, b, *, iterations):
+            return a - iterations * b
+
+        OPS = [
+            Op(
+                "descend",
+                "optimiser",
+                arrays(2),
+                reading_everything(lambda a, b: a.shape),
+                spellings=["numpy.subtract(a, b, out=a)"],
+                oracles=[Reference(descended)],
+                state=("a",),
+            )
+        ]
+    """)
+    op, numpy = REGISTRY.ops["descend"], pool.get("numpy")
+    case = Case("descend", (dense([10, 20]), dense([1, 2])), iterations=3)
+    outcome = numpy.run(op.apis[0], case)
+    verdict = CaseJudge(op, case).verdict(op.apis[0], outcome, numpy)
+    assert outcome.result.tolist() == [7, 14]
+    assert (verdict.mismatches, verdict.estimated["reference"]) == ([], {0, 1})
+
+
+def test_operands_can_share_memory(plug_in, pool):
+    plug_in('APIS = {"add": ["numpy.multiply(a + b, 1 + numpy.shares_memory(a, b))"]}')
+    op, numpy, square = REGISTRY.ops["add"], pool.get("numpy"), dense([[1, 2], [3, 4]])
+    apart = Case("add", (square, dense(square.values.T)))
+    for case in (apart, replace(apart, aliases=(Alias(1, 0, "transposed"),))):
+        verdict = CaseJudge(op, case).verdict(op.apis[-1], numpy.run(op.apis[-1], case))
+        assert bool(verdict.mismatches) == bool(case.aliases)
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ('APIS = {"sine": ["numpy.sin"]}', "plug_in.APIS names 'sine', which is no op"),
+        (
+            "from dataclasses import replace\nfrom difffuzz.registry import REGISTRY\n"
+            "OPS = [replace(REGISTRY.ops['sin'])]",
+            "plug_in.OPS has a second 'sin'",
+        ),
+    ],
+)
+def test_a_clash_names_its_file(plug_in, source, cause):
+    with pytest.raises(ValueError, match=cause):
+        plug_in(source)

@@ -1,0 +1,123 @@
+"""Which target gets the next task."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from helpers import BROADCAST_BUG, CORPUS
+
+from difffuzz.corpus.store import Corpus
+from difffuzz.engine.plan import make_plan, shard_of
+from difffuzz.engine.scheduler import Scheduler
+from difffuzz.engine.sources.edge_cases import edge_cases
+from difffuzz.engine.tasks import ShrinkTask, TaskResult
+from difffuzz.engine.timer import RunTimer
+from difffuzz.execute.failure import Failure
+from difffuzz.investigate.writer import CorpusWriter
+from difffuzz.judge.case_judge import CaseJudge
+from difffuzz.ops.selection import select
+from difffuzz.registry import REGISTRY
+
+PLAIN = ["torch", "jax", "numpy"]
+BUG = Corpus(CORPUS).find(BROADCAST_BUG)
+FAILURE = Failure(CaseJudge(REGISTRY.ops["sparse_mul"], BUG.case), BUG.mismatch, "torch")
+
+
+def scheduler_of(folder, names, checks=(), backends=PLAIN):
+    plan = make_plan(select(names), [], [], 0, seconds=1e6, checks=checks)
+    scheduler = Scheduler(plan, CorpusWriter(Corpus(folder), lambda _: None))
+    scheduler.admit(backends, 1)
+    return scheduler
+
+
+def take(scheduler, backends=PLAIN, failures=()):
+    target, task = scheduler.next_task(backends, RunTimer(1e6), 1)
+    spent = {"shrinking" if isinstance(task, ShrinkTask) else "random": 1.0}
+    result = TaskResult(task.known.cache, [], failures=list(failures), spent=spent)
+    scheduler.finish(target, task, result)
+    return task
+
+
+def test_every_op_gets_a_first_look_before_any_gets_a_second(tmp_path):
+    scheduler = scheduler_of(tmp_path, ["*"])
+    assert {take(scheduler).op for _ in REGISTRY.ops} == set(REGISTRY.ops)
+
+
+def test_a_finding_does_not_wait_for_all_the_first_looks(tmp_path):
+    scheduler = scheduler_of(tmp_path, ["sparse_*"])
+    take(scheduler, failures=[FAILURE])
+    scheduler.targets[0].state.spent["shrinking"] = 0.01
+    assert isinstance(take(scheduler), ShrinkTask)
+
+
+def test_time_goes_where_faults_are_still_found(tmp_path):
+    scheduler, tasks = scheduler_of(tmp_path, ["sparse_mul", "sparse_neg"], ["value"]), Counter()
+    for number in range(200):
+        target, task = scheduler.next_task(PLAIN, RunTimer(1e6), 1)
+        result = TaskResult(task.known.cache, [])
+        if isinstance(task, ShrinkTask):
+            key = replace(BUG.key, traits=frozenset({str(number)}))
+            result.updates.append(replace(BUG, mismatch=replace(BUG.mismatch, key=key)))
+        else:
+            tasks[task.op] += 1
+            result.spent["random"] = 1.0
+            result.failures += [FAILURE] * (task.op == "sparse_mul")
+        scheduler.finish(target, task, result)
+    assert 2 * tasks["sparse_neg"] < tasks["sparse_mul"] < 3 * tasks["sparse_neg"]
+
+
+def test_a_long_compile_takes_no_time_from_the_quick_backends(tmp_path):
+    scheduler = scheduler_of(tmp_path, ["sparse_mul", "sparse_neg"], ["value"])
+    scheduler.targets[0].state.spent["compiled"] = 50.0
+    tasks = Counter(take(scheduler).op for _ in range(14))
+    assert tasks == {"sparse_mul": 6, "sparse_neg": 8}
+
+
+def test_a_lost_task_gives_its_failures_back(tmp_path):
+    scheduler = scheduler_of(tmp_path, ["sparse_mul"], ["value"])
+    take(scheduler, failures=[FAILURE])
+    scheduler.take_back(*scheduler.next_task(PLAIN, RunTimer(1e6), 1))
+    assert take(scheduler).failures == (FAILURE,)
+
+
+def test_gpu_work_goes_only_to_jobs_with_a_gpu(tmp_path):
+    scheduler, with_gpu = scheduler_of(tmp_path, ["sin"]), [*PLAIN, "torch:cuda"]
+    scheduler.admit(with_gpu, 2)
+    assert not any("torch:cuda" in take(scheduler).backends for _ in range(10))
+    tasks = [take(scheduler, with_gpu) for _ in range(10)]
+    assert all("torch:cuda" in task.backends for task in tasks)
+    assert {task.check for task in tasks} == {"value", "gradient"}
+
+
+@pytest.mark.parametrize(
+    ("elapsed", "shrinking", "left", "is_grace_over"),
+    [(10, 0, 10, False), (25, 10, 5, False), (25, 0, 0, False), (45, 40, 0, True)],
+)
+def test_shrinking_stops_the_clock_for_a_while(
+    elapsed, shrinking, left, is_grace_over, monkeypatch
+):
+    monkeypatch.setattr("time.monotonic", lambda: 0)
+    timer = RunTimer(20, elapsed, shrinking)
+    assert (timer.left, timer.is_grace_over) == (left, is_grace_over)
+
+
+def test_shards_have_every_op_once():
+    plan = make_plan(select(["*"]), [], [], 0, cases=1000)
+    shards = [shard_of(plan, index, 7) for index in range(7)]
+    assert sorted(op for shard in shards for op in shard.ops) == sorted(REGISTRY.ops)
+    assert sum(shard.cases for shard in shards) == 1000
+
+
+@pytest.mark.parametrize("exhaustive", [False, True])
+@pytest.mark.parametrize("check", ["value", "gradient"])
+def test_shards_of_one_op_share_its_edge_cases_and_can_pause_in_them(check, exhaustive):
+    op = REGISTRY.ops["sin"]
+    plan = make_plan([op], [], ["float16"], 0, exhaustive=exhaustive, checks=[check])
+
+    def cases(plan, done=0):
+        judges = edge_cases(op, check, plan, done)
+        return [(x.case.operands[0].values.tobytes(), repr(x.case.derivatives)) for x in judges]
+
+    parts = [case for index in range(3) for case in cases(shard_of(plan, index, 3))]
+    assert sorted(parts) == sorted(cases(plan)) != []
+    assert cases(plan, 2) == cases(plan)[2:]
