@@ -7,6 +7,15 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from reference_derivatives import derivative, differenced, lifted
 from references import REFERENCES, reference
-from snippet_runs import AS_STATED, outcome
+from snippet_runs import AS_STATED
+from snippet_runs import outcome as snippet_outcome
 
-__all__ = ["AS_STATED", "REFERENCES", "derivative", "differenced", "lifted", "outcome", "reference"]
+__all__ = [
+    "AS_STATED",
+    "REFERENCES",
+    "derivative",
+    "differenced",
+    "lifted",
+    "reference",
+    "snippet_outcome",
+]

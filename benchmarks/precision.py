@@ -16,7 +16,7 @@ from collections import Counter
 from pathlib import Path
 
 import mpmath as mp
-from borrowed import REFERENCES, derivative, outcome, reference
+from borrowed import REFERENCES, derivative, reference, snippet_outcome
 from second_opinions import second_opinion
 
 from difffuzz.backends.dialects import plain_backends
@@ -57,7 +57,7 @@ def agrees(value, want, dtype: str) -> bool:
 def recomputed(finding: Finding) -> str:
     """Whether mpmath agrees with `want`."""
     mismatch, case = finding.mismatch, finding.case
-    pieces = CaseJudge(REGISTRY.ops[case.op], case).element(mismatch.at).pieces
+    pieces = CaseJudge(REGISTRY.ops[case.op], case).expected.element(mismatch.at).pieces
     inputs = [[y.value for y in x] if isinstance(x, list) else x.value for x in pieces]
     flat = [y for x in inputs for y in (x if isinstance(x, list) else [x])]
     if mismatch.key.symptom == ZERO_SIGN or any(x != x for x in flat):
@@ -129,7 +129,7 @@ def main() -> None:
     counts: Counter[str] = Counter()
     with Pool(plain_backends()) as pool:
         for finding in sorted(sample, key=lambda each: each.id):
-            snippet = outcome(finding)
+            snippet = snippet_outcome(finding)
             truth = rechecked(finding, pool)
             counts[f"snippet {snippet}; {truth.partition(':')[0]}"] += 1
             operands = [

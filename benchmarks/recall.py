@@ -6,6 +6,7 @@ With --compiled, the faults of `torch.compile`, for which a run searches for 120
 """
 
 import argparse
+import signal
 import subprocess
 import sys
 import tempfile
@@ -28,7 +29,7 @@ SECONDS = 60
 SECONDS_COMPILED = 120
 
 
-def sightings(finding: Finding) -> Iterator[Seen]:
+def wrong_elements(finding: Finding) -> Iterator[Seen]:
     """What its report shows: the shrunk case, and the worst input in each dtype."""
     case, mismatch = finding.case, finding.mismatch
     seen = partial(Seen, case.op, case=case, modes=finding.modes)
@@ -40,7 +41,7 @@ def sightings(finding: Finding) -> Iterator[Seen]:
         numerals.read(x, mismatch.result_dtype).item() for x in (mismatch.got, mismatch.want)
     )
     inputs = [
-        each.value for each in CaseJudge(REGISTRY.ops[case.op], case).element(mismatch.at).inputs
+        each.value for each in CaseJudge(REGISTRY.ops[case.op], case).expected.reads(mismatch.at)
     ]
     yield seen(case.dtype, inputs, got, want)
     for extent in finding.extents:
@@ -60,22 +61,34 @@ def shows(finding: Finding, bug: Bug) -> bool:
     key = finding.key
     if (key.api, key.order, key.variant) != (bug.api, bug.order, bug.backend.partition(":")[2]):
         return False
-    for seen in sightings(finding):
+    for seen in wrong_elements(finding):
         with suppress(TypeError, ValueError):  # a fault of quite another kind
             if bug.is_shown_by(seen):
                 return True
     return False
 
 
-def run(bug: Bug, seed: int, folder: Path) -> list[Finding]:
+def run_of(bug: Bug) -> str:
     """APIs of the same ops get the very same run, so they share it."""
-    corpus = folder / f"{'+'.join(op.name for op in select([bug.api]))}{bug.backend}-{seed}"
-    if not corpus.exists():
-        how = f"{SECONDS_COMPILED} --backend {bug.backend}" if bug.backend else SECONDS
-        flags = f"--op {bug.api} --seconds {how} --seed {seed} --json --corpus".split()
-        command = [sys.executable, "-m", "difffuzz", "run", *flags, str(corpus)]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return Corpus(corpus).load(print)
+    return "+".join(op.name for op in select([bug.api])) + bug.backend
+
+
+def run(bugs: list[Bug], seed: int, corpus: Path) -> None:
+    """It is stopped once it has reported them all, as nothing later could take that back."""
+    first = bugs[0]
+    how = f"{SECONDS_COMPILED} --backend {first.backend}" if first.backend else SECONDS
+    flags = f"--op {first.api} --seconds {how} --seed {seed} --json --corpus".split()
+    command = [sys.executable, "-m", "difffuzz", "run", *flags, str(corpus)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        while process.poll() is None:
+            time.sleep(2)
+            findings = Corpus(corpus).load(print) if corpus.exists() else []
+            if all(any(shows(each, bug) for each in findings) for bug in bugs):
+                process.send_signal(signal.SIGINT)
+                process.wait()
+                return
+        if process.returncode:
+            sys.exit(process.stderr.read().decode())
 
 
 def main() -> None:
@@ -91,7 +104,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for bug in bugs:
             start = time.monotonic()
-            findings = run(bug, arguments.seed, arguments.keep or Path(scratch))
+            corpus = (arguments.keep or Path(scratch)) / f"{run_of(bug)}-{arguments.seed}"
+            if not corpus.exists():
+                run([x for x in bugs if run_of(x) == run_of(bug)], arguments.seed, corpus)
+            findings = Corpus(corpus).load(print)
             same = [each.id for each in findings if shows(each, bug)]
             found += bool(same)
             own = sum(each.key.api == bug.api for each in findings)

@@ -1,6 +1,5 @@
-"""Our shrinker beside Hypothesis's, from the same first sight of torch's broadcast bug."""
+"""Our shrinker beside Hypothesis's, from the same first failure of torch's broadcast bug."""
 
-import math
 import random
 import statistics
 
@@ -12,6 +11,7 @@ from difffuzz.execute.implementation import Implementation
 from difffuzz.generate.scope import Scope
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.case import Case
+from difffuzz.model.clock import NEVER
 from difffuzz.model.dtypes import DTYPES, Shape
 from difffuzz.model.verdict import Mismatch
 from difffuzz.registry import REGISTRY
@@ -39,13 +39,13 @@ def race(implementation: Implementation, seed: int) -> dict[str, tuple[int, int]
         judge = CaseJudge(OP, case)
         found = [x for x in mismatches(judge) if "broadcast-sparse" in x.key.traits]
         if found and not first:
-            first.append(Failure(judge, found[0]))
+            first.append(Failure(judge, found[0], "torch"))
         return bool(found)
 
     strategy = OP.cases(Scope(DTYPES, implementation.backend.dialect.layouts))
     theirs = hypothesis.find(strategy, fails, settings=SETTINGS, random=random.Random(seed))
     their_calls, calls = calls, 0
-    ours = Shrinker(first[0], mismatches, math.inf).shrink().case
+    ours = Shrinker(first[0], mismatches, NEVER).shrink().case
     return {"Hypothesis": (their_calls, theirs.elements), "difffuzz": (calls, ours.elements)}
 
 

@@ -8,7 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from borrowed import AS_STATED, outcome
+from borrowed import AS_STATED, snippet_outcome
 
 from difffuzz.corpus import SHIPPED
 from difffuzz.corpus.store import Corpus
@@ -18,7 +18,7 @@ def main(folder: Path = SHIPPED) -> None:
     findings = [each for each in Corpus(Path(folder)).load(print) if each.status == "open"]
     as_stated = 0
     with ThreadPoolExecutor(os.cpu_count()) as threads:
-        for finding, result in zip(findings, threads.map(outcome, findings), strict=True):
+        for finding, result in zip(findings, threads.map(snippet_outcome, findings), strict=True):
             as_stated += result == AS_STATED
             if result != AS_STATED:
                 print(f"{finding.id}  {finding.summary}\n  {result}", flush=True)

@@ -13,18 +13,18 @@ import tempfile
 import time
 from statistics import median
 
-from difffuzz.registry import REGISTRY
-
 os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # before any library counts the cores
 
 import baseline
 import numpy as np
 
+from difffuzz.engine.sources.targeted import WINDOW_LENGTH
 from difffuzz.generate.draw import examples
 from difffuzz.generate.scope import Scope
 from difffuzz.generate.windows import windows
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.sparse import LAYOUTS
+from difffuzz.registry import REGISTRY
 
 SPARSE = "sparse_mul"
 
@@ -39,10 +39,10 @@ def rates(op: str, seconds: float, seed: int, *flags: str) -> dict[str, float]:
 
 
 def limit(op: str, seed: int) -> float:
-    """Values a second, on arrays like those that difffuzz sieves, once JAX has compiled."""
+    """Values a second, on arrays like those of the targeted search, once JAX has compiled."""
     rng, domain = np.random.default_rng(seed), REGISTRY.ops[op].elementwise.domains[0]
     arrays = [
-        domain(rng, window.filled(rng, LENGTH, dtype))
+        domain(rng, window.filled(rng, WINDOW_LENGTH, dtype))
         for dtype in baseline.TOLERANCES
         for window in examples(windows(dtype), 40, seed)
     ]
@@ -51,7 +51,7 @@ def limit(op: str, seed: int) -> float:
     start = time.monotonic()
     for array in arrays:
         baseline.results(op, array)
-    return len(arrays) * LENGTH / (time.monotonic() - start)
+    return len(arrays) * WINDOW_LENGTH / (time.monotonic() - start)
 
 
 def drawn_a_second(op: str, seed: int, count: int = 2000) -> float:
