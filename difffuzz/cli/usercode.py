@@ -59,11 +59,12 @@ def check(
     require_finite(seconds)
 
     from difffuzz.model.verdict import CHECKS
-    from difffuzz.usercode.check import api, naming
+    from difffuzz.usercode.check import api
+    from difffuzz.usercode.check.function import loading as naming
+    from difffuzz.usercode.check.inputs.specs import parse
     from difffuzz.usercode.check.result import check_document
     from difffuzz.usercode.check.search import Request
-    from difffuzz.usercode.check.specs import parse
-    from difffuzz.usercode.check.supervised import supervised
+    from difffuzz.usercode.check.supervisor import supervised
 
     for reference in filter(None, (function, against, example)):
         naming.split(reference)
@@ -98,7 +99,7 @@ def audit(script: str, arguments: tuple[str, ...], folder: Path, as_json: bool) 
     from difffuzz.backends.process import cause_of_death
     from difffuzz.corpus.store import Corpus
     from difffuzz.report.terminal import console, warn
-    from difffuzz.usercode.audit.reporting import audit_document, audit_view
+    from difffuzz.usercode.audit.report import audit_document, audit_view
     from difffuzz.usercode.audit.script import audit_script
 
     if folder.exists():

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from difffuzz.model.errors import CannotRun
-from difffuzz.usercode.audit.patterns import watchlist
-from difffuzz.usercode.audit.watching import watching
+from difffuzz.usercode.audit.analyse.patterns import watchlist
+from difffuzz.usercode.audit.record.hooks import watching
 from difffuzz.usercode.frames import innermost_of_users
 
 
@@ -55,7 +55,7 @@ def audit(
             yield result
         seconds = str(time.monotonic() - start)
         # The referee forks, which a process with JAX's threads in it must not.
-        command = [sys.executable, "-m", f"{__package__}.hearing", folder, seconds]
+        command = [sys.executable, "-m", f"{__package__}.analyse.judge_main", folder, seconds]
         done = subprocess.run(
             [*command, *([corpus] if corpus else [])], capture_output=True, text=True
         )

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from difffuzz.corpus.store import Corpus
-from difffuzz.usercode.audit.judging import Audit, judged
-from difffuzz.usercode.audit.patterns import watchlist
+from difffuzz.usercode.audit.analyse.judging import Audit, judged
+from difffuzz.usercode.audit.analyse.patterns import watchlist
 
 
 def audit_script(
@@ -18,7 +18,7 @@ def audit_script(
     """With the script's exit status. Unless it `may_print`, its output goes to stderr."""
     with tempfile.TemporaryDirectory(prefix="difffuzz-") as folder:
         watchlist().save(Path(folder))
-        command = [sys.executable, "-m", f"{__package__}.launch", folder, script, *arguments]
+        command = [sys.executable, "-m", f"{__package__}.record.launch", folder, script, *arguments]
         start = time.monotonic()
         with subprocess.Popen(command, stdout=None if may_print else 2) as process:
             try:

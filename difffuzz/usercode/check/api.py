@@ -6,8 +6,8 @@ from typing import Any
 
 from difffuzz.model.errors import BadInput
 from difffuzz.model.verdict import CHECKS
-from difffuzz.usercode.check.chance import Generators
-from difffuzz.usercode.check.naming import named
+from difffuzz.usercode.check.function.loading import named
+from difffuzz.usercode.check.function.rng_state import Generators
 from difffuzz.usercode.check.result import CheckResult
 from difffuzz.usercode.check.search import Observer, Request, search
 

@@ -17,17 +17,17 @@ from difffuzz.model.dtypes import dtype_name
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.vectors import is_float
 from difffuzz.model.verdict import SEVERITIES
-from difffuzz.usercode.check import examiner as tests
-from difffuzz.usercode.check.causes import cause_of
-from difffuzz.usercode.check.examiner import Examiner, Group
-from difffuzz.usercode.check.flaw import CHECKS, Flaw
+from difffuzz.usercode.check.checks import run as tests
+from difffuzz.usercode.check.checks.diagnosis import cause_of
+from difffuzz.usercode.check.checks.failure import CHECKS, Flaw
+from difffuzz.usercode.check.checks.run import Examiner, Group
+from difffuzz.usercode.check.function.under_test import Named, Raised, Subject, likely_libraries
+from difffuzz.usercode.check.inputs.sample import Sample
+from difffuzz.usercode.check.inputs.sources import Source, source_of
 from difffuzz.usercode.check.libraries import Library, imported, owner
 from difffuzz.usercode.check.result import CheckFinding, CheckResult
-from difffuzz.usercode.check.sample import Sample
-from difffuzz.usercode.check.shrinking import shrunk, shrunk_by_hypothesis
+from difffuzz.usercode.check.shrink import shrunk, shrunk_by_hypothesis
 from difffuzz.usercode.check.snippet import snippet_of
-from difffuzz.usercode.check.sources import Source, source_of
-from difffuzz.usercode.check.subject import Named, Raised, Subject, likely_libraries
 
 NEAR_SHARE = 0.4  # of the time, and of the cases
 MIN_OF_EACH = 4  # kind of sample, however slow the function is

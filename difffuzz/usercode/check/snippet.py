@@ -10,12 +10,12 @@ from difffuzz.backends.dialects import dialects
 from difffuzz.backends.literals import number_text
 from difffuzz.model.dtypes import Array
 from difffuzz.model.vectors import is_complex, is_float
-from difffuzz.usercode.check import trees
-from difffuzz.usercode.check.examiner import GRADIENTS
-from difffuzz.usercode.check.flaw import Flaw
-from difffuzz.usercode.check.sample import Sample
-from difffuzz.usercode.check.subject import Raised, Subject
-from difffuzz.usercode.check.trees import Path
+from difffuzz.usercode.check.checks.failure import Flaw
+from difffuzz.usercode.check.checks.run import GRADIENTS
+from difffuzz.usercode.check.function.under_test import Raised, Subject
+from difffuzz.usercode.check.inputs import trees
+from difffuzz.usercode.check.inputs.sample import Sample
+from difffuzz.usercode.check.inputs.trees import Path
 
 _NAMES = "abcde"
 MAX_SHOWN = 200  # characters of a constant

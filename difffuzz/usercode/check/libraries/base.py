@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from difffuzz.model.dtypes import DTYPES, Array, dtype_name
-from difffuzz.usercode.check.trees import Path
+from difffuzz.usercode.check.inputs.trees import Path
 
 # The user's function, from the arrays that it is differentiated by to its results.
 Flat = Callable[..., Mapping[Path, Any]]

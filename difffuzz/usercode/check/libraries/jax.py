@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import Any
 
 from difffuzz.model.dtypes import DTYPES, Array, is_inexact
+from difffuzz.usercode.check.inputs.trees import Path
 from difffuzz.usercode.check.libraries.base import Flat, Library, Pullback, Way
-from difffuzz.usercode.check.trees import Path
 
 
 class Jax(Library):

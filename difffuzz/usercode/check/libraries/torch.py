@@ -7,7 +7,7 @@ from typing import Any, Self
 from difffuzz.backends.packing import array_of, packed
 from difffuzz.libraries.torch.adapter import Adapter
 from difffuzz.model.dtypes import DTYPES, Array
-from difffuzz.usercode.check import trees
+from difffuzz.usercode.check.inputs import trees
 from difffuzz.usercode.check.libraries.base import Flat, Library, Pullback, Way
 
 _EAGER = 'torch.compiler.set_stance("force_eager")'

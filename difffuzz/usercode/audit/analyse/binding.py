@@ -21,8 +21,8 @@ from difffuzz.ops.api import ALL_OPERANDS, Api
 from difffuzz.ops.op import Op
 from difffuzz.ops.options import can_be
 from difffuzz.registry import REGISTRY
-from difffuzz.usercode.audit.operands import cropped, operand_readings, option_readings
-from difffuzz.usercode.audit.patterns import Pattern, patterns
+from difffuzz.usercode.audit.analyse.operands import cropped, operand_readings, option_readings
+from difffuzz.usercode.audit.analyse.patterns import Pattern, patterns
 from difffuzz.usercode.audit.records import Call, Held, Signature
 
 MAX_READINGS = 64  # of one call's options

@@ -14,8 +14,8 @@ from difffuzz.generate import regions
 from difffuzz.model.dtypes import DTYPES, cast, integer_range, is_inexact, kind, numpy_dtype
 from difffuzz.model.errors import BadInput
 from difffuzz.model.vectors import reals
-from difffuzz.usercode.check.domains import Domain
-from difffuzz.usercode.check.sample import Leaf
+from difffuzz.usercode.check.inputs.domains import Domain
+from difffuzz.usercode.check.inputs.sample import Leaf
 
 MAX_ARGUMENT_ELEMENTS = 2**22  # of one argument
 MAX_AXES = 16

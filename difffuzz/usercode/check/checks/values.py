@@ -9,11 +9,11 @@ import numpy as np
 from difffuzz.model.dtypes import Array, dtype_name, float_format
 from difffuzz.model.vectors import is_float, reals, size_of
 from difffuzz.model.verdict import Severity
-from difffuzz.usercode.check.flaw import Flaw, Test
+from difffuzz.usercode.check.checks.failure import Flaw, Test
+from difffuzz.usercode.check.checks.observation import Observation, alike, distance, shapes_of
+from difffuzz.usercode.check.function.under_test import Results
+from difffuzz.usercode.check.inputs.trees import Path
 from difffuzz.usercode.check.libraries.base import Way
-from difffuzz.usercode.check.observation import Observation, alike, distance, shapes_of
-from difffuzz.usercode.check.subject import Results
-from difffuzz.usercode.check.trees import Path
 
 # In roundings, each of which counts the function's condition.
 BETWEEN_FUNCTIONS = 32

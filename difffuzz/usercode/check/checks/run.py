@@ -10,16 +10,17 @@ import numpy as np
 
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.vectors import is_float, reals, size_of
-from difffuzz.usercode.check import values, variation
-from difffuzz.usercode.check.chance import Generators
-from difffuzz.usercode.check.flaw import Flaw, Test
-from difffuzz.usercode.check.gradients import gradient_flaws
+from difffuzz.usercode.check.checks import values
+from difffuzz.usercode.check.checks.failure import Flaw, Test
+from difffuzz.usercode.check.checks.gradients import gradient_flaws
+from difffuzz.usercode.check.checks.mutation import changed_inputs
+from difffuzz.usercode.check.checks.observation import Observation, distance, shapes_of
+from difffuzz.usercode.check.function.rng_state import Generators
+from difffuzz.usercode.check.function.under_test import BackwardRaised, Raised, Subject
+from difffuzz.usercode.check.inputs import variation
+from difffuzz.usercode.check.inputs.sample import PARAMETERS, Sample, name_of
+from difffuzz.usercode.check.inputs.trees import Path
 from difffuzz.usercode.check.libraries.base import Way
-from difffuzz.usercode.check.mutation import changed_inputs
-from difffuzz.usercode.check.observation import Observation, distance, shapes_of
-from difffuzz.usercode.check.sample import PARAMETERS, Sample, name_of
-from difffuzz.usercode.check.subject import BackwardRaised, Raised, Subject
-from difffuzz.usercode.check.trees import Path
 
 REPEATS = 4  # of the first call, to see whether its result varies
 JITTERS, PERSISTENT = 3, 2  # a flaw has to show on so many of so many samples close by

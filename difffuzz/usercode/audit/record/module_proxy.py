@@ -11,8 +11,8 @@ from functools import cache, partial
 from types import FrameType, ModuleType
 from typing import Any
 
-from difffuzz.usercode.audit.holding import signature_of
-from difffuzz.usercode.audit.recorder import Function, Recorder
+from difffuzz.usercode.audit.record.capture import signature_of
+from difffuzz.usercode.audit.record.recorder import Function, Recorder
 from difffuzz.usercode.frames import is_users
 
 _LOOK_UPS = {

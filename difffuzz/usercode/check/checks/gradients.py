@@ -12,13 +12,13 @@ import numpy as np
 from difffuzz.model.dtypes import Array, dtype_name, float_format
 from difffuzz.model.vectors import reals, size_of
 from difffuzz.oracles.slopes import SURE, SlopeCheck, Slopes, gradient_share
-from difffuzz.usercode.check.flaw import Flaw
-from difffuzz.usercode.check.observation import Observation
-from difffuzz.usercode.check.sample import name_of
-from difffuzz.usercode.check.slopes import slopes_of
-from difffuzz.usercode.check.subject import BackwardRaised, Gradient, Raised
-from difffuzz.usercode.check.trees import Path
-from difffuzz.usercode.check.values import GROSS, NOISE_RATIO, RANGE_MARGIN, severity_of_loss
+from difffuzz.usercode.check.checks.differences import slopes_of
+from difffuzz.usercode.check.checks.failure import Flaw
+from difffuzz.usercode.check.checks.observation import Observation
+from difffuzz.usercode.check.checks.values import GROSS, NOISE_RATIO, RANGE_MARGIN, severity_of_loss
+from difffuzz.usercode.check.function.under_test import BackwardRaised, Gradient, Raised
+from difffuzz.usercode.check.inputs.sample import name_of
+from difffuzz.usercode.check.inputs.trees import Path
 
 # Powers of two scale every step of a linear map exactly.
 FACTORS, HALF_FACTORS = (-2.0, 2.0**10, 2.0**-20), (-2.0,)

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from difffuzz.generate import regions
 from difffuzz.model.dtypes import Array, dtype_name, float_format
 from difffuzz.model.vectors import is_float, size_of, typical
-from difffuzz.usercode.check.sample import Leaf, Sample
+from difffuzz.usercode.check.inputs.sample import Leaf, Sample
 
 Change = Callable[[Generator, Array], Array]
 Extreme = Callable[[Generator, Array, float], Array]  # also told how far it may go

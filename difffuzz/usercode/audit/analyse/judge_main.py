@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from difffuzz.corpus.store import Corpus
-from difffuzz.usercode.audit.judging import judged
-from difffuzz.usercode.audit.reporting import audit_document, audit_view
+from difffuzz.usercode.audit.analyse.judging import judged
+from difffuzz.usercode.audit.report import audit_document, audit_view
 
 
 def main(folder: str, seconds: str, corpus: str = "") -> None:

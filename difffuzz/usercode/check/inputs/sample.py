@@ -7,9 +7,9 @@ from typing import Any, Literal, Self
 
 from difffuzz.model.dtypes import Array
 from difffuzz.model.vectors import is_float, reals, widened
-from difffuzz.usercode.check import trees
-from difffuzz.usercode.check.domains import Domain
-from difffuzz.usercode.check.trees import Path
+from difffuzz.usercode.check.inputs import trees
+from difffuzz.usercode.check.inputs.domains import Domain
+from difffuzz.usercode.check.inputs.trees import Path
 
 Stage = Literal["example", "near", "extreme", "drawn"]  # the last, by a strategy
 ARGUMENTS, PARAMETERS = 0, 1  # the first step of a path

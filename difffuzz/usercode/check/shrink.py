@@ -17,9 +17,9 @@ from hypothesis.errors import HypothesisException
 from difffuzz.model.dtypes import Array, repeated
 from difffuzz.model.vectors import is_float, reals, typical
 from difffuzz.shrink.candidates import chunks
-from difffuzz.usercode.check import trees
-from difffuzz.usercode.check.flaw import Flaw
-from difffuzz.usercode.check.sample import ARGUMENTS, Leaf, Sample
+from difffuzz.usercode.check.checks.failure import Flaw
+from difffuzz.usercode.check.inputs import trees
+from difffuzz.usercode.check.inputs.sample import ARGUMENTS, Leaf, Sample
 
 Again = Callable[[Flaw, Sample], Flaw | None]
 

@@ -15,9 +15,9 @@ from difffuzz.model.vectors import (
     size_of,
 )
 from difffuzz.oracles.conditioning import Conditioning
-from difffuzz.usercode.check.sample import Sample
-from difffuzz.usercode.check.subject import Raised, Results, Subject
-from difffuzz.usercode.check.trees import Path
+from difffuzz.usercode.check.function.under_test import Raised, Results, Subject
+from difffuzz.usercode.check.inputs.sample import Sample
+from difffuzz.usercode.check.inputs.trees import Path
 
 
 class Observation:

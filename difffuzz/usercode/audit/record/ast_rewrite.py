@@ -9,8 +9,8 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import Any
 
-from difffuzz.usercode.audit.holding import library_of, signature_of
-from difffuzz.usercode.audit.recorder import Function, Recorder
+from difffuzz.usercode.audit.record.capture import library_of, signature_of
+from difffuzz.usercode.audit.record.recorder import Function, Recorder
 from difffuzz.usercode.frames import is_users
 
 # Python's name for each, and NumPy's.

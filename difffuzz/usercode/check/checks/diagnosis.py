@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from difffuzz.usercode.check.examiner import Examiner
-from difffuzz.usercode.check.flaw import Flaw
-from difffuzz.usercode.check.mutation import place_of_change
-from difffuzz.usercode.check.sample import name_of
+from difffuzz.usercode.check.checks.failure import Flaw
+from difffuzz.usercode.check.checks.mutation import place_of_change
+from difffuzz.usercode.check.checks.run import Examiner
+from difffuzz.usercode.check.inputs.sample import name_of
 
 CLOSE = 5e-3
 

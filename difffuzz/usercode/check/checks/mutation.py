@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from difffuzz.model.vectors import reals
-from difffuzz.usercode.check.flaw import Flaw
-from difffuzz.usercode.check.sample import Sample, name_of
-from difffuzz.usercode.check.subject import Raised, Subject
-from difffuzz.usercode.check.trees import Path
+from difffuzz.usercode.check.checks.failure import Flaw
+from difffuzz.usercode.check.function.under_test import Raised, Subject
+from difffuzz.usercode.check.inputs.sample import Sample, name_of
+from difffuzz.usercode.check.inputs.trees import Path
 from difffuzz.usercode.frames import is_users, place_text
 
 

@@ -16,11 +16,11 @@ from numpy.random import Generator
 from difffuzz.generate.draw import RUN_LENGTH, examples
 from difffuzz.model.errors import BadInput
 from difffuzz.model.vectors import is_float
-from difffuzz.usercode.check import specs, trees, variation
-from difffuzz.usercode.check.domains import Domain
+from difffuzz.usercode.check.inputs import specs, trees, variation
+from difffuzz.usercode.check.inputs.domains import Domain
+from difffuzz.usercode.check.inputs.sample import Leaf, Sample
+from difffuzz.usercode.check.inputs.specs import ArraySpec
 from difffuzz.usercode.check.libraries import Library, owner
-from difffuzz.usercode.check.sample import Leaf, Sample
-from difffuzz.usercode.check.specs import ArraySpec
 
 # Lengths that differ tell the axes apart, and show which one a factor comes from.
 FIRST_LENGTHS = (5, 7, 3, 6, 4, 2)

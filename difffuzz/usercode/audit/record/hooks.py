@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from difffuzz.usercode.audit.module_watch import watch_module, watch_names
-from difffuzz.usercode.audit.recorder import Recorder
-from difffuzz.usercode.audit.torch_watch import watch_torch
+from difffuzz.usercode.audit.record.module_proxy import watch_module, watch_names
+from difffuzz.usercode.audit.record.recorder import Recorder
+from difffuzz.usercode.audit.record.torch_mode import watch_torch
 from difffuzz.usercode.frames import is_users
 
 

@@ -10,7 +10,7 @@ from rich.text import Text
 from difffuzz.report.documents import finding_document
 from difffuzz.report.finding_view import finding_view
 from difffuzz.report.text import count, plain
-from difffuzz.usercode.audit.judging import Audit
+from difffuzz.usercode.audit.analyse.judging import Audit
 
 MAX_PLACES = 3
 MAX_APIS = 12  # named for one reason

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from difffuzz.model.verdict import Check, Severity
+from difffuzz.usercode.check.function.under_test import Results
+from difffuzz.usercode.check.inputs.sample import Sample
+from difffuzz.usercode.check.inputs.trees import Path
 from difffuzz.usercode.check.libraries.base import Way
-from difffuzz.usercode.check.sample import Sample
-from difffuzz.usercode.check.subject import Results
-from difffuzz.usercode.check.trees import Path
 
 # How it was seen, which is also how a snippet shows it again.
 Test = Literal[

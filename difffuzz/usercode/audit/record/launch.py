@@ -5,8 +5,8 @@ import traceback
 from pathlib import Path
 from types import ModuleType
 
-from difffuzz.usercode.audit import rewriting
-from difffuzz.usercode.audit.watching import watching
+from difffuzz.usercode.audit.record import ast_rewrite as rewriting
+from difffuzz.usercode.audit.record.hooks import watching
 
 
 def main(folder: str, script: str, *arguments: str) -> None:

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from difffuzz.model.errors import BadInput
-from difffuzz.usercode.check.subject import Named
+from difffuzz.usercode.check.function.under_test import Named
 from difffuzz.usercode.frames import error_text, is_users
 
 

@@ -5,9 +5,9 @@ import numpy as np
 from difffuzz.model.dtypes import Array
 from difffuzz.model.vectors import coarsest_eps, like, reals
 from difffuzz.oracles.slopes import Slopes
-from difffuzz.usercode.check.observation import Observation, shapes_of
-from difffuzz.usercode.check.subject import Raised, Results
-from difffuzz.usercode.check.trees import Path
+from difffuzz.usercode.check.checks.observation import Observation, shapes_of
+from difffuzz.usercode.check.function.under_test import Raised, Results
+from difffuzz.usercode.check.inputs.trees import Path
 
 
 def slopes_of(seen: Observation, variable: Path, cotangents: Results) -> Slopes:

@@ -9,8 +9,8 @@ from functools import cache, partial, reduce
 from types import FunctionType
 from typing import Any
 
-from difffuzz.usercode.audit.holding import held, signature_of
-from difffuzz.usercode.audit.recorder import Function, Recorder
+from difffuzz.usercode.audit.record.capture import held, signature_of
+from difffuzz.usercode.audit.record.recorder import Function, Recorder
 from difffuzz.usercode.audit.records import Signature
 
 # Methods and operators whose function has another name.

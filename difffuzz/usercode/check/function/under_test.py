@@ -11,12 +11,12 @@ import numpy as np
 
 from difffuzz.model.dtypes import Array
 from difffuzz.model.vectors import coarsest_eps, is_float, like, reals
-from difffuzz.usercode.check import trees
-from difffuzz.usercode.check.chance import Generators
+from difffuzz.usercode.check.function.rng_state import Generators
+from difffuzz.usercode.check.inputs import trees
+from difffuzz.usercode.check.inputs.sample import Leaf, Sample
+from difffuzz.usercode.check.inputs.trees import Path
 from difffuzz.usercode.check.libraries import Library, imported, owner
 from difffuzz.usercode.check.libraries.base import Flat, Way
-from difffuzz.usercode.check.sample import Leaf, Sample
-from difffuzz.usercode.check.trees import Path
 from difffuzz.usercode.frames import error_text
 
 Results = dict[Path, Array]

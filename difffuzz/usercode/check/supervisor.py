@@ -17,11 +17,11 @@ from typing import IO, NamedTuple
 from difffuzz.backends.process import cause_of_death
 from difffuzz.model.dtypes import dtype_name
 from difffuzz.model.errors import BadInput, CannotRun
+from difffuzz.usercode.check.function.under_test import Subject
+from difffuzz.usercode.check.inputs.sample import Sample
 from difffuzz.usercode.check.result import CheckFinding, CheckResult
-from difffuzz.usercode.check.sample import Sample
 from difffuzz.usercode.check.search import Observer, Request, search
 from difffuzz.usercode.check.snippet import call_snippet
-from difffuzz.usercode.check.subject import Subject
 from difffuzz.usercode.frames import is_users, place_text
 
 LOADING_SECONDS = 120

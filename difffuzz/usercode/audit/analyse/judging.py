@@ -29,8 +29,8 @@ from difffuzz.model.verdict import SEVERITIES, Key, Mismatch, Verdict
 from difffuzz.ops.left_out import reason_left_out
 from difffuzz.report.terminal import warn
 from difffuzz.usercode.audit import records
-from difffuzz.usercode.audit.binding import Binding, Unbound, bindings
-from difffuzz.usercode.audit.operands import cropped
+from difffuzz.usercode.audit.analyse.binding import Binding, Unbound, bindings
+from difffuzz.usercode.audit.analyse.operands import cropped
 from difffuzz.usercode.audit.records import Call, Ended, Totals
 from difffuzz.usercode.frames import place_text
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from difffuzz.usercode.audit import records
 from difffuzz.usercode.audit.cropping import corners
-from difffuzz.usercode.audit.holding import Unrecordable, arrays_in, held, library_of
+from difffuzz.usercode.audit.record.capture import Unrecordable, arrays_in, held, library_of
 from difffuzz.usercode.audit.records import Call, Ended, Held, Signature, Totals, Watchlist
 from difffuzz.usercode.frames import innermost_of_users
 
