@@ -20,8 +20,15 @@ class Conditioning:
     """Rounding an input or a step is much like moving the inputs, so this sets a tolerance."""
 
     def __init__(
-        self, evaluate: Evaluate, inputs: Sequence[Array], results: Sequence[Array], eps: float
+        self,
+        evaluate: Evaluate,
+        inputs: Sequence[Array],
+        results: Sequence[Array],
+        eps: float,
+        nudges: Sequence[Sequence[Array]] = (),
     ) -> None:
+        """`nudges` replace the usual ones. Each says by how many eps to move each input number."""
+        self._nudges = nudges
         self._evaluate, self._inputs, self._results, self._eps = evaluate, inputs, results, eps
 
     @cached_property
@@ -44,7 +51,8 @@ class Conditioning:
         patterns = [[np.sign(np.nan_to_num(reals(x))) for x in self._inputs]]
         for _ in range(RANDOM_NUDGES):
             patterns.append([rng.choice([-1, 1], n) * rng.uniform(1, 1.5, n) for n in sizes])
-        for pattern, eps in product(patterns, (self._eps, -self._eps)):
+        usual = product(patterns, (self._eps, -self._eps))
+        for pattern, eps in product(self._nudges, [self._eps]) if self._nudges else usual:
             yield [_scaled(x, 1 + eps * by) for x, by in zip(self._inputs, pattern, strict=True)]
 
 

@@ -29,7 +29,7 @@ from difffuzz.model.vectors import MIN_EPS, coarsest_eps, is_complex, like, real
 from difffuzz.model.verdict import OracleKind
 from difffuzz.ops.directions import directions
 from difffuzz.ops.op import Op
-from difffuzz.oracles.slopes import Slope, SlopeCheck, Slopes
+from difffuzz.oracles.slopes import SlopeCheck, Slopes
 
 # Of an element. A gradient's takes calls of its own, so only a few are judged.
 REVERSE_COST = 2**10
@@ -107,7 +107,7 @@ class _Differences:
             )
             scale = float(slopes.scales[direction != 0].max(initial=0)) or 1.0
             found = slopes.check(reals(result)[part] * scale, direction * scale, size, eps)
-            want = Slope(found.want.value / scale, found.want.error / scale)
+            want = found.want.per(scale)
             checks.append(found._replace(want=want, tolerance=found.tolerance / scale))
         return checks
 
@@ -143,7 +143,7 @@ class _Comparator:
 
     @property
     def want(self) -> Number:
-        parts = [0.0 if abs(x.want.value) <= x.want.error else x.want.value for x in self._checks]
+        parts = [x.want.value_or_zero for x in self._checks]
         return Number.of(complex(*parts) if len(parts) > 1 else float(parts[0]))
 
     def accepts(self, got: PyNumber, *, with_conditioning: bool) -> ConventionsUsed | None:

@@ -29,6 +29,15 @@ class Slope(NamedTuple):
     def admits(self, value: float, tolerance: float) -> bool:
         return abs(value - self.value) <= self.error + tolerance
 
+    def per(self, step: float) -> "Slope":
+        """For a direction of unit length, from that along one of this length."""
+        return Slope(self.value / step, self.error / abs(step))
+
+    @property
+    def value_or_zero(self) -> float:
+        """To report: zero, if the error bound cannot tell it from that."""
+        return 0.0 if abs(self.value) <= self.error else self.value
+
 
 class SlopeCheck(NamedTuple):
     """A derivative along one direction, beside the slope there."""
@@ -41,9 +50,14 @@ class SlopeCheck(NamedTuple):
     tolerance: float = 0
 
 
+def is_half_eps(eps: float) -> bool:
+    return eps > 2.0**-16
+
+
 def gradient_share(eps: float) -> float:
     """Of its own size, by which a sound gradient can be off."""
-    return max(eps * (HALF_GRADIENT_ROUNDINGS if eps > 2.0**-16 else GRADIENT_ROUNDINGS), MIN_SHARE)
+    roundings = HALF_GRADIENT_ROUNDINGS if is_half_eps(eps) else GRADIENT_ROUNDINGS
+    return max(eps * roundings, MIN_SHARE)
 
 
 class Slopes:
