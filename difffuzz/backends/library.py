@@ -9,6 +9,7 @@ from difffuzz.ops.api import Api
 
 if TYPE_CHECKING:
     from difffuzz.backends.dialect import Dialect
+    from difffuzz.backends.runtime import Runtime
 
 
 class IssueForm(NamedTuple):
@@ -38,6 +39,7 @@ class Library:
     modules: tuple[str, ...]  # whose functions the catalogue means to cover
     issue_form: IssueForm
     dialects: Sequence["Dialect"] = ()  # the backends that it brings; it may run in another's
+    runtime: type["Runtime"] | None = None  # calls a user's own function, for `difffuzz.check`
     packaging: Packaging = field(default_factory=Packaging)
     shorthands: Mapping[str, str] = field(default_factory=dict)  # for its modules, in spellings
     aliases: Mapping[str, str] = field(default_factory=dict)  # other paths of its APIs

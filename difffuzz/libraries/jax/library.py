@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from difffuzz.backends.library import IssueForm, Library, Packaging, qualified
 from difffuzz.libraries.jax.aliases import JAX_ALIASES
 from difffuzz.libraries.jax.dialects import JaxCuda, JaxDialect, JaxJit
+from difffuzz.libraries.jax.runtime import JaxRuntime
 from difffuzz.libraries.numpy.aliases import NUMPY_ALIASES
 
 
@@ -25,6 +26,7 @@ LIBRARIES = [
             'python -c "import jax; jax.print_environment_info()"',
         ),
         dialects=(JaxDialect(), JaxCuda(), JaxJit()),
+        runtime=JaxRuntime,
         # In an old JAX, only that extra brings the jaxlib that goes with it.
         packaging=Packaging("[cpu]", caps=("0.4.26", ("numpy<2", "scipy<1.13"))),
         shorthands={"xp": "jax.numpy", "sp": "jax.scipy"},

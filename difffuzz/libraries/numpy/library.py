@@ -1,6 +1,7 @@
 from difffuzz.backends.library import IssueForm, Library, Packaging, qualified
 from difffuzz.libraries.numpy.aliases import NUMPY_ALIASES
 from difffuzz.libraries.numpy.dialects import NumPyDialect
+from difffuzz.libraries.numpy.runtime import NumPyRuntime
 
 LIBRARIES = [
     Library(
@@ -14,6 +15,7 @@ LIBRARIES = [
             title_prefix="BUG: ",
         ),
         dialects=(NumPyDialect(),),
+        runtime=NumPyRuntime,
         packaging=Packaging(beside=("scipy",)),
         shorthands={"xp": "numpy"},
         aliases=qualified("numpy", NUMPY_ALIASES),

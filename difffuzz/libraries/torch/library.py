@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from difffuzz.backends.library import IssueForm, Library, Packaging, qualified
 from difffuzz.libraries.torch.aliases import TORCH_ALIASES
 from difffuzz.libraries.torch.dialects import TorchCompile, TorchCuda, TorchDialect, TorchScalar
+from difffuzz.libraries.torch.runtime import TorchRuntime
 from difffuzz.model.case import Case, Dense, Scalar
 from difffuzz.model.dtypes import kind
 from difffuzz.ops.api import Api
@@ -49,6 +50,7 @@ LIBRARIES = [
             "🐛 Describe the bug", "Versions", "python -m torch.utils.collect_env"
         ),
         dialects=(TorchDialect(), TorchCuda(), TorchCompile(), TorchScalar()),
+        runtime=TorchRuntime,
         packaging=Packaging(beside=("numpy",), caps=("2.3", ("numpy<2",))),
         shorthands={"F": "torch.nn.functional"},
         aliases=qualified("torch", TORCH_ALIASES),
