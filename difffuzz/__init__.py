@@ -1,5 +1,14 @@
 """A differential fuzzer for array libraries, refereed by exact arithmetic.
 
+Two things can be done from Python. Test a function of your own:
+
+    difffuzz.assert_correct(my_softmax, against=torch.nn.Softmax(-1), args=["float32[n,d]"])
+
+Or find out whether a library gives your program a wrong number:
+
+    with difffuzz.audit() as result:
+        train_step()
+
 The public surface is the `difffuzz` command and the names in `__all__`. Every submodule is private.
 """
 

@@ -60,25 +60,34 @@ def check(
 
     from difffuzz.model.verdict import CHECKS
     from difffuzz.usercode.check import api
-    from difffuzz.usercode.check.function import loading as naming
+    from difffuzz.usercode.check.function.loading import (
+        load_example,
+        load_function,
+        split_reference,
+    )
     from difffuzz.usercode.check.inputs.specs import parse
     from difffuzz.usercode.check.result import check_document
-    from difffuzz.usercode.check.search import Request
-    from difffuzz.usercode.check.supervisor import supervised
+    from difffuzz.usercode.check.search import CheckRequest
+    from difffuzz.usercode.check.supervisor import search_in_child
 
     for reference in filter(None, (function, against, example)):
-        naming.split(reference)
+        split_reference(reference)
     for spec in specs:
         parse(spec)
-    budget = seconds or api.SECONDS, cases or (api.CASES if seconds is None else 10**9)
+    budget = (
+        seconds or api.DEFAULT_SECONDS,
+        cases or (api.DEFAULT_CASES if seconds is None else 10**9),
+    )
     chosen_seed = seed_or_new(seed)
 
-    def request() -> Request:
-        functions = naming.loaded(function), naming.loaded(against) if against else None
-        arguments = naming.example(example) if example else None
-        return Request(*functions, arguments, specs or None, checks or CHECKS, *budget, chosen_seed)
+    def request() -> CheckRequest:
+        functions = load_function(function), load_function(against) if against else None
+        arguments = load_example(example) if example else None
+        return CheckRequest(
+            *functions, arguments, specs or None, checks or CHECKS, *budget, chosen_seed
+        )
 
-    result = supervised(request, budget[0])
+    result = search_in_child(request, budget[0])
     if as_json:
         print_json(check_document(result))
     else:

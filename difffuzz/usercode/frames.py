@@ -10,14 +10,14 @@ _OTHERS = (sysconfig.get_path("stdlib") + os.sep, str(Path(__file__).parent.pare
 
 
 @cache
-def is_users(file: str) -> bool:
+def is_user_code(file: str) -> bool:
     is_installed = {"site-packages", "dist-packages"} & set(Path(file).parts)
     is_generated = file.startswith("<") and not file.startswith(("<string>", "<stdin>", "<ipython"))
     return not (is_installed or is_generated or file.startswith(_OTHERS))
 
 
-def innermost_of_users(frame: FrameType | None) -> FrameType | None:
-    while frame and not is_users(frame.f_code.co_filename):
+def innermost_user_frame(frame: FrameType | None) -> FrameType | None:
+    while frame and not is_user_code(frame.f_code.co_filename):
         frame = frame.f_back
     return frame
 
@@ -32,7 +32,7 @@ def error_text(error: BaseException) -> str:
     first_line = str(error).strip().partition("\n")[0][:300]
     place, trace = "", error.__traceback__
     while trace:
-        if is_users(file := trace.tb_frame.f_code.co_filename):
+        if is_user_code(file := trace.tb_frame.f_code.co_filename):
             place = f" at {place_text(file, trace.tb_lineno)}"
         trace = trace.tb_next
     return f"{type(error).__name__}{place}: {first_line}".removesuffix(": ")

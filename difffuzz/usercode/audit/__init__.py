@@ -1,4 +1,8 @@
-"""Auditing a program: its calls are recorded as it runs, and judged afterwards in another process.
+"""`difffuzz audit`: judging the calls that a real program makes to the array libraries.
 
-What runs in the program's process imports no array library before the program does.
+    record/   runs in the program's process. It hooks the libraries, and saves a sample of calls
+    analyse/  runs afterwards, in another. It matches each call to an op, for the engine to judge
+
+The two share only a temporary folder, whose files `records` describes. So a program that crashes
+can still be judged. `script` drives both for the command, and `api` for a `with` block.
 """

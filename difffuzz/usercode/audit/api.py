@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from difffuzz.model.errors import CannotRun
-from difffuzz.usercode.audit.analyse.patterns import watchlist
-from difffuzz.usercode.audit.record.hooks import watching
-from difffuzz.usercode.frames import innermost_of_users
+from difffuzz.usercode.audit.analyse.patterns import hook_list
+from difffuzz.usercode.audit.record.hooks import hooks_installed
+from difffuzz.usercode.frames import innermost_user_frame
 
 
 @dataclass
@@ -44,14 +44,18 @@ def audit(
 ) -> Iterator[AuditResult]:
     """Judge the calls to torch, JAX, NumPy and SciPy in a `with` block, when it ends.
 
+        with difffuzz.audit() as result:
+            train_step()
+        assert result.ok, result  # or see result.findings, each with its file and line
+
     The report goes to stderr unless `quiet`, and findings are saved if a `corpus` folder is given.
     The operators and methods of NumPy's, SciPy's and JAX's arrays are not seen.
     """
-    result, caller = AuditResult(), innermost_of_users(sys._getframe())
+    result, caller = AuditResult(), innermost_user_frame(sys._getframe())
     with tempfile.TemporaryDirectory(prefix="difffuzz-") as folder:
-        watchlist().save(Path(folder))
+        hook_list().save(Path(folder))
         start = time.monotonic()
-        with watching(Path(folder), caller.f_globals if caller else None):
+        with hooks_installed(Path(folder), caller.f_globals if caller else None):
             yield result
         seconds = str(time.monotonic() - start)
         # The referee forks, which a process with JAX's threads in it must not.

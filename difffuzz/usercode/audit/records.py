@@ -1,4 +1,4 @@
-"""What a program's process leaves behind for the judge, in a folder of their own."""
+"""The files through which the recording process and the judging one talk."""
 
 import json
 import pickle
@@ -8,20 +8,22 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 
-class Watchlist(NamedTuple):
-    modules: Sequence[str]  # whose functions are watched
+class HookList(NamedTuple):
+    """What to record. It is saved for the recorder, which then need not load the catalogue."""
+
+    modules: Sequence[str]  # whose functions are hooked
     paths: Mapping[str, str]  # from each name of a catalogued API to its name in the catalogue
 
     def save(self, folder: Path) -> None:
-        (folder / "watchlist.json").write_text(json.dumps(self))
+        (folder / "hooks.json").write_text(json.dumps(self))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(*json.loads((folder / "watchlist.json").read_text()))
+        return cls(*json.loads((folder / "hooks.json").read_text()))
 
 
 @dataclass(frozen=True)
-class Held:
+class CapturedArray:
     """An array, as a worker would export it."""
 
     exported: Any
@@ -33,7 +35,7 @@ class Held:
 class Opaque:
     """An argument that is neither an array nor plain data."""
 
-    kind: str
+    type_name: str
 
 
 class Signature(NamedTuple):
@@ -42,12 +44,12 @@ class Signature(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Call:
+class RecordedCall:
     """Written before the call is made, so that one which kills the process is on record."""
 
     number: int
-    kind: int  # calls of one function, from one line, with the same shapes
-    rank: int  # how many of its kind were recorded before it
+    group: int  # calls of one function, from one line, with the same shapes
+    index_in_group: int  # how many of its group were recorded before it
     path: str
     backend: str
     file: str
@@ -59,26 +61,30 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Ended:
-    number: int
-    results: Mapping[int | str | None, Held]  # by index and field, or None for a lone array
+class RecordedResult:
+    number: int  # of its call
+    results: Mapping[
+        int | str | None, CapturedArray
+    ]  # by index and field, or None for a lone array
     raised: bool = False
 
 
 @dataclass
 class Totals:
-    by_kind: dict[int, int] = field(default_factory=dict)
+    """Counts of all calls, recorded or not. It is the last record, and a crash leaves none."""
+
+    by_group: dict[int, int] = field(default_factory=dict)
     unrecorded: dict[tuple[str, str], int] = field(default_factory=dict)  # by path and reason
 
 
-def spool(folder: Path) -> Path:
+def calls_file(folder: Path) -> Path:
     return folder / "calls.pickle"
 
 
-def read(folder: Path) -> Iterator[Call | Ended | Totals]:
-    """The folder is private to this run. The last record may be cut short."""
-    spool(folder).touch()
-    with spool(folder).open("rb") as file:
+def read(folder: Path) -> Iterator[RecordedCall | RecordedResult | Totals]:
+    """Unpickling is safe, as the folder is private to this run. The last record may be cut off."""
+    calls_file(folder).touch()
+    with calls_file(folder).open("rb") as file:
         while True:
             try:
                 yield pickle.load(file)

@@ -7,10 +7,11 @@ from typing import Any
 
 from rich.text import Text
 
+from difffuzz.model.verdict import Mismatch
 from difffuzz.report.documents import finding_document
 from difffuzz.report.finding_view import finding_view
 from difffuzz.report.text import count, plain
-from difffuzz.usercode.audit.analyse.judging import Audit
+from difffuzz.usercode.audit.analyse.result import Audit
 
 MAX_PLACES = 3
 MAX_APIS = 12  # named for one reason
@@ -40,13 +41,18 @@ def _findings(audit: Audit, is_saved: bool) -> Iterator[Text]:
         finding, calls = found.finding, audit.wrong_calls[found.finding.key]
         subject = f"the gradient of {finding.key.api}" if finding.key.order else finding.key.api
         for call in calls[:MAX_PLACES]:
-            what = f": {subject} gives {call.got} for {call.want}"
+            what = f": {subject} gives {call.got} {_versus(finding.mismatch)} {call.want}"
             yield Text.assemble((plain(call.place), "bold"), plain(what))
         if len(calls) > MAX_PLACES:
             yield Text(f"and {count(len(calls) - MAX_PLACES, 'more line')}")
         label = "new" if found.is_new else "known"
         is_kept = is_saved and found.path
         yield finding_view(finding, f"{label}, in {plain(found.path)}" if is_kept else "not saved")
+
+
+def _versus(mismatch: Mismatch) -> str:
+    """Only an exact value is known to be right, so any other is given with its source."""
+    return f"where {mismatch.oracle_name} gives" if mismatch.oracle_name else "for"
 
 
 def _summary(audit: Audit) -> Iterator[str]:

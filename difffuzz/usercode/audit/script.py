@@ -8,21 +8,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from difffuzz.corpus.store import Corpus
-from difffuzz.usercode.audit.analyse.judging import Audit, judged
-from difffuzz.usercode.audit.analyse.patterns import watchlist
+from difffuzz.usercode.audit.analyse.judging import judge_recording
+from difffuzz.usercode.audit.analyse.patterns import hook_list
+from difffuzz.usercode.audit.analyse.result import Audit
 
 
 def audit_script(
     script: str, arguments: Sequence[str], corpus: Corpus, *, may_print: bool
 ) -> tuple[Audit, int]:
-    """With the script's exit status. Unless it `may_print`, its output goes to stderr."""
+    """The audit, and the script's exit status. Unless it `may_print`, it prints to stderr."""
     with tempfile.TemporaryDirectory(prefix="difffuzz-") as folder:
-        watchlist().save(Path(folder))
+        hook_list().save(Path(folder))
         command = [sys.executable, "-m", f"{__package__}.record.launch", folder, script, *arguments]
         start = time.monotonic()
         with subprocess.Popen(command, stdout=None if may_print else 2) as process:
             try:
                 process.wait()
-            except KeyboardInterrupt:  # the script has had it too; what it did so far is judged
+            except KeyboardInterrupt:  # the script got Ctrl-C too; judge what it did so far
                 process.wait()
-        return judged(Path(folder), corpus, time.monotonic() - start), process.returncode
+        return judge_recording(Path(folder), corpus, time.monotonic() - start), process.returncode

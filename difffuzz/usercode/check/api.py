@@ -6,12 +6,12 @@ from typing import Any
 
 from difffuzz.model.errors import BadInput
 from difffuzz.model.verdict import CHECKS
-from difffuzz.usercode.check.function.loading import named
-from difffuzz.usercode.check.function.rng_state import Generators
+from difffuzz.usercode.check.function.loading import function_from_object
+from difffuzz.usercode.check.function.rng_state import RngState
 from difffuzz.usercode.check.result import CheckResult
-from difffuzz.usercode.check.search import Observer, Request, search
+from difffuzz.usercode.check.search import CheckRequest, SearchObserver, search
 
-SECONDS, CASES = 10.0, 500
+DEFAULT_SECONDS, DEFAULT_CASES = 10.0, 500
 
 
 def check(
@@ -21,11 +21,18 @@ def check(
     example: Any = None,
     args: Sequence[Any] | None = None,
     checks: Collection[str] = CHECKS,
-    seconds: float = SECONDS,
-    cases: int = CASES,
+    seconds: float = DEFAULT_SECONDS,
+    cases: int = DEFAULT_CASES,
     seed: int = 0,
 ) -> CheckResult:
     """Check a torch, JAX or NumPy function, alone or against another one.
+
+        result = difffuzz.check(my_port, against=original, args=["float32[n,d]", "float32[d,8]"])
+        if not result.ok:
+            print(result)  # each finding, with a script that reproduces it
+
+    It checks that the function leaves its arguments alone, that its values agree with `against`
+    and with a run in float64, and that its gradient agrees with finite differences.
 
     Give either `example`, a tuple of arguments, or `args`: specs such as "float32[n,3]",
     Hypothesis strategies and constants. It stops after `seconds` or `cases`, whichever is first.
@@ -35,17 +42,25 @@ def check(
         raise BadInput(f"checks must be a list of {' and '.join(map(repr, CHECKS))}, or of one")
     if not (0 < seconds < math.inf and cases >= 1):
         raise BadInput("seconds and cases must be positive and finite")
-    other = None if against is None else named(against)
-    request = Request(named(function), other, example, args, checks, seconds, cases, seed)
-    generators = Generators.now()
+    other = None if against is None else function_from_object(against)
+    request = CheckRequest(
+        function_from_object(function), other, example, args, checks, seconds, cases, seed
+    )
+    rng_state = RngState.now()
     try:
-        return search(request, Observer())
+        return search(request, SearchObserver())
     finally:
-        generators.restore()
+        rng_state.restore()
 
 
 def assert_correct(function: Any, **options: Any) -> None:
-    """As `check`, but raises AssertionError, with the report, on a finding above `precision`."""
+    """As `check`, but raises AssertionError, with the report, on a finding above `precision`.
+
+    In a test, it is all that is needed:
+
+        def test_my_loss():
+            difffuzz.assert_correct(MyLoss, example=(logits, labels))
+    """
     __tracebackhide__ = True  # for pytest
     if not (result := check(function, **options)).ok:
         raise AssertionError(f"\n{result}")

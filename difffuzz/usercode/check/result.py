@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from difffuzz.model.verdict import Check, Severity
+from difffuzz.model.verdict import Check, OracleKind, Severity
 from difffuzz.report.text import count, plain
 
-_LONGEST_LINE = 200
+MAX_LINE_LENGTH = 200
 _STAGES = {
     "example": "on the example",
     "near": "on ordinary inputs",
@@ -19,6 +19,13 @@ _STAGES = {
 
 @dataclass(frozen=True)
 class CheckFinding:
+    """One fault of the function. `snippet` is a script that fails for as long as it is there.
+
+    `oracle` says what `want` came from: "peer" is the function given as `against`, "wider" a run
+    in float64, and "relation" the function itself, as in finite differences. It is None where
+    nothing had to be compared: for a crash, or an array that was changed in place.
+    """
+
     id: str
     summary: str
     check: Check
@@ -29,10 +36,11 @@ class CheckFinding:
     dtype: str
     elements: int
     snippet: str
+    oracle: OracleKind | None = field(default=None, compare=False, kw_only=True)
 
     def __str__(self) -> str:
         lines = (
-            line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]} ..."
+            line if len(line) <= MAX_LINE_LENGTH else f"{line[:MAX_LINE_LENGTH]} ..."
             for line in map(plain, self.snippet.splitlines())
         )
         numbers = "".join(
@@ -46,12 +54,14 @@ class CheckFinding:
 
 @dataclass(frozen=True)
 class CheckResult:
+    """What `check` found. It prints as the report, and is true if it is `ok`."""
+
     function: str
     library: str
     seed: int
     findings: Sequence[CheckFinding] = ()
-    notes: Sequence[str] = ()  # on what could not be checked
-    checked: Sequence[str] = ()  # what was, in words
+    notes: Sequence[str] = ()  # what could not be checked, and why
+    checked: Sequence[str] = ()  # what was checked, in words
     cases: Mapping[str, int] = field(default_factory=dict)  # by kind of input, and "raised"
 
     @property

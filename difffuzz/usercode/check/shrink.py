@@ -1,4 +1,4 @@
-"""Making the sample of a flaw smaller and its numbers rounder."""
+"""Making the sample of a failure smaller and its numbers rounder."""
 
 import random
 import time
@@ -17,48 +17,50 @@ from hypothesis.errors import HypothesisException
 from difffuzz.model.dtypes import Array, repeated
 from difffuzz.model.vectors import is_float, reals, typical
 from difffuzz.shrink.candidates import chunks
-from difffuzz.usercode.check.checks.failure import Flaw
+from difffuzz.usercode.check.checks.failure import Failure
 from difffuzz.usercode.check.inputs import trees
 from difffuzz.usercode.check.inputs.sample import ARGUMENTS, Leaf, Sample
 
-Again = Callable[[Flaw, Sample], Flaw | None]
+Reproduce = Callable[[Failure, Sample], Failure | None]
 
-SHRINK_SECONDS = 10.0
-LONGEST_RUN = 16  # of numbers that an array which has to stay large is made to repeat
+MAX_SHRINK_SECONDS = 10.0
+MAX_PERIOD = 16  # an array that has to stay large is made to repeat up to this many numbers
 
 
-def shrunk(flaw: Flaw, again: Again) -> Flaw:
-    deadline = time.monotonic() + SHRINK_SECONDS
-    passes = (_fewer_items, _shorter_axes, _plainer_cotangents, _plainer_numbers)
+def shrunk(failure: Failure, reproduce: Reproduce) -> Failure:
+    deadline = time.monotonic() + MAX_SHRINK_SECONDS
+    passes = (_fewer_items, _shorter_axes, _simpler_cotangents, _simpler_numbers)
     for shrink_pass in (*passes, *passes[:2]):
         while time.monotonic() < deadline:
-            simpler = (x for x in shrink_pass(flaw.sample) if _cost(x) < _cost(flaw.sample))
+            simpler = (x for x in shrink_pass(failure.sample) if _cost(x) < _cost(failure.sample))
             in_time = (x for x in simpler if time.monotonic() < deadline)
-            if not (step := next(filter(None, (again(flaw, x) for x in in_time)), None)):
+            if not (step := next(filter(None, (reproduce(failure, x) for x in in_time)), None)):
                 break
-            flaw = step
-    return flaw
+            failure = step
+    return failure
 
 
-def shrunk_by_hypothesis(flaw: Flaw, again: Again, strategy: st.SearchStrategy[Sample]) -> Flaw:
+def shrunk_by_hypothesis(
+    failure: Failure, reproduce: Reproduce, strategy: st.SearchStrategy[Sample]
+) -> Failure:
     """No public call shrinks a given value, so Hypothesis has to find the fault anew."""
-    deadline, found = time.monotonic() + SHRINK_SECONDS, [flaw]
+    deadline, found = time.monotonic() + MAX_SHRINK_SECONDS, [failure]
 
-    def shows(drawn: Sample) -> bool:
-        sample = replace(flaw.sample, arguments=drawn.arguments)
-        if time.monotonic() < deadline and (seen := again(flaw, sample)):
-            found.append(seen)
+    def fails(drawn: Sample) -> bool:
+        sample = replace(failure.sample, arguments=drawn.arguments)
+        if time.monotonic() < deadline and (reproduced := reproduce(failure, sample)):
+            found.append(reproduced)
             return True
         return False
 
     settings = hypothesis.settings(database=None, max_examples=500, deadline=None)
     with suppress(HypothesisException):
-        hypothesis.find(strategy, shows, settings=settings, random=random.Random(0))
+        hypothesis.find(strategy, fails, settings=settings, random=random.Random(0))
     return min(reversed(found), key=lambda each: _cost(each.sample))
 
 
 def _cost(sample: Sample) -> tuple[int, ...]:
-    """Arrays, elements, and then the length of the numbers' text."""
+    """Lower is simpler: fewer arrays, then fewer elements, then fewer digits."""
     runs = (np.unique(reals(x.values)[:256]) for x in sample.inputs.values())
     digits = sum(len(f"{x:.6g}") for x in chain(sample.cotangent, *runs))
     return len(sample.inputs), sample.elements, digits
@@ -94,7 +96,7 @@ def _is_list_of_arrays(tree: Any) -> bool:
 
 
 def _shorter_axes(sample: Sample) -> Iterator[Sample]:
-    """All the axes of one name together; then each of an example's, as it may stand alone."""
+    """Cut axes of one name together. Then cut an example's singly: they may match by accident."""
     axes = [
         (path, axis, name, leaf.values.shape[axis])
         for path, leaf in sample.inputs.items()
@@ -108,36 +110,36 @@ def _shorter_axes(sample: Sample) -> Iterator[Sample]:
             yield sample.with_leaves(partial(_cropped, group, cut))
 
 
-def _cropped(group: list[Any], cut: range, path: trees.Path, leaf: Leaf) -> Leaf:
+def _cropped(group: list[Any], cut: range, path: trees.KeyPath, leaf: Leaf) -> Leaf:
     values, (*_, name, length) = leaf.values, group[0]
     for axis in (axis for place, axis, *_ in group if place == path):
         values = np.delete(values, cut, axis)
     if leaf.domain.bound == name:
         values = np.asarray(np.minimum(values, length - len(cut) - 1))
     is_changed = values is not leaf.values
-    return leaf.holding(values).moved(lambda numbers: numbers) if is_changed else leaf
+    return leaf.with_values(values).perturbed(lambda numbers: numbers) if is_changed else leaf
 
 
-def _plainer_cotangents(sample: Sample) -> Iterator[Sample]:
+def _simpler_cotangents(sample: Sample) -> Iterator[Sample]:
     return (replace(sample, cotangent=x) for x in ((1.0,), (2.0,), (1.0, 2.0), (1.0, 2.0, 3.0)))
 
 
-def _plainer_numbers(sample: Sample) -> Iterator[Sample]:
+def _simpler_numbers(sample: Sample) -> Iterator[Sample]:
     for path, leaf in sample.leaves.items():
         if path[0] == ARGUMENTS and is_float(leaf.values):
-            for change in _plainer(reals(leaf.values)):
-                yield sample.with_leaf(path, leaf.moved(lambda _, new=change: new))  # type: ignore[misc]
+            for change in _simpler(reals(leaf.values)):
+                yield sample.with_leaf(path, leaf.perturbed(lambda _, new=change: new))  # type: ignore[misc]
 
 
-def _plainer(numbers: Array) -> Iterator[Array]:
+def _simpler(numbers: Array) -> Iterator[Array]:
     unit = 10.0 ** round(np.log10(typical(numbers)))
     counted = np.arange(numbers.size) % 9 + 1.0
     yield from (counted, counted * unit, np.copysign(counted * unit, numbers))
-    for period in (1, 2, 3, 7, LONGEST_RUN) if numbers.size > LONGEST_RUN else ():
+    for period in (1, 2, 3, 7, MAX_PERIOD) if numbers.size > MAX_PERIOD else ():
         yield repeated(numbers[:period], numbers.shape)
     distinct, places = np.unique(numbers, return_inverse=True)
     for digits in (1, 2, 3) if distinct.size < 2**12 else ():
         yield np.array([float(f"{x:.{digits}g}") for x in distinct])[places]
-    for position in range(numbers.size if numbers.size <= LONGEST_RUN else 0):
+    for position in range(numbers.size if numbers.size <= MAX_PERIOD else 0):
         for plain in (1, float(f"{numbers[position]:.1g}")):
             yield np.where(np.arange(numbers.size) == position, plain, numbers)

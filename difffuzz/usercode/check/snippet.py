@@ -1,4 +1,4 @@
-"""A flaw as a script that fails while it is there."""
+"""A failure as a script, which raises AssertionError until the fault is fixed."""
 
 import math
 from collections.abc import Iterator
@@ -10,80 +10,86 @@ from difffuzz.backends.dialects import dialects
 from difffuzz.backends.literals import number_text
 from difffuzz.model.dtypes import Array
 from difffuzz.model.vectors import is_complex, is_float
-from difffuzz.usercode.check.checks.failure import Flaw
+from difffuzz.usercode.check.checks.failure import Failure
 from difffuzz.usercode.check.checks.run import GRADIENTS
-from difffuzz.usercode.check.function.under_test import Raised, Subject
+from difffuzz.usercode.check.function.under_test import FunctionRaised, FunctionUnderTest
 from difffuzz.usercode.check.inputs import trees
 from difffuzz.usercode.check.inputs.sample import Sample
-from difffuzz.usercode.check.inputs.trees import Path
+from difffuzz.usercode.check.inputs.trees import KeyPath
 
 _NAMES = "abcde"
-MAX_SHOWN = 200  # characters of a constant
+MAX_CONSTANT_LENGTH = 200
 
 
-class _Text(str):
-    """Source code, which stands in a list or a dict as it is."""
+class _Source(str):
+    """Source code. Its `repr` has no quotes, so a container's `repr` is source code too."""
 
     def __repr__(self) -> str:
         return str(self)
 
 
-def snippet_of(flaw: Flaw, subject: Subject, other: Subject | None) -> str:
-    script = _Script(subject, flaw.sample)
-    is_by_gradient = flaw.test in GRADIENTS
-    lines = [*script.setup(flaw.variable if is_by_gradient else ())]
+def snippet_of(
+    failure: Failure, function: FunctionUnderTest, other: FunctionUnderTest | None
+) -> str:
+    script = _Script(function, failure.sample)
+    is_by_gradient = failure.kind in GRADIENTS
+    lines = [*script.setup(failure.variable if is_by_gradient else ())]
     if is_by_gradient:
-        lines += script.gradient_test(flaw)
-    elif flaw.test == "mutation":
-        name = script.names[flaw.variable]
+        lines += script.gradient_test(failure)
+    elif failure.kind == "mutation":
+        name = script.names[failure.variable]
         lines += [f"before = {name}.tolist()", script.call()]
         lines += [f'assert {name}.tolist() == before, f"{{before}} became {{{name}.tolist()}}"']
     else:
-        lines += script.value_test(flaw, None if flaw.way or flaw.test == "float64" else other)
-    return script.whole(lines, other)
+        lines += script.value_test(
+            failure, None if failure.mode or failure.kind == "float64" else other
+        )
+    return script.with_imports(lines, other)
 
 
-def call_snippet(subject: Subject, sample: Sample) -> str:
-    script = _Script(subject, sample)
-    return script.whole([*script.setup(()), script.call()], None)
+def call_snippet(function: FunctionUnderTest, sample: Sample) -> str:
+    script = _Script(function, sample)
+    return script.with_imports([*script.setup(()), script.call()], None)
 
 
 class _Script:
-    def __init__(self, subject: Subject, sample: Sample, function: str = "f") -> None:
-        self._subject, self._sample, self._function = subject, sample, function
-        self._dialect = dialects()[subject.library.name]
+    def __init__(self, function: FunctionUnderTest, sample: Sample, name: str = "f") -> None:
+        self._function, self._sample, self._name = function, sample, name
+        self._dialect = dialects()[function.runtime.name]
         is_few = len(sample.leaves) <= len(_NAMES)
         self.names = {x: _NAMES[i] if is_few else f"a{i}" for i, x in enumerate(sample.leaves)}
 
-    def whole(self, lines: list[str], other: Subject | None) -> str:
-        subjects = [self._subject, *filter(None, [other])]
-        used = [x for x in subjects if any(line.endswith(x.source[-1]) for line in lines)]
+    def with_imports(self, lines: list[str], other: FunctionUnderTest | None) -> str:
+        functions = [self._function, *filter(None, [other])]
+        used = [x for x in functions if any(line.endswith(x.source[-1]) for line in lines)]
         has_doubles = any(x.values.dtype in (float, complex) for x in self._sample.leaves.values())
         head = [line for each in used for line in each.source[:-1]]
-        for dialect in (dialects()[each.library.name] for each in used):
+        for dialect in (dialects()[each.runtime.name] for each in used):
             needed = [
                 x for x in dialect.preamble(lines) if has_doubles or x not in dialect.settings
             ]
             head += needed
         return "\n".join([*dict.fromkeys(head), *lines, ""])
 
-    def setup(self, variable: Path) -> Iterator[str]:
-        yield f"{self._function} = {self._subject.source[-1]}"
+    def setup(self, variable: KeyPath) -> Iterator[str]:
+        yield f"{self._name} = {self._function.source[-1]}"
         for path, leaf in self._sample.leaves.items():
             mark = ".requires_grad_()" if path == variable and self._dialect.has_tape else ""
             yield f"{self.names[path]} = {self._dialect.literal(leaf.values)}{mark}"
 
-    def call(self, texts: dict[Path, str] | None = None) -> str:
-        def fill(path: Path, _: Any) -> _Text:
-            return _Text((texts or self.names)[path])
+    def call(self, texts: dict[KeyPath, str] | None = None) -> str:
+        def fill(path: KeyPath, _: Any) -> _Source:
+            return _Source((texts or self.names)[path])
 
-        arguments, parameters = trees.mapped(_constant, self._sample.filled(fill))
+        arguments, parameters = trees.map_with_path(_constant, self._sample.filled(fill))
         if parameters:
-            return f"torch.func.functional_call({self._function}, {parameters}, {arguments})"
-        return f"{self._function}({', '.join(map(repr, arguments))})"
+            return self._function.runtime.call_module_text(
+                self._name, repr(parameters), repr(arguments)
+            )
+        return f"{self._name}({', '.join(map(repr, arguments))})"
 
-    def value_test(self, flaw: Flaw, other: Subject | None) -> Iterator[str]:
-        results = self._subject.results(self._sample)
+    def value_test(self, failure: Failure, other: FunctionUnderTest | None) -> Iterator[str]:
+        results = self._function.results(self._sample)
         ours, theirs, paths = self.call(), None, list(results)
         if other:
             sample = Sample(self._sample.arguments, self._sample.stage)
@@ -93,11 +99,11 @@ class _Script:
             }
             yield f"g = {other.source[-1]}"
             theirs, paths = script.call(literals), list(other.results(sample))
-        elif flaw.way:
+        elif failure.mode:
             names = ", ".join(self.names.values())
             yield f"call = lambda {names}: {ours}"
-            theirs = f"{flaw.way.text}({names})"
-        if flaw.test == "shape":
+            theirs = f"{failure.mode.text}({names})"
+        if failure.kind == "shape":
             yield f"got, want = {ours}, {theirs}"
             got, want = (
                 f"[{', '.join(f'tuple({name}{trees.subscripts(x)}.shape)' for x in each)}]"
@@ -105,48 +111,48 @@ class _Script:
             )
             yield f'assert {got} == {want}, "the shapes differ"'
             return
-        element = _element(results[flaw.result], flaw.position)
-        its = paths[list(results).index(flaw.result)]
-        yield f"got = float({ours}{trees.subscripts(flaw.result)}{element})"
-        want = f"float({theirs}{trees.subscripts(its)}{element})"
-        yield f"want = {want if theirs else _number(flaw.want) + '  # from a run in float64'}"
-        yield _assertion(flaw)
+        element = _element(results[failure.result], failure.position)
+        their_path = paths[list(results).index(failure.result)]
+        yield f"got = float({ours}{trees.subscripts(failure.result)}{element})"
+        want = f"float({theirs}{trees.subscripts(their_path)}{element})"
+        yield f"want = {want if theirs else _number(failure.want) + '  # from a run in float64'}"
+        yield _assertion(failure)
 
-    def gradient_test(self, flaw: Flaw) -> Iterator[str]:
-        results = self._subject.results(self._sample)
+    def gradient_test(self, failure: Failure) -> Iterator[str]:
+        results = self._function.results(self._sample)
         ones = {path: np.ones_like(x) for path, x in results.items() if is_float(x)}
-        cotangents = flaw.cotangents or ones
+        cotangents = failure.cotangents or ones
         names = ["v"] if len(cotangents) == 1 else [f"v{i}" for i in range(len(cotangents))]
         for name, cotangent in zip(names, cotangents.values(), strict=True):
             yield f"{name} = {self._dialect.literal(self._conjugated(cotangent))}"
-        variable = self._sample.leaves[flaw.variable].values
-        element = _element(variable, flaw.position, self._dialect.conjugates_gradients)
+        variable = self._sample.leaves[failure.variable].values
+        element = _element(variable, failure.position, self._dialect.conjugates_gradients)
 
         def gradient(factor: str = "") -> str:
             sent = _listed([factor + name for name in names])
-            if self._dialect.has_tape and flaw.got == 0:
+            if self._dialect.has_tape and failure.got == 0:
                 sent += ", materialize_grads=True"  # or a gradient that never arrives would raise
-            return self._subject.library.gradient_text(
-                self._results(list(cotangents)), self.names[flaw.variable], sent
+            return self._function.runtime.gradient_text(
+                self._results(list(cotangents)), self.names[failure.variable], sent
             )
 
-        if flaw.test == "backward":
+        if failure.kind == "backward":
             yield from ("try:", f"    {gradient()}", "except Exception as error:")
             yield '    raise AssertionError("backward raises") from error'
-        elif flaw.test == "cotangent":
+        elif failure.kind == "cotangent":
             contents = _listed([f"{name}.tolist()" for name in names])
             yield from (f"before = {contents}", gradient())
             yield f'assert {contents} == before, "backward changed the incoming gradient"'
-        elif flaw.test == "linearity":
+        elif failure.kind == "linearity":
             yield f"gradient = lambda scale: float({gradient('scale * ')}{element})"
-            yield f"got, want = gradient({flaw.factor}), {flaw.factor} * gradient(1)"
-            yield _assertion(flaw)
+            yield f"got, want = gradient({failure.factor}), {failure.factor} * gradient(1)"
+            yield _assertion(failure)
         else:
             yield f"got = float({gradient()}{element})"
-            yield f"want = {_number(flaw.want)}  # by finite differences"
-            yield _assertion(flaw)
+            yield f"want = {_number(failure.want)}  # by finite differences"
+            yield _assertion(failure)
 
-    def _results(self, paths: list[Path]) -> str:
+    def _results(self, paths: list[KeyPath]) -> str:
         texts = dict(self.names)
         if self._changes_inputs():
             texts = {path: f"{name}.clone()" for path, name in texts.items()}
@@ -157,23 +163,23 @@ class _Script:
 
     def _changes_inputs(self) -> bool:
         try:
-            _, after = self._subject.results_and_inputs(self._sample)
-        except Raised:
+            _, after = self._function.results_and_inputs(self._sample)
+        except FunctionRaised:
             return False
         return any(after[x].tobytes() != y.values.tobytes() for x, y in self._sample.leaves.items())
 
     def _conjugated(self, array: Array) -> Array:
-        is_due = self._dialect.conjugates_gradients and is_complex(array)
-        return np.asarray(array.conj()) if is_due else array
+        is_conjugated = self._dialect.conjugates_gradients and is_complex(array)
+        return np.asarray(array.conj()) if is_conjugated else array
 
 
-def _constant(_: Path, item: Any) -> Any:
-    """One that has no source text is left for the reader to fill in."""
-    if isinstance(item, _Text):
+def _constant(_: KeyPath, item: Any) -> Any:
+    """A constant that has no source text is left for the reader to fill in."""
+    if isinstance(item, _Source):
         return item
     is_plain = isinstance(item, str | int | float | complex | bytes | None)
     has_text = is_plain or repr(item).startswith("torch.")  # a dtype
-    return item if has_text and len(repr(item)) <= MAX_SHOWN else _Text("...")
+    return item if has_text and len(repr(item)) <= MAX_CONSTANT_LENGTH else _Source("...")
 
 
 def _element(array: Array, position: int, conjugated: bool = False) -> str:
@@ -194,7 +200,7 @@ def _number(value: float | str) -> str:
     return number_text(float(f"{float(value):.8g}"), "float64")
 
 
-def _assertion(flaw: Flaw) -> str:
-    is_finite = math.isfinite(float(flaw.want))
-    test = f"abs(got - want) <= {flaw.allowed:.2g}" if is_finite else "str(got) == str(want)"
+def _assertion(failure: Failure) -> str:
+    is_finite = math.isfinite(float(failure.want))
+    test = f"abs(got - want) <= {failure.allowed:.2g}" if is_finite else "str(got) == str(want)"
     return f'assert {test}, f"got {{got}}, expected {{want}}"'

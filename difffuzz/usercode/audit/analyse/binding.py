@@ -1,6 +1,6 @@
 """From a real call to the cases of the catalogue that it may be.
 
-A binding can be loose: it may pass over an argument, or guess an option. That raises no false
+A binding can be loose: it may ignore an argument, or guess an option. That raises no false
 alarm, as a call is blamed only once its case, run on its own, has gone wrong in the same way.
 """
 
@@ -21,39 +21,41 @@ from difffuzz.ops.api import ALL_OPERANDS, Api
 from difffuzz.ops.op import Op
 from difffuzz.ops.options import can_be
 from difffuzz.registry import REGISTRY
-from difffuzz.usercode.audit.analyse.operands import cropped, operand_readings, option_readings
+from difffuzz.usercode.audit.analyse.operands import cropped, operand_candidates, option_candidates
 from difffuzz.usercode.audit.analyse.patterns import Pattern, patterns
-from difffuzz.usercode.audit.records import Call, Held, Signature
+from difffuzz.usercode.audit.records import CapturedArray, RecordedCall, Signature
 
-MAX_READINGS = 64  # of one call's options
+MAX_CANDIDATES = 64  # of one call's options
 GUESSES = (0, 1, 2, 3, 4, True)  # for an option that has no choices
 CROPS = (2**18, 2**14, 2**10)  # elements of each operand, for a case that is too large
 _NO_RULE = "the op has no rule for these shapes, dtypes or options"
 
-Results = Mapping[int | str | None, Held]
+Results = Mapping[int | str | None, CapturedArray]
 
 
-class Unbound(Exception):
-    """The text says why."""
+class CannotJudge(Exception):
+    """The message says why, for the report."""
 
 
 @dataclass(frozen=True)
 class Binding:
+    """A recorded call as a case of one API."""
+
     op: Op
     api: Api
     case: Case
     result: Result | None  # None if the real one is not that of this case
     variables: Sequence[int]  # the places that require a gradient
-    passed_over: Sequence[str]  # arguments
+    ignored: Sequence[str]  # arguments of the call that the case lacks
     is_guess: bool
 
     @property
     def looseness(self) -> tuple[int, bool]:
-        return len(self.passed_over), self.is_guess
+        return len(self.ignored), self.is_guess
 
     @property
-    def is_tight(self) -> bool:
-        return not (self.passed_over or self.is_guess)
+    def is_strict(self) -> bool:
+        return not (self.ignored or self.is_guess)
 
 
 @dataclass
@@ -61,16 +63,17 @@ class _Match:
     operands: dict[int, Any] = field(default_factory=dict)
     options: dict[str, list[Option | None]] = field(default_factory=dict)  # None leaves one out
     guesses: dict[str, list[Option | None]] = field(default_factory=dict)
-    passed_over: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
     target: OutputMode = "new"
 
 
-def bindings(call: Call, results: Results) -> list[Binding]:
-    """The tightest. Raises Unbound."""
+def bindings(call: RecordedCall, results: Results) -> list[Binding]:
+    """The bindings that ignore and guess the least. Raises CannotJudge if there is none."""
     found: dict[object, Binding] = {}
     problems = []
     arrays = sum(
-        isinstance(x, Held | tuple | int | float) for x in (*call.args, *call.kwargs.values())
+        isinstance(x, CapturedArray | tuple | int | float)
+        for x in (*call.args, *call.kwargs.values())
     )
     for pattern in patterns(call.path, min(arrays, len(OPERAND_NAMES))):
         for signature in [*call.signatures, Signature((), {})]:
@@ -84,12 +87,12 @@ def bindings(call: Call, results: Results) -> list[Binding]:
             except InvalidCase as problem:
                 problems.append(str(problem))
     if not found:
-        raise Unbound(problems[0] if problems else _NO_RULE)
-    least = min(each.looseness for each in found.values())
-    return [each for each in found.values() if each.looseness == least]
+        raise CannotJudge(problems[0] if problems else _NO_RULE)
+    strictest = min(each.looseness for each in found.values())
+    return [each for each in found.values() if each.looseness == strictest]
 
 
-def _matched(pattern: Pattern, signature: Signature, call: Call) -> _Match | None:
+def _matched(pattern: Pattern, signature: Signature, call: RecordedCall) -> _Match | None:
     op, match = pattern.op, _Match()
     renamed = REGISTRY.libraries[pattern.api.library].keyword_aliases
     kwargs = {renamed.get(name, name): x for name, x in call.kwargs.items()}
@@ -100,7 +103,7 @@ def _matched(pattern: Pattern, signature: Signature, call: Call) -> _Match | Non
         args[1:] = [tuple(args[1:])]  # a method takes a shape as several numbers
     given = _by_name(signature, args) | kwargs
     wanted = _by_name(signature, nodes) | {str(x.arg): x.value for x in pattern.call.keywords}
-    if isinstance(out := given.pop("out", None), Held):
+    if isinstance(out := given.pop("out", None), CapturedArray):
         match.target = "out" if out.view == "contiguous" else "strided-out"
 
     for name, node in wanted.items():
@@ -115,8 +118,8 @@ def _matched(pattern: Pattern, signature: Signature, call: Call) -> _Match | Non
         elif len(word) == 1 and word in OPERAND_NAMES:
             match.operands |= {} if value is None else {OPERAND_NAMES.index(word): value}
         elif isinstance(node, ast.Constant) and node.value != value:
-            match.passed_over.append(name)
-    match.passed_over += [name for name, x in given.items() if x != signature.defaults.get(name)]
+            match.ignored.append(name)
+    match.ignored += [name for name, x in given.items() if x != signature.defaults.get(name)]
     if sorted(match.operands) != list(range(len(match.operands))):
         return None
 
@@ -127,8 +130,8 @@ def _matched(pattern: Pattern, signature: Signature, call: Call) -> _Match | Non
         is_required, is_known = name not in op.defaults, name in mentioned & _words(wanted)
         if is_required or (name in mentioned and not is_known):
             guesses = op.choices.get(name) or (*others, *GUESSES)
-            sound = [x for x in guesses if can_be(x, op.options[name], op.choices.get(name))]
-            match.guesses[name] = [*([] if is_required else [None]), *sound]
+            valid = [x for x in guesses if can_be(x, op.options[name], op.choices.get(name))]
+            match.guesses[name] = [*([] if is_required else [None]), *valid]
     return match
 
 
@@ -145,14 +148,14 @@ def _by_name(signature: Signature, arguments: Sequence[Any]) -> dict[str, Any]:
 
 
 def _take_option(op: Op, match: _Match, option: str, keyword: str, value: Any) -> None:
-    readings = option_readings(value)
-    if option in op.defaults and op.defaults[option] in (value, *readings[:1]):
+    candidates = option_candidates(value)
+    if option in op.defaults and op.defaults[option] in (value, *candidates[:1]):
         return
-    sound = [x for x in readings if can_be(x, op.options[option], op.choices.get(option))]
-    if sound:
-        match.options[option] = list(sound)
-    elif readings or value == ():
-        match.passed_over.append(keyword)
+    valid = [x for x in candidates if can_be(x, op.options[option], op.choices.get(option))]
+    if valid:
+        match.options[option] = list(valid)
+    elif candidates or value == ():
+        match.ignored.append(keyword)
 
 
 def _bound(
@@ -161,12 +164,14 @@ def _bound(
     """One for each guess. Raises InvalidCase if there is none."""
     op, api = pattern.op, pattern.api
     arguments = [match.operands[place] for place in sorted(match.operands)]
-    readings = list(operand_readings(op, arguments))
-    variables = [i for i, x in enumerate(arguments) if isinstance(x, Held) and x.requires_grad]
+    candidates = list(operand_candidates(op, arguments))
+    variables = [
+        i for i, x in enumerate(arguments) if isinstance(x, CapturedArray) and x.requires_grad
+    ]
     problem, is_any_bound = None, False
-    for guess in islice(_combinations(match.guesses), MAX_READINGS):
+    for guess in islice(_combinations(match.guesses), MAX_CANDIDATES):
         for operands, options in islice(
-            product(readings, _combinations(match.options)), MAX_READINGS
+            product(candidates, _combinations(match.options)), MAX_CANDIDATES
         ):
             whole = Case(op.name, operands, options | guess)
             try:
@@ -176,7 +181,7 @@ def _bound(
                 continue
             is_whole = case.operands is operands and not is_cropped
             result = _result(pattern, case, results) if is_whole else None
-            yield Binding(op, api, case, result, variables, match.passed_over, bool(match.guesses))
+            yield Binding(op, api, case, result, variables, match.ignored, bool(match.guesses))
             is_any_bound = True
             break
     if problem and not is_any_bound:
@@ -189,9 +194,9 @@ def _combinations(options: Mapping[str, Sequence[Option | None]]) -> Iterator[di
 
 
 def _fitted(op: Op, api: Api, whole: Case, target: OutputMode) -> Case:
-    """Raises InvalidCase."""
-    for most in (None, *CROPS):
-        case = cropped(whole, most) if most else whole
+    """The case, cropped until the op can judge it. Raises InvalidCase."""
+    for max_elements in (None, *CROPS):
+        case = cropped(whole, max_elements) if max_elements else whole
         try:
             op.plan(case)
             break
@@ -203,16 +208,20 @@ def _fitted(op: Op, api: Api, whole: Case, target: OutputMode) -> Case:
         raise InvalidCase("it is too large")
     if not (api.spells(case) and dialect_of(api.library).expresses(case)):
         raise InvalidCase(_NO_RULE)
-    aimed = replace(case, target=target)
-    return aimed if op.result_shape(aimed) is not None and api.spells(aimed) else case
+    with_target = replace(case, target=target)
+    return (
+        with_target
+        if op.result_shape(with_target) is not None and api.spells(with_target)
+        else case
+    )
 
 
 def _result(pattern: Pattern, case: Case, results: Results) -> Result | None:
     match pattern.item:
         case ast.Constant(int() | str() as key):
-            held = results.get(key)
+            captured = results.get(key)
         case ast.Name(name) if isinstance(part := case.options.get(name, 0), int):
-            held = results.get(part)
+            captured = results.get(part)
         case item:
-            held = None if item else results.get(None)
-    return unpacked(held.exported) if held and pattern.is_direct else None
+            captured = None if item else results.get(None)
+    return unpacked(captured.exported) if captured and pattern.is_direct else None

@@ -5,12 +5,14 @@ import sys
 from pathlib import Path
 
 from difffuzz.corpus.store import Corpus
-from difffuzz.usercode.audit.analyse.judging import judged
+from difffuzz.usercode.audit.analyse.judging import judge_recording
 from difffuzz.usercode.audit.report import audit_document, audit_view
 
 
 def main(folder: str, seconds: str, corpus: str = "") -> None:
-    audit = judged(Path(folder), Corpus(Path(corpus or f"{folder}/corpus")), float(seconds))
+    audit = judge_recording(
+        Path(folder), Corpus(Path(corpus or f"{folder}/corpus")), float(seconds)
+    )
     report = audit_view(audit, is_saved=bool(corpus)).plain
     print(json.dumps(audit_document(audit) | {"_report": report}))
 

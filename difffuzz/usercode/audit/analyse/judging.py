@@ -2,10 +2,10 @@
 
 import random
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -25,108 +25,88 @@ from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.errors import CannotRun, InvalidCase
 from difffuzz.model.finding import Finding
 from difffuzz.model.outcome import Outcome, Refused, Result, Returned
-from difffuzz.model.verdict import SEVERITIES, Key, Mismatch, Verdict
+from difffuzz.model.verdict import SEVERITIES, Mismatch, Verdict
 from difffuzz.ops.left_out import reason_left_out
 from difffuzz.report.terminal import warn
 from difffuzz.usercode.audit import records
-from difffuzz.usercode.audit.analyse.binding import Binding, Unbound, bindings
+from difffuzz.usercode.audit.analyse.binding import Binding, CannotJudge, bindings
 from difffuzz.usercode.audit.analyse.operands import cropped
-from difffuzz.usercode.audit.records import Call, Ended, Totals
+from difffuzz.usercode.audit.analyse.result import Audit, WrongCall
+from difffuzz.usercode.audit.records import RecordedCall, RecordedResult, Totals
 from difffuzz.usercode.frames import place_text
 
-# The first call of each kind is always judged. Repeats get as long as the program ran, or this.
-MIN_SECONDS = 2.0
-REFEREED = 16  # elements of a result that is not elementwise
-REFEREED_OF_A_GRADIENT = 4
+# The first call of each group is always judged. Repeats get as long as the program ran, or this.
+MIN_REPEAT_SECONDS = 2.0
+MAX_REFEREED_OF_A_VALUE = 16  # elements of a result that is not elementwise
+MAX_REFEREED_OF_A_GRADIENT = 4
 GRADIENT_CROPS = (2**6, 2**9, 2**12, 2**16)  # elements of each operand
 
 
-class _ThisTime(Unbound):
-    """Another call of its kind, with other numbers, may fare better."""
+class _CannotJudgeThisCall(CannotJudge):
+    """Another call of its group, with other numbers, may fare better."""
 
 
-@dataclass(frozen=True)
-class WrongCall:
-    place: str
-    got: str
-    want: str
-
-
-@dataclass
-class Audit:
-    found: dict[Key, Found] = field(default_factory=dict)
-    wrong_calls: dict[Key, list[WrongCall]] = field(default_factory=lambda: defaultdict(list))
-    calls: int = 0
-    judged: int = 0  # the sample that stands for all but the unjudged
-    gradients: int = 0
-    unjudged: Counter[tuple[str, str]] = field(default_factory=Counter)  # by API and reason
-
-    @property
-    def ranked(self) -> list[Found]:
-        return sorted(
-            self.found.values(), key=lambda x: SEVERITIES.index(x.finding.mismatch.severity)
-        )
-
-    @property
-    def ok(self) -> bool:
-        return all(each.finding.mismatch.severity == "precision" for each in self.found.values())
-
-
-def judged(folder: Path, corpus: Corpus, seconds: float) -> Audit:
+def judge_recording(folder: Path, corpus: Corpus, seconds: float) -> Audit:
     """`seconds` is how long the program ran."""
     everything = list(records.read(folder))
-    calls = sorted((x for x in everything if isinstance(x, Call)), key=lambda call: call.rank)
-    ends = {x.number: x for x in everything if isinstance(x, Ended)}
-    recorded = Totals(Counter(call.kind for call in calls))  # all that a crash leaves
+    calls = sorted(
+        (x for x in everything if isinstance(x, RecordedCall)), key=lambda call: call.index_in_group
+    )
+    ends = {x.number: x for x in everything if isinstance(x, RecordedResult)}
+    recorded = Totals(Counter(call.group for call in calls))  # all that a crash leaves
     totals = next((x for x in everything if isinstance(x, Totals)), recorded)
     with Pool(list(dict.fromkeys(call.backend for call in calls))) as pool:
-        return _Judge(pool, corpus).run(calls, ends, totals, max(seconds, MIN_SECONDS))
+        return _Judge(pool, corpus).run(calls, ends, totals, max(seconds, MIN_REPEAT_SECONDS))
 
 
 class _Judge:
     def __init__(self, pool: Pool, corpus: Corpus) -> None:
         self._pool, self._corpus, self._audit = pool, corpus, Audit()
-        self._failures: list[tuple[Call, Failure]] = []
-        self._differentiable: dict[object, tuple[Call, Binding, int]] = {}
+        self._failures: list[tuple[RecordedCall, Failure]] = []
+        self._differentiable: dict[object, tuple[RecordedCall, Binding, int]] = {}
 
     def run(
-        self, calls: Sequence[Call], ends: dict[int, Ended], totals: Totals, seconds: float
+        self,
+        calls: Sequence[RecordedCall],
+        ends: dict[int, RecordedResult],
+        totals: Totals,
+        seconds: float,
     ) -> Audit:
         audit, deadline = self._audit, None
-        reasons: dict[int, tuple[str, str] | None] = {}  # by kind; None once one has been judged
-        hopeless: set[int] = set()
+        reasons: dict[int, tuple[str, str] | None] = {}  # by group; None once one has been judged
+        unjudgeable: set[int] = set()
         for call in calls:
-            if call.rank and call.number in ends:
+            if call.index_in_group and call.number in ends:
                 deadline = deadline or time.monotonic() + seconds
-                if time.monotonic() > deadline or call.kind in hopeless:
+                if time.monotonic() > deadline or call.group in unjudgeable:
                     continue
             try:
                 self._judge(call, ends.get(call.number))
-                audit.judged, reasons[call.kind] = audit.judged + 1, None
-            except (Unbound, CannotRun) as reason:
-                reasons.setdefault(call.kind, (call.path, str(reason)))
-                hopeless |= set() if isinstance(reason, _ThisTime) else {call.kind}
+                audit.judged, reasons[call.group] = audit.judged + 1, None
+            except (CannotJudge, CannotRun) as reason:
+                reasons.setdefault(call.group, (call.path, str(reason)))
+                unjudgeable |= set() if isinstance(reason, _CannotJudgeThisCall) else {call.group}
         for call, binding, place in self._differentiable.values():
             with suppress(CannotRun):
                 self._judge_gradient(call, binding, place)
         self._failures.sort(key=lambda each: SEVERITIES.index(each[1].mismatch.severity))
         for call, failure in self._failures:
-            self._look_into(call, failure)
+            self._investigate(call, failure)
 
         audit.unjudged += {x: n for x, n in totals.unrecorded.items() if not reason_left_out(x[0])}
-        audit.calls = audit.unjudged.total() + sum(totals.by_kind.values())
-        for kind, count in totals.by_kind.items():
-            if why := reasons.get(kind):
+        audit.calls = audit.unjudged.total() + sum(totals.by_group.values())
+        for group, count in totals.by_group.items():
+            if why := reasons.get(group):
                 audit.unjudged[why] += count
         return audit
 
-    def _judge(self, call: Call, end: Ended | None) -> None:
-        """Raises Unbound, if it cannot."""
+    def _judge(self, call: RecordedCall, end: RecordedResult | None) -> None:
+        """Judge the recorded result, and keep any failure for later. Raises CannotJudge."""
         if end and end.raised:
-            raise _ThisTime("it raised")
+            raise _CannotJudgeThisCall("it raised")
         candidates = bindings(call, end.results if end else {})
         if all(each.result is None for each in candidates):
-            self._judge_afresh(call, candidates)
+            self._judge_by_rerunning(call, candidates)
             return
         suspected = []
         for binding in candidates:
@@ -140,34 +120,37 @@ class _Judge:
                 return
             suspected.append((binding, judge, verdict.mismatches))
         if not any(self._is_reproduced(call, *each) for each in suspected):
-            passed_over = ", ".join(candidates[0].passed_over)
+            ignored = ", ".join(candidates[0].ignored)
             alone = "run on its own, the same call gives another result"
-            raise Unbound(f"the op has no rule for its {passed_over}" if passed_over else alone)
+            raise CannotJudge(f"the op has no rule for its {ignored}" if ignored else alone)
 
-    def _judge_afresh(self, call: Call, candidates: Sequence[Binding]) -> None:
-        """With no result to tell whether a loose binding is the call, there must be a tight one."""
-        if passed_over := ", ".join(candidates[0].passed_over):
-            raise Unbound(f"the op has no rule for its {passed_over}")
+    def _judge_by_rerunning(self, call: RecordedCall, candidates: Sequence[Binding]) -> None:
+        """With no recorded result to tell whether a loose binding fits, it takes a strict one."""
+        if ignored := ", ".join(candidates[0].ignored):
+            raise CannotJudge(f"the op has no rule for its {ignored}")
         if candidates[0].is_guess and candidates[0].api.is_bare_call:
-            raise Unbound("its options are not known")
+            raise CannotJudge("its options are not known")
         for binding in candidates:
             implementation, judge = self._implementation(call, binding), _case_judge(binding)
             outcome, verdict = implementation.examine(judge)
             if isinstance(outcome, Refused):
-                raise Unbound("run on its own, the same call raises")
-            self._failures += [(call, Failure(judge, x, call.backend)) for x in verdict.mismatches]
+                raise CannotJudge("run on its own, the same call raises")
+            self._keep(call, judge, verdict.mismatches)
         if not verdict.mismatches:
             self._accept(call, binding, judge, verdict)
 
     def _is_reproduced(
-        self, call: Call, binding: Binding, judge: CaseJudge, mismatches: Sequence[Mismatch]
+        self, call: RecordedCall, binding: Binding, judge: CaseJudge, mismatches: Sequence[Mismatch]
     ) -> bool:
-        """The worker also knows the library's rules of promotion, which may clear the result."""
+        """Whether a worker gives the same result, so that its verdict holds for the real call.
+
+        It knows the library's rules of promotion, so it may find the result right after all.
+        """
         implementation = self._implementation(call, binding)
         is_same = _is_same(
             judge, implementation.backend.run(binding.api, binding.case), binding.result
         )
-        if not (is_same or binding.is_tight):
+        if not (is_same or binding.is_strict):
             return False
         # A fault may come and go, or give other garbage each time.
         _, verdict = replace(implementation, repeats=1 if is_same else CHANCES).examine(
@@ -176,38 +159,43 @@ class _Judge:
         seen = [
             x for x in verdict.mismatches if is_same or any(_is_alike(x, y) for y in mismatches)
         ]
-        self._failures += [(call, Failure(judge, mismatch, call.backend)) for mismatch in seen]
+        self._keep(call, judge, seen)
         return is_same or bool(seen)
 
-    def _accept(self, call: Call, binding: Binding, judge: CaseJudge, verdict: Verdict) -> None:
+    def _accept(
+        self, call: RecordedCall, binding: Binding, judge: CaseJudge, verdict: Verdict
+    ) -> None:
         if not verdict.is_judged:
-            raise _ThisTime("the referee finds no right value for it")
+            raise _CannotJudgeThisCall("the referee finds no right value for it")
         for place in binding.variables if binding.op.is_differentiable else ():
             key = binding.api, call.file, call.line, place
             self._differentiable.setdefault(key, (call, binding, place))
 
-    def _judge_gradient(self, call: Call, binding: Binding, place: int) -> None:
+    def _judge_gradient(self, call: RecordedCall, binding: Binding, place: int) -> None:
         """The program's own backward pass cannot be taken apart, so the call is made again."""
         derivative = Derivative("reverse", place, direction(random.Random(call.number)))
         whole = replace(binding.case, derivatives=(derivative,), target="new")
-        for most in GRADIENT_CROPS:
+        for max_elements in GRADIENT_CROPS:
             with suppress(InvalidCase):
-                many = MAX_REFEREED // 4 if binding.op.elementwise else REFEREED_OF_A_GRADIENT
-                judge = CaseJudge(binding.op, cropped(whole, most), many)
+                max_refereed = (
+                    MAX_REFEREED // 4 if binding.op.elementwise else MAX_REFEREED_OF_A_GRADIENT
+                )
+                judge = CaseJudge(binding.op, cropped(whole, max_elements), max_refereed)
                 if judge.expected.cost > MAX_DERIVATIVE_COST:
                     return
                 implementation = self._implementation(call, binding)
                 _, verdict = implementation.examine(judge)
                 self._audit.gradients += bool(verdict.refereed or verdict.decided)
-                self._failures += [
-                    (call, Failure(judge, x, call.backend)) for x in verdict.mismatches
-                ]
+                self._keep(call, judge, verdict.mismatches)
                 return
 
-    def _implementation(self, call: Call, binding: Binding) -> Implementation:
+    def _keep(self, call: RecordedCall, judge: CaseJudge, mismatches: Sequence[Mismatch]) -> None:
+        self._failures += [(call, Failure(judge, each, call.backend)) for each in mismatches]
+
+    def _implementation(self, call: RecordedCall, binding: Binding) -> Implementation:
         return Implementation(self._pool.get(call.backend), binding.api)
 
-    def _look_into(self, call: Call, seen: Failure) -> None:
+    def _investigate(self, call: RecordedCall, seen: Failure) -> None:
         known, backend = self._writer.known(seen.case.op), self._pool.get(call.backend)
         result = Investigator(known, self._pool, Confirmer([backend], DTYPES)).investigate(seen)
         self._writer.record(seen.case.op, known.cache, known.updates)
@@ -221,11 +209,11 @@ class _Judge:
 
     @cached_property
     def _writer(self) -> CorpusWriter:
-        """Not before there is something to save, so that a clean program leaves no folder."""
+        """Made only when there is something to save, so that a clean program leaves no folder."""
         self._corpus.create()
-        return CorpusWriter(self._corpus, self._on)
+        return CorpusWriter(self._corpus, self._on_event)
 
-    def _on(self, event: CorpusEvent) -> None:
+    def _on_event(self, event: CorpusEvent) -> None:
         found = self._audit.found
         match event:
             case Found(finding):
@@ -238,7 +226,9 @@ class _Judge:
 
 def _case_judge(binding: Binding) -> CaseJudge:
     is_cheap = binding.op.elementwise or binding.op.is_sparse
-    return CaseJudge(binding.op, binding.case, MAX_REFEREED if is_cheap else REFEREED)
+    return CaseJudge(
+        binding.op, binding.case, MAX_REFEREED if is_cheap else MAX_REFEREED_OF_A_VALUE
+    )
 
 
 def _is_same(judge: CaseJudge, outcome: Outcome, real: Result | None) -> bool:
@@ -247,11 +237,8 @@ def _is_same(judge: CaseJudge, outcome: Outcome, real: Result | None) -> bool:
     ours, theirs = judge.dense(outcome.result), judge.dense(real)
     if ours is None or theirs is None:
         return False
-    return (ours.shape, ours.dtype, ours.tobytes()) == (
-        theirs.shape,
-        theirs.dtype,
-        theirs.tobytes(),
-    )
+    has_same_form = (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+    return has_same_form and ours.tobytes() == theirs.tobytes()
 
 
 def _is_alike(left: Mismatch, right: Mismatch) -> bool:

@@ -17,11 +17,11 @@ from difffuzz.model.options import Option
 from difffuzz.model.outcome import NonArray, RawSparse
 from difffuzz.model.sparse import Sparse
 from difffuzz.ops.op import Op
-from difffuzz.usercode.audit.cropping import corners
-from difffuzz.usercode.audit.records import Held
+from difffuzz.usercode.audit.cropping import crop_slices
+from difffuzz.usercode.audit.records import CapturedArray
 
 
-def operand_readings(op: Op, arguments: Sequence[Any]) -> Iterator[tuple[Operand, ...]]:
+def operand_candidates(op: Op, arguments: Sequence[Any]) -> Iterator[tuple[Operand, ...]]:
     """Python numbers as such, then as arrays, then as arrays of floats. Raises InvalidCase."""
     operands = [_operand(x, place in op.index_places) for place, x in enumerate(arguments)]
     yield tuple(operands)
@@ -34,9 +34,9 @@ def operand_readings(op: Op, arguments: Sequence[Any]) -> Iterator[tuple[Operand
         )
 
 
-def option_readings(value: Any) -> list[Option]:
+def option_candidates(value: Any) -> list[Option]:
     """As it was given, and then in the other forms that mean the same."""
-    if isinstance(value, Held):
+    if isinstance(value, CapturedArray):
         array = unpacked(value.exported)
         value = array.tolist() if isinstance(array, np.ndarray) and array.size <= 64 else None
     match value:
@@ -57,16 +57,18 @@ def option_readings(value: Any) -> list[Option]:
     return []
 
 
-def cropped(case: Case, most: int) -> Case:
+def cropped(case: Case, max_elements: int) -> Case:
     if case.sparse_operands:
         return case
-    parts = zip(case.operands, corners([x.shape for x in case.operands], most), strict=True)
-    arrays = (x.with_values(np.array(x.values[corner])) for x, corner in parts)
+    parts = zip(
+        case.operands, crop_slices([x.shape for x in case.operands], max_elements), strict=True
+    )
+    arrays = (x.with_values(np.array(x.values[slices])) for x, slices in parts)
     return replace(case, operands=tuple(arrays))
 
 
 def _operand(argument: Any, is_index: bool) -> Operand:
-    if not isinstance(argument, Held):
+    if not isinstance(argument, CapturedArray):
         values = _array_of(argument)
         return Index(values) if is_index else Dense(values) if values.ndim else Scalar(values)
     match array := unpacked(argument.exported):

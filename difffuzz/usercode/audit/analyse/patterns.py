@@ -1,4 +1,4 @@
-"""An API's spelling, read backwards: the call in it, for a real call to be matched against."""
+"""The call within each API's spelling, as a pattern to match recorded calls against."""
 
 import ast
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from difffuzz.ops.api import ALL_OPERANDS, LEADING, POSITIONAL, Api, Form
 from difffuzz.ops.op import Op
 from difffuzz.ops.selection import aliases
 from difffuzz.registry import REGISTRY
-from difffuzz.usercode.audit.records import Watchlist
+from difffuzz.usercode.audit.records import HookList
 
 
 class Pattern(NamedTuple):
@@ -21,12 +21,12 @@ class Pattern(NamedTuple):
     is_direct: bool = True  # false where the op's result is worked out from the call's
 
 
-def watchlist() -> Watchlist:
+def hook_list() -> HookList:
     paths = {api.path: api.path for op in REGISTRY.ops.values() for api in op.apis}
     paths |= {
         alias: path for alias, path in aliases().items() if path in paths and alias not in paths
     }
-    return Watchlist([x for library in REGISTRY.libraries.values() for x in library.modules], paths)
+    return HookList([x for library in REGISTRY.libraries.values() for x in library.modules], paths)
 
 
 @cache
@@ -64,7 +64,7 @@ def _item(node: ast.expr) -> ast.expr | None:
     return node.slice if isinstance(node, ast.Subscript) else None
 
 
-def _of_form(op: Op, api: Api, most: int) -> Iterator[Pattern]:
+def _of_form(op: Op, api: Api, max_operands: int) -> Iterator[Pattern]:
     def named(keyword: str) -> list[str]:
         return [name for name, each in api.options.items() if each == keyword]
 
@@ -72,7 +72,7 @@ def _of_form(op: Op, api: Api, most: int) -> Iterator[Pattern]:
         *(f"{x}={name}" for name, x in api.options.items() if x not in (None, LEADING, POSITIONAL)),
         *(f"{name}={value!r}" for name, value in api.fixed.items()),
     ]
-    counts = [len(op.elementwise.operands)] if op.elementwise else range(most, 0, -1)
+    counts = [len(op.elementwise.operands)] if op.elementwise else range(max_operands, 0, -1)
     for count in counts:
         names = list(OPERAND_NAMES[:count])[:: -1 if api.form is Form.REVERSED else 1]
         operands = [ALL_OPERANDS] if api.form is Form.LIST else names

@@ -1,4 +1,7 @@
-"""Operators and methods of NumPy's and JAX's arrays, which only a change to the source can show."""
+"""Hooks for the operators and methods of NumPy's, SciPy's and JAX's arrays.
+
+Their types cannot be patched, so the user's syntax tree is: `a * b` becomes a call of `binary`.
+"""
 
 import ast
 import operator
@@ -10,8 +13,8 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from difffuzz.usercode.audit.record.capture import library_of, signature_of
-from difffuzz.usercode.audit.record.recorder import Function, Recorder
-from difffuzz.usercode.frames import is_users
+from difffuzz.usercode.audit.record.recorder import HookedFunction, Recorder
+from difffuzz.usercode.frames import is_user_code
 
 # Python's name for each, and NumPy's.
 _OPERATORS: dict[type, tuple[str, str]] = {
@@ -25,20 +28,20 @@ _OPERATORS: dict[type, tuple[str, str]] = {
     ast.MatMult: ("matmul", "matmul"),
 }
 _MODULES = {"numpy": "numpy", "jax": "jax.numpy", "scipy": "scipy.sparse.sparray"}
-_WORTHWHILE = re.compile(rb"\b(numpy|jax|scipy)\b")
-# These read a function's bytecode, and would stumble over ours.
-_UNSAFE = re.compile(rb"\b(numba|triton|taichi|torch\.(compile|export|fx))\b")
+_NAMES_A_LIBRARY = re.compile(rb"\b(numpy|jax|scipy)\b")
+# These read a function's bytecode, and would fail on the rewritten one.
+_NAMES_A_BYTECODE_READER = re.compile(rb"\b(numba|triton|taichi|torch\.(compile|export|fx))\b")
 
-recorder: Recorder | None = None  # None in a process to which a function was only sent
+recorder: Recorder | None = None  # None in a child process that runs a rewritten function
 
 
-def binary(ours: str, numpys: str, left: Any, right: Any) -> Any:
+def binary(python_name: str, numpy_name: str, left: Any, right: Any) -> Any:
     libraries = library_of(left), library_of(right)
-    real = getattr(operator, ours)
+    real = getattr(operator, python_name)
     if libraries == (None, None) or "torch" in libraries or not recorder:
         return real(left, right)
     library = next(each for each in ("scipy", "jax", "numpy") if each in libraries)
-    function = _function(library, f"__{ours}__" if library == "scipy" else numpys)
+    function = _function(library, f"__{python_name}__" if library == "scipy" else numpy_name)
     return recorder.call(function, real, (left, right), {}) if function else real(left, right)
 
 
@@ -59,20 +62,20 @@ HELPERS = {"__difffuzz_binary__": binary, "__difffuzz_method__": method}
 
 
 @cache
-def _function(library: str, name: str) -> Function | None:
+def _function(library: str, name: str) -> HookedFunction | None:
     module = _MODULES[library]
-    if not (recorder and (path := recorder.watchlist.paths.get(f"{module}.{name}"))):
+    if not (recorder and (path := recorder.hook_list.paths.get(f"{module}.{name}"))):
         return None
-    return Function(
+    return HookedFunction(
         path, cache(partial(signature_of, getattr(sys.modules.get(module), name, None)))
     )
 
 
 def compiled(source: bytes, file: str) -> CodeType:
-    """It needs HELPERS among its globals."""
+    """The code of a file, rewritten if that is safe. It needs HELPERS among its globals."""
     tree = ast.parse(source, file)
-    if recorder and _WORTHWHILE.search(source) and not _UNSAFE.search(source):
-        paths = (x.rpartition(".") for x in recorder.watchlist.paths)
+    if recorder and _NAMES_A_LIBRARY.search(source) and not _NAMES_A_BYTECODE_READER.search(source):
+        paths = (x.rpartition(".") for x in recorder.hook_list.paths)
         methods = {name for module, _, name in paths if module in _MODULES.values()}
         tree = ast.fix_missing_locations(_Rewriter(methods).visit(tree))
     return compile(tree, file, "exec", dont_inherit=True)
@@ -108,14 +111,14 @@ def _helper(name: str, like: ast.expr, *arguments: ast.expr) -> ast.expr:
 
 
 class Finder:
-    """Gives the user's own modules the same treatment, and leaves no compiled file of it."""
+    """Rewrites the user's own modules as they are imported, and caches no bytecode of that."""
 
     @staticmethod
     def find_spec(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path, target)
         if not (spec and spec.origin and type(spec.loader) is SourceFileLoader):
             return None
-        if not is_users(spec.origin) or name in sys.builtin_module_names:
+        if not is_user_code(spec.origin) or name in sys.builtin_module_names:
             return None
         spec.loader = _Loader(name, spec.origin)
         return spec

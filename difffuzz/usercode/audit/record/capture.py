@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from difffuzz.usercode.audit.records import Held, Opaque, Signature
+from difffuzz.usercode.audit.records import CapturedArray, Opaque, Signature
 
 MAX_DEPTH = 4  # of nested lists
 
 
 class Unrecordable(Exception):
-    """The text says why."""
+    """The message says why."""
 
 
 def library_of(item: Any) -> str | None:
-    """Of an array, dense or sparse."""
+    """The library of an array, dense or sparse. None for anything else."""
     kind: type = type(item)
     return _library_of_type(kind)
 
@@ -39,14 +39,14 @@ def arrays_in(items: Any) -> Iterator[Any]:
             yield from filter(library_of, item)
 
 
-def held(item: Any, depth: int = MAX_DEPTH) -> Any:
-    """Raises Unrecordable."""
+def capture(item: Any, depth: int = MAX_DEPTH) -> Any:
+    """A copy that can be unpickled without its library. Raises Unrecordable."""
     if library := library_of(item):
-        return _held_array(item, library)
+        return _capture_array(item, library)
     if item is None or type(item) in (bool, int, float, complex, str):
         return item
     if isinstance(item, list | tuple | range) and depth:
-        return tuple(held(each, depth - 1) for each in item)
+        return tuple(capture(each, depth - 1) for each in item)
     name = getattr(item, "__name__", None) if isinstance(item, type) else str(item)
     is_dtype = isinstance(item, type) or "dtype" in type(item).__name__.lower()
     return str(name).removeprefix("torch.") if is_dtype else Opaque(type(item).__name__)
@@ -58,11 +58,11 @@ def signature_of(function: Any) -> list[Signature]:
     except (TypeError, ValueError):
         return []
     positional = tuple(x.name for x in parameters if x.kind <= x.POSITIONAL_OR_KEYWORD)
-    defaults = {x.name: held(x.default) for x in parameters if x.default is not x.empty}
+    defaults = {x.name: capture(x.default) for x in parameters if x.default is not x.empty}
     return [Signature(positional, defaults)]
 
 
-def _held_array(array: Any, library: str) -> Held:
+def _capture_array(array: Any, library: str) -> CapturedArray:
     kind = type(array).__name__
     if library == "jax" and isinstance(
         getattr(array, "data", array), sys.modules["jax"].core.Tracer
@@ -76,7 +76,7 @@ def _held_array(array: Any, library: str) -> Held:
         exported = _exporter(library).export(array)
     except Exception as error:
         raise Unrecordable("its arrays cannot be read") from error
-    return Held(exported, _view_of(array), bool(getattr(array, "requires_grad", False)))
+    return CapturedArray(exported, _view_of(array), bool(getattr(array, "requires_grad", False)))
 
 
 @cache
@@ -86,7 +86,7 @@ def _exporter(library: str) -> Any:
 
 
 def _view_of(array: Any) -> str:
-    """The nearest of those that a case can have."""
+    """Of the memory layouts that a case can have, the one nearest to this array's."""
     if hasattr(array, "flags"):
         strides = [each // array.itemsize if array.itemsize else 0 for each in array.strides]
     elif str(getattr(array, "layout", "")) == "torch.strided":
@@ -96,11 +96,11 @@ def _view_of(array: Any) -> str:
     axes = list(range(len(strides)))
 
     def is_packed(order: list[int]) -> bool:
-        due = 1
+        expected_stride = 1
         for axis in reversed(order):
-            if array.shape[axis] > 1 and strides[axis] != due:
+            if array.shape[axis] > 1 and strides[axis] != expected_stride:
                 return False
-            due *= array.shape[axis]
+            expected_stride *= array.shape[axis]
         return True
 
     orders = {"contiguous": axes, "transposed": axes[:-2] + axes[-2:][::-1], "fortran": axes[::-1]}

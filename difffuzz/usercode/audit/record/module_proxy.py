@@ -1,4 +1,4 @@
-"""Watching NumPy, SciPy and JAX, whose modules hand stand-ins to the user's code alone.
+"""Hooks for NumPy, SciPy and JAX: their modules give proxies of functions to the user's code.
 
 Other packages go on getting the real functions, which some of them tell apart by identity.
 """
@@ -12,8 +12,8 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from difffuzz.usercode.audit.record.capture import signature_of
-from difffuzz.usercode.audit.record.recorder import Function, Recorder
-from difffuzz.usercode.frames import is_users
+from difffuzz.usercode.audit.record.recorder import HookedFunction, Recorder
+from difffuzz.usercode.frames import is_user_code
 
 _LOOK_UPS = {
     code
@@ -22,8 +22,8 @@ _LOOK_UPS = {
 }
 
 
-class StandIn:
-    """Passes for a function in all but identity."""
+class FunctionProxy:
+    """Records calls to a function. Only `is` and `type` can tell it from the real one."""
 
     def __init__(self, real: Any, name: str, recorder: Recorder) -> None:
         self.__wrapped__, self.__doc__, self.__module__ = (
@@ -32,8 +32,8 @@ class StandIn:
             name.rpartition(".")[0],
         )
         self._name, self._recorder = name, recorder
-        path = recorder.watchlist.paths.get(name)
-        self._function = Function(path, cache(partial(signature_of, real))) if path else None
+        path = recorder.hook_list.paths.get(name)
+        self._function = HookedFunction(path, cache(partial(signature_of, real))) if path else None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._function:
@@ -61,13 +61,13 @@ class StandIn:
         return _itself, (self.__wrapped__,)
 
 
-def watch_module(
-    module: ModuleType, recorder: Recorder, undoing: ExitStack, on_submodule: Callable[[], None]
+def hook_module(
+    module: ModuleType, recorder: Recorder, cleanup: ExitStack, on_submodule: Callable[[], None]
 ) -> None:
-    stand_ins: dict[str, StandIn] = {}
+    proxies: dict[str, FunctionProxy] = {}
     prefix, look_up = f"{module.__name__}.", type(module).__getattribute__
 
-    class Watched(type(module)):  # type: ignore[misc]
+    class HookedModule(type(module)):  # type: ignore[misc]
         def __getattribute__(self, name: str) -> Any:
             found = look_up(self, name)
             if not _is_asked_by_user(sys._getframe(1)) or name.startswith("_"):
@@ -76,35 +76,35 @@ def watch_module(
                 on_submodule()  # it may have been imported just now
             if not callable(found) or isinstance(found, type):
                 return found
-            if name not in stand_ins or stand_ins[name].__wrapped__ is not found:
-                stand_ins[name] = StandIn(found, prefix + name, recorder)
-            return stand_ins[name]
+            if name not in proxies or proxies[name].__wrapped__ is not found:
+                proxies[name] = FunctionProxy(found, prefix + name, recorder)
+            return proxies[name]
 
-    undoing.callback(setattr, module, "__class__", type(module))
-    module.__class__ = Watched
+    cleanup.callback(setattr, module, "__class__", type(module))
+    module.__class__ = HookedModule
 
 
-def watch_names(names: dict[str, Any], recorder: Recorder, undoing: ExitStack) -> None:
-    """For functions that were imported by name before the watch began."""
+def hook_imported_names(names: dict[str, Any], recorder: Recorder, cleanup: ExitStack) -> None:
+    """For functions that were imported by name before the hooks were installed."""
     paths = {}
-    for path in recorder.watchlist.paths:
+    for path in recorder.hook_list.paths:
         home, _, name = path.rpartition(".")
         if not path.startswith("torch.") and (module := sys.modules.get(home)):
             paths[id(vars(module).get(name, path))] = path
     for name, real in list(names.items()):
         if callable(real) and id(real) in paths:
-            names[name] = StandIn(real, paths[id(real)], recorder)
-            undoing.callback(_put_back, names, name)
+            names[name] = FunctionProxy(real, paths[id(real)], recorder)
+            cleanup.callback(_put_back, names, name)
 
 
 def _is_asked_by_user(frame: FrameType) -> bool:
-    """And not by a builtin that the user has called: `pickle` insists on the real function."""
+    """False for a builtin that the user has called, as `pickle` insists on the real function."""
     code = frame.f_code
-    return is_users(code.co_filename) and code.co_code[frame.f_lasti] in _LOOK_UPS
+    return is_user_code(code.co_filename) and code.co_code[frame.f_lasti] in _LOOK_UPS
 
 
 def _put_back(names: dict[str, Any], name: str) -> None:
-    if type(names.get(name)) is StandIn:
+    if type(names.get(name)) is FunctionProxy:
         names[name] = names[name].__wrapped__
 
 

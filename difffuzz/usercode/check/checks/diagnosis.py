@@ -1,35 +1,35 @@
-"""The line that says why, once a flaw has been shrunk and experiments can tell."""
+"""The cause of a failure in one line, from comparing it before and after it was shrunk."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from difffuzz.usercode.check.checks.failure import Flaw
+from difffuzz.usercode.check.checks.failure import Failure
 from difffuzz.usercode.check.checks.mutation import place_of_change
-from difffuzz.usercode.check.checks.run import Examiner
+from difffuzz.usercode.check.checks.run import Checks
 from difffuzz.usercode.check.inputs.sample import name_of
 
-CLOSE = 5e-3
+FACTOR_TOLERANCE = 5e-3
 
 
-def cause_of(first: Flaw, shrunk: Flaw, examiner: Examiner) -> str:
-    if shrunk.test == "mutation":
-        place = place_of_change(examiner.subject, shrunk.sample, shrunk.variable)
+def diagnose(first: Failure, shrunk: Failure, checks: Checks) -> str:
+    if shrunk.kind == "mutation":
+        place = place_of_change(checks.function, shrunk.sample, shrunk.variable)
         return f"{shrunk.cause} at {place}" if place else shrunk.cause
-    if shrunk.test == "against" and shrunk.may_be_chance:
+    if shrunk.kind == "against" and shrunk.may_be_spurious:
         return first.cause  # in a single number, any difference is a factor
-    if shrunk.test != "slope" or not shrunk.may_be_chance:
+    if shrunk.kind != "slope" or not shrunk.may_be_spurious:
         return shrunk.cause
     by = f" by {name_of(shrunk.variable)}" if len(first.sample.leaves) > 1 else ""
     if factor_text := _factor_text(first, shrunk):
         return f"gradient{by} {factor_text}"
     has_many = sum(x.size for x in first.cotangents.values()) > 1
-    if has_many and not examiner.again(first, replace(first.sample, cotangent=(1.0,))):
+    if has_many and not checks.reproduce(first, replace(first.sample, cotangent=(1.0,))):
         return f"gradient{by} is right only while the incoming gradient is the same everywhere"
     return shrunk.cause
 
 
-def _factor_text(first: Flaw, shrunk: Flaw) -> str | None:
+def _factor_text(first: Failure, shrunk: Failure) -> str | None:
     """A factor counts if it stays as the sample shrinks, or follows one of its lengths."""
     if not (first.factor and shrunk.factor):
         return None
@@ -45,19 +45,20 @@ def _factor_text(first: Flaw, shrunk: Flaw) -> str | None:
         return None
     if _is_close(first.factor, -1):
         return "has the wrong sign"
-    digits = 4 if abs(first.factor - 1) > CLOSE else 6
+    digits = 4 if abs(first.factor - 1) > FACTOR_TOLERANCE else 6
     return f"is {first.factor:.{digits}g} times the truth"
 
 
-def _lengths(flaw: Flaw) -> Iterator[tuple[str, int]]:
-    for index, leaf in enumerate(flaw.sample.inputs.values()):
+def _lengths(failure: Failure) -> Iterator[tuple[str, int]]:
+    """Each length in its sample that a forgotten mean or sum might turn into a factor."""
+    for index, leaf in enumerate(failure.sample.inputs.values()):
         if index == 0 and leaf.values.ndim > 0:
             yield "the batch size", len(leaf.values)
-    for path, leaf in flaw.sample.inputs.items():
+    for path, leaf in failure.sample.inputs.items():
         for axis, length in enumerate(leaf.values.shape):
             yield f"the length of axis {axis} of {name_of(path)}", length
         yield f"the size of {name_of(path)}", leaf.values.size
 
 
 def _is_close(left: float, right: float) -> bool:
-    return math.isclose(left, right, rel_tol=CLOSE)
+    return math.isclose(left, right, rel_tol=FACTOR_TOLERANCE)

@@ -3,46 +3,66 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from difffuzz.model.verdict import Check, Severity
+from difffuzz.backends.runtime import ExecutionMode
+from difffuzz.model.verdict import Check, OracleKind, Severity
 from difffuzz.usercode.check.function.under_test import Results
 from difffuzz.usercode.check.inputs.sample import Sample
-from difffuzz.usercode.check.inputs.trees import Path
-from difffuzz.usercode.check.libraries.base import Way
+from difffuzz.usercode.check.inputs.trees import KeyPath
 
-# How it was seen, which is also how a snippet shows it again.
-Test = Literal[
-    "mutation", "shape", "against", "float64", "way", "backward", "cotangent", "linearity", "slope"
+# Which comparison failed. These words are part of findings' ids, so they must never change.
+FailureKind = Literal[
+    "mutation",  # an argument was changed in place
+    "shape",  # the shapes differ from the other function's, or between execution modes
+    "against",  # the values differ from the other function's,
+    "float64",  # from those of a run in float64,
+    "way",  # or between execution modes
+    "backward",  # the backward pass raises,
+    "cotangent",  # changes the cotangent in place,
+    "linearity",  # is not linear in the cotangent,
+    "slope",  # or differs from finite differences
 ]
-CHECKS: dict[Test, Check] = {
-    **dict.fromkeys(("mutation", "cotangent"), "mutation"),
-    **dict.fromkeys(("against", "float64", "way"), "value"),
-    **dict.fromkeys(("linearity", "slope"), "gradient"),
-    "shape": "shape",
-    "backward": "crash",
+_REPORTED_AS: dict[FailureKind, tuple[Check, OracleKind | None]] = {
+    "mutation": ("mutation", None),
+    "shape": ("shape", "peer"),
+    "against": ("value", "peer"),
+    "float64": ("value", "wider"),
+    "way": ("value", "relation"),
+    "backward": ("crash", None),
+    "cotangent": ("mutation", None),
+    "linearity": ("gradient", "relation"),
+    "slope": ("gradient", "relation"),
 }
 
 
 @dataclass(frozen=True, eq=False)
-class Flaw:
-    test: Test
+class Failure:
+    kind: FailureKind
     severity: Severity
     cause: str  # one line
     sample: Sample
     got: float | str
     want: float | str
     allowed: float = 0.0
-    result: Path = ()  # which of the function's, for a wrong value
-    variable: Path = ()  # the array that was changed, or that a gradient is by
+    result: KeyPath = ()  # which of the function's results has the wrong value
+    variable: KeyPath = ()  # the array that was changed, or that a gradient is by
     position: int = 0  # of the worst element, among the real numbers of that result or gradient
     cotangents: Results = field(default_factory=dict)
-    way: Way | None = None
+    mode: ExecutionMode | None = None
     factor: float | None = None  # of the cotangent, or of the gradient over the truth
-    may_be_chance: bool = False  # it could come from an input that lies on a jump or a kink
+    may_be_spurious: bool = False  # it could come from an input that lies on a jump or a kink
 
-    def continues(self, other: "Flaw") -> bool:
-        """Whether it is the same fault, on another sample."""
+    @property
+    def check(self) -> Check:
+        return _REPORTED_AS[self.kind][0]
+
+    @property
+    def oracle(self) -> OracleKind | None:
+        return "relation" if self.mode else _REPORTED_AS[self.kind][1]
+
+    def is_same_fault(self, other: "Failure") -> bool:
+        """Whether the two have one cause, though their samples may differ."""
         ours, theirs = (
-            (x.test, x.severity, x.may_be_chance, x.variable[:2], x.way and x.way.name)
+            (x.kind, x.severity, x.may_be_spurious, x.variable[:2], x.mode and x.mode.name)
             for x in (self, other)
         )
         return ours == theirs

@@ -1,4 +1,4 @@
-"""Judging a gradient: that it can be taken, is linear in the cotangent, and is the true slope."""
+"""Checking a gradient: it can be taken, is linear in the cotangent, and matches differences."""
 
 import math
 from collections import Counter
@@ -13,65 +13,72 @@ from difffuzz.model.dtypes import Array, dtype_name, float_format
 from difffuzz.model.vectors import reals, size_of
 from difffuzz.oracles.slopes import SURE, SlopeCheck, Slopes, gradient_share
 from difffuzz.usercode.check.checks.differences import slopes_of
-from difffuzz.usercode.check.checks.failure import Flaw
+from difffuzz.usercode.check.checks.failure import Failure
 from difffuzz.usercode.check.checks.observation import Observation
-from difffuzz.usercode.check.checks.values import GROSS, NOISE_RATIO, RANGE_MARGIN, severity_of_loss
-from difffuzz.usercode.check.function.under_test import BackwardRaised, Gradient, Raised
+from difffuzz.usercode.check.checks.values import (
+    GROSS,
+    NOISE_RATIO,
+    RANGE_MARGIN,
+    severity_of_nonfinite,
+)
+from difffuzz.usercode.check.function.under_test import BackwardRaised, FunctionRaised, Gradient
 from difffuzz.usercode.check.inputs.sample import name_of
-from difffuzz.usercode.check.inputs.trees import Path
+from difffuzz.usercode.check.inputs.trees import KeyPath
 
 # Powers of two scale every step of a linear map exactly.
 FACTORS, HALF_FACTORS = (-2.0, 2.0**10, 2.0**-20), (-2.0,)
-MAX_SINGLY = 6  # elements that are each differenced. A larger array gets as many directions
+MAX_DIRECTIONS = 6  # to difference in: one for each element, or random ones for a larger array
 
 
-def gradient_flaws(
-    seen: Observation, variables: Sequence[Path], counts: Counter[str]
-) -> Iterator[Flaw]:
-    """The first flaw of a backward pass explains any others, so it comes alone."""
-    sample = seen.sample
+def gradient_failures(
+    observed: Observation, variables: Sequence[KeyPath], counts: Counter[str]
+) -> Iterator[Failure]:
+    """A backward pass that fails one check would fail the later ones, so those are skipped."""
+    sample = observed.sample
     try:
-        gradient = seen.subject.gradient(sample, variables)
+        gradient = observed.function.gradient(sample, variables)
     except BackwardRaised as error:
         cause = f"backward raises {error}"
-        flaw = Flaw("backward", "crash", cause, sample, str(error), "a gradient")
-        yield replace(flaw, variable=variables[0])
+        failure = Failure("backward", "crash", cause, sample, str(error), "a gradient")
+        yield replace(failure, variable=variables[0])
         return
     if gradient.changed_cotangent:
         cause = "backward changes the incoming gradient in place"
-        flaw = Flaw("cotangent", "wrong", cause, sample, "it changed", "it unchanged")
-        yield replace(flaw, variable=variables[0], cotangents=gradient.cotangents)
-    elif nonlinear := next(_nonlinear(seen, gradient), None):
+        failure = Failure("cotangent", "wrong", cause, sample, "it changed", "it unchanged")
+        yield replace(failure, variable=variables[0], cotangents=gradient.cotangents)
+    elif nonlinear := next(_nonlinear(observed, gradient), None):
         yield nonlinear
     elif gradient.cotangents:
-        pair = _Pair(seen, gradient)
+        gradients = _Gradients(observed, gradient)
         for variable in variables:
-            yield from _GradientCheck(pair, variable, counts).flaws()
+            yield from _GradientCheck(gradients, variable, counts).failures()
 
 
-def _nonlinear(seen: Observation, gradient: Gradient) -> Iterator[Flaw]:
-    factors = HALF_FACTORS if seen.is_half or not seen.sample.is_ordinary else FACTORS
+def _nonlinear(observed: Observation, gradient: Gradient) -> Iterator[Failure]:
+    factors = HALF_FACTORS if observed.is_half or not observed.sample.is_ordinary else FACTORS
     for factor in factors:
         try:
-            scaled = seen.subject.gradient(seen.sample, list(gradient.by), factor=factor)
-        except Raised:
+            scaled = observed.function.gradient(observed.sample, list(gradient.by), factor=factor)
+        except FunctionRaised:
             continue
         for variable, plain in gradient.by.items():
             if plain is None or (other := scaled.by[variable]) is None:
                 continue
             got, want = reals(other), factor * reals(plain)
             gaps = np.nan_to_num(np.abs(got - want), posinf=0)
-            allowed = max(SURE, gradient_share(seen.eps)) * max(size_of(got), size_of(want))
+            allowed = max(SURE, gradient_share(observed.eps)) * max(size_of(got), size_of(want))
             if size_of(gaps) > allowed + _underflow(plain) * (1 + abs(factor)):
                 at = int(gaps.argmax())
                 cause = _nonlinear_text(got, want / factor, factor, at)
                 numbers = float(got[at]), float(want[at]), float(gaps[at] / 2)
-                flaw = Flaw("linearity", "wrong", cause, seen.sample, *numbers, (), variable, at)
-                yield replace(flaw, cotangents=gradient.cotangents, factor=factor)
+                failure = Failure(
+                    "linearity", "wrong", cause, observed.sample, *numbers, (), variable, at
+                )
+                yield replace(failure, cotangents=gradient.cotangents, factor=factor)
 
 
 def _underflow(gradient: Array) -> float:
-    """Below this, a step toward it may have been subnormal."""
+    """A gradient below this may have passed through subnormal numbers, and lost digits."""
     limits = float_format(dtype_name(gradient.dtype))
     return limits.tiny if limits.is_half else limits.tiny / limits.eps
 
@@ -83,18 +90,18 @@ def _nonlinear_text(scaled: Array, plain: Array, factor: float, at: int) -> str:
     return f"backward is not linear in the incoming gradient: {factor:g} times that gives {effect}"
 
 
-class _Pair:
+class _Gradients:
     """A gradient, and the same one in float64."""
 
-    def __init__(self, seen: Observation, gradient: Gradient) -> None:
-        self.seen, self.gradient = seen, gradient
+    def __init__(self, observed: Observation, gradient: Gradient) -> None:
+        self.observed, self.gradient = observed, gradient
 
     @cached_property
     def wide(self) -> Gradient | None:
-        with suppress(Raised):
-            if self.seen.wide:
-                return self.seen.subject.gradient(
-                    self.seen.sample, list(self.gradient.by), wide=True
+        with suppress(FunctionRaised):
+            if self.observed.wide:
+                return self.observed.function.gradient(
+                    self.observed.sample, list(self.gradient.by), wide=True
                 )
         return None
 
@@ -102,113 +109,124 @@ class _Pair:
 class _GradientCheck:
     """The gradient by one array, against its differences."""
 
-    def __init__(self, pair: _Pair, variable: Path, counts: Counter[str]) -> None:
-        self._pair, self._seen, self._variable, self._counts = pair, pair.seen, variable, counts
-        self._leaf = pair.seen.sample.leaves[variable]
-        self._differences = slopes_of(pair.seen, variable, pair.gradient.cotangents)
+    def __init__(self, gradients: _Gradients, variable: KeyPath, counts: Counter[str]) -> None:
+        self._gradients, self._observed, self._variable, self._counts = (
+            gradients,
+            gradients.observed,
+            variable,
+            counts,
+        )
+        self._leaf = gradients.observed.sample.leaves[variable]
+        self._differences = slopes_of(gradients.observed, variable, gradients.gradient.cotangents)
         # A random function draws other numbers in float64, so only that run can be differenced.
-        self._is_random = pair.seen.subject.generators is not None
-        self._got = self._vector(pair.wide or pair.gradient if self._is_random else pair.gradient)
+        self._is_random = gradients.observed.function.rng_state is not None
+        self._got = self._vector(
+            gradients.wide or gradients.gradient if self._is_random else gradients.gradient
+        )
 
-    def flaws(self) -> Iterator[Flaw]:
-        is_unreached = self._pair.gradient.by[self._variable] is None
+    def failures(self) -> Iterator[Failure]:
+        is_unreached = self._gradients.gradient.by[self._variable] is None
         if not self._got.size or (is_unreached and self._leaf.domain.structure == "fixed"):
             return
         if not np.isfinite(self._got).all():
             yield from self._not_finite()
             return
-        readings = [self._read(self._got, direction) for direction in self._directions()]
-        if not (wrong := [each for each in readings if each.is_wrong]):
+        comparisons = [self._compare(self._got, direction) for direction in self._directions()]
+        if not (wrong := [each for each in comparisons if each.is_wrong]):
             return
         worst = max(wrong, key=lambda x: abs(x.got - x.want.value) / np.linalg.norm(x.direction))
-        if not (reading := self._narrowed(worst)):
+        if not (comparison := self._narrowed(worst)):
             return
-        name, factor = name_of(self._variable), _common_factor(readings)
+        name, factor = name_of(self._variable), _common_factor(comparisons)
         cause = f"gradient by {name} is wrong"
-        if self._is_right_in_float64(reading):
-            if not self._is_gross(reading):
+        if self._is_right_in_float64(comparison):
+            if not self._is_gross(comparison):
                 return
             cause += f" in {dtype_name(self._leaf.values.dtype)}, though right in float64"
         elif not self._got.any():
             cause = f"no gradient reaches {name}, though the result depends on it"
-        yield replace(self._flaw(reading, cause), factor=factor or None, may_be_chance=True)
+        yield replace(self._failure(comparison, cause), factor=factor or None, may_be_spurious=True)
 
-    def _not_finite(self) -> Iterator[Flaw]:
-        """That is right at a kink or a pole, and where the function is near overflow or past it."""
-        results = [reals(x) for x in self._seen.results.values()]
-        most = float_format(dtype_name(self._leaf.values.dtype)).largest / RANGE_MARGIN
-        if not all((np.abs(x) < most).all() for x in results):
+    def _not_finite(self) -> Iterator[Failure]:
+        """An inf or NaN is no failure at a kink or a pole, or where the function nears overflow."""
+        results = [reals(x) for x in self._observed.results.values()]
+        limit = float_format(dtype_name(self._leaf.values.dtype)).largest / RANGE_MARGIN
+        if not all((np.abs(x) < limit).all() for x in results):
             return
         positions = np.flatnonzero(~np.isfinite(self._got))
         # One kink can put NaN everywhere, so the function has to be smooth in all its inputs.
-        for variable in self._pair.gradient.by:
-            differences = slopes_of(self._seen, variable, self._pair.gradient.cotangents)
+        for variable in self._gradients.gradient.by:
+            differences = slopes_of(self._observed, variable, self._gradients.gradient.cotangents)
             if not _is_smooth(differences):
                 return
         direction = self._unit(positions[0])
         want, *others = self._differences.converged(direction)
-        if others or not abs(want.value / direction.max()) + want.error < most:
+        if others or not abs(want.value / direction.max()) + want.error < limit:
             return
         got = self._got[positions[0]]
         cause = f"gradient by {name_of(self._variable)} is {got} where the function is smooth"
-        flaw = self._flaw(SlopeCheck(direction, got, want, is_wrong=True), cause)
-        allowed = max(flaw.allowed, GROSS * self._differences.natural_size)
-        yield replace(flaw, severity=severity_of_loss(self._seen), allowed=allowed)
+        failure = self._failure(SlopeCheck(direction, got, want, is_wrong=True), cause)
+        allowed = max(failure.allowed, GROSS * self._differences.natural_size)
+        yield replace(failure, severity=severity_of_nonfinite(self._observed), allowed=allowed)
 
     def _directions(self) -> Iterator[Array]:
         scales = self._differences.scales
-        if scales.size <= MAX_SINGLY:
+        if scales.size <= MAX_DIRECTIONS:
             positions = list(range(scales.size))
         else:
             rng = np.random.default_rng(len(self._counts) + self._counts.total())
-            yield from (scales * rng.choice([-1, 1], scales.size) for _ in range(MAX_SINGLY // 2))
+            yield from (
+                scales * rng.choice([-1, 1], scales.size) for _ in range(MAX_DIRECTIONS // 2)
+            )
             positions = [int(np.abs(self._got).argmax()), *rng.integers(scales.size, size=2)]
         yield from (self._unit(position) for position in positions if scales[position])
 
     def _unit(self, position: int) -> Array:
         return np.asarray(self._differences.scales * (np.arange(self._got.size) == position))
 
-    def _read(self, gradient: Array, direction: Array) -> SlopeCheck:
+    def _compare(self, gradient: Array, direction: Array) -> SlopeCheck:
         got = float(gradient @ direction)
-        found = self._differences.check(got, direction, size_of(gradient), self._seen.eps)
+        found = self._differences.check(got, direction, size_of(gradient), self._observed.eps)
         self._counts["refereed" if found.is_decided else "undecided"] += 1
         return found
 
-    def _narrowed(self, reading: SlopeCheck) -> SlopeCheck | None:
-        """To one element, by halves."""
-        while (positions := np.flatnonzero(reading.direction)).size > 1:
+    def _narrowed(self, comparison: SlopeCheck) -> SlopeCheck | None:
+        """Bisect a wrong direction down to one element."""
+        while (positions := np.flatnonzero(comparison.direction)).size > 1:
             is_early = np.arange(self._got.size) < positions[positions.size // 2]
-            halves = (self._read(self._got, reading.direction * x) for x in (is_early, ~is_early))
+            halves = (
+                self._compare(self._got, comparison.direction * x) for x in (is_early, ~is_early)
+            )
             if not (wrong := next((each for each in halves if each.is_wrong), None)):
                 return None
-            reading = wrong
-        return reading
+            comparison = wrong
+        return comparison
 
-    def _is_right_in_float64(self, reading: SlopeCheck) -> bool:
-        if self._is_random or not (wide := self._pair.wide):
+    def _is_right_in_float64(self, comparison: SlopeCheck) -> bool:
+        if self._is_random or not (wide := self._gradients.wide):
             return False
-        return not self._read(self._vector(wide), reading.direction).is_wrong
+        return not self._compare(self._vector(wide), comparison.direction).is_wrong
 
-    def _is_gross(self, reading: SlopeCheck) -> bool:
-        """Of an error of rounding. Most are small beside terms that have cancelled."""
-        error = abs(reading.got - reading.want.value) / np.abs(reading.direction).max()
-        size = size_of(self._vector(self._pair.wide or self._pair.gradient))
+    def _is_gross(self, comparison: SlopeCheck) -> bool:
+        """Whether a rounding error is large enough to report. Most come from cancellation."""
+        error = abs(comparison.got - comparison.want.value) / np.abs(comparison.direction).max()
+        size = size_of(self._vector(self._gradients.wide or self._gradients.gradient))
         is_large = error > max(GROSS * size, SURE * self._differences.natural_size)
-        return self._seen.sample.is_ordinary and is_large and size > NOISE_RATIO * error
+        return self._observed.sample.is_ordinary and is_large and size > NOISE_RATIO * error
 
     def _vector(self, gradient: Gradient) -> Array:
         array = gradient.by[self._variable]
         return reals(np.zeros_like(self._leaf.values) if array is None else array)
 
-    def _flaw(self, reading: SlopeCheck, cause: str) -> Flaw:
-        position = int(np.abs(reading.direction).argmax())
-        got, step = float(self._got[position]), reading.direction[position]
-        want, error = reading.want.value / step, reading.want.error / abs(step)
-        want = 0.0 if abs(want) <= error else float(f"{want:.7g}")
+    def _failure(self, comparison: SlopeCheck, cause: str) -> Failure:
+        position = int(np.abs(comparison.direction).argmax())
+        got, step = float(self._got[position]), comparison.direction[position]
+        slope = comparison.want.per(step)
+        want, error = float(f"{slope.value_or_zero:.7g}"), slope.error
         allowed = abs(got - want) / 2 if math.isfinite(got) else 2 * error + SURE * abs(want)
-        flaw = Flaw("slope", "wrong", cause, self._seen.sample, got, want, allowed)
-        cotangents = self._pair.gradient.cotangents
-        return replace(flaw, variable=self._variable, position=position, cotangents=cotangents)
+        failure = Failure("slope", "wrong", cause, self._observed.sample, got, want, allowed)
+        cotangents = self._gradients.gradient.cotangents
+        return replace(failure, variable=self._variable, position=position, cotangents=cotangents)
 
 
 def _is_smooth(differences: Slopes) -> bool:
@@ -220,10 +238,10 @@ def _is_smooth(differences: Slopes) -> bool:
     return not others and best.error <= SURE * size + np.finfo("float32").eps * (not size)
 
 
-def _common_factor(readings: Sequence[SlopeCheck]) -> float | None:
-    """Of the gradient over the truth, if all readings have one."""
-    telling = [x for x in readings if abs(x.want.value) > x.want.error / SURE]
-    factors = [each.got / each.want.value for each in telling]
+def _common_factor(comparisons: Sequence[SlopeCheck]) -> float | None:
+    """The ratio of the gradient to the truth, if it is the same in every direction."""
+    precise = [x for x in comparisons if abs(x.want.value) > x.want.error / SURE]
+    factors = [each.got / each.want.value for each in precise]
     if factors and np.ptp(factors) <= 4 * SURE * abs(factors[0]):
         return float(np.median(factors))
     return None

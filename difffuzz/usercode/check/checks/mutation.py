@@ -9,49 +9,49 @@ from typing import Any
 import numpy as np
 
 from difffuzz.model.vectors import reals
-from difffuzz.usercode.check.checks.failure import Flaw
-from difffuzz.usercode.check.function.under_test import Raised, Subject
+from difffuzz.usercode.check.checks.failure import Failure
+from difffuzz.usercode.check.function.under_test import FunctionRaised, FunctionUnderTest
 from difffuzz.usercode.check.inputs.sample import Sample, name_of
-from difffuzz.usercode.check.inputs.trees import Path
-from difffuzz.usercode.frames import is_users, place_text
+from difffuzz.usercode.check.inputs.trees import KeyPath
+from difffuzz.usercode.frames import is_user_code, place_text
 
 
-def changed_inputs(subject: Subject, sample: Sample) -> Iterator[Flaw]:
-    _, inputs = subject.results_and_inputs(sample)
+def changed_inputs(function: FunctionUnderTest, sample: Sample) -> Iterator[Failure]:
+    _, inputs = function.results_and_inputs(sample)
     for path, leaf in sample.inputs.items():
         cause = f"changes {name_of(path)} in place"
         got, want = reals(inputs[path]), reals(leaf.values)
         if inputs[path].shape != leaf.values.shape:
             shapes = (str(x.shape) for x in (inputs[path], leaf.values))
-            yield Flaw(
+            yield Failure(
                 "mutation", "wrong", cause, sample, next(shapes), next(shapes), variable=path
             )
         elif (is_changed := (got != want) & ~(np.isnan(got) & np.isnan(want))).any():
             at = int(is_changed.argmax())
             numbers = float(got[at]), float(want[at])
-            yield Flaw("mutation", "wrong", cause, sample, *numbers, variable=path, position=at)
+            yield Failure("mutation", "wrong", cause, sample, *numbers, variable=path, position=at)
 
 
-def place_of_change(subject: Subject, sample: Sample, path: Path) -> str | None:
-    """Found by looking at the array after each of the user's lines."""
+def place_of_change(function: FunctionUnderTest, sample: Sample, path: KeyPath) -> str | None:
+    """The line that changes the array, found by reading it after each of the user's lines."""
     places: list[str] = []
 
     @contextmanager
-    def watch(arrays: Sequence[Any]) -> Iterator[None]:
+    def tracing(arrays: Sequence[Any]) -> Iterator[None]:
         array, last = arrays[list(sample.leaves).index(path)], ""
 
         def contents() -> tuple[object, ...]:
-            values = subject.library.unload(array)
+            values = function.runtime.unload(array)
             return values.shape, values.tobytes()
 
         def trace(frame: FrameType, event: str, _: Any) -> Any:
             nonlocal last
-            if places or not is_users(frame.f_code.co_filename):
+            if places or not is_user_code(frame.f_code.co_filename):
                 return None
             if contents() != before:
                 places.append(last)
             running = frame.f_back if event == "return" and frame.f_back else frame
-            if is_users(running.f_code.co_filename):
+            if is_user_code(running.f_code.co_filename):
                 last = place_text(running.f_code.co_filename, running.f_lineno)
             return trace
 
@@ -62,6 +62,6 @@ def place_of_change(subject: Subject, sample: Sample, path: Path) -> str | None:
         finally:
             sys.settrace(other)
 
-    with suppress(Raised):
-        subject.call_with(sample, watch)
+    with suppress(FunctionRaised):
+        function.call_within(sample, tracing)
     return next(filter(None, places), None)

@@ -1,4 +1,4 @@
-"""Every test that suits a function, on one sample."""
+"""Choosing the checks that suit a function, and running them on a sample."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -8,113 +8,133 @@ from functools import partial
 
 import numpy as np
 
+from difffuzz.backends.runtime import ExecutionMode
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.vectors import is_float, reals, size_of
 from difffuzz.usercode.check.checks import values
-from difffuzz.usercode.check.checks.failure import Flaw, Test
-from difffuzz.usercode.check.checks.gradients import gradient_flaws
+from difffuzz.usercode.check.checks.failure import Failure, FailureKind
+from difffuzz.usercode.check.checks.gradients import gradient_failures
 from difffuzz.usercode.check.checks.mutation import changed_inputs
 from difffuzz.usercode.check.checks.observation import Observation, distance, shapes_of
-from difffuzz.usercode.check.function.rng_state import Generators
-from difffuzz.usercode.check.function.under_test import BackwardRaised, Raised, Subject
+from difffuzz.usercode.check.function.rng_state import RngState
+from difffuzz.usercode.check.function.under_test import (
+    BackwardRaised,
+    FunctionRaised,
+    FunctionUnderTest,
+)
 from difffuzz.usercode.check.inputs import variation
 from difffuzz.usercode.check.inputs.sample import PARAMETERS, Sample, name_of
-from difffuzz.usercode.check.inputs.trees import Path
-from difffuzz.usercode.check.libraries.base import Way
+from difffuzz.usercode.check.inputs.trees import KeyPath
 
 REPEATS = 4  # of the first call, to see whether its result varies
-JITTERS, PERSISTENT = 3, 2  # a flaw has to show on so many of so many samples close by
-MAX_VARIABLES = 8  # that are differenced on one sample
+# A failure that may be spurious counts if it also shows on 2 of 3 slightly different samples.
+MIN_CONFIRMATIONS, NEARBY_SAMPLES = 2, 3
+MAX_VARIABLES = 8  # arrays whose gradient is checked on one sample
 
-# The tests that share their work. Once one has a finding, they are all left out.
-Group = tuple[Test, ...]
-MUTATION: Group = ("mutation",)
-AGAINST: Group = ("against", "shape")
-FLOAT64: Group = ("float64",)
-WAYS: Group = ("way",)
-GRADIENTS: Group = ("backward", "cotangent", "linearity", "slope")
+# Checks that share their work. A group has one finding at most, and is then no longer run.
+CheckGroup = tuple[FailureKind, ...]
+MUTATION: CheckGroup = ("mutation",)
+AGAINST: CheckGroup = ("against", "shape")
+FLOAT64: CheckGroup = ("float64",)
+MODES: CheckGroup = ("way",)
+GRADIENTS: CheckGroup = ("backward", "cotangent", "linearity", "slope")
 
 
-class Examiner:
-    """Learns from the first sample what can be asked of the function, and notes what cannot."""
+class Checks:
+    """Tries each check on the first sample. It keeps those that run, and has notes on the rest."""
 
     def __init__(
-        self, subject: Subject, other: Subject | None, first: Sample, checks: Collection[str]
+        self,
+        function: FunctionUnderTest,
+        other: FunctionUnderTest | None,
+        first: Sample,
+        selected: Collection[str],
     ) -> None:
-        self.subject, self.other = subject, other
+        self.function, self.other = function, other
         self.notes: list[str] = []
         self.counts: Counter[str] = Counter()
         self.groups = [MUTATION]
-        seen = Observation(subject, first, {})
-        self._usual = {path: seen.size(path) for path in seen.results}
-        self._ways: list[Way] = []
-        self._excluded: set[Path] = set()  # arrays that the function cannot be differentiated by
-        self._turn = 0
-        if not seen.results:
-            if not any(changed_inputs(subject, first)):
-                raise CannotRun(f"{subject.name} returns no array and no number")
+        observed = Observation(function, first, {})
+        self._first_sizes = {path: observed.size(path) for path in observed.results}
+        self._modes: list[ExecutionMode] = []
+        self._excluded: set[KeyPath] = set()  # arrays that the function cannot be differentiated by
+        self._samples_seen = 0
+        if not observed.results:
+            if not any(changed_inputs(function, first)):
+                raise CannotRun(f"{function.name} returns no array and no number")
             return
-        is_random, is_repeatable = self._chance(subject, first)
-        if "value" in checks and not is_random:
+        is_random, is_repeatable = self._randomness(function, first)
+        if "value" in selected and not is_random:
             self._plan_values(first)
-        if "gradient" in checks and is_repeatable and subject.library.has_gradients:
+        if "gradient" in selected and is_repeatable and function.runtime.has_gradients:
             self._plan_gradients(first)
 
-    def flaws(self, sample: Sample, groups: Sequence[Group]) -> list[Flaw]:
-        """The first of each group that is not owed to chance. Raises Raised."""
-        seen = Observation(self.subject, sample, self._usual)
-        self._turn += 1
-        found = (next(filter(self._persists, self._tests(seen, x)), None) for x in groups)
-        return [flaw for flaw in found if flaw]
-
-    def again(self, flaw: Flaw, sample: Sample) -> Flaw | None:
-        """The same fault on another sample, if it shows there."""
-        return next(filter(self._persists, self._like(flaw, sample)), None)
-
-    def group_of(self, flaw: Flaw) -> Group:
-        return WAYS if flaw.way else next(x for x in self.groups if flaw.test in x)
-
-    def _like(self, flaw: Flaw, sample: Sample) -> Iterator[Flaw]:
-        with suppress(Raised):
-            seen = Observation(self.subject, sample, self._usual)
-            yield from filter(flaw.continues, self._tests(seen, self.group_of(flaw), flaw.variable))
-
-    def _persists(self, flaw: Flaw) -> bool:
-        rng = np.random.default_rng(0)
-        close_by = (
-            flaw.sample.with_inputs(lambda x: x.moved(lambda y: variation.jittered(rng, y)))
-            for _ in range(JITTERS)
+    def failures(self, sample: Sample, groups: Sequence[CheckGroup]) -> list[Failure]:
+        """The first confirmed failure of each group. Raises FunctionRaised."""
+        observed = Observation(self.function, sample, self._first_sizes)
+        self._samples_seen += 1
+        found = (
+            next(filter(self._is_confirmed, self._run_group(observed, x)), None) for x in groups
         )
-        hits = (sample for sample in close_by if any(self._like(flaw, sample)))
-        return not flaw.may_be_chance or all(next(hits, None) for _ in range(PERSISTENT))
+        return [failure for failure in found if failure]
 
-    def _tests(self, seen: Observation, group: Group, only: Path = ()) -> Iterator[Flaw]:
-        with suppress(Raised):
+    def reproduce(self, failure: Failure, sample: Sample) -> Failure | None:
+        """The same fault on another sample, if it shows there."""
+        return next(filter(self._is_confirmed, self._same_faults(failure, sample)), None)
+
+    def group_of(self, failure: Failure) -> CheckGroup:
+        return MODES if failure.mode else next(x for x in self.groups if failure.kind in x)
+
+    def _same_faults(self, failure: Failure, sample: Sample) -> Iterator[Failure]:
+        with suppress(FunctionRaised):
+            observed = Observation(self.function, sample, self._first_sizes)
+            yield from filter(
+                failure.is_same_fault,
+                self._run_group(observed, self.group_of(failure), failure.variable),
+            )
+
+    def _is_confirmed(self, failure: Failure) -> bool:
+        rng = np.random.default_rng(0)
+        nearby = (
+            failure.sample.with_inputs(lambda x: x.perturbed(lambda y: variation.jittered(rng, y)))
+            for _ in range(NEARBY_SAMPLES)
+        )
+        hits = (sample for sample in nearby if any(self._same_faults(failure, sample)))
+        return not failure.may_be_spurious or all(
+            next(hits, None) for _ in range(MIN_CONFIRMATIONS)
+        )
+
+    def _run_group(
+        self, observed: Observation, group: CheckGroup, only: KeyPath = ()
+    ) -> Iterator[Failure]:
+        with suppress(FunctionRaised):
             if group is MUTATION:
-                yield from changed_inputs(self.subject, seen.sample)
+                yield from changed_inputs(self.function, observed.sample)
             elif group is AGAINST and self.other:
-                sample = replace(seen.sample, parameters={})
-                yield from values.against(seen, Observation(self.other, sample, self._usual))
+                sample = replace(observed.sample, parameters={})
+                yield from values.against(
+                    observed, Observation(self.other, sample, self._first_sizes)
+                )
             elif group is FLOAT64:
-                yield from values.against_float64(seen)
-            elif group is WAYS:
-                for way in self._ways:
-                    yield from values.against_way(
-                        seen, way, self.subject.results_by(way, seen.sample)
+                yield from values.against_float64(observed)
+            elif group is MODES:
+                for mode in self._modes:
+                    yield from values.against_mode(
+                        observed, mode, self.function.results_in(mode, observed.sample)
                     )
-            elif variables := self._due(seen.sample, only):
-                yield from gradient_flaws(seen, variables, self.counts)
+            elif variables := self._variables_to_check(observed.sample, only):
+                yield from gradient_failures(observed, variables, self.counts)
 
-    def _due(self, sample: Sample, only: Path) -> list[Path]:
-        """Of many variables, each has its turn."""
+    def _variables_to_check(self, sample: Sample, only: KeyPath) -> list[KeyPath]:
+        """Where there are too many for one sample, each sample takes the next few."""
         variables = self._variables(sample)
         if only:
             return [x for x in variables if x[:2] == only[:2]]
-        start = self._turn * MAX_VARIABLES % max(len(variables), 1)
+        start = self._samples_seen * MAX_VARIABLES % max(len(variables), 1)
         is_few = len(variables) <= MAX_VARIABLES
         return variables if is_few else (variables * 2)[start : start + MAX_VARIABLES]
 
-    def _variables(self, sample: Sample) -> list[Path]:
+    def _variables(self, sample: Sample) -> list[KeyPath]:
         """If the example marks any array as requiring a gradient, the others are left out."""
         is_any_marked = any(leaf.requires_grad for leaf in sample.leaves.values())
         return [
@@ -124,38 +144,38 @@ class Examiner:
             if leaf.requires_grad or path[0] == PARAMETERS or not is_any_marked
         ]
 
-    def _chance(self, subject: Subject, first: Sample) -> tuple[bool, bool]:
+    def _randomness(self, function: FunctionUnderTest, first: Sample) -> tuple[bool, bool]:
         """Whether it is random, and whether it can be made to repeat itself."""
-        start = Generators.now()
-        is_steady = _is_steady(subject, first)
-        if is_steady and not start.have_moved and not subject.draws_from_a_key(first):
+        start = RngState.now()
+        is_deterministic = _is_deterministic(function, first)
+        if is_deterministic and not start.has_changed and not function.draws_from_a_key(first):
             return False, True
-        subject.generators = start
-        is_repeatable = is_steady or _is_steady(subject, first)
+        function.rng_state = start
+        is_repeatable = is_deterministic or _is_deterministic(function, first)
         unchecked = "values are" if is_repeatable else "values and gradients are"
-        self.notes.append(f"{subject.name} is random, so its {unchecked} not checked.")
+        self.notes.append(f"{function.name} is random, so its {unchecked} not checked.")
         return True, is_repeatable
 
     def _plan_values(self, first: Sample) -> None:
-        name = self.subject.name
-        if self.other and not self._chance(self.other, replace(first, parameters={}))[0]:
+        name = self.function.name
+        if self.other and not self._randomness(self.other, replace(first, parameters={}))[0]:
             self.groups.append(AGAINST)
-        if self._can(lambda: self.subject.results(first, wide=True), f"run {name} in float64"):
+        if self._can(lambda: self.function.results(first, wide=True), f"run {name} in float64"):
             self.groups.append(FLOAT64)
-        for way in self.subject.library.ways():
-            if self._can(partial(self.subject.results_by, way, first), f"run {name} {way.name}"):
-                self._ways.append(way)
-        self.groups += [WAYS] if self._ways else []
+        for mode in self.function.runtime.execution_modes():
+            if self._can(partial(self.function.results_in, mode, first), f"run {name} {mode.name}"):
+                self._modes.append(mode)
+        self.groups += [MODES] if self._modes else []
 
     def _plan_gradients(self, first: Sample) -> None:
-        def attempt(variables: list[Path]) -> bool:
+        def attempt(variables: list[KeyPath]) -> bool:
             with suppress(BackwardRaised):
-                return bool(self.subject.gradient(first, variables).cotangents)
+                return bool(self.function.gradient(first, variables).cotangents)
             return True
 
         try:
             has_gradient = bool(self._variables(first)) and attempt(self._variables(first))
-        except Raised:
+        except FunctionRaised:
             for path in self._variables(first):
                 if not self._can(partial(attempt, [path]), f"differentiate by {name_of(path)}"):
                     self._excluded.add(path)
@@ -163,25 +183,27 @@ class Examiner:
         if has_gradient:
             self.groups.append(GRADIENTS)
         elif not self._excluded:
-            self.notes.append(f"No result of {self.subject.name} has a gradient.")
+            self.notes.append(f"No result of {self.function.name} has a gradient.")
 
     def _can(self, attempt: Callable[[], object], what: str) -> bool:
         try:
             attempt()
-        except Raised as error:
+        except FunctionRaised as error:
             self.notes.append(f"Could not {what}: {error}")
             return False
         return True
 
 
-def _is_steady(subject: Subject, sample: Sample) -> bool:
-    """Up to the order in which threads add."""
-    seen = Observation(subject, sample, {})
-    for results in (subject.results(sample) for _ in range(REPEATS)):
-        if shapes_of(results) != shapes_of(seen.results):
+def _is_deterministic(function: FunctionUnderTest, sample: Sample) -> bool:
+    """Whether repeated calls agree, apart from the order in which threads add."""
+    observed = Observation(function, sample, {})
+    for results in (function.results(sample) for _ in range(REPEATS)):
+        if shapes_of(results) != shapes_of(observed.results):
             return False
         for path, result in results.items():
-            noise = values.BETWEEN_FUNCTIONS * seen.eps * size_of(reals(result)) * is_float(result)
-            if distance(result, seen.results[path]) > noise:
+            noise = (
+                values.BETWEEN_FUNCTIONS * observed.eps * size_of(reals(result)) * is_float(result)
+            )
+            if distance(result, observed.results[path]) > noise:
                 return False
     return True

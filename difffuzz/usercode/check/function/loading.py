@@ -8,12 +8,12 @@ from types import ModuleType
 from typing import Any
 
 from difffuzz.model.errors import BadInput
-from difffuzz.usercode.check.function.under_test import Named
-from difffuzz.usercode.frames import error_text, is_users
+from difffuzz.usercode.check.function.under_test import NamedFunction
+from difffuzz.usercode.frames import error_text, is_user_code
 
 
-def split(reference: str) -> tuple[Path, str]:
-    """Of FILE:FUNC. This is quick, so that a slip is told before any library is imported."""
+def split_reference(reference: str) -> tuple[Path, str]:
+    """The two parts of FILE:FUNC. It imports nothing, so that a typo is reported at once."""
     file, _, name = reference.rpartition(":")
     if not (file and all(part.isidentifier() for part in name.split("."))):
         raise BadInput(f"{reference[:200]!r} is not of the form FILE:FUNC, such as loss.py:my_loss")
@@ -26,8 +26,8 @@ def split(reference: str) -> tuple[Path, str]:
     return Path(file), name
 
 
-def loaded(reference: str) -> Named:
-    file, name = split(reference)
+def load_function(reference: str) -> NamedFunction:
+    file, name = split_reference(reference)
     module = _module(file.resolve(), str(file))
     try:
         function = reduce(getattr, name.split("."), module)
@@ -39,11 +39,11 @@ def loaded(reference: str) -> Named:
     source = ["import runpy", f"runpy.run_path({str(file)!r})[{first!r}]{dot}{rest}"]
     if file.resolve().parent != Path.cwd():
         source.insert(0, f"import sys; sys.path.insert(0, {str(file.parent)!r})")
-    return _callable(Named(function, name, source))
+    return _callable(NamedFunction(function, name, source))
 
 
-def example(reference: str) -> Any:
-    function, name, _ = loaded(reference)
+def load_example(reference: str) -> Any:
+    function, name, _ = load_function(reference)
     try:
         arguments = function()
     except (Exception, SystemExit) as error:
@@ -53,8 +53,8 @@ def example(reference: str) -> Any:
     return arguments
 
 
-def named(function: Any) -> Named:
-    """Of an object. One that no module has by name is left for the snippet's reader to fill in."""
+def function_from_object(function: Any) -> NamedFunction:
+    """A function that cannot be imported by name is `...` in a snippet, to be filled in."""
     owner = getattr(function, "__self__", None)
     if isinstance(owner, type) and function.__name__ == "apply":
         function = owner
@@ -63,18 +63,18 @@ def named(function: Any) -> Named:
     file = getattr(module, "__file__", None)
     if not (module and getattr(module, name, None) is function):
         source = ["..."]
-    elif file and is_users(file) and not module.__package__:
+    elif file and is_user_code(file) and not module.__package__:
         source = ["import runpy", f"runpy.run_path({file!r})[{name!r}]"]
     else:
         source = [f"import {module.__name__}", f"{module.__name__}.{name}"]
-    return _callable(Named(function, name, source))
+    return _callable(NamedFunction(function, name, source))
 
 
-def _callable(given: Named) -> Named:
+def _callable(given: NamedFunction) -> NamedFunction:
     """An `autograd.Function` is called by its `apply`, and a class by an instance."""
     function, name, (*imports, text) = given
     if isinstance(function, type) and hasattr(function, "backward") and hasattr(function, "apply"):
-        return Named(function.apply, name, [*imports, f"{text}.apply"])
+        return NamedFunction(function.apply, name, [*imports, f"{text}.apply"])
     if isinstance(function, type):
         try:
             function, text = function(), f"{text}()"
@@ -83,12 +83,12 @@ def _callable(given: Named) -> Named:
             raise BadInput(f"{problem}. Name an instance of it") from None
     if not callable(function):
         raise BadInput(f"{name} is not a function: its type is {type(function).__name__}")
-    return Named(function, name, [*imports, text])
+    return NamedFunction(function, name, [*imports, text])
 
 
 @cache
 def _module(file: Path, as_typed: str) -> ModuleType:
-    """Its neighbours can be imported, as when it is run; but it does not run as `__main__`."""
+    """Import a file. It can import its neighbours, as when it is run, but it is not `__main__`."""
     name = file.stem if file.stem not in sys.modules else f"{file.stem}_{len(sys.modules)}"
     if (known := sys.modules.get(file.stem)) and getattr(known, "__file__", None) == str(file):
         return known

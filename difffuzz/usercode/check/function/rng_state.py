@@ -1,38 +1,33 @@
-"""The global random generators, which a function may draw from."""
+"""Saving and restoring the global random generators, which a function may draw from."""
 
 import pickle
 import random
-import sys
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
-import numpy as np
+from difffuzz.backends.runtime import Runtime
+from difffuzz.usercode.check.function.runtimes import imported_runtimes
 
 
-class Generators(NamedTuple):
-    """Their states at one moment."""
-
+class RngState(NamedTuple):
     python: Any
-    numpy: Any
-    torch: list[Any]  # the CPU's, then each GPU's
+    libraries: Mapping[Runtime, Any]
 
     @classmethod
     def now(cls) -> Self:
-        torch = sys.modules.get("torch")
-        gpus = torch.cuda.get_rng_state_all() if torch and torch.cuda.is_initialized() else []
-        states = [torch.get_rng_state(), *gpus] if torch else []
-        return cls(random.getstate(), np.random.get_state(), states)
+        return cls(random.getstate(), {each: each.rng_state() for each in imported_runtimes()})
 
     def restore(self) -> None:
         random.setstate(self.python)
-        np.random.set_state(self.numpy)
-        if self.torch:
-            sys.modules["torch"].set_rng_state(self.torch[0])
-            sys.modules["torch"].cuda.set_rng_state_all(self.torch[1:])
+        for runtime, state in self.libraries.items():
+            runtime.set_rng_state(state)
 
     @property
-    def have_moved(self) -> bool:
-        return self._contents != self.now()._contents
+    def has_changed(self) -> bool:
+        """Whether anything has been drawn since it was saved."""
+        return self._bytes != self.now()._bytes
 
     @property
-    def _contents(self) -> bytes:
-        return pickle.dumps((self.python, self.numpy, [x.numpy().tobytes() for x in self.torch]))
+    def _bytes(self) -> bytes:
+        states = [state for state in self.libraries.values() if state is not None]
+        return pickle.dumps([self.python, *states])

@@ -1,7 +1,6 @@
 """The user's function, called on samples."""
 
 import copy
-import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from numbers import Number
@@ -9,176 +8,159 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from difffuzz.backends.runtime import ExecutionMode, FlatFunction, Runtime
 from difffuzz.model.dtypes import Array
 from difffuzz.model.vectors import coarsest_eps, is_float, like, reals
-from difffuzz.usercode.check.function.rng_state import Generators
+from difffuzz.usercode.check.function.rng_state import RngState
+from difffuzz.usercode.check.function.runtimes import runtime_of
 from difffuzz.usercode.check.inputs import trees
 from difffuzz.usercode.check.inputs.sample import Leaf, Sample
-from difffuzz.usercode.check.inputs.trees import Path
-from difffuzz.usercode.check.libraries import Library, imported, owner
-from difffuzz.usercode.check.libraries.base import Flat, Way
+from difffuzz.usercode.check.inputs.trees import KeyPath
 from difffuzz.usercode.frames import error_text
 
-Results = dict[Path, Array]
-MAX_DEPTH = 3  # of the user's helpers that are read for signs of a library
+Results = dict[KeyPath, Array]
 
 
-class Raised(Exception):
-    """The function did. The text says what and where."""
+class FunctionRaised(Exception):
+    """The user's function raised. The message says what, and on which line."""
 
 
-class BackwardRaised(Raised):
-    pass
+class BackwardRaised(FunctionRaised):
+    """The call succeeded, and its backward pass raised."""
 
 
-class Named(NamedTuple):
+class NamedFunction(NamedTuple):
     function: Any
     name: str
     source: Sequence[str]  # lines that import it; the last is an expression for it
 
 
 class Gradient(NamedTuple):
-    by: Mapping[Path, Array | None]  # None where none arrives
+    by: Mapping[KeyPath, Array | None]  # None where none arrives
     cotangents: Results  # of the results that have a gradient
     changed_cotangent: bool
 
 
-class Subject:
-    def __init__(self, named: Named, library: Library, before_call: Callable[[], None]) -> None:
-        self.name, self.source, self.library = named.name, named.source, library
-        self.generators: Generators | None = None  # of a random one: where each call starts
-        self._function, self._before_call = named.function, before_call
-        self.is_module = library.claims(self._function) and hasattr(self._function, "state_dict")
-        if self.is_module:
+class FunctionUnderTest:
+    """Takes samples and returns NumPy arrays, in any library. Calls may raise FunctionRaised."""
+
+    def __init__(
+        self, named: NamedFunction, runtime: Runtime, before_call: Callable[[], None]
+    ) -> None:
+        self.name, self.source, self.runtime = named.name, named.source, runtime
+        self.rng_state: RngState | None = None  # if it is random, each call starts from this
+        self._callable, self._before_call = named.function, before_call
+        self._is_module = runtime.is_module(self._callable)
+        if self._is_module:
             with suppress(Exception):  # so that its running statistics stay as they are
-                self._function = copy.deepcopy(self._function)
-        self._wrapped: dict[tuple[object, ...], Flat] = {}
+                self._callable = copy.deepcopy(self._callable)
+        self._wrapped: dict[tuple[object, ...], FlatFunction] = {}
 
     def parameters(self) -> dict[str, Leaf]:
-        named = self._function.named_parameters() if self.is_module else ()
-        return {name: Leaf(self.library.unload(x)) for name, x in named if x.requires_grad}
+        named = self.runtime.parameters(self._callable) if self._is_module else {}
+        return {name: Leaf(self.runtime.unload(x)) for name, x in named.items()}
 
     def results(self, sample: Sample, *, wide: bool = False) -> Results:
         with self._running(sample, wide):
             sample = sample.wide if wide else sample
             return _unloaded(self._flat(sample)(*self._loaded(sample)))
 
-    def results_and_inputs(self, sample: Sample) -> tuple[Mapping[Path, Any], Results]:
-        """As the function has left them."""
+    def results_and_inputs(self, sample: Sample) -> tuple[Mapping[KeyPath, Any], Results]:
+        """The results as the library's own arrays, and the inputs as they are after the call."""
         with self._running(sample, wide=False):
             arrays = self._loaded(sample)
             results = self._flat(sample)(*arrays)
-            return results, dict(zip(sample.leaves, map(self.library.unload, arrays), strict=True))
+            return results, dict(zip(sample.leaves, map(self.runtime.unload, arrays), strict=True))
 
-    def results_by(self, way: Way, sample: Sample) -> Results:
+    def results_in(self, mode: ExecutionMode, sample: Sample) -> Results:
         # A compiled function is kept for as long as the constants stay the same.
-        key = way.name, *((path, id(x)) for path, x in trees.leaves(sample.filled(lambda *_: 0)))
+        key = mode.name, *((path, id(x)) for path, x in trees.leaves(sample.filled(lambda *_: 0)))
         with self._running(sample, wide=False):
-            wrapped = self._wrapped.setdefault(key, way.wrap(self._flat(sample)))
+            wrapped = self._wrapped.setdefault(key, mode.wrap(self._flat(sample)))
             return _unloaded(wrapped(*self._loaded(sample)))
 
-    def call_with(self, sample: Sample, watch: Callable[[Sequence[Any]], Any]) -> None:
-        """`watch` gets the arrays, and gives the context in which the call is made."""
-        with self._running(sample, wide=False), watch(arrays := self._loaded(sample)):
+    def call_within(self, sample: Sample, context_for: Callable[[Sequence[Any]], Any]) -> None:
+        """`context_for` gets the loaded arrays, and gives the context to make the call in."""
+        with self._running(sample, wide=False), context_for(arrays := self._loaded(sample)):
             self._flat(sample)(*arrays)
 
     def draws_from_a_key(self, sample: Sample) -> bool:
         with self._running(sample, wide=False):
-            return self.library.draws_from_a_key(self._flat(sample), self._loaded(sample))
+            return self.runtime.draws_from_a_key(self._flat(sample), self._loaded(sample))
 
     def gradient(
-        self, sample: Sample, variables: Sequence[Path], *, wide: bool = False, factor: float = 1
+        self, sample: Sample, variables: Sequence[KeyPath], *, wide: bool = False, factor: float = 1
     ) -> Gradient:
         """The cotangent is the sample's, times `factor`."""
-        library = self.library
+        runtime = self.runtime
         with self._running(sample, wide):
             sample = sample.wide if wide else sample
             arrays = dict(zip(sample.leaves, self._loaded(sample), strict=True))
 
-            def of_variables(*moving: Any) -> Mapping[Path, Any]:
+            def of_variables(*moving: Any) -> Mapping[KeyPath, Any]:
                 given = {**arrays, **dict(zip(variables, moving, strict=True))}
                 return self._flat(sample)(*given.values())
 
-            results, pull = library.pullback(of_variables, [arrays[x] for x in variables])
+            results, pull = runtime.pullback(of_variables, [arrays[x] for x in variables])
             cotangents = {
-                path: _cotangent(library.unload(x), sample.cotangent, factor)
+                path: _cotangent(runtime.unload(x), sample.cotangent, factor)
                 for path, x in results.items()
             }
-            sent = [library.load(x) for x in cotangents.values()]
+            sent = [runtime.load(x) for x in cotangents.values()]
             try:
                 pulled = pull(sent) if sent else [None] * len(variables)
-                found = [x if x is None else library.unload(x) for x in pulled]
+                found = [x if x is None else runtime.unload(x) for x in pulled]
             except Exception as error:
                 raise BackwardRaised(error_text(error)) from error
-            after = [library.unload(x).tobytes() for x in sent]
+            after = [runtime.unload(x).tobytes() for x in sent]
         changed = after != [x.tobytes() for x in cotangents.values()]
         return Gradient(dict(zip(variables, found, strict=True)), cotangents, changed)
 
     @contextmanager
     def _running(self, sample: Sample, wide: bool) -> Iterator[None]:
         self._before_call()
-        if self.generators:
-            self.generators.restore()
+        if self.rng_state:
+            self.rng_state.restore()
         floats = [x.values for x in sample.leaves.values() if is_float(x.values)]
         has_doubles = any(coarsest_eps(x) < 2.0**-50 for x in floats)
         try:
-            with self.library.precision(wide=wide, has_doubles=has_doubles):
+            with self.runtime.precision(wide=wide, has_doubles=has_doubles):
                 yield
-        except Raised:
+        except FunctionRaised:
             raise
         except (Exception, SystemExit) as error:
-            raise Raised(error_text(error)) from error
+            raise FunctionRaised(error_text(error)) from error
 
     def _loaded(self, sample: Sample) -> list[Any]:
-        return [self.library.load(leaf.values) for leaf in sample.leaves.values()]
+        return [self.runtime.load(leaf.values) for leaf in sample.leaves.values()]
 
-    def _flat(self, sample: Sample) -> Flat:
-        def call(*arrays: Any) -> dict[Path, Any]:
+    def _flat(self, sample: Sample) -> FlatFunction:
+        def call(*arrays: Any) -> dict[KeyPath, Any]:
             given = dict(zip(sample.leaves, arrays, strict=True))
             arguments, parameters = sample.filled(lambda path, _: given[path])
-            if self.is_module and parameters:
-                from torch.func import functional_call
-
-                result = functional_call(self._function, parameters, arguments)
+            if self._is_module and parameters:
+                result = self.runtime.call_module(self._callable, parameters, arguments)
             else:
-                result = self._function(*arguments)
+                result = self._callable(*arguments)
             return {path: x for path, x in trees.leaves(result) if _is_numeric(x)}
 
         return call
 
 
-def likely_libraries(function: Any) -> list[Library]:
-    """Those that its code, or that of its helpers, names."""
-    named = set(_packages_named_by(function, MAX_DEPTH))
-    named |= {"numpy"} if "scipy" in named else set()
-    return [each for each in imported() if each.name in named or each.claims(function)]
-
-
-def _packages_named_by(item: Any, depth: int) -> Iterator[str]:
-    home = item.__name__ if inspect.ismodule(item) else getattr(item, "__module__", None)
-    for each in (home, type(item).__module__, type(getattr(item, "__self__", None)).__module__):
-        yield str(each).partition(".")[0].replace("jaxlib", "jax")
-    if depth and inspect.isfunction(item):
-        with suppress(ValueError):  # a variable of its closure is not set yet
-            found = inspect.getclosurevars(item)
-            for used in (*found.globals.values(), *found.nonlocals.values()):
-                yield from _packages_named_by(used, depth - 1)
-
-
 def _is_numeric(item: Any) -> bool:
-    return isinstance(item, Number) or bool(owner(item)) or hasattr(item, "is_sparse")
+    return isinstance(item, Number) or bool(runtime_of(item)) or hasattr(item, "is_sparse")
 
 
-def _unloaded(results: Mapping[Path, Any]) -> Results:
+def _unloaded(results: Mapping[KeyPath, Any]) -> Results:
     def unload(item: Any) -> Array:
         item = item.to_dense() if hasattr(item, "is_sparse") else item
-        return library.unload(item) if (library := owner(item)) else np.asarray(item)
+        return runtime.unload(item) if (runtime := runtime_of(item)) else np.asarray(item)
 
     return {path: unload(item) for path, item in results.items()}
 
 
 def _cotangent(result: Array, pattern: Sequence[float], factor: float) -> Array:
-    """Zero where the result is not finite."""
+    """The pattern, repeated to fill the result's shape, and zero where that is not finite."""
     numbers = reals(result)
     filled = np.resize(pattern, numbers.size) * factor * np.isfinite(numbers)
     return like(result, filled)

@@ -11,6 +11,8 @@ from difffuzz.model.vectors import coarsest_eps, is_complex, is_float, like, rea
 
 Structure = Literal["", "fixed", "probabilities", "log-probabilities", "symmetric", "triangular"]
 MARGIN = 2.0**-10  # from an end of the range that the example does not touch
+_MIN_MASK_VALUE = 1e9  # as an attention mask adds to the scores
+_MIN_ELEMENTS_TO_BOUND = 16
 
 
 @dataclass(frozen=True)
@@ -22,25 +24,28 @@ class Domain:
 
     @classmethod
     def around(cls, values: Array) -> Self:
+        """The domain that an example's array suggests."""
         if not (is_float(values) and values.size):
             return cls()
         numbers = reals(values)
         distinct = set(np.unique(numbers).tolist())
-        is_mask = distinct in ({0, 1}, {-1, 1}) or not np.abs(numbers).max() < _MASKING
+        is_mask = distinct in ({0, 1}, {-1, 1}) or not np.abs(numbers).max() < _MIN_MASK_VALUE
         if is_mask or is_complex(values):
             return cls(structure="fixed" if is_mask else _matrix_structure(values))
         structure = _row_structure(values) or _matrix_structure(values)
         if len(distinct) == 1 and not numbers[0]:
             return cls()
         tiny = float_format(dtype_name(values.dtype)).tiny
-        least = max(float(np.abs(numbers).min()) * MARGIN, tiny)
-        low = least if numbers.min() > 0 else 0 if numbers.min() == 0 else -math.inf
+        smallest = max(float(np.abs(numbers).min()) * MARGIN, tiny)
+        low = smallest if numbers.min() > 0 else 0 if numbers.min() == 0 else -math.inf
         if numbers.max() <= 0:
-            return cls(high=-least if numbers.max() < 0 else 0, structure=structure)
+            return cls(high=-smallest if numbers.max() < 0 else 0, structure=structure)
         if np.abs(numbers).max() > 1 or len(distinct) == 1:
             return cls(low, structure=structure)
-        # Few numbers fall between -1 and 1 by chance; that many of any scale do so is no accident.
-        is_bounded = low >= 0 or (numbers.size >= _MANY and np.abs(numbers).max() > 0.5)
+        # A few numbers may lie between -1 and 1 by accident. Many that fill the range do not.
+        is_bounded = low >= 0 or (
+            numbers.size >= _MIN_ELEMENTS_TO_BOUND and np.abs(numbers).max() > 0.5
+        )
         high = 1 if np.abs(numbers).max() == 1 else 1 - max(MARGIN, 2 * coarsest_eps(values))
         return cls(max(low, -high), high, structure) if is_bounded else cls(structure=structure)
 
@@ -68,10 +73,6 @@ class Domain:
             case "triangular":
                 return np.asarray(values * (old != 0))
         return values
-
-
-_MASKING = 1e9  # as a mask adds to the scores of attention
-_MANY = 16
 
 
 def _row_structure(values: Array) -> Structure:

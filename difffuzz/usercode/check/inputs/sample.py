@@ -1,4 +1,4 @@
-"""One set of arguments for the user's function, held apart from any library."""
+"""One set of arguments for the user's function, independent of any library."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -9,28 +9,30 @@ from difffuzz.model.dtypes import Array
 from difffuzz.model.vectors import is_float, reals, widened
 from difffuzz.usercode.check.inputs import trees
 from difffuzz.usercode.check.inputs.domains import Domain
-from difffuzz.usercode.check.inputs.trees import Path
+from difffuzz.usercode.check.inputs.trees import KeyPath
 
-Stage = Literal["example", "near", "extreme", "drawn"]  # the last, by a strategy
+Stage = Literal["example", "near", "extreme", "drawn"]  # "drawn" is by a Hypothesis strategy
 ARGUMENTS, PARAMETERS = 0, 1  # the first step of a path
 
 
 @dataclass(frozen=True, eq=False)
 class Leaf:
+    """One array of a sample, and how it may be varied."""
+
     values: Array
     domain: Domain = field(default_factory=Domain)
     # Axes of one name keep one length, and one with no name keeps its own.
     axes: tuple[str | None, ...] = ()
     requires_grad: bool = False
 
-    def holding(self, values: Array) -> Self:
+    def with_values(self, values: Array) -> Self:
         return replace(self, values=values)
 
-    def moved(self, change: Callable[[Array], Array]) -> Self:
+    def perturbed(self, change: Callable[[Array], Array]) -> Self:
         """With other real numbers, as far as its domain allows. Integers stay as they are."""
         if not is_float(self.values):
             return self
-        return self.holding(self.domain.conform(change(reals(self.values)), self.values))
+        return self.with_values(self.domain.conform(change(reals(self.values)), self.values))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +43,12 @@ class Sample:
     cotangent: tuple[float, ...] = (1.0,)  # it repeats until it fills each result
 
     @cached_property
-    def leaves(self) -> dict[Path, Leaf]:
+    def leaves(self) -> dict[KeyPath, Leaf]:
         everything = trees.leaves((self.arguments, self.parameters))
         return {path: x for path, x in everything if isinstance(x, Leaf)}
 
     @property
-    def inputs(self) -> dict[Path, Leaf]:
+    def inputs(self) -> dict[KeyPath, Leaf]:
         return {path: x for path, x in self.leaves.items() if path[0] == ARGUMENTS}
 
     @property
@@ -55,30 +57,32 @@ class Sample:
 
     @property
     def is_ordinary(self) -> bool:
-        """A strategy's numbers may be of any size."""
+        """Whether its numbers are of the example's scale. A strategy's may be of any size."""
         return self.stage in ("example", "near")
 
-    def filled(self, fill: Callable[[Path, Leaf], Any]) -> Any:
+    def filled(self, fill: Callable[[KeyPath, Leaf], Any]) -> Any:
         """The arguments and the parameters, with something else for each array."""
         whole = (self.arguments, dict(self.parameters))
-        return trees.mapped(lambda path, x: fill(path, x) if isinstance(x, Leaf) else x, whole)
+        return trees.map_with_path(
+            lambda path, x: fill(path, x) if isinstance(x, Leaf) else x, whole
+        )
 
-    def with_leaves(self, change: Callable[[Path, Leaf], Leaf]) -> Self:
+    def with_leaves(self, change: Callable[[KeyPath, Leaf], Leaf]) -> Self:
         arguments, parameters = self.filled(change)
         return replace(self, arguments=arguments, parameters=parameters)
 
     def with_inputs(self, change: Callable[[Leaf], Leaf]) -> Self:
         return self.with_leaves(lambda path, x: change(x) if path[0] == ARGUMENTS else x)
 
-    def with_leaf(self, place: Path, leaf: Leaf) -> Self:
+    def with_leaf(self, place: KeyPath, leaf: Leaf) -> Self:
         return self.with_leaves(lambda path, old: leaf if path == place else old)
 
     @cached_property
     def wide(self) -> Self:
-        return self.with_leaves(lambda _, leaf: leaf.holding(widened(leaf.values)))
+        return self.with_leaves(lambda _, leaf: leaf.with_values(widened(leaf.values)))
 
 
-def name_of(path: Path) -> str:
+def name_of(path: KeyPath) -> str:
     if path[0] == PARAMETERS:
         return f"parameter {path[1]}"
     return f"argument {path[1]}{trees.subscripts(path[2:])}"

@@ -13,25 +13,26 @@ from hypothesis import strategies as st
 from hypothesis.errors import HypothesisException
 from numpy.random import Generator
 
+from difffuzz.backends.runtime import Runtime
 from difffuzz.generate.draw import RUN_LENGTH, examples
 from difffuzz.model.errors import BadInput
 from difffuzz.model.vectors import is_float
+from difffuzz.usercode.check.function.runtimes import runtime_of
 from difffuzz.usercode.check.inputs import specs, trees, variation
 from difffuzz.usercode.check.inputs.domains import Domain
 from difffuzz.usercode.check.inputs.sample import Leaf, Sample
 from difffuzz.usercode.check.inputs.specs import ArraySpec
-from difffuzz.usercode.check.libraries import Library, owner
 
 # Lengths that differ tell the axes apart, and show which one a factor comes from.
 FIRST_LENGTHS = (5, 7, 3, 6, 4, 2)
 LENGTHS = (2, 3, 4, 5, 7, 8, 17, 64)
-SETS_OF_LENGTHS, RUN = 6, 12  # each set serves for a run of samples, as JAX compiles for it
-USUAL_ELEMENTS = 2**14  # of one argument, above which lengths are halved
+SHAPES, SAMPLES_PER_SHAPE = 6, 12  # a shape is reused, because JAX compiles for each
+MAX_USUAL_ELEMENTS = 2**14  # of one argument, above which lengths are halved
 
 
-class Source(ABC):
+class SampleSource(ABC):
     first: Sample
-    library: Library | None = None  # of the arrays that the user gave
+    runtime: Runtime | None = None  # of the arrays that the user gave
     strategy: st.SearchStrategy[Sample] | None = None  # if only Hypothesis knows what is valid
 
     @abstractmethod
@@ -41,11 +42,11 @@ class Source(ABC):
     def extreme(self) -> Sample: ...
 
 
-class Example(Source):
+class Example(SampleSource):
     def __init__(self, arguments: Any, rng: Generator) -> None:
         arguments = arguments if isinstance(arguments, tuple) else (arguments,)
-        self.first = Sample(_held(arguments, infer=True), "example")
-        self.library, self._rng = _library_of(arguments), rng
+        self.first = Sample(_with_leaves(arguments, infer=True), "example")
+        self.runtime, self._rng = _runtime_of_arguments(arguments), rng
 
     def near(self) -> Sample:
         return variation.near(self.first, self._rng)
@@ -54,29 +55,31 @@ class Example(Source):
         return variation.extreme(self.near(), self._rng)
 
 
-class Specs(Source):
+class Specs(SampleSource):
     def __init__(self, arguments: Sequence[Any], rng: Generator) -> None:
         self._arguments, self._rng = tuple(arguments), rng
         self._specs = [x for _, x in trees.leaves(self._arguments) if isinstance(x, ArraySpec)]
         names = [*dict.fromkeys(x for each in self._specs for x in each.axes if isinstance(x, str))]
         for bound in {each.domain.bound for each in self._specs} - {"", *names}:
             raise BadInput(f"a range ends at <{bound[:40]}, but no spec has an axis of that name")
-        drawn = (rng.choice(LENGTHS, len(names)).tolist() for _ in range(SETS_OF_LENGTHS - 1))
+        drawn = (rng.choice(LENGTHS, len(names)).tolist() for _ in range(SHAPES - 1))
         self._lengths = [
             self._affordable(dict(zip(names, lengths, strict=False)))
             for lengths in (FIRST_LENGTHS * len(names), *drawn)
         ]
-        self._turns = cycle([each for each in self._lengths for _ in range(RUN)])
+        self._upcoming_lengths = cycle(
+            [each for each in self._lengths for _ in range(SAMPLES_PER_SHAPE)]
+        )
         self.first = self.near()
 
     def draw(self, lengths: dict[str, int], rng: Generator) -> Sample:
-        def fill(_: trees.Path, item: Any) -> Any:
+        def fill(_: trees.KeyPath, item: Any) -> Any:
             return item.draw(lengths, rng) if isinstance(item, ArraySpec) else item
 
-        return Sample(trees.mapped(fill, self._arguments), "near")
+        return Sample(trees.map_with_path(fill, self._arguments), "near")
 
     def near(self) -> Sample:
-        return self.draw(next(self._turns), self._rng)
+        return self.draw(next(self._upcoming_lengths), self._rng)
 
     def extreme(self) -> Sample:
         if self._lengths[0] and self._rng.random() < 0.05:
@@ -90,15 +93,15 @@ class Specs(Source):
 
         while sizes := [size(x) for x in self._specs if lengths.keys() & set(x.axes)]:
             longest = max(lengths, key=lengths.__getitem__)
-            least = 1 if max(sizes) > specs.MAX_ARGUMENT_ELEMENTS else 3
-            if max(sizes) <= USUAL_ELEMENTS or lengths[longest] <= least:
+            min_length = 1 if max(sizes) > specs.MAX_ARGUMENT_ELEMENTS else 3
+            if max(sizes) <= MAX_USUAL_ELEMENTS or lengths[longest] <= min_length:
                 break
             lengths[longest] //= 2
         return lengths
 
 
-class Strategies(Source):
-    """They alone know what is valid, so nothing is varied. Specs beside them have one shape."""
+class Strategies(SampleSource):
+    """Only a strategy knows what is valid, so nothing is varied. Specs among them keep a shape."""
 
     def __init__(self, arguments: Sequence[Any], rng: Generator) -> None:
         self._specs, self._seeds = Specs(arguments, rng), random.Random(int(rng.integers(2**63)))
@@ -113,7 +116,7 @@ class Strategies(Source):
         return self.near()
 
     def _draw(self, draw: st.DrawFn) -> Sample:
-        def fill(_: trees.Path, item: Any) -> Any:
+        def fill(_: trees.KeyPath, item: Any) -> Any:
             return draw(item) if isinstance(item, st.SearchStrategy) else item
 
         lengths = {
@@ -123,9 +126,9 @@ class Strategies(Source):
             if name
         }
         rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-        arguments = trees.mapped(fill, self._specs.draw(lengths, rng).arguments)
-        self.library = self.library or _library_of(arguments)
-        return Sample(_held(arguments, infer=False), "drawn")
+        arguments = trees.map_with_path(fill, self._specs.draw(lengths, rng).arguments)
+        self.runtime = self.runtime or _runtime_of_arguments(arguments)
+        return Sample(_with_leaves(arguments, infer=False), "drawn")
 
     def _drawn(self, strategy: st.SearchStrategy[Sample]) -> Iterator[Sample]:
         while True:
@@ -135,19 +138,21 @@ class Strategies(Source):
                 raise BadInput(f"a strategy gives no examples: {str(error)[:200]}") from None
 
 
-def source_of(example: Any, arguments: Sequence[Any] | None, rng: Generator) -> Source:
+def sample_source(example: Any, arguments: Sequence[Any] | None, rng: Generator) -> SampleSource:
     if (example is None) == (arguments is None):
         raise BadInput("give either an example or specs of the arguments")
-    source: Source
+    source: SampleSource
     if arguments is None:
         source = Example(example, rng)
     else:
         listed = tuple(arguments) if isinstance(arguments, list | tuple) else (arguments,)
-        parsed = trees.mapped(lambda _, x: specs.parse(x) if isinstance(x, str) else x, listed)
+        parsed = trees.map_with_path(
+            lambda _, x: specs.parse(x) if isinstance(x, str) else x, listed
+        )
         if any(isinstance(x, st.SearchStrategy) for _, x in trees.leaves(parsed)):
             source = Strategies(parsed, rng)
         else:
-            source = Specs(_held(parsed, infer=True), rng)
+            source = Specs(_with_leaves(parsed, infer=True), rng)
     if not source.first.leaves:
         raise BadInput("the arguments hold no dense array of torch, JAX or NumPy")
     if max(leaf.values.size for leaf in source.first.leaves.values()) > specs.MAX_ARGUMENT_ELEMENTS:
@@ -155,20 +160,20 @@ def source_of(example: Any, arguments: Sequence[Any] | None, rng: Generator) -> 
     return source
 
 
-def _held(arguments: tuple[Any, ...], *, infer: bool) -> tuple[Any, ...]:
+def _with_leaves(arguments: tuple[Any, ...], *, infer: bool) -> tuple[Any, ...]:
     """With a Leaf for each array. Axes of one length are taken to be the same dimension."""
 
-    def hold(_: trees.Path, item: Any) -> Any:
-        if not (library := owner(item)):
+    def to_leaf(_: trees.KeyPath, item: Any) -> Any:
+        if not (runtime := runtime_of(item)):
             return item
-        values = library.unload(item)
+        values = runtime.unload(item)
         domain = Domain.around(values) if infer else Domain()
         requires_grad = is_float(values) and bool(getattr(item, "requires_grad", False))
         return Leaf(values, domain, tuple(map(str, values.shape)), requires_grad)
 
-    return tuple(trees.mapped(hold, arguments))
+    return tuple(trees.map_with_path(to_leaf, arguments))
 
 
-def _library_of(arguments: Any) -> Library | None:
-    found = ((owner(x), x) for _, x in trees.leaves(arguments))
-    return next((library.beside(x) for library, x in found if library), None)
+def _runtime_of_arguments(arguments: Any) -> Runtime | None:
+    found = ((runtime_of(x), x) for _, x in trees.leaves(arguments))
+    return next((runtime.on_device_of(x) for runtime, x in found if runtime), None)

@@ -19,7 +19,7 @@ from difffuzz.usercode.check.inputs.sample import Leaf
 
 MAX_ARGUMENT_ELEMENTS = 2**22  # of one argument
 MAX_AXES = 16
-USUAL_INTEGERS = (0, 9)
+DEFAULT_INTEGER_RANGE = (0, 9)
 _SPEC = re.compile(r"(?P<dtype>[a-z]\w*)(\[(?P<axes>[^\]]*)\])?(:(?P<low>.*?)\.\.(?P<high>.*))?")
 _FORM = "It takes the form float32[n,3], float32[n]:0..1 or int64[n]:0..<k, or is a Python literal"
 
@@ -83,7 +83,7 @@ def _axis(text: str, word: str) -> str | int:
 
 def _domain(text: str, dtype: str, low: str | None, high: str | None) -> Domain:
     if low is None or high is None:
-        return Domain(*USUAL_INTEGERS) if kind(dtype) == "integer" else Domain()
+        return Domain(*DEFAULT_INTEGER_RANGE) if kind(dtype) == "integer" else Domain()
     if kind(dtype) in ("bool", "complex"):
         raise _bad(text, f"{dtype} takes no range")
     bound = high[1:] if high.startswith("<") and not is_inexact(dtype) else ""
@@ -92,8 +92,8 @@ def _domain(text: str, dtype: str, low: str | None, high: str | None) -> Domain:
         ends = number(low or "-inf"), number(low if bound else high or "inf")
     except ValueError:
         raise _bad(text, f"The ends of its range must be {dtype} numbers") from None
-    least, most = (-math.inf, math.inf) if is_inexact(dtype) else integer_range(dtype)
-    if not least <= ends[0] <= ends[1] <= most or math.inf in (ends[0], -ends[1]):
+    lowest, highest = (-math.inf, math.inf) if is_inexact(dtype) else integer_range(dtype)
+    if not lowest <= ends[0] <= ends[1] <= highest or math.inf in (ends[0], -ends[1]):
         raise _bad(text, f"Its range must go upward, within that of {dtype}")
     return Domain(*ends, bound=bound)
 

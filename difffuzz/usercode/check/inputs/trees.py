@@ -1,32 +1,59 @@
-"""Nested lists, tuples and dicts."""
+"""Nested arguments and results, as optree's pytrees with the rules that `check` has released.
+
+optree goes by exact types, and users have subclasses, such as a model's output class. So those are
+converted to a plain dict or list, and handed to optree again.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-Path = tuple[Any, ...]  # of indices and keys
+import optree
+
+KeyPath = tuple[Any, ...]  # the indices and keys that lead to a leaf
+
+_NAMESPACE = "difffuzz"  # so that our settings do not reach other users of optree
 
 
-def leaves(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """A dict goes by the order of its keys' text, as JAX hands one back sorted."""
-    if isinstance(tree, Mapping):
-        for key in sorted(tree, key=repr):
-            yield from leaves(tree[key], (*path, key))
-    elif isinstance(tree, list | tuple):
-        for index, item in enumerate(tree):
-            yield from leaves(item, (*path, index))
-    else:
-        yield path, tree
+def leaves(tree: Any, prefix: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    """The leaves of any nest of mappings, lists and tuples. None is a leaf.
+
+    Keys go in the order of their `repr`, as JAX does not keep the order of a dict that it returns.
+    """
+    accessors, items, _ = optree.tree_flatten_with_accessor(tree, _is_leaf, none_is_leaf=True)
+    for accessor, item in sorted(zip(accessors, items, strict=True), key=lambda x: _order(x[0])):
+        path = prefix + accessor.path
+        if isinstance(item, Mapping | list | tuple):
+            yield from leaves(dict(item) if isinstance(item, Mapping) else list(item), path)
+        else:
+            yield path, item
 
 
-def mapped(change: Callable[[Path, Any], Any], tree: Any, path: Path = ()) -> Any:
-    """A container of another type than these is left whole, unless it is a named tuple."""
-    if isinstance(tree, dict):
-        return {key: mapped(change, item, (*path, key)) for key, item in tree.items()}
-    if type(tree) in (list, tuple) or hasattr(tree, "_make"):
-        items = [mapped(change, item, (*path, index)) for index, item in enumerate(tree)]
-        return getattr(tree, "_make", type(tree))(items)
-    return change(path, tree)
+def map_with_path(change: Callable[[KeyPath, Any], Any], tree: Any, prefix: KeyPath = ()) -> Any:
+    """A copy with `change(path, leaf)` for each leaf, called in the order that the user wrote.
+
+    Any dict comes back as a plain one, which a snippet can write out. A subclass of list or tuple,
+    such as `torch.Size`, is a leaf unless it is a named tuple.
+    """
+
+    def visit(path: KeyPath, item: Any) -> Any:
+        if isinstance(item, dict):
+            return map_with_path(change, dict(item), prefix + path)
+        return change(prefix + path, item)
+
+    with optree.dict_insertion_ordered(True, namespace=_NAMESPACE):
+        return optree.tree_map_with_path(
+            visit, tree, is_leaf=_is_leaf, none_is_leaf=True, namespace=_NAMESPACE
+        )
 
 
-def subscripts(path: Path) -> str:
+def subscripts(path: KeyPath) -> str:
+    """Such as `[0]['mask']`."""
     return "".join(f"[{step!r}]" for step in path)
+
+
+def _is_leaf(item: Any) -> bool:
+    return not (type(item) in (dict, list, tuple) or optree.is_namedtuple_instance(item))
+
+
+def _order(accessor: optree.PyTreeAccessor) -> list[Any]:
+    return [repr(x.entry) if isinstance(x, optree.MappingEntry) else x.entry for x in accessor]

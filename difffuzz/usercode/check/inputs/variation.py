@@ -12,10 +12,10 @@ from difffuzz.model.vectors import is_float, size_of, typical
 from difffuzz.usercode.check.inputs.sample import Leaf, Sample
 
 Change = Callable[[Generator, Array], Array]
-Extreme = Callable[[Generator, Array, float], Array]  # also told how far it may go
+Extreme = Callable[[Generator, Array, float], Array]  # the float is the largest scale
 
-# Far enough for exp to leave any dtype's range. Fourth powers stay within it, so float16 gets less.
-FAR = 1e4
+# Enough for exp to leave any dtype's range. Fourth powers stay within it, so float16 gets less.
+MAX_SCALE = 1e4
 JITTER = 2.0**-6
 
 
@@ -26,7 +26,7 @@ def jittered(rng: Generator, numbers: Array, share: float = JITTER) -> Array:
     return np.asarray(numbers + share * reach * rng.uniform(-1, 1, numbers.size))
 
 
-def shaken(rng: Generator, numbers: Array) -> Array:
+def jittered_widely(rng: Generator, numbers: Array) -> Array:
     return jittered(rng, numbers, 0.25)
 
 
@@ -36,36 +36,38 @@ def redrawn(rng: Generator, numbers: Array) -> Array:
     return np.asarray(mean + rng.standard_normal(numbers.size) * (spread or abs(mean) or 1))
 
 
-def stretched(rng: Generator, numbers: Array) -> Array:
-    return np.asarray(shaken(rng, numbers) * 2 ** rng.uniform(-2, 2))
+def scaled_slightly(rng: Generator, numbers: Array) -> Array:
+    return np.asarray(jittered_widely(rng, numbers) * 2 ** rng.uniform(-2, 2))
 
 
-def scaled(rng: Generator, numbers: Array, far: float) -> Array:
-    return np.asarray(redrawn(rng, numbers) * far ** rng.uniform(-1, 1))
+def scaled(rng: Generator, numbers: Array, max_scale: float) -> Array:
+    return np.asarray(redrawn(rng, numbers) * max_scale ** rng.uniform(-1, 1))
 
 
-def shifted(rng: Generator, numbers: Array, far: float) -> Array:
-    return np.asarray(numbers + _far(rng, numbers, far))
+def shifted(rng: Generator, numbers: Array, max_scale: float) -> Array:
+    return np.asarray(numbers + _large_number(rng, numbers, max_scale))
 
 
-def with_an_outlier(rng: Generator, numbers: Array, far: float) -> Array:
+def with_an_outlier(rng: Generator, numbers: Array, max_scale: float) -> Array:
     """The ends of an array are where a slice is off by one."""
     numbers = numbers.copy()
     if numbers.size:
-        numbers[rng.choice([0, -1, *rng.integers(numbers.size, size=2)])] = _far(rng, numbers, far)
+        numbers[rng.choice([0, -1, *rng.integers(numbers.size, size=2)])] = _large_number(
+            rng, numbers, max_scale
+        )
     return numbers
 
 
-def with_zeros(rng: Generator, numbers: Array, far: float) -> Array:
+def with_zeros(rng: Generator, numbers: Array, max_scale: float) -> Array:
     return np.asarray(numbers * (rng.random(numbers.size) < rng.choice([0, 0.5, 0.9])))
 
 
-def with_ties(rng: Generator, numbers: Array, far: float) -> Array:
+def with_ties(rng: Generator, numbers: Array, max_scale: float) -> Array:
     region = (regions.few_valued, regions.whole)[rng.integers(2)]
     return np.asarray(region(rng, numbers.size, "float64") * typical(numbers))
 
 
-_NEAR: tuple[Change, ...] = (shaken, redrawn, redrawn, stretched)
+_NEAR: tuple[Change, ...] = (jittered_widely, redrawn, redrawn, scaled_slightly)
 _EXTREME: tuple[Extreme, ...] = (
     *(scaled, scaled, shifted, with_zeros, with_ties),
     *(with_an_outlier,) * 3,
@@ -77,7 +79,7 @@ def near(sample: Sample, rng: Generator) -> Sample:
         # New entries would not keep a matrix definite, or far from singular.
         is_matrix = leaf.domain.structure in ("symmetric", "triangular")
         change = jittered if is_matrix else _NEAR[rng.integers(len(_NEAR))]
-        return leaf.moved(lambda numbers: change(rng, numbers))
+        return leaf.perturbed(lambda numbers: change(rng, numbers))
 
     return replace(sample.with_inputs(vary), stage="near")
 
@@ -91,11 +93,13 @@ def extreme(sample: Sample, rng: Generator) -> Sample:
     def vary(leaf: Leaf) -> Leaf:
         if leaf not in chosen:
             return leaf
-        far = min(FAR, float_format(dtype_name(leaf.values.dtype)).largest ** 0.25)
-        return leaf.moved(lambda numbers: change(rng, numbers, far))
+        max_scale = min(MAX_SCALE, float_format(dtype_name(leaf.values.dtype)).largest ** 0.25)
+        return leaf.perturbed(lambda numbers: change(rng, numbers, max_scale))
 
     return replace(sample.with_inputs(vary), stage="extreme")
 
 
-def _far(rng: Generator, numbers: Array, far: float) -> float:
-    return float(rng.choice([-1, 1]) * far ** rng.uniform(0.4, 1) * min(size_of(numbers) or 1, 1))
+def _large_number(rng: Generator, numbers: Array, max_scale: float) -> float:
+    return float(
+        rng.choice([-1, 1]) * max_scale ** rng.uniform(0.4, 1) * min(size_of(numbers) or 1, 1)
+    )
