@@ -62,6 +62,7 @@ class Binding:
 class _Match:
     operands: dict[int, Any] = field(default_factory=dict)
     options: dict[str, list[Option | None]] = field(default_factory=dict)  # None leaves one out
+    array_options: dict[str, Any] = field(default_factory=dict)
     guesses: dict[str, list[Option | None]] = field(default_factory=dict)
     ignored: list[str] = field(default_factory=list)
     target: OutputMode = "new"
@@ -111,6 +112,8 @@ def _matched(pattern: Pattern, signature: Signature, call: RecordedCall) -> _Mat
         word = node.id if isinstance(node, ast.Name) else ""
         if word in op.options:
             _take_option(op, match, word, name, value)
+        elif word in op.array_options:
+            match.array_options |= {} if value is None else {word: value}
         elif word == ALL_OPERANDS:
             if not isinstance(value, tuple) or len(value) > len(OPERAND_NAMES):
                 return None
@@ -164,6 +167,7 @@ def _bound(
     """One for each guess. Raises InvalidCase if there is none."""
     op, api = pattern.op, pattern.api
     arguments = [match.operands[place] for place in sorted(match.operands)]
+    arguments += match.array_options.values()
     candidates = list(operand_candidates(op, arguments))
     variables = [
         i for i, x in enumerate(arguments) if isinstance(x, CapturedArray) and x.requires_grad
@@ -173,7 +177,9 @@ def _bound(
         for operands, options in islice(
             product(candidates, _combinations(match.options)), MAX_CANDIDATES
         ):
-            whole = Case(op.name, operands, options | guess)
+            whole = Case(
+                op.name, operands, options | guess, array_options=tuple(match.array_options)
+            )
             try:
                 case = _fitted(op, api, whole, match.target)
             except InvalidCase as error:

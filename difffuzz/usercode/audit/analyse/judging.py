@@ -166,7 +166,9 @@ class _Judge:
         self, call: RecordedCall, binding: Binding, judge: CaseJudge, verdict: Verdict
     ) -> None:
         if not verdict.is_judged:
-            raise _CannotJudgeThisCall("the referee finds no right value for it")
+            if binding.op.has_exact():
+                raise _CannotJudgeThisCall("the referee finds no right value for it")
+            raise _CannotJudgeThisCall("it has no formula, and no other oracle can say")
         for place in binding.variables if binding.op.is_differentiable else ():
             key = binding.api, call.file, call.line, place
             self._differentiable.setdefault(key, (call, binding, place))
