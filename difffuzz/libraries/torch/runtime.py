@@ -29,7 +29,8 @@ class TorchRuntime(Runtime):
         return is_dense and str(item.dtype).removeprefix("torch.") in DTYPES
 
     def load(self, values: Array) -> Any:
-        return self._adapter.load(packed(values)).to(self._device)
+        with self._torch._C.DisableTorchFunction():  # there is nothing to widen, and that is slow
+            return self._adapter.load(packed(values)).to(self._device)
 
     def unload(self, array: Any) -> Array:
         return array_of(self._adapter.export(array.to_dense()))
@@ -120,14 +121,17 @@ def _widening_mode(torch: Any) -> Any:
     casts = {getattr(torch.Tensor, x): torch.Tensor.double for x in ("half", "bfloat16", "float")}
 
     def widen(item: Any) -> Any:
+        is_nested = isinstance(item, list | tuple | dict)
+        return optree.tree_map(widen_leaf, item) if is_nested else widen_leaf(item)
+
+    def widen_leaf(item: Any) -> Any:
         if isinstance(item, torch.Tensor) and item.dtype in wider:
             return item.to(wider[item.dtype])
         return wider.get(item, item) if isinstance(item, torch.dtype) else item
 
     class Widening(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-            given: Any = args, kwargs or {}
-            args, kwargs = optree.tree_map(widen, given)
-            return casts.get(func, func)(*args, **kwargs)
+            kwargs = {name: widen(item) for name, item in (kwargs or {}).items()}
+            return casts.get(func, func)(*map(widen, args), **kwargs)
 
     return Widening

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from difffuzz.model.dtypes import Array
+from difffuzz.model.dtypes import WIDEST, Array, dtype_name
 from difffuzz.model.vectors import is_float, reals, widened
 from difffuzz.usercode.check.inputs import trees
 from difffuzz.usercode.check.inputs.domains import Domain
@@ -68,8 +68,16 @@ class Sample:
         )
 
     def with_leaves(self, change: Callable[[KeyPath, Leaf], Leaf]) -> Self:
-        arguments, parameters = self.filled(change)
-        return replace(self, arguments=arguments, parameters=parameters)
+        changed = dict.fromkeys(self.leaves)
+
+        def fill(path: KeyPath, leaf: Leaf) -> Leaf:
+            changed[path] = new = change(path, leaf)
+            return new
+
+        arguments, parameters = self.filled(fill)
+        sample = replace(self, arguments=arguments, parameters=parameters)
+        vars(sample)["leaves"] = changed  # this runs for each finite difference; flattening is slow
+        return sample
 
     def with_inputs(self, change: Callable[[Leaf], Leaf]) -> Self:
         return self.with_leaves(lambda path, x: change(x) if path[0] == ARGUMENTS else x)
@@ -79,6 +87,8 @@ class Sample:
 
     @cached_property
     def wide(self) -> Self:
+        if not any(dtype_name(leaf.values.dtype) in WIDEST for leaf in self.leaves.values()):
+            return self
         return self.with_leaves(lambda _, leaf: leaf.with_values(widened(leaf.values)))
 
 

@@ -19,13 +19,12 @@ def leaves(tree: Any, prefix: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
 
     Keys go in the order of their `repr`, as JAX does not keep the order of a dict that it returns.
     """
+    if not isinstance(tree, Mapping | list | tuple):
+        yield prefix, tree
+        return
     accessors, items, _ = optree.tree_flatten_with_accessor(tree, _is_leaf, none_is_leaf=True)
     for accessor, item in sorted(zip(accessors, items, strict=True), key=lambda x: _order(x[0])):
-        path = prefix + accessor.path
-        if isinstance(item, Mapping | list | tuple):
-            yield from leaves(dict(item) if isinstance(item, Mapping) else list(item), path)
-        else:
-            yield path, item
+        yield from leaves(_without_subclass(item), prefix + accessor.path)
 
 
 def map_with_path(change: Callable[[KeyPath, Any], Any], tree: Any, prefix: KeyPath = ()) -> Any:
@@ -53,6 +52,12 @@ def subscripts(path: KeyPath) -> str:
 
 def _is_leaf(item: Any) -> bool:
     return not (type(item) in (dict, list, tuple) or optree.is_namedtuple_instance(item))
+
+
+def _without_subclass(item: Any) -> Any:
+    if isinstance(item, Mapping):
+        return dict(item)
+    return list(item) if isinstance(item, list | tuple) else item
 
 
 def _order(accessor: optree.PyTreeAccessor) -> list[Any]:
