@@ -1,38 +1,74 @@
 """`difffuzz audit`, on the example and on small programs."""
 
+import builtins
+import io
 import json
+import os
+import pickle
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
 
+import numpy as np
 import pytest
-from helpers import BROADCAST_BUG, ROOT, difffuzz, run_script
+import torch
+from helpers import BROADCAST_BUG, ROOT, difffuzz, environment, run_script
+
+from difffuzz import audit
+from difffuzz.cli import main
 
 TRAINING = ROOT / "examples" / "train_transformer.py"
 
 
-@pytest.fixture
-def audited(tmp_path):
-    def audit(source, plant="", **neighbours):
-        for name, text in {"program": source, **neighbours}.items():
-            (tmp_path / f"{name}.py").write_text(text)
-        done = difffuzz("audit", "--json", "program.py", cwd=tmp_path, plant=plant)
-        return done, json.loads(done.stdout)
+class Outcome(NamedTuple):
+    status: int
+    stdout: str
+    stderr: str
+    folder: Path
 
-    return audit
+    @property
+    def document(self):
+        return json.loads(self.stdout)
+
+
+def command(*arguments, folder, variables=None):
+    """Runs `difffuzz audit` in this process, which has imported the catalogue already."""
+    stdout, stderr = io.StringIO(), io.StringIO()
+    with (
+        mock.patch.object(sys, "argv", ["difffuzz", "audit", *map(str, arguments)]),
+        mock.patch.dict(os.environ, variables or {}),
+        chdir(folder),
+        redirect_stdout(stdout),
+        redirect_stderr(stderr),
+        pytest.raises(SystemExit) as ending,
+    ):
+        main()
+    return Outcome(ending.value.code, stdout.getvalue(), stderr.getvalue(), folder)
+
+
+def audited(folder, source, variables=None, **neighbours):
+    for name, text in {"program": source, **neighbours}.items():
+        (folder / f"{name}.py").write_text(text)
+    return command("--json", "program.py", folder=folder, variables=variables)
 
 
 def places(document):
     return {(x["api"], call["place"]) for x in document["findings"] for call in x["calls"]}
 
 
-def test_a_broadcast_sparse_mask_is_traced_to_its_line_and_shrunk(tmp_path):
-    done = difffuzz("audit", "--json", TRAINING, "--mask", "--steps", 2, cwd=tmp_path)
-    (finding,) = [x for x in json.loads(done.stdout)["findings"] if x["severity"] == "wrong"]
-    assert (done.returncode, finding["id"], finding["elements"]) == (1, BROADCAST_BUG, 3)
+@pytest.mark.slow
+def test_the_examples_broadcast_mask_is_traced_to_its_line_and_shrunk(tmp_path):
+    done = command("--json", TRAINING, "--mask", "--steps", 1, folder=tmp_path)
+    (finding,) = [x for x in done.document["findings"] if x["severity"] == "wrong"]
+    assert (done.status, finding["id"], finding["elements"]) == (1, BROADCAST_BUG, 3)
     assert "kept * weights" in TRAINING.read_text().splitlines()[finding["line"] - 1]
     assert (tmp_path / "corpus" / f"{BROADCAST_BUG}.json").exists()
 
 
+@pytest.mark.slow
 def test_without_the_mask_nothing_is_wrong_and_the_program_prints_the_same(tmp_path):
     arguments = [TRAINING, "--steps", "3"]
     plain = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True)
@@ -44,7 +80,16 @@ def test_without_the_mask_nothing_is_wrong_and_the_program_prints_the_same(tmp_p
     assert " 0 gradients" not in done.stdout
 
 
-def test_functions_methods_operators_and_neighbours_are_seen(audited):
+def test_a_program_prints_what_it_would_have_and_then_comes_the_report(tmp_path, capfd):
+    program = "import numpy as np, sys\nprint(np.float32([1, 2]) / 4, sys.argv[1:], __name__)\n"
+    (tmp_path / "program.py").write_text(program)
+    done = command("program.py", "--json", folder=tmp_path)
+    assert capfd.readouterr().out == "[0.25 0.5 ] ['--json'] __main__\n"
+    assert done.status == 0
+    assert done.stdout == "Saw 1 call, judged a sample of 1 and 0 gradients, and found no faults.\n"
+
+
+def test_functions_methods_operators_and_neighbours_are_seen(tmp_path):
     program = """\
 import numpy as np
 from scipy import sparse
@@ -60,7 +105,7 @@ match 1 + 2j:
 assert pickle.loads(pickle.dumps(np.add)) == np.add
 """
     helper = "import numpy as np\ndef norm(x): return np.linalg.norm(x)\n"
-    _, document = audited(program, helper=helper)
+    document = audited(tmp_path, program, helper=helper).document
     assert document["status"] == 0
     assert places(document) >= {
         ("scipy.special.i0", "program.py:5"),
@@ -69,35 +114,114 @@ assert pickle.loads(pickle.dumps(np.add)) == np.add
     }
 
 
-def test_an_operator_of_numpy_is_judged(audited):
-    done, document = audited("import numpy as np\nx = np.float32([1, 2])\nx * x - x @ x\n")
-    assert (done.returncode, document["judged"], document["findings"]) == (0, 3, [])
+def test_an_operator_of_numpy_is_judged(tmp_path):
+    done = audited(tmp_path, "import numpy as np\nx = np.float32([1, 2])\nx * x - x @ x\n")
+    assert (done.status, done.document["judged"], done.document["findings"]) == (0, 3, [])
 
 
-def test_a_gradient_is_judged_only_where_an_input_requires_one(audited):
+@pytest.fixture(scope="module")
+def torch_program(tmp_path_factory):
+    """One program serves several tests, as each audit imports torch twice."""
     program = """\
-import torch
+import torch, torch.nn.functional as F
 torch.expm1(torch.tensor([-20.0]))
 torch.expm1(torch.tensor([-20.0], requires_grad=True))
+table, bags = torch.arange(15.0).reshape(5, 3), torch.tensor([[0, 1], [3, 4]])
+F.embedding_bag(bags, table)
+F.embedding_bag(bags, table, mode="sum", per_sample_weights=table[:2, :2])
+torch.tensor([1.0]).to_sparse() * torch.tensor([2.0, 3.0])
+torch.div(torch.full((3,), -2**63), torch.full((3,), -1), rounding_mode="trunc")
 """
-    done, document = audited(program)
-    assert places(document) == {("torch.expm1", "program.py:3")}
-    assert (done.returncode, document["findings"][0]["check"]) == (0, "gradient")
+    return audited(tmp_path_factory.mktemp("torch"), program)
 
 
-def test_eager_jax_is_judged_and_traced_calls_are_counted(audited):
+def test_a_gradient_is_judged_only_where_an_input_requires_one(torch_program):
+    (finding,) = [x for x in torch_program.document["findings"] if x["api"] == "torch.expm1"]
+    assert [call["place"] for call in finding["calls"]] == ["program.py:3"]
+    assert (finding["check"], finding["severity"]) == ("gradient", "precision")
+    assert torch_program.document["gradients"] == 1
+
+
+def test_a_call_that_kills_the_program_is_still_judged(torch_program):
+    assert "program.py ended with SIGFPE" in torch_program.stderr
+    assert places(torch_program.document) == {
+        ("torch.expm1", "program.py:3"),
+        ("torch.mul", "program.py:7"),
+        ("torch.div", "program.py:8"),
+    }
+
+
+def test_an_op_that_has_only_relations_is_judged(torch_program):
+    unjudged = {each["api"] for each in torch_program.document["unjudged"]}
+    assert "torch.nn.functional.embedding_bag" not in unjudged
+    assert torch_program.document["judged"] == 8  # all but `arange` and `full`
+
+
+def test_a_wrong_call_is_traced_to_its_line_shrunk_and_saved(torch_program):
+    (finding,) = [x for x in torch_program.document["findings"] if x["severity"] == "wrong"]
+    assert (torch_program.status, finding["id"], finding["elements"]) == (1, BROADCAST_BUG, 3)
+    assert (finding["line"], finding["oracle"]) == (7, "exact")
+    assert (torch_program.folder / "corpus" / f"{BROADCAST_BUG}.json").exists()
+
+
+def test_a_loss_of_precision_alone_does_not_fail_the_audit(tmp_path):
+    plant = (
+        "from scipy import special\nreal = special.erf\nspecial.erf = lambda x: real(x) * 1.0001\n"
+    )
+    program = "import numpy as np, scipy.special\nscipy.special.erf(np.float32([0.5]))\n"
+    done = audited(tmp_path, program, {"PYTHONPATH": str(tmp_path)}, sitecustomize=plant)
+    assert [each["severity"] for each in done.document["findings"]] == ["precision"]
+    assert done.status == 0
+
+
+@pytest.fixture(scope="module")
+def jax_program(tmp_path_factory):
     program = """\
 import jax, jax.numpy as jnp, jax.scipy.special as special
 special.digamma(jnp.float32([0.0]))
 jax.jit(lambda x: jnp.sin(x))(1.0)
+jnp.unwrap(jnp.float32([0, 1, 7, 14]))
 """
-    _, document = audited(program)
-    assert places(document) == {("jax.scipy.special.digamma", "program.py:2")}
+    return audited(tmp_path_factory.mktemp("jax"), program).document
+
+
+def test_eager_jax_is_judged_and_traced_calls_are_counted(jax_program):
+    assert places(jax_program) == {("jax.scipy.special.digamma", "program.py:2")}
     traced = {"api": "jax.numpy.sin", "reason": "it is traced by jit, grad or vmap", "calls": 1}
-    assert traced in document["unjudged"]
+    assert traced in jax_program["unjudged"]
 
 
-def test_an_argument_that_the_op_lacks_raises_no_false_alarm(audited, tmp_path):
+def test_an_op_that_has_only_a_peer_is_judged(jax_program):
+    assert jax_program["judged"] == 2
+    assert "jax.numpy.unwrap" not in {each["api"] for each in jax_program["unjudged"]}
+
+
+def test_a_fault_in_an_op_with_no_formula_is_found_and_names_its_oracle(tmp_path):
+    plant = """\
+import functools, numpy
+@functools.wraps(real := numpy.interp)
+def interp(*args, right=None, **options):
+    return real(*args, **options)
+numpy.interp = interp
+"""
+    program = """\
+import numpy as np
+knots, heights = np.array([0.0, 1, 4]), np.array([1.0, 3, 8])
+np.interp(np.array([0.5, 5]), knots, heights)
+np.interp(np.array([0.5, 5]), knots, heights, right=2.0)
+np.unwrap(heights)
+"""
+    variables = {"PYTHONPATH": str(tmp_path)}
+    document = audited(tmp_path, program, variables, sitecustomize=plant).document
+    (finding,) = document["findings"]
+    assert (finding["api"], finding["line"], finding["oracle"]) == ("numpy.interp", 4, "reference")
+    reason = "it has no formula, and no other oracle can say"  # NumPy's unwrap is the peer
+    assert {"api": "numpy.unwrap", "reason": reason, "calls": 1} in document["unjudged"]
+    report = command("program.py", folder=tmp_path, variables=variables).stdout
+    assert report.startswith("program.py:4: numpy.interp gives 8.0 where ")
+
+
+def test_an_argument_that_the_op_lacks_raises_no_false_alarm(tmp_path):
     program = """\
 import numpy as np
 x = np.float32([1, 2, 4])
@@ -105,50 +229,58 @@ np.sum(x, initial=5)
 x.sum(where=x > 1)
 np.var(x)
 """
-    done, document = audited(program)
-    assert (done.returncode, document["findings"], document["judged"]) == (0, [], 1)
-    assert {x["reason"].split()[-1] for x in document["unjudged"]} == {"initial", "where"}
+    done = audited(tmp_path, program)
+    assert (done.status, done.document["findings"], done.document["judged"]) == (0, [], 1)
+    assert {x["reason"].split()[-1] for x in done.document["unjudged"]} == {"initial", "where"}
     assert not (tmp_path / "corpus").exists()
 
 
-def test_repeats_are_sampled_and_a_large_array_is_cropped(audited):
+def test_repeats_are_sampled_and_a_large_array_is_cropped(tmp_path):
     program = """\
 import numpy as np, scipy.special
 for _ in range(5000):
     np.negative(np.float32([1]))
 scipy.special.ndtr(np.linspace(1, 2, 5_000_000, dtype=np.float32))
 """
-    _, document = audited(program, plant="long_arrays")
+    document = audited(tmp_path, program, environment("long_arrays")).document
     assert document["judged"] < 30 < 5000 < document["calls"]
     assert places(document) == {("scipy.special.ndtr", "program.py:4")}
-
-
-def test_a_call_that_kills_the_program_is_still_judged(audited):
-    program = """\
-import torch
-torch.div(torch.full((3,), -2**63), torch.full((3,), -1), rounding_mode="trunc")
-"""
-    done, document = audited(program)
-    assert "program.py ended with SIGFPE" in done.stderr
-    assert places(document) == {("torch.div", "program.py:2")}
 
 
 @pytest.mark.parametrize(
     ("source", "message"),
     [("raise SystemExit(7)", "ended with exit status 7"), ("pass", "made no call that could be")],
 )
-def test_a_program_that_fails_or_has_no_arrays_gets_a_message(audited, source, message):
-    done, _ = audited(source)
-    assert done.returncode == 3
+def test_a_program_that_fails_or_has_no_arrays_gets_a_message(tmp_path, source, message):
+    done = audited(tmp_path, source)
+    assert done.status == 3
     assert message in done.stderr
 
 
-def test_a_missing_script_gets_a_message():
-    done = difffuzz("audit", "nowhere.py")
-    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+def test_a_missing_script_gets_a_message(tmp_path):
+    done = command("nowhere.py", folder=tmp_path)
+    assert (done.status, done.stderr.count("\n")) == (2, 1)
 
 
-def test_the_context_manager_reports_and_leaves_everything_as_it_was():
+def test_the_context_manager_reports_and_removes_its_hooks(capsys):
+    def hooks():
+        in_torch = torch.overrides.has_torch_function, torch.overrides.has_torch_function((1,))
+        return type(np), builtins.__import__, in_torch
+
+    before = hooks()
+    with audit() as result, np.errstate(over="ignore"):
+        assert hooks() != before
+        np.linalg.norm(np.array([3e170, 4e170]))
+    assert hooks() == before
+    (finding,) = result.findings
+    assert (result.ok, finding["api"], finding["oracle"]) == (False, "numpy.linalg.norm", "exact")
+    assert "np.linalg.norm(" in Path(__file__).read_text().splitlines()[finding["line"] - 1]
+    assert capsys.readouterr().err == f"{result}\n"
+    assert pickle.loads(pickle.dumps(result)) == result
+
+
+@pytest.mark.slow
+def test_the_context_manager_sees_torch_and_names_imported_before_it_and_changes_no_state():
     done = run_script(
         """\
 import builtins, random, types
