@@ -84,15 +84,12 @@ class _Search:
         self._directions = random.Random(request.seed)
         rng = np.random.default_rng(self._directions.getrandbits(64))
         self._source = source = sample_source(request.example, request.arguments, rng)
-        likely = likely_runtimes(request.function.function)
-        self._function, first = self._first_call(
-            request.function, [source.runtime, *likely], source
-        )
+        candidates = [source.runtime, *likely_runtimes(request.function.function)]
+        self._function, first = self._first_call(request.function, candidates, source)
         self._parameters = self._function.parameters()
         other = None
         if request.against:
-            likely = likely_runtimes(request.against.function)
-            candidates = [*likely, self._function.runtime]
+            candidates = [*likely_runtimes(request.against.function), self._function.runtime]
             against = request.against
             if against.name == request.function.name:
                 against = against._replace(name="the other function")

@@ -73,10 +73,8 @@ class Checks:
         """The first confirmed failure of each group. Raises FunctionRaised."""
         observed = Observation(self.function, sample, self._first_sizes)
         self._samples_seen += 1
-        found = (
-            next(filter(self._is_confirmed, self._run_group(observed, x)), None) for x in groups
-        )
-        return [failure for failure in found if failure]
+        confirmed = (filter(self._is_confirmed, self._run_group(observed, x)) for x in groups)
+        return [first for failures in confirmed if (first := next(failures, None))]
 
     def reproduce(self, failure: Failure, sample: Sample) -> Failure | None:
         """The same fault on another sample, if it shows there."""
@@ -88,21 +86,19 @@ class Checks:
     def _same_faults(self, failure: Failure, sample: Sample) -> Iterator[Failure]:
         with suppress(FunctionRaised):
             observed = Observation(self.function, sample, self._first_sizes)
-            yield from filter(
-                failure.is_same_fault,
-                self._run_group(observed, self.group_of(failure), failure.variable),
-            )
+            failures = self._run_group(observed, self.group_of(failure), failure.variable)
+            yield from filter(failure.is_same_fault, failures)
 
     def _is_confirmed(self, failure: Failure) -> bool:
+        if not failure.may_be_spurious:
+            return True
         rng = np.random.default_rng(0)
         nearby = (
             failure.sample.with_inputs(lambda x: x.perturbed(lambda y: variation.jittered(rng, y)))
             for _ in range(NEARBY_SAMPLES)
         )
         hits = (sample for sample in nearby if any(self._same_faults(failure, sample)))
-        return not failure.may_be_spurious or all(
-            next(hits, None) for _ in range(MIN_CONFIRMATIONS)
-        )
+        return all(next(hits, None) for _ in range(MIN_CONFIRMATIONS))
 
     def _run_group(
         self, observed: Observation, group: CheckGroup, only: KeyPath = ()
@@ -112,16 +108,14 @@ class Checks:
                 yield from changed_inputs(self.function, observed.sample)
             elif group is AGAINST and self.other:
                 sample = replace(observed.sample, parameters={})
-                yield from values.against(
-                    observed, Observation(self.other, sample, self._first_sizes)
-                )
+                theirs = Observation(self.other, sample, self._first_sizes)
+                yield from values.against(observed, theirs)
             elif group is FLOAT64:
                 yield from values.against_float64(observed)
             elif group is MODES:
                 for mode in self._modes:
-                    yield from values.against_mode(
-                        observed, mode, self.function.results_in(mode, observed.sample)
-                    )
+                    results = self.function.results_in(mode, observed.sample)
+                    yield from values.against_mode(observed, mode, results)
             elif variables := self._variables_to_check(observed.sample, only):
                 yield from gradient_failures(observed, variables, self.counts)
 
@@ -201,9 +195,7 @@ def _is_deterministic(function: FunctionUnderTest, sample: Sample) -> bool:
         if shapes_of(results) != shapes_of(observed.results):
             return False
         for path, result in results.items():
-            noise = (
-                values.BETWEEN_FUNCTIONS * observed.eps * size_of(reals(result)) * is_float(result)
-            )
-            if distance(result, observed.results[path]) > noise:
+            rounding = observed.eps * size_of(reals(result)) * is_float(result)
+            if distance(result, observed.results[path]) > values.BETWEEN_FUNCTIONS * rounding:
                 return False
     return True

@@ -37,14 +37,12 @@ def against(ours: Observation, theirs: Observation) -> Iterator[Failure]:
         return
     best = (ours.wide, theirs.wide) if ours.wide and theirs.wide else (ours.results, theirs.results)
     for path, their_path in zip(ours.results, theirs.results, strict=True):
-        make_failure = partial(_failure, "against", ours, path, theirs.results[their_path])
-        if (
-            position := _first_nonfinite(ours, path, theirs.results[their_path], either=True)
-        ) is not None:
+        their_result = theirs.results[their_path]
+        make_failure = partial(_failure, "against", ours, path, their_result)
+        if (position := _first_nonfinite(ours, path, their_result, either=True)) is not None:
             failure = make_failure(position, severity_of_nonfinite(ours), "")
-            yield replace(
-                failure, cause=f"gives {failure.got:.3g} where {other} gives {failure.want:.3g}"
-            )
+            cause = f"gives {failure.got:.3g} where {other} gives {failure.want:.3g}"
+            yield replace(failure, cause=cause)
             continue
         left, right = best[0][path], best[1][their_path]
         if distance(left, right) <= ours.eps * ours.size(path) * is_float(left):
@@ -67,22 +65,17 @@ def against_float64(ours: Observation) -> Iterator[Failure]:
             cause = f"a step leaves the range of {dtype}; a run in float64 gets through"
             yield make_failure(position, severity_of_nonfinite(ours), cause)
             continue
-        wide_gap, size = ours.wide_gap(path), ours.size(path)
-        is_noise = size < NOISE_RATIO * wide_gap
-        if is_noise or not (
-            ours.sample.is_ordinary and is_float(result) and wide_gap > ours.eps * size
-        ):
+        gap, size = ours.wide_gap(path), ours.size(path)
+        is_noise = size < NOISE_RATIO * gap
+        if is_noise or not (ours.sample.is_ordinary and is_float(result) and gap > ours.eps * size):
             continue
-        if wide_gap > _roundings(ours, FROM_FLOAT64) * ours.rounding(path):
+        if gap > _roundings(ours, FROM_FLOAT64) * ours.rounding(path):
             inputs = max(size_of(reals(leaf.values)) for leaf in ours.sample.leaves.values())
-            is_gross = wide_gap > max(GROSS * size, NEGLIGIBLE * min(inputs, 1))
-            cause = (
-                f"loses digits in {dtype}: {wide_gap / size:.2g} of its size, by a run in float64"
-            )
-            failure = make_failure(
-                _worst(result, wide), "wrong" if is_gross else "precision", cause
-            )
-            yield replace(failure, allowed=wide_gap / 2, may_be_spurious=True)
+            is_gross = gap > max(GROSS * size, NEGLIGIBLE * min(inputs, 1))
+            severity: Severity = "wrong" if is_gross else "precision"
+            cause = f"loses digits in {dtype}: {gap / size:.2g} of its size, by a run in float64"
+            failure = make_failure(_worst(result, wide), severity, cause)
+            yield replace(failure, allowed=gap / 2, may_be_spurious=True)
 
 
 def against_mode(ours: Observation, mode: ExecutionMode, theirs: Results) -> Iterator[Failure]:
@@ -94,9 +87,8 @@ def against_mode(ours: Observation, mode: ExecutionMode, theirs: Results) -> Ite
     for (path, result), other in zip(ours.results.items(), theirs.values(), strict=True):
         if (gap := distance(result, other)) <= ours.eps * ours.size(path) * is_float(result):
             continue
-        if gap > _roundings(ours, FROM_FLOAT64) * ours.rounding(path) + WIDE_GAPS * ours.wide_gap(
-            path
-        ):
+        noise = _roundings(ours, FROM_FLOAT64) * ours.rounding(path)
+        if gap > noise + WIDE_GAPS * ours.wide_gap(path):
             cause = f"gives another result {mode.name}"
             failure = _failure("way", ours, path, other, _worst(result, other), "wrong", cause)
             yield replace(failure, allowed=gap / 2, mode=mode, may_be_spurious=True)

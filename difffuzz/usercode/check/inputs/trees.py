@@ -19,7 +19,7 @@ def leaves(tree: Any, prefix: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
 
     Keys go in the order of their `repr`, as JAX does not keep the order of a dict that it returns.
     """
-    if not isinstance(tree, Mapping | list | tuple):
+    if not _is_container(tree):
         yield prefix, tree
         return
     accessors, items, _ = optree.tree_flatten_with_accessor(tree, _is_leaf, none_is_leaf=True)
@@ -50,7 +50,12 @@ def subscripts(path: KeyPath) -> str:
     return "".join(f"[{step!r}]" for step in path)
 
 
+def _is_container(item: Any) -> bool:
+    return isinstance(item, Mapping | list | tuple)
+
+
 def _is_leaf(item: Any) -> bool:
+    """For optree, which would also open a deque, and keep an OrderedDict's type and order."""
     return not (type(item) in (dict, list, tuple) or optree.is_namedtuple_instance(item))
 
 
