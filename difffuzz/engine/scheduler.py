@@ -116,11 +116,11 @@ class Scheduler:
         """The best first, each with whether it is to shrink."""
         targets = self.targets
         if self._budget.counts_time:
-            promise, lead = _promise(targets), _shrinking_lead(targets)
+            promise, head_start = _promise(targets), _shrinking_head_start(targets)
         else:  # an op's tasks come one by one, in an order that no other op's progress changes
             busy = {target.state.op for target in targets if target.running}
             targets = [target for target in targets if target.state.op not in busy]
-            promise, lead = dict.fromkeys(targets, 1.0), 0
+            promise, head_start = dict.fromkeys(targets, 1.0), 0
         to_search = {x: None for x in targets if self._may_search(x)} if timer.left else {}
         to_shrink = [
             target
@@ -128,7 +128,7 @@ class Scheduler:
             if target.is_due_to_shrink
             or (target.queue and not (target in to_search or target.running))
         ]
-        costs = {(x, True): x.shrink_cost - lead for x in to_shrink}
+        costs = {(x, True): x.shrink_cost - head_start for x in to_shrink}
         costs |= {(x, False): x.search_cost / promise[x] for x in to_search}
         return iter(sorted(costs, key=costs.__getitem__))
 
@@ -155,8 +155,8 @@ class Scheduler:
         return (*quick, *own)
 
 
-def _shrinking_lead(targets: Sequence[FuzzTarget]) -> float:
-    """A target with no task yet costs nothing, so while there are any, shrinking needs a lead."""
+def _shrinking_head_start(targets: Sequence[FuzzTarget]) -> float:
+    """A target with no task yet costs nothing, and would always come before shrinking."""
     shrunk, searched = sum(x.shrunk for x in targets), sum(x.searched for x in targets)
     is_behind = shrunk < MIN_SHRINKING_SHARE * searched
     return TASK_SECONDS if is_behind and any(not x.state.searches for x in targets) else 0

@@ -57,27 +57,27 @@ def redirected(case: Case, source: random.Random) -> Case:
     return replace(case, derivatives=tuple(derivatives))
 
 
-def first_order(case: Case, turn: int) -> Iterator[Case]:
+def first_order(case: Case, number: int) -> Iterator[Case]:
     """By the first operand, in each mode."""
-    return (_taken(case, [mode], [0], random.Random(turn)) for mode in MODES)
+    return (_taken(case, [mode], [0], random.Random(number)) for mode in MODES)
 
 
-def in_rotation(case: Case, turn: int) -> Iterator[Case]:
+def in_rotation(case: Case, number: int) -> Iterator[Case]:
     """A case's derivatives by every operand and pair of operands, which no seed changes.
 
-    The modes share one true derivative, but each costs JAX its own compiles. So the first turn
+    The modes share one true derivative, but each costs JAX its own compiles. So call number 0
     has them all, and later ones have reverse mode and take the others in rotation.
     """
-    source, places = random.Random(turn), case.variables
+    source, places = random.Random(number), case.variables
     for place in places:
         yield _taken(case, ["reverse"], [place], source)
-    for place in places if turn == 0 else places[turn % max(len(places), 1) :][:1]:
+    for place in places if number == 0 else places[number % max(len(places), 1) :][:1]:
         yield _taken(case, ["forward"], [place], source)
     ways = nestings(2)
     pairs = combinations_with_replacement(places, 2)
-    for (count, pair), way in product(enumerate(pairs, turn), range(len(ways))):
-        if way == count % len(ways) or (turn == 0 and pair == (places[0],) * 2):
-            yield _taken(case, ways[way], pair[:: 1 if turn % 3 else -1], source)
+    for (count, pair), way in product(enumerate(pairs, number), range(len(ways))):
+        if way == count % len(ways) or (number == 0 and pair == (places[0],) * 2):
+            yield _taken(case, ways[way], pair[:: 1 if number % 3 else -1], source)
 
 
 def _taken(case: Case, modes: Sequence[Mode], places: Sequence[int], source: random.Random) -> Case:

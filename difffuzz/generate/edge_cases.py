@@ -44,10 +44,10 @@ def edge_arguments(arguments: Elementwise, dtypes: Sequence[str]) -> Iterator[Dr
     seeds, ties = itertools.count(), itertools.count()
     for dtype in dtypes:
         is_full = dtype in _FULLY_TRIED or dtype == dtypes[0]
-        for turn, options in enumerate(_option_sets(arguments, is_full)):
+        for number, options in enumerate(_option_sets(arguments, is_full)):
             for own in _operand_dtypes(arguments, dtype):
                 yield _paired_specials(arguments.operands, own), options
-                for _ in range(3 if is_full and turn == 0 else int(is_inexact(dtype))):
+                for _ in range(3 if is_full and number == 0 else int(is_inexact(dtype))):
                     pairs = zip(arguments.operands, own, strict=True)
                     blends = [_blend(*pair, next(seeds)) for pair in pairs]
                     yield arguments.related([Dense(each) for each in blends], next(ties)), options

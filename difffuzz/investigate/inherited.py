@@ -31,7 +31,7 @@ class _Side(NamedTuple):
 
     errors: Array
     is_fault: bool
-    is_off: bool  # by more than rounding, though the slack of the input may excuse that
+    is_off: bool  # by more than rounding, though the conditioning may excuse that
 
 
 def is_inherited(

@@ -57,8 +57,8 @@ class Replayed:
 
 def replay(findings: Sequence[Finding], backends: Sequence[Spec]) -> Iterator[Replayed]:
     """Each entry on each backend of its library. A plain one stands in for any of its variants."""
-    due = {spec.name: None for each in findings for spec in _backends_for(each, backends)}
-    with Pool(list(due)) as pool:
+    needed = {spec.name: None for each in findings for spec in _backends_for(each, backends)}
+    with Pool(list(needed)) as pool:
         for finding in findings:
             yield from replay_in(pool, finding, backends)
 

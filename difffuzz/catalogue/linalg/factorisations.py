@@ -1,6 +1,6 @@
 """Factorisations. Where signs, order or pivots are free, the factors are held to invariants.
 
-The program works an invariant out with the library's own product, and its derivative so passes
+The call works an invariant out with the library's own product, and its derivative so passes
 through the factorisation's.
 """
 

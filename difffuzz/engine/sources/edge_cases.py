@@ -58,11 +58,11 @@ def _calls(op: Op, check: str, dtypes: Sequence[str]) -> list[_Call]:
 def _with_derivatives(calls: Sequence[Case]) -> list[_Call]:
     stages: tuple[list[_Call], ...] = ([], [], [], [])
     seen: Counter[str] = Counter()
-    for turn, call in enumerate(calls):
+    for number, call in enumerate(calls):
         seen[call.dtype] += 1
         # Each dtype gets an early look: at its special values, and at one blend.
         is_early, is_first_dtype = seen[call.dtype] <= 2, len(seen) == 1
-        for case in derivatives.in_rotation(call, turn):
+        for case in derivatives.in_rotation(call, number):
             if is_early and is_first_dtype:
                 stages[case.order - 1].append((call, case))
             else:
@@ -71,8 +71,8 @@ def _with_derivatives(calls: Sequence[Case]) -> list[_Call]:
 
 
 def _portion(op: Op, check: str, dtypes: Sequence[str], place: int) -> CaseJudge:
-    turn, mode = divmod(place, len(MODES) if check == "gradient" else 1)
-    part = turn
+    number, mode = divmod(place, len(MODES) if check == "gradient" else 1)
+    part = number
     for dtype in dtypes:
         length, count = _portions(dtype)
         if part < count:
@@ -81,7 +81,7 @@ def _portion(op: Op, check: str, dtypes: Sequence[str], place: int) -> CaseJudge
     # An odd stride visits each part once, and spreads a run that is cut short.
     values = every_value(dtype, length, part * 2531 % count)
     case = Case(op.name, (Dense(values),), op.elementwise.first_orders if op.elementwise else {})
-    case = list(derivatives.first_order(case, turn))[mode] if check == "gradient" else case
+    case = list(derivatives.first_order(case, number))[mode] if check == "gradient" else case
     return CaseJudge(op, case, length if float_format(dtype).is_half else MAX_REFEREED)
 
 

@@ -31,8 +31,8 @@ class AuditResult:
 
     @property
     def ok(self) -> bool:
-        """Whether it has no finding above `precision`."""
-        return all(each["severity"] == "precision" for each in self.findings)
+        """Whether it has no finding above `precision`. A peer's do not say who is wrong."""
+        return all(x["severity"] == "precision" for x in self.findings if x.get("oracle") != "peer")
 
     def __str__(self) -> str:
         return self._report

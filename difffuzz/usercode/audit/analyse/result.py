@@ -33,4 +33,5 @@ class Audit:
 
     @property
     def ok(self) -> bool:
-        return all(each.finding.mismatch.severity == "precision" for each in self.found.values())
+        mismatches = (each.finding.mismatch for each in self.found.values())
+        return all(each.severity == "precision" for each in mismatches if each.is_proven)

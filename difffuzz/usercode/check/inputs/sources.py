@@ -15,6 +15,7 @@ from numpy.random import Generator
 
 from difffuzz.backends.runtime import Runtime
 from difffuzz.generate.draw import RUN_LENGTH, examples
+from difffuzz.generate.primitives import SEEDS
 from difffuzz.model.errors import BadInput
 from difffuzz.model.vectors import is_float
 from difffuzz.usercode.check.function.runtimes import runtime_of
@@ -125,7 +126,7 @@ class Strategies(SampleSource):
             for name, length in zip(leaf.axes, leaf.values.shape, strict=True)
             if name
         }
-        rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+        rng = np.random.default_rng(draw(SEEDS))
         arguments = trees.map_with_path(fill, self._specs.draw(lengths, rng).arguments)
         self.runtime = self.runtime or _runtime_of_arguments(arguments)
         return Sample(_with_leaves(arguments, infer=False), "drawn")
