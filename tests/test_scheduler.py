@@ -101,6 +101,18 @@ def test_shrinking_stops_the_clock_for_a_while(
     assert (timer.left, timer.is_grace_over) == (left, is_grace_over)
 
 
+@pytest.mark.parametrize(
+    ("backends", "checks", "released"),
+    [([], [], 4600), ([], ["value"], 2535), (["torch"], [], 4060)],
+)
+def test_the_whole_catalogue_takes_no_longer_than_it_did(backends, checks, released):
+    assert (
+        0.9 * released
+        < make_plan(select(["*"]), backends, [], 0, checks=checks).seconds
+        <= released
+    )
+
+
 def test_shards_have_every_op_once():
     plan = make_plan(select(["*"]), [], [], 0, cases=1000)
     shards = [shard_of(plan, index, 7) for index in range(7)]

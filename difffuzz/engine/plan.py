@@ -17,6 +17,7 @@ from difffuzz.ops.op import Op
 
 SECONDS_PER_CHECK = 5  # of one op
 MIN_SECONDS = 20
+MAX_OPS_TIMED = 500  # more share the time of so many, so that `--all` does not grow with them
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ def make_plan(
     for dtype in dtypes:
         if dtype not in DTYPES:
             raise BadInput(f"no dtype is called {dtype!r}. There are: {', '.join(DTYPES)}")
+    seconds_each = SECONDS_PER_CHECK * min(MAX_OPS_TIMED / len(ops), 1)
     if exhaustive:
         ops, dtypes = _exhaustible(ops, dtypes)
     on_any_gpu = not backends
@@ -93,7 +95,7 @@ def make_plan(
             "a float or complex dtype, and a library with gradients"
         )
     if seconds is None and cases is None and not exhaustive:
-        seconds = max(SECONDS_PER_CHECK * sum(len(plan.checks_of(op)) for op in ops), MIN_SECONDS)
+        seconds = max(round(seconds_each * sum(len(plan.checks_of(op)) for op in ops)), MIN_SECONDS)
     needed = tuple(
         backend
         for backend in backends
