@@ -12,6 +12,7 @@ from difffuzz.model.dtypes import DTYPES, Array, cast, component, integer_range,
 from difffuzz.model.errors import BadInput, InvalidCase
 from difffuzz.model.options import Option
 from difffuzz.ops.op import Op
+from difffuzz.ops.options import keywords, signature
 from difffuzz.ops.selection import select
 from difffuzz.registry import REGISTRY
 
@@ -50,6 +51,8 @@ def parse_case(
         choices = [each.dtypes(dtype) if each.dtypes else [dtype] for each in arguments]
         operands = [Dense(_first_fit(*each)) for each in zip(texts, choices, strict=True)]
     else:
+        if not _takes_one_operand(op):
+            raise BadInput(f"explain takes elementwise ops and ops of one array, not {op.name}")
         if len(texts) > MAX_TYPED_VALUES:
             raise BadInput(f"explain takes {MAX_TYPED_VALUES} values at most, not {len(texts):,}")
         operands = [Dense(np.concatenate([_value(text, dtype) for text in texts]))]
@@ -60,6 +63,14 @@ def parse_case(
         return CaseJudge(op, Case(op.name, tuple(operands), chosen))
     except InvalidCase as problem:
         raise BadInput(str(problem)) from None
+
+
+def _takes_one_operand(op: Op) -> bool:
+    try:
+        signature(op.gather).bind(None, **dict.fromkeys(keywords(op.gather)))
+    except TypeError:
+        return False
+    return True
 
 
 def _default_dtype(op: Op, texts: Sequence[str]) -> str:

@@ -45,6 +45,9 @@ def answer(
 
 
 def truth(judge: CaseJudge, mismatch: Mismatch) -> str:
+    """What the mismatch's own oracle expects. Of an estimate, only one element is kept."""
+    if mismatch.oracle != "exact" and mismatch.at is not None:
+        return f"{mismatch.want} at {list(mismatch.at)}" if mismatch.at else mismatch.want
     dtype = mismatch.result_dtype or (mismatch.want if mismatch.key.check == "dtype" else None)
     dtype = dtype or _wide_enough(judge.case)
     if prod(judge.shape) > MAX_SHOWN:

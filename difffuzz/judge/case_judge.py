@@ -83,6 +83,11 @@ class CaseJudge:
             self._expected[oracle] = oracle.expected_result(self)
         return self._expected[oracle]
 
+    def oracle_of(self, mismatch: Mismatch) -> Oracle | None:
+        """None if this difffuzz has no such oracle for the case."""
+        alike = (each for each in self.oracles if each.kind == mismatch.oracle)
+        return next((x for x in alike if mismatch.oracle_name in ("", x.name)), None)
+
     @property
     def undifferentiated(self) -> "CaseJudge":
         return self._undifferentiated or self

@@ -125,6 +125,8 @@ class Verdict:
     @property
     def ruling(self) -> Ruling:
         if self.mismatches:
-            return "wrong" if any(each.is_proven for each in self.mismatches) else "differs"
+            # Where two calls disagree, either may be the wrong one.
+            is_own = any(each.oracle not in ("peer", "relation") for each in self.mismatches)
+            return "wrong" if is_own else "differs"
         is_open = self.undecided or self.unspecified or self.inherited or self.inconclusive
         return "right" if self.is_judged and not is_open else "undecided"

@@ -68,8 +68,12 @@ class Estimator(Oracle):
         return not case.derivatives
 
     def estimate(self, call: Call, case: Case) -> Array | None:
-        """What `call.api` should give for this case, or None if the oracle cannot say."""
-        raise NotImplementedError
+        """What `call.api` should give for this case, or None if the oracle cannot say.
+
+        A relation that has an `other_way` can leave this as it is.
+        """
+        way = self.other_way(call.api, case)
+        return None if way is None else call.run(way, case)
 
     def expected_result(self, judge: CaseJudge) -> ExpectedResult:
         return _EstimatedResult(judge, self)

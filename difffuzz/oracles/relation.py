@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from difffuzz.judge.oracle import Call
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import Array
 from difffuzz.model.verdict import OracleKind
 from difffuzz.ops.api import Api, spelled
 from difffuzz.oracles.estimate import Estimator
@@ -24,7 +22,3 @@ class SameAs(Estimator):
 
     def other_way(self, api: Api, case: Case) -> Api | None:
         return next((x for x in self._ways if x.library == api.library and x.spells(case)), None)
-
-    def estimate(self, call: Call, case: Case) -> Array | None:
-        way = self.other_way(call.api, case)
-        return None if way is None else call.run(way, case)

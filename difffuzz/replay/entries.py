@@ -105,6 +105,9 @@ def _replay(finding: Finding, backend: Backend) -> Replayed:
         # A clean refusal is the cure for a crash. Where there was a result, it is a change.
         is_cure = mismatch.key.check == "crash" and can_be_fixed_in(finding, here)
         return result("fixed" if is_cure else "changed", f"now it raises {outcome.message}")
+    # Another oracle does not make a relation's other call, which may be the wrong one.
+    if mismatch.oracle == "relation" and not judge.oracle_of(mismatch):
+        return result("cannot-run", "this difffuzz lacks its oracle")
     if mismatch.at is not None and judge.position(mismatch.at) not in verdict.decided:
         who = "the referee" if mismatch.oracle == "exact" else "its oracle"
         return result("cannot-run", f"{who} cannot decide this value")

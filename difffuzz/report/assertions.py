@@ -33,8 +33,16 @@ def checked_call(finding: Finding, dialect: Dialect, script: Script) -> list[str
     judge = CaseJudge(REGISTRY.ops[mismatch.key.op], finding.case)
     called = [*script.preparation, *script.call, ""]
     match mismatch.key.check:
-        case "value" | "gradient" if other := _other_way(finding, dialect, judge):
-            return _same_both_ways(finding, dialect, script, other)
+        case "value" | "gradient" if mismatch.oracle != "exact":
+            if other := _other_way(finding, dialect, judge):
+                return _same_both_ways(finding, dialect, script, other)
+            oracle = judge.oracle_of(mismatch)  # its own name, since an entry's could be any text
+            source = [f"# The expected value is what {oracle.name} gave."] if oracle else []
+            return (
+                called
+                + source
+                + _value(finding, dialect, CaseJudge(judge.op, judge.case, oracles=()))
+            )
         case "value" | "gradient":
             return called + _value(finding, dialect, judge)
         case "shape":
@@ -58,11 +66,9 @@ def _equal(got: str, want: str) -> list[str]:
 def _other_way(finding: Finding, dialect: Dialect, judge: CaseJudge) -> Script | None:
     """Of a relation. Either way may be the wrong one, so its snippet has to run both."""
     mismatch, case = finding.mismatch, finding.case.as_plain_call
-    api = judge.op.api(mismatch.key.api)
-    for oracle in judge.oracles:
-        if oracle.name == mismatch.oracle_name and (way := oracle.other_way(api, case)):
-            return render(dialect, way, case, spelled_out=True)
-    return None
+    oracle = judge.oracle_of(mismatch)
+    way = oracle.other_way(judge.op.api(mismatch.key.api), case) if oracle else None
+    return render(dialect, way, case, spelled_out=True) if way else None
 
 
 def _same_both_ways(finding: Finding, dialect: Dialect, script: Script, other: Script) -> list[str]:
