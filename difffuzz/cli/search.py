@@ -22,7 +22,6 @@ from difffuzz.cli.shared import (
     was_typed,
 )
 from difffuzz.model.errors import BadInput, CannotRun
-from difffuzz.ops.selection import select
 from difffuzz.registry import REGISTRY
 
 if TYPE_CHECKING:
@@ -150,6 +149,7 @@ def run(
     from difffuzz.engine.checkpoint import Checkpoint, CheckpointStore
     from difffuzz.engine.coordinator import search
     from difffuzz.engine.plan import make_plan, shard_of
+    from difffuzz.ops.selection import select
     from difffuzz.report.documents import run_document
     from difffuzz.report.summary import corpus_flag, summary_lines
     from difffuzz.report.terminal import RunView, console, warn

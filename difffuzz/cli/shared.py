@@ -13,7 +13,6 @@ import click
 
 from difffuzz.corpus import SHIPPED
 from difffuzz.model.errors import BadInput
-from difffuzz.ops.selection import families
 from difffuzz.registry import REGISTRY
 
 
@@ -79,6 +78,7 @@ def op_names(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
 
 
 def family_names(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
+    from difffuzz.ops.selection import families
 
     return [name for name in families() if name.startswith(typed)]
 
