@@ -1,8 +1,10 @@
 import re
+from contextlib import ExitStack
 
 import hypothesis
 import pytest
-from helpers import BROADCAST_BUG, CORPUS
+from helpers import BROADCAST_BUG, CORPUS, planted
+from shared_workers import sharing
 
 from difffuzz.backends.dialects import plain_backends
 from difffuzz.backends.pool import Pool
@@ -18,10 +20,35 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def shared_workers():
+    with sharing():
+        yield
+
+
 @pytest.fixture(scope="session")
-def pool():
+def pool(shared_workers):
+    """The plain backends, with nothing planted."""
     with Pool(plain_backends()) as started:
         yield started
+
+
+@pytest.fixture
+def backend(request, pool):
+    """For `on_each_backend`."""
+    return pool.get(request.param)
+
+
+@pytest.fixture
+def planted_pool():
+    """`planted_pool("needle").get("numpy")` is a backend with that fault, until the test ends."""
+    with ExitStack() as stack:
+
+        def start(plant):
+            stack.enter_context(planted(plant))
+            return stack.enter_context(Pool([]))
+
+        yield start
 
 
 @pytest.fixture

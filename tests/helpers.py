@@ -1,21 +1,29 @@
 """Small builders, and the command line as a user runs it."""
 
+import io
 import json
 import os
 import subprocess
 import sys
 import time
+import zlib
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 import snippet_runs
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from references import ON_INTEGERS, REFERENCES
+from shared_workers import PLANTS, planting
 
+from difffuzz.backends.dialects import dialects
 from difffuzz.backends.spec import has_gpu
+from difffuzz.cli import main
 from difffuzz.corpus.store import Corpus
 from difffuzz.generate.scope import Scope
 from difffuzz.judge.case_judge import CaseJudge
@@ -29,7 +37,6 @@ from difffuzz.registry import REGISTRY
 
 ROOT = Path(__file__).parent.parent
 CORPUS = ROOT / "corpus"
-PLANTS = str(ROOT / "tests" / "planted" / "sitecustomize.py")
 BROADCAST_BUG = "sparse_mul-3fd69808"
 COMMAND = [sys.executable, "-m", "difffuzz"]
 EVERYTHING = Scope(DTYPES, LAYOUTS, is_small=True)
@@ -39,13 +46,55 @@ GPUS = os.environ.get("CUDA_VISIBLE_DEVICES", "0") if has_gpu() else None
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 os.environ["DIFFFUZZ_JOBS"] = "1"  # the tests themselves run side by side
 
-# The dense ops that are neither elementwise nor, as softmax is, a function of one short axis.
-ARRAY_OPS = [op for op in REGISTRY.ops.values() if not op.is_sparse and op.name not in REFERENCES]
+EXACT_OPS = [op for op in REGISTRY.ops.values() if op.has_exact()]
+# The dense ones that are neither elementwise nor, as softmax is, a function of one short axis.
+ARRAY_OPS = [op for op in EXACT_OPS if not op.is_sparse and op.name not in REFERENCES]
 
 any_case = st.one_of([op.cases(EVERYTHING) for op in REGISTRY.ops.values()])
 any_case_but_elementwise = st.one_of(
-    [op.cases(EVERYTHING) for op in REGISTRY.ops.values() if not op.elementwise]
+    [op.cases(EVERYTHING) for op in EXACT_OPS if not op.elementwise]
 )
+
+
+def slow(*values, **how):
+    return pytest.param(*values, marks=pytest.mark.slow, **how)
+
+
+def _is_sampled(op, one_in):
+    """By its name, so that a new op moves no other."""
+    return zlib.crc32(op.name.encode()) % one_in == 0
+
+
+def mostly_slow(ops, one_in):
+    """Parameters, of which the default run has only some."""
+    return [(pytest.param if _is_sampled(op, one_in) else slow)(op, id=op.name) for op in ops]
+
+
+def on_each_backend(ops):
+    """Parametrises `op` and `backend`. Where each call is compiled, most ops are slow tests."""
+    pairs = [
+        (slow if dialect.compiles and not _is_sampled(op, 5) else pytest.param)(
+            op, name, id=f"{op.name}-{name}"
+        )
+        for op in ops
+        for name, dialect in dialects().items()
+        if not dialect.variant and dialect.has(op)
+        if any(api.library in dialect.libraries for api in op.apis)
+    ]
+    return pytest.mark.parametrize(("op", "backend"), pairs, indirect=["backend"])
+
+
+def given_few_or_many(few, many, *strategies):
+    """As `given`, with few examples in the default run and many in the slow one."""
+
+    def decorate(body):
+        @pytest.mark.parametrize("count", [few, slow(many)])
+        def test(count):
+            settings(max_examples=count)(given(*strategies)(body))()
+
+        return test
+
+    return decorate
 
 
 @cache
@@ -151,6 +200,8 @@ def correctly_rounded(judge):
     inexact = [x.dtype for x in case.operands if is_inexact(x.dtype)]
     if "dtype" in case.options:
         dtype = case.options["dtype"]
+    elif case.target == "in-place":
+        dtype = case.operands[0].dtype
     elif result_dtype in (ResultDtype.FIRST, ResultDtype.BOOL):
         dtype = case.dtype if result_dtype is ResultDtype.FIRST else "bool"
     elif any(kind(each) == "complex" for each in inexact) or result_dtype is ResultDtype.UNRULED:
@@ -165,10 +216,38 @@ def correctly_rounded(judge):
 
 
 def environment(plant=""):
-    return {**os.environ, "PYTHONPATH": str(Path(PLANTS).parent), "PLANT": plant}
+    return {**os.environ, "PYTHONPATH": str(PLANTS.parent), "PLANT": plant}
+
+
+def planted(plant):
+    """A context in which any `Pool` or process that starts has this fault."""
+    return mock.patch.dict(os.environ, environment(plant))
+
+
+def _stream():
+    return io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)
+
+
+def cli(*arguments, cwd=".", plant=""):
+    """As `difffuzz`, but in this process and so on the shared workers."""
+    words, out, errors = ["difffuzz", *map(str, arguments)], _stream(), _stream()
+    with (
+        planted(plant),
+        chdir(cwd),
+        mock.patch.object(sys, "argv", words),
+        redirect_stdout(out),
+        redirect_stderr(errors),
+        pytest.raises(SystemExit) as ending,
+    ):
+        main()
+    status = int(ending.value.code or 0)
+    return subprocess.CompletedProcess(
+        words, status, *(x.buffer.getvalue().decode() for x in (out, errors))
+    )
 
 
 def difffuzz(*arguments, cwd=None, plant="", timeout=300):
+    """In a process of its own, which starts its own workers."""
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)],
         cwd=cwd,
@@ -182,7 +261,7 @@ def difffuzz(*arguments, cwd=None, plant="", timeout=300):
 
 
 def findings_of(folder, flags, plant=""):
-    done = difffuzz("run", "--json", "--corpus", folder, *flags.split(), plant=plant)
+    done = cli("run", "--json", "--corpus", folder, *flags.split(), plant=plant)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)["findings"]
 
@@ -199,10 +278,9 @@ def run_script(script, plant="", python=sys.executable):
 
 def assert_only_the_plant_fails(folder, id, plant):
     """As `run_script` on the entry's snippet, with and without it, but in forks."""
-    finding, variables = Corpus(folder).find(id), environment(plant)
-    planting = f"import os, runpy; os.environ.update({variables}); runpy.run_path({PLANTS!r})\n"
+    finding = Corpus(folder).find(id)
     assert snippet_runs.outcome(finding) == snippet_runs.PASSES
-    assert snippet_runs.outcome(finding, planting) == snippet_runs.AS_STATED
+    assert snippet_runs.outcome(finding, planting(environment(plant))) == snippet_runs.AS_STATED
 
 
 def fails_by_assertion(done):
@@ -210,11 +288,11 @@ def fails_by_assertion(done):
 
 
 def snippet_of(id, folder):
-    return difffuzz("snippet", id, "--corpus", folder).stdout
+    return cli("snippet", id, "--corpus", folder).stdout
 
 
 def document(*arguments, **how):
-    return json.loads(difffuzz(*arguments, "--json", **how).stdout)
+    return json.loads(cli(*arguments, "--json", **how).stdout)
 
 
 def python_of(release):

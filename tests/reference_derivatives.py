@@ -64,9 +64,9 @@ def vjp(function, place, cotangent, step):
             for unit in (1, 1j) if isinstance(variable[at], mp.mpc) else (1,):
                 basis = np.zeros(variable.shape, object)
                 basis[at] = unit
-                slopes = jvp(function, place, basis, step)(operands)
-                pairs = zip(cotangent.ravel(), slopes.ravel(), strict=True)
-                gradient[at] += unit * mp.fsum(mp.re(mp.conj(v) * slope) for v, slope in pairs)
+                derivatives = jvp(function, place, basis, step)(operands)
+                pairs = zip(cotangent.ravel(), derivatives.ravel(), strict=True)
+                gradient[at] += unit * mp.fsum(mp.re(mp.conj(v) * d) for v, d in pairs)
         return gradient
 
     return pulled_back

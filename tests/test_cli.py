@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import BROADCAST_BUG, CORPUS, difffuzz
+from helpers import BROADCAST_BUG, CORPUS, cli, difffuzz
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ from helpers import BROADCAST_BUG, CORPUS, difffuzz
 )
 def test_bad_input_gets_one_line(tmp_path, arguments, message):
     (tmp_path / "file").touch()
-    done = difffuzz(*arguments.split(), cwd=tmp_path)
+    done = cli(*arguments.split(), cwd=tmp_path)
     (line,) = done.stderr.splitlines()
     assert message in line
     assert (done.returncode, done.stdout) == (2, "")
@@ -54,42 +54,38 @@ def test_bad_input_gets_one_line(tmp_path, arguments, message):
 
 def test_a_run_goes_on_without_a_missing_library_but_not_without_all(tmp_path):
     flags = ["run", "--op", "add", "--cases", 5, "--backend", "torch"]
-    alone = difffuzz(*flags, cwd=tmp_path, plant="no_torch")
+    alone = cli(*flags, cwd=tmp_path, plant="no_torch")
     assert (alone.returncode, len(alone.stderr.splitlines())) == (3, 1)
     assert "torch does not import" in alone.stderr
-    others = difffuzz(*flags, "--backend", "numpy", cwd=tmp_path, plant="no_torch")
+    others = cli(*flags, "--backend", "numpy", cwd=tmp_path, plant="no_torch")
     assert (others.returncode, "going on without it" in others.stderr) == (0, True)
 
 
 def test_a_run_in_which_every_case_is_refused_has_not_passed(tmp_path):
-    done = difffuzz(
-        "run", "--op", "sparse_reshape", "--backend", "torch", "--cases", 9, cwd=tmp_path
-    )
+    done = cli("run", "--op", "sparse_reshape", "--backend", "torch", "--cases", 9, cwd=tmp_path)
     assert (done.returncode, "nothing was judged" in done.stderr) == (3, True)
 
 
 def test_ops():
-    listed = {op["name"]: op for op in json.loads(difffuzz("ops", "--json").stdout)}
+    listed = {op["name"]: op for op in json.loads(cli("ops", "--json").stdout)}
     apis = ["torch.special.ndtr", "jax.scipy.special.ndtr", "scipy.special.ndtr"]
     ndtr = listed["ndtr"]
     assert (ndtr["name"], ndtr["family"], ndtr["apis"]) == ("ndtr", "special", apis)
     assert (ndtr["libraries"], ndtr["gradients"]) == (["torch", "jax", "scipy"], True)
     assert "csr" in listed["sparse_mul"]["layouts"]
     assert ("complex64" in listed["eigh"]["dtypes"], listed["argmax"]["gradients"]) == (True, False)
-    assert [line.split()[0] for line in difffuzz("ops").stdout.splitlines()] == ["op", *listed]
+    assert [line.split()[0] for line in cli("ops").stdout.splitlines()] == ["op", *listed]
 
 
 def test_missing_lists_what_has_no_op_and_why():
-    reasons = {
-        x["api"]: x["reason"] for x in json.loads(difffuzz("ops", "--missing", "--json").stdout)
-    }
+    reasons = {x["api"]: x["reason"] for x in json.loads(cli("ops", "--missing", "--json").stdout)}
     assert (reasons["torch.rand"], reasons["numpy.savetxt"]) == ("random", "input or output")
     assert reasons["scipy.special.struve"] is None
     assert not reasons.keys() & {"torch.linalg.det", "numpy.arcsinh", "jax.numpy.fft.rfft"}
 
 
 def test_show():
-    shown = difffuzz("show", BROADCAST_BUG, "--corpus", CORPUS).stdout
+    shown = cli("show", BROADCAST_BUG, "--corpus", CORPUS).stdout
     for part in ("[2.0, 0.0]", "[2.0, 3.0]", "issues/188900", "seen on  torch 2.13.0"):
         assert part in shown
 
@@ -109,14 +105,14 @@ def test_help_imports_nothing_heavy():
 
 
 def test_list_has_every_entry_worst_first():
-    entries = json.loads(difffuzz("list", "--json", "--corpus", CORPUS).stdout)
+    entries = json.loads(cli("list", "--json", "--corpus", CORPUS).stdout)
     assert {each["id"] for each in entries} == {path.stem for path in CORPUS.glob("*.json")}
     assert (entries[0]["severity"], entries[-1]["status"]) == ("crash", "fixed")
-    assert f"wrong     {BROADCAST_BUG}" in difffuzz("list", "--corpus", CORPUS).stdout
+    assert f"wrong     {BROADCAST_BUG}" in cli("list", "--corpus", CORPUS).stdout
 
 
 def test_the_shipped_corpus_needs_no_folder(tmp_path):
-    done = difffuzz("replay", BROADCAST_BUG, "--shipped", cwd=tmp_path)
+    done = cli("replay", BROADCAST_BUG, "--shipped", cwd=tmp_path)
     assert done.stdout.startswith(f"still-fails  {BROADCAST_BUG}")
     assert not list(tmp_path.iterdir())
 

@@ -2,7 +2,7 @@
 
 import pytest
 import snippet_runs
-from helpers import BROADCAST_BUG, CORPUS, ROOT, committed, samples
+from helpers import BROADCAST_BUG, CORPUS, ROOT, committed, samples, slow
 
 from difffuzz.backends.dialects import plain_backends
 from difffuzz.backends.spec import chosen
@@ -20,9 +20,13 @@ def hangs_on_luck(finding):
     return finding.needs_vectors or finding.is_intermittent or finding.key.symptom == "died"
 
 
-@pytest.mark.parametrize(
-    "finding", [each for each in samples() if not hangs_on_luck(each)], ids=lambda each: each.id
-)
+def as_parameter(finding):
+    """A hang has to be waited out, and a variant has to start or to compile."""
+    is_slow = finding.key.is_hang or finding.key.variant
+    return (slow if is_slow else pytest.param)(finding, id=finding.id)
+
+
+@pytest.mark.parametrize("finding", [as_parameter(x) for x in samples() if not hangs_on_luck(x)])
 def test_the_judge_and_the_snippet_both_see_a_fault_while_it_is_there(finding, pool):
     """`benchmarks/snippets.py` runs them all. The wrong digits may differ from CPU to CPU."""
     (replayed,) = replay_in(pool, finding, chosen(plain_backends()))

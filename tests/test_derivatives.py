@@ -33,7 +33,8 @@ def assert_agrees_with_mpmath(judge):
         return False
     with mpmath.workprec(210):
         wants = [complex(x) for x in derivative(judge.case).ravel()]
-    values = (judge.values.element(at).truth.value for at in np.ndindex(*judge.dependencies.shape))
+    exact = judge.undifferentiated.expected
+    values = (exact.element(at).truth.value for at in np.ndindex(*judge.dependencies.shape))
     scale = max(abs(complex(value)) for value in values)
     assert truths == pytest.approx(wants, rel=1e-14, abs=1e-17 * scale + 1e-30)
     return True
@@ -54,12 +55,15 @@ def test_a_derivative_agrees_with_mpmath(name):
         )
 
     compare()
+    if name == "owens_t":  # its quadrature is too coarse for a derivative, unless h * a is large
+        judge = judge_of(name, dense([3.1], "float64"), dense([15], "float64"))
+        compared.append(assert_agrees_with_mpmath(derivative_of(judge)))
     assert any(compared)
 
 
 @pytest.mark.parametrize("modes", ALL_WAYS, ids=str)
 @pytest.mark.parametrize(
-    "trial",
+    "judge",
     [
         judge_of("div", dense([[1 + 2j], [3 - 1j]], "complex64"), dense([2j, 1, -3], "complex64")),
         judge_of("mul", dense([2, 3]), dense([1 + 1j, 2j], "complex64")),
@@ -99,7 +103,7 @@ def test_hard_points(name, inputs, order, want):
 
 
 def verdict_on(judge, *results):
-    """`results` are of the highest orders. The ones beneath them are correctly rounded."""
+    """`results` are of the highest orders. The lower orders are correctly rounded."""
     outcome = None
     for order in range(judge.case.order + 1):
         lower = judge.of(replace(judge.case, derivatives=judge.case.derivatives[:order]))
@@ -107,7 +111,7 @@ def verdict_on(judge, *results):
         numbers = [lower.truth(at, "complex128") or 0 for at in np.ndindex(*lower.shape)]
         numbers = np.reshape(results[given] if given >= 0 else numbers, lower.shape)
         outcome = Returned(cast(numbers, judge.case.dtype), lower_order=outcome)
-    return judge.judge(judge.op.apis[0], outcome)
+    return judge.verdict(judge.op.apis[0], outcome)
 
 
 def ruling_on(line, *results, order=1, dtype="float32"):
@@ -134,7 +138,7 @@ def ruling_on(line, *results, order=1, dtype="float32"):
         ("logaddexp 1 -inf", [1], [nan, 0]),
     ],
 )
-def test_a_kink_allows_any_slope_between_its_sides_and_a_smooth_point_one(line, right, wrong):
+def test_a_kink_allows_any_derivative_between_its_sides_and_a_smooth_point_one(line, right, wrong):
     assert {ruling_on(line, x) for x in right} == {"right"}
     assert {ruling_on(line, x) for x in wrong} == {"wrong"}
 
@@ -163,7 +167,7 @@ def test_a_second_derivative_may_take_either_side_of_its_own_jump():
     assert rulings == ["right", "right", "wrong"]
 
 
-def test_a_slope_that_swings_within_an_ulp_convicts_nobody():
+def test_a_derivative_that_swings_within_an_ulp_convicts_nobody():
     assert {ruling_on("tan 1e21", x) for x in (1, 3, 1e4)} <= {"right", "undecided"}
 
 
@@ -181,9 +185,9 @@ def test_what_is_measured_from_the_mean_is_as_uncertain_as_the_spread_is_small()
     assert (ruling(1 + 2**-23), ruling(2)) == ("right", "wrong")
 
 
-def test_a_distance_divides_its_slopes_by_itself_so_that_much_has_to_cancel():
+def test_a_distance_divides_its_derivatives_by_itself_so_that_much_has_to_cancel():
     judge = derivative_of(judge_of("cdist", dense([[1.25]]), dense([[1]])), 2)
-    (term,) = judge.element((0, 0)).terms
+    (term,) = judge.expected.element((0, 0)).terms
     assert float(term.natural_size) == pytest.approx(4)
 
 
@@ -212,7 +216,7 @@ def test_a_sparse_gradient_may_be_masked_but_what_is_stored_must_be_right():
 
 
 @pytest.mark.parametrize(
-    ("trial", "place"),
+    ("judge", "place"),
     [
         (judge_of("lt", dense([1]), dense([2])), 0),
         (judge_of("nextafter", dense([1]), dense([2])), 0),

@@ -40,7 +40,7 @@ JUDGES = {
 }
 
 
-@pytest.mark.parametrize("trial", JUDGES.values(), ids=JUDGES)
+@pytest.mark.parametrize("judge", JUDGES.values(), ids=JUDGES)
 def test_no_library_is_blamed(judge, pool):
     calls = [(x, api) for x in pool.ready(pytest.fail) for api in x.apis(judge.op, judge.case)]
     outcomes = [(api, backend.run(api, judge.case)) for backend, api in calls]

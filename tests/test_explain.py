@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from helpers import difffuzz
+from helpers import cli
 
 from difffuzz.diagnose.parse_case import dense_op, parse_case
 from difffuzz.model.errors import BadInput
@@ -14,7 +14,7 @@ def judge(line, dtype=None, options=()):
 
 
 def test_it_names_who_is_wrong_and_by_how_much():
-    done = difffuzz(
+    done = cli(
         "explain", "torch.special.ndtr", "-6", "--dtype", "float32", "--check", "value", "--json"
     )
     (element,) = json.loads(done.stdout)["elements"]
@@ -29,7 +29,7 @@ def test_it_names_who_is_wrong_and_by_how_much():
 
 def test_it_shows_crashes_conventions_and_open_questions():
     def shown(line):
-        done = difffuzz("explain", *line.split(), "--backend", "torch", "--check", "value")
+        done = cli("explain", *line.split(), "--backend", "torch", "--check", "value")
         assert done.returncode == 0
         return done.stdout
 
@@ -43,7 +43,7 @@ def test_it_shows_crashes_conventions_and_open_questions():
     [("exp 50", 50), ("sqrt 1e300", 0.5), ("sub 1 0.75", 7), ("floor 2.5", 0), ("log 1", None)],
 )
 def test_condition_numbers(line, want):
-    assert condition_number(judge(line).element((0,))) == pytest.approx(want)
+    assert condition_number(judge(line).expected.element((0,))) == pytest.approx(want)
 
 
 def test_values_are_read_as_people_type_them():

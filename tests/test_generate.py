@@ -7,7 +7,7 @@ from helpers import EVERYTHING, any_case
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from difffuzz.corpus.codec import encode
+from difffuzz.corpus.case_codec import encode_operand
 from difffuzz.generate.draw import RUN_LENGTH, examples
 from difffuzz.generate.refill import refilled, rescaled
 from difffuzz.generate.scope import Scope
@@ -23,7 +23,7 @@ MUL = REGISTRY.ops["sparse_mul"]
 
 
 def contents(cases):
-    return [[encode(operand) for operand in case.operands] for case in cases]
+    return [[encode_operand(operand) for operand in case.operands] for case in cases]
 
 
 def test_a_seed_gives_the_same_cases():
@@ -45,6 +45,7 @@ def test_a_short_run_reaches_every_trait_dtype_and_pairing():
     cases = [case for seed in range(15) for case in examples(MUL.cases(EVERYTHING), 60, seed)]
     seen = set().union(*(traits.of_structure(MUL, c) | traits.of_all_values(MUL, c) for c in cases))
     of_dense_ops = {*traits.GRADES, "strided", "out", "strided-out", "in-place"}
+    of_dense_ops |= {"aliased", "iterated"}
     assert seen == {*traits.OF_STRUCTURE, *traits.OF_VALUES, *traits.KINDS, *LAYOUTS} - of_dense_ops
     assert {case.dtype for case in cases} == set(DTYPES)
     pairings = {tuple(type(operand).__name__ for operand in case.operands) for case in cases}

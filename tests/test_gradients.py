@@ -3,17 +3,19 @@
 import json
 import random
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
 from helpers import (
     assert_only_the_plant_fails,
+    cli,
     dense,
     derivative_of,
-    difffuzz,
     findings_of,
     judge_of,
     scalar,
+    slow,
     sparse,
 )
 
@@ -75,25 +77,30 @@ def test_a_conversion_may_mask_the_gradient_at_a_zero(library, pool):
 
 
 PLANTS = [
-    ("softplus_from_its_result", "softplus", 1, "reverse", "is 0.0 where"),
-    ("gradient_slightly_off", "cos", 1, "reverse", "(float32), in reverse mode"),
-    ("cotangent_ignored", "sin", 1, "reverse", "the cotangent is not all ones"),
+    slow("softplus_from_its_result", "softplus", 1, "reverse", "is 0.0 where"),
+    slow("gradient_slightly_off", "cos", 1, "reverse", "(float32), in reverse mode"),
+    slow("cotangent_ignored", "sin", 1, "reverse", "the cotangent is not all ones"),
     ("tangent_negated", "cosh", 1, "forward", "in forward mode"),
     ("no_curvature", "sinh", 2, "reverse-over-reverse", "second derivative"),
 ]
 
 
 @pytest.fixture(scope="module")
-def planted(tmp_path_factory):
-    """The folder and the findings of one run with every plant."""
-    folder, ops = tmp_path_factory.mktemp("corpus"), " ".join(f"--op {x[1]}" for x in PLANTS)
-    flags = f"{ops} --backend torch --check gradient --dtype float32 --cases 30 --seed 1"
-    return folder, findings_of(folder, flags, ",".join(x[0] for x in PLANTS))
+def planted_run(tmp_path_factory):
+    """The folder and the findings of a run on an op with a plant."""
+
+    @cache
+    def run(plant, op):
+        folder = tmp_path_factory.mktemp("corpus")
+        flags = f"--op {op} --backend torch --check gradient --dtype float32 --cases 6 --seed 1"
+        return folder, findings_of(folder, flags, plant)
+
+    return run
 
 
 @pytest.mark.parametrize(("plant", "op", "order", "mode", "says"), PLANTS)
-def test_a_planted_gradient(planted, plant, op, order, mode, says):
-    folder, findings = planted
+def test_a_planted_gradient(planted_run, plant, op, order, mode, says):
+    folder, findings = planted_run(plant, op)
     finding = next(each for each in findings if each["op"] == op and says in each["summary"])
     assert (finding["check"], finding["order"], finding["mode"]) == ("gradient", order, mode)
     assert (finding["library"], finding["elements"], finding["wrt"][0]) == ("torch", 1, "a")
@@ -101,19 +108,20 @@ def test_a_planted_gradient(planted, plant, op, order, mode, says):
     assert_only_the_plant_fails(folder, finding["id"], plant)
 
 
-def test_a_gradient_finding_replays_and_is_written_up_with_its_mode(planted):
-    folder, findings = planted
+def test_a_gradient_finding_replays_and_is_written_up_with_its_mode(planted_run):
+    folder, findings = planted_run("tangent_negated", "cosh")
     finding = next(each for each in findings if each["op"] == "cosh")
     assert finding["modes"] == ["forward"]
     assert "Modes: forward" in issue_text(Corpus(folder).find(finding["id"]))
     for plant, state in [("tangent_negated", "still-fails"), ("", "fixed")]:
-        done = difffuzz("replay", finding["id"], "--json", "--corpus", folder, plant=plant)
+        done = cli("replay", finding["id"], "--json", "--corpus", folder, plant=plant)
         (entry,) = json.loads(done.stdout)["entries"]
         assert (entry["state"], entry["order"], entry["mode"]) == (state, 1, "forward")
 
 
-def test_a_wrong_value_is_one_entry_though_its_derivatives_follow_it(tmp_path):
-    flags = "--op sin --backend torch --dtype float32 --cases 30 --seed 1"
+@pytest.mark.parametrize("cases", [6, slow(30)])
+def test_a_wrong_value_is_one_entry_though_its_derivatives_follow_it(tmp_path, cases):
+    flags = f"--op sin --backend torch --dtype float32 --cases {cases} --seed 1"
     assert {each["check"] for each in findings_of(tmp_path, flags, "sin_doubled")} == {"value"}
 
 
@@ -125,13 +133,13 @@ def test_check_value_leaves_gradients_alone(tmp_path):
 
 @pytest.mark.parametrize("flags", ["--op lt", "--op exp --backend numpy", "--op abs --dtype int8"])
 def test_asking_for_a_gradient_that_nothing_has_is_bad_input(flags, tmp_path):
-    done = difffuzz("run", "--check", "gradient", "--corpus", tmp_path, *flags.split())
+    done = cli("run", "--check", "gradient", "--corpus", tmp_path, *flags.split())
     assert done.returncode == 2
     assert "there is no gradient of" in done.stderr
 
 
 def test_explain_rules_on_each_mode_and_order():
-    done = difffuzz("explain", "expm1", "-20", "--dtype", "float32", "--backend", "torch", "--json")
+    done = cli("explain", "expm1", "-20", "--dtype", "float32", "--backend", "torch", "--json")
     derivatives = json.loads(done.stdout)["derivatives"]
     assert [(x["order"], x["mode"], x["answers"][0]["verdict"]) for x in derivatives[:3]] == [
         (1, "reverse", "wrong"),
@@ -140,5 +148,5 @@ def test_explain_rules_on_each_mode_and_order():
     ]
     assert len(derivatives) == 6
     assert float(derivatives[0]["truth"]) == pytest.approx(2.061153622438558e-09)
-    shown = difffuzz("explain", "abs", "0", "--check", "gradient", "--backend", "torch").stdout
+    shown = cli("explain", "abs", "0", "--check", "gradient", "--backend", "torch").stdout
     assert shown.startswith("gradient of abs(0.0) in float64\n  truth      a kink")

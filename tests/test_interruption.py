@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, environment, eventually
+from helpers import COMMAND, environment, eventually, slow
 
 from difffuzz.corpus.store import Corpus
 
@@ -42,10 +42,17 @@ def running(folder, flags, plant=""):
             driver.kill()
 
 
-@pytest.mark.parametrize("flags", ["", "--backend torch --jobs 2"])
+@pytest.mark.parametrize(
+    ("flags", "plant"),
+    [
+        ("--backend numpy --dtype float32", "two_alike"),
+        slow("", ""),
+        slow("--backend torch --jobs 2", ""),
+    ],
+)
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "kill -9"])
-def test_a_saved_finding_survives(tmp_path, ending, flags):
-    with running(tmp_path, flags) as driver:
+def test_a_saved_finding_survives(tmp_path, ending, flags, plant):
+    with running(tmp_path, flags, plant) as driver:
         while "(new, in corpus" not in (line := driver.stdout.readline()):
             assert line
         assert len(processes_in(tmp_path)) > 2

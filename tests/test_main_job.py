@@ -3,12 +3,12 @@
 import json
 
 import pytest
-from helpers import BROADCAST_BUG, difffuzz, fails_by_assertion, findings_of, run_script
+from helpers import BROADCAST_BUG, cli, difffuzz, fails_by_assertion, findings_of, run_script, slow
 
 FLAGS = "--op sparse_mul --check value --backend torch --cases 300"
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, slow(2)])
 def test_the_broadcast_bug_is_one_entry_with_one_id(tmp_path, seed):
     findings = findings_of(tmp_path, f"{FLAGS} --seed {seed}")
     (bug,) = [each for each in findings if "is broadcast" in each["summary"]]
@@ -39,17 +39,21 @@ def test_a_user_runs_it_twice_and_follows_the_advice(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["corpus"]
 
     advice = first.stdout.partition("Next: difffuzz ")[2].splitlines()[0].split()
-    assert fails_by_assertion(run_script(difffuzz(*advice, cwd=tmp_path).stdout))
+    assert fails_by_assertion(run_script(cli(*advice, cwd=tmp_path).stdout))
 
-    again = difffuzz("run", *FLAGS.split(), "--seed", 5, "--json", "--fail-on", "any", cwd=tmp_path)
+    again = cli("run", *FLAGS.split(), "--seed", 5, "--json", "--fail-on", "any", cwd=tmp_path)
     news = {each["id"]: each["new"] for each in json.loads(again.stdout)["findings"]}
     assert (again.returncode, news[BROADCAST_BUG]) == (1, False)
 
 
-def test_jobs_share_the_cases_and_the_corpus(tmp_path):
-    flags = "--op ndtr --op neg --check value --dtype float32 --backend torch --cases 81 --seed 1"
+@pytest.mark.parametrize(
+    ("flags", "plant"),
+    [("--op ndtr --backend numpy", "long_tail_lost"), slow("--op ndtr --backend torch", "")],
+)
+def test_jobs_share_the_cases_and_the_corpus(tmp_path, flags, plant):
+    flags += " --op neg --check value --dtype float32 --cases 81 --seed 1"
     flags = f"{flags} --jobs 2 --json --fail-on new".split()
-    first, second = (difffuzz("run", *flags, cwd=tmp_path) for _ in range(2))
+    first, second = (cli("run", *flags, cwd=tmp_path, plant=plant) for _ in range(2))
     assert (first.returncode, second.returncode) == (1, 0)
     document = json.loads(first.stdout)
     assert document["cases"] == 81

@@ -8,16 +8,15 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
-from helpers import BROADCAST_BUG, committed, difffuzz
+from helpers import BROADCAST_BUG, cli, committed
 from playwright.sync_api import expect, sync_playwright
 
 from difffuzz.corpus import codec
 from difffuzz.corpus.store import Corpus
-from difffuzz.corpus.tried import add_tried
+from difffuzz.corpus.tried import TriedKey, add_tried
 from difffuzz.diagnose.error_curves import curves_of
 from difffuzz.report.snippet import python_snippet
 from difffuzz.triage.causes import causes
-from difffuzz.usercode.check.subject import Subject
 
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
 HOSTILE = '=1+1" onclick="x <img src=x onerror="document.title=1"></script> |\n[a](b)'
@@ -43,8 +42,8 @@ def written(tmp_path_factory):
     for finding in (BUG, NDTR, EDITED, LINKED):
         corpus.path(finding.id).write_bytes(codec.encode(finding))
     tried = {"scipy": Counter(right=5), "jax": Counter(refused=2)}
-    add_tried(corpus, {Subject("ndtr", x, "1.0", "value"): calls for x, calls in tried.items()})
-    assert difffuzz("report", cwd=folder).returncode == 0
+    add_tried(corpus, {TriedKey("ndtr", x, "1.0", "value"): calls for x, calls in tried.items()})
+    assert cli("report", cwd=folder).returncode == 0
     return folder / "reports"
 
 
@@ -157,5 +156,5 @@ def test_links_that_dangle_or_go_round_lose_no_entry():
 
 
 def test_a_folder_that_cannot_be_written_is_one_line(entry):
-    done = difffuzz("report", "--corpus", entry.parent, "--out", entry)
+    done = cli("report", "--corpus", entry.parent, "--out", entry)
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)

@@ -14,10 +14,11 @@ from helpers import (
     sparse,
     verdict_on,
 )
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from difffuzz.judge.case_judge import CaseJudge
+from difffuzz.model.case import Case
 from difffuzz.model.dtypes import cast, numpy_dtype
 from difffuzz.model.outcome import Crashed, NonArray, Refused, Returned
 from difffuzz.registry import REGISTRY
@@ -36,10 +37,11 @@ def steps_up(value, steps, dtype="float32"):
 
 @settings(max_examples=400)
 @given(any_case_but_elementwise)
+@example(Case("corrcoef", (dense([[1, 2], [4, 3]], "bfloat16"),), target="in-place"))
 def test_a_correctly_rounded_result_is_never_at_fault(case):
     judge = CaseJudge(REGISTRY.ops[case.op], case)
     assume(prod(judge.shape) <= 64 and case.elements <= 500)
-    assert not judge.judge(judge.op.apis[0], Returned(correctly_rounded(judge))).mismatches
+    assert not judge.verdict(judge.op.apis[0], Returned(correctly_rounded(judge))).mismatches
 
 
 @given(
@@ -85,14 +87,14 @@ def test_a_function_is_allowed_so_many_ulp(dtype, fine, too_far):
 
 
 @given(st.integers(262, 5000))
-def test_a_snippet_fails_however_narrowly_the_allowance_is_missed(steps):
+def test_a_snippet_fails_however_narrowly_the_tolerance_is_missed(steps):
     got = steps_up([0.5], steps)
     (mismatch,) = verdict_on(judge_of("ndtr", dense([0])), "torch", got).mismatches
     assert 240 * 2**-24 < mismatch.allowed < got.item() - 0.5
     assert ("slight" in mismatch.key.traits) == (steps < 16 * 256)
 
 
-def test_an_ill_conditioned_value_gets_the_slack_of_its_input():
+def test_an_ill_conditioned_value_gets_a_conditioning_term():
     x = np.float32(np.pi)
     judge = judge_of("sparse_sin", sparse([x]))
     assert not verdict_on(judge, "torch", [0]).mismatches
@@ -100,7 +102,7 @@ def test_an_ill_conditioned_value_gets_the_slack_of_its_input():
 
 
 @pytest.mark.parametrize(
-    "trial",
+    "judge",
     [
         judge_of("sparse_sin", sparse([1e20])),
         judge_of("sparse_neg", entries((1,), [[0], [0]], [1, 1e-20])),
@@ -128,7 +130,7 @@ def test_the_referee_gives_up_on_an_array_that_keeps_stalling_it():
 
 
 @pytest.mark.parametrize(
-    ("trial", "got", "expected"),
+    ("judge", "got", "expected"),
     [
         (judge_of("ndtr", dense([-6])), 0, ("value", "inaccurate", "precision")),
         (judge_of("ndtr", dense([1])), 0, ("value", "wrong number", "wrong")),
@@ -149,7 +151,7 @@ def test_each_kind_of_outcome():
 
     def checks(outcome):
         return [
-            mismatch.key.check for mismatch in judge.judge(judge.op.apis[0], outcome).mismatches
+            mismatch.key.check for mismatch in judge.verdict(judge.op.apis[0], outcome).mismatches
         ]
 
     assert checks(Returned(right, "float32")) == checks(Refused("no")) == []
@@ -187,7 +189,7 @@ def test_two_faults_in_one_array_have_two_keys():
 
 
 @given(st.integers(0, 3999))
-def test_the_screen_sends_one_bad_element_in_thousands_to_the_referee(position):
+def test_sampling_sends_one_bad_element_in_thousands_to_the_referee(position):
     a = np.arange(4000, dtype=np.float32)
     judge, wrong = judge_of("add", dense(a), dense(a)), 2 * a
     wrong[position] += 1
@@ -200,4 +202,4 @@ def test_the_screen_sends_one_bad_element_in_thousands_to_the_referee(position):
 def test_libraries_that_agree_can_both_be_wrong():
     a = np.arange(4000, dtype=np.float32)
     judge = judge_of("add", dense(a), dense(a))
-    assert judge.judge(judge.op.apis[0], Returned(a), others=[Returned(a)]).mismatches
+    assert judge.verdict(judge.op.apis[0], Returned(a), others=[Returned(a)]).mismatches

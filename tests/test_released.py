@@ -146,7 +146,7 @@ def test_only_the_entries_that_changed_are_rewritten(used):
     saved, first = files_of(SAVED), files_of(used / "first" / "corpus")
     assert first.keys() - saved.keys() == {f"{ADDED}.json"}
     changed = {name for name in saved if first[name] != saved[name]}
-    assert changed - {RENAMED} == {WITH_USERS_KEYS}  # on another machine, RENAMED gains a sighting
+    assert changed - {RENAMED} == {WITH_USERS_KEYS}  # RENAMED is seen anew on another machine
 
 
 def test_the_second_pass_changes_no_entry(used):

@@ -2,12 +2,12 @@ import json
 import re
 
 import pytest
-from helpers import BROADCAST_BUG, difffuzz
+from helpers import BROADCAST_BUG, cli
 
 
 def replay(entry, *flags, plant=""):
     """The exit status, the entry's state, and its status on disk afterwards."""
-    done = difffuzz("replay", "--json", "--corpus", entry.parent, *flags, plant=plant)
+    done = cli("replay", "--json", "--corpus", entry.parent, *flags, plant=plant)
     (replayed,) = json.loads(done.stdout)["entries"]
     assert replayed["id"] == BROADCAST_BUG
     return done.returncode, replayed["state"], json.loads(entry.read_text())["status"]
@@ -50,7 +50,7 @@ def test_bad_entries_get_a_line_each_and_the_others_still_replay(entry):
     entry.with_name("damaged.json").write_text(entry.read_text()[:99])
     entry.with_name("newer.json").write_text('{"format": 99}')
     entry.with_name("oversized.json").write_text(entry.read_text() + " " * 2**20)
-    done = difffuzz("replay", "--corpus", entry.parent)
+    done = cli("replay", "--corpus", entry.parent)
     damaged, newer, oversized = done.stderr.splitlines()
     assert "damaged.json: it is not valid JSON" in damaged
     assert "newer.json: it is in format 99" in newer
@@ -73,6 +73,6 @@ def test_a_search_that_meets_a_fixed_fault_calls_it_a_regression(entry):
         "--fail-on",
         "new",
     ]
-    done = difffuzz("run", *flags, "--corpus", entry.parent)
+    done = cli("run", *flags, "--corpus", entry.parent)
     assert f"{BROADCAST_BUG}  (regression" in done.stdout
     assert done.returncode == 1

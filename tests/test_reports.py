@@ -4,7 +4,7 @@ import sys
 from dataclasses import replace
 
 import pytest
-from helpers import BROADCAST_BUG, CORPUS, ROOT, difffuzz, fails_by_assertion, run_script
+from helpers import BROADCAST_BUG, CORPUS, ROOT, cli, fails_by_assertion, run_script
 from test_codec import ENTRIES, slots
 
 from difffuzz.corpus import codec
@@ -30,7 +30,7 @@ HOSTILE = '"""\nINJECTED = 1 \x1b[2J [bold]x[/] ``` <script>@everyone \ud800'
 
 
 def test_the_snippet_fails_until_the_library_is_right():
-    assert difffuzz("snippet", BROADCAST_BUG, "--corpus", CORPUS).stdout == SNIPPET
+    assert cli("snippet", BROADCAST_BUG, "--corpus", CORPUS).stdout == SNIPPET
     assert fails_by_assertion(run_script(SNIPPET))
     assert run_script(SNIPPET, plant="repaired_mul").returncode == 0
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
-from helpers import COMMAND, difffuzz, document, environment, eventually, findings_of
+from helpers import COMMAND, cli, difffuzz, document, environment, eventually, findings_of, slow
 
 from difffuzz.corpus.store import Corpus
 from difffuzz.corpus.tried import TriedKey, read_tried
@@ -53,7 +53,7 @@ def check_that_it_survives(folder, flags, victim):
     assert sum(id.startswith("ndtr") for id in found) == 2
 
 
-@pytest.mark.parametrize("jobs", [1, 2], ids=["a library's worker", "a job"])
+@pytest.mark.parametrize("jobs", [1, slow(2)], ids=["a library's worker", "a job"])
 def test_killing_a_local_worker_loses_nothing(tmp_path, jobs):
     def victim(run):
         def is_worker(process):
@@ -64,7 +64,9 @@ def test_killing_a_local_worker_loses_nothing(tmp_path, jobs):
     check_that_it_survives(tmp_path, ["--jobs", str(jobs)], victim)
 
 
-def test_killing_a_dask_worker_loses_nothing(tmp_path):
+@contextmanager
+def cluster(tmp_path):
+    """Its address, and a function that starts a worker with a plant."""
     dask, elsewhere = [sys.executable, "-m", "dask"], tmp_path / "elsewhere"
     elsewhere.mkdir()
     on_loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -74,14 +76,29 @@ def test_killing_a_dask_worker_loses_nothing(tmp_path):
         eventually(lambda: contact.exists() and contact.read_text().endswith("}"))
         address = json.loads(contact.read_text())["address"]
         worker = [*dask, "worker", address, *on_loopback, "--nthreads", "1", "--no-nanny"]
-        with started(worker, elsewhere) as first, started(worker, elsewhere):
-            doomed = psutil.Process(first.pid)
-            check_that_it_survives(
-                tmp_path, ["--scheduler", address], lambda _: eventually(doomed.children) and doomed
-            )
+        yield address, lambda plant: started(worker, elsewhere, plant)
     assert not list(elsewhere.iterdir())
 
 
+def test_a_cluster_runs_the_cases_and_the_findings_are_saved_here(tmp_path):
+    flags = ["--op", "exp2", "--dtype", "float32", "--backend", "numpy", "--cases", 3, "--seed", 1]
+    with cluster(tmp_path) as (address, worker), worker("exp2_halved"):
+        done = difffuzz("run", *flags, "--scheduler", address, "--json", cwd=tmp_path)
+    found = json.loads(done.stdout)
+    assert found["cases"] == 3
+    assert {each["id"] for each in found["findings"]} == saved(tmp_path) != set()
+
+
+@pytest.mark.slow
+def test_killing_a_dask_worker_loses_nothing(tmp_path):
+    with cluster(tmp_path) as (address, worker), worker(PLANT) as first, worker(PLANT):
+        doomed = psutil.Process(first.pid)
+        check_that_it_survives(
+            tmp_path, ["--scheduler", address], lambda _: eventually(doomed.children) and doomed
+        )
+
+
+@pytest.mark.slow
 def test_a_run_of_so_many_cases_is_the_same_in_any_number_of_jobs(tmp_path):
     flags = ["run", *FEW.split(), "--cases", 100]
     one, two = (
@@ -91,6 +108,7 @@ def test_a_run_of_so_many_cases_is_the_same_in_any_number_of_jobs(tmp_path):
         assert one[name] == two[name]
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_where_it_was(tmp_path):
     flags = [*FEW.split(), "--cases", "400"]
 
@@ -103,19 +121,19 @@ def test_a_killed_run_resumes_where_it_was(tmp_path):
         os.kill(run.pid, signal.SIGKILL)
     assert 0 < cases_done() < 400
 
-    resumed = difffuzz("run", "--resume", cwd=tmp_path, plant=PLANT)
+    resumed = cli("run", "--resume", cwd=tmp_path, plant=PLANT)
     assert "seed 1" in resumed.stdout
     assert "resuming after" in resumed.stdout
     assert "Tried 400 cases" in resumed.stdout
     assert "Found 2 faults, 2 of them new" in resumed.stdout
-    assert "no interrupted run" in difffuzz("run", "--resume", cwd=tmp_path).stderr
+    assert "no interrupted run" in cli("run", "--resume", cwd=tmp_path).stderr
 
 
 def test_a_known_fault_is_not_shrunk_again(tmp_path):
     def calls():
         log = tmp_path / "calls"
         log.write_text("")
-        flags = "--op ndtr --backend numpy --cases 30 --seed 1"
+        flags = "--op ndtr --backend numpy --dtype float32 --cases 30 --seed 1"
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("PLANT_FLAG", str(log))
             assert len(findings_of(tmp_path / "corpus", flags, f"{PLANT},counting")) == 2
@@ -129,14 +147,15 @@ def test_a_run_records_what_it_tried(tmp_path):
     flags = "--op erf --backend numpy --cases 10 --seed 1"
     for _ in range(2):
         findings_of(tmp_path, flags)
-    ((subject, calls),) = read_tried(Corpus(tmp_path)).items()
-    assert subject == TriedKey("erf", "scipy", subject.release, "value")
+    ((key, calls),) = read_tried(Corpus(tmp_path)).items()
+    assert key == TriedKey("erf", "scipy", key.release, "value")
     assert calls["right"] == 20
 
 
 def test_compiled_code_is_kept_between_runs(tmp_path, monkeypatch):
     def compiled():
-        findings_of(tmp_path / "corpus", "--op sin --backend jax --check value --cases 3 --seed 1")
+        flags = "--op sin --backend jax --check value --cases 3 --seed 1"
+        assert difffuzz("run", *flags.split(), cwd=tmp_path).returncode == 0
         return {x: x.stat().st_mtime_ns for x in tmp_path.glob("difffuzz/compiled/*/*-cache")}
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))

@@ -1,12 +1,19 @@
 """The shrinker, against model libraries with one made-up fault each."""
 
-import math
-import time
-
 import numpy as np
 import pytest
-from helpers import ARRAY_OPS, EVERYTHING, any_case, dense, judge_of
-from hypothesis import assume, given, settings
+from helpers import (
+    ARRAY_OPS,
+    EVERYTHING,
+    EXACT_OPS,
+    any_case,
+    dense,
+    given_few_or_many,
+    judge_of,
+    mostly_slow,
+    slow,
+)
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from difffuzz.execute.failure import Failure
@@ -16,6 +23,7 @@ from difffuzz.generate.scope import Scope
 from difffuzz.investigate.generalise import Generaliser
 from difffuzz.judge import traits
 from difffuzz.judge.case_judge import CaseJudge
+from difffuzz.model.clock import NEVER, WorkClock
 from difffuzz.model.dtypes import cast
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.outcome import Crashed, Refused, Returned
@@ -37,7 +45,7 @@ def library(outcome_of):
     def test(judge, focus):
         with np.errstate(all="ignore"):
             outcome = outcome_of(judge)
-        return judge.judge(judge.op.apis[0], outcome, focus=focus).mismatches
+        return judge.verdict(judge.op.apis[0], outcome, focus=focus).mismatches
 
     return test
 
@@ -46,14 +54,15 @@ def crashes_if(condition):
     return library(lambda judge: Crashed("died", "") if condition(judge) else Refused(""))
 
 
-def shrunk(judge, test, which=0, deadline=math.inf, known=()):
+def shrunk(judge, test, which=0, deadline=NEVER, known=()):
     return Shrinker(Failure(judge, test(judge, None)[which]), test, deadline).shrink(
         lambda failure: failure.mismatch.key in known
     )
 
 
-@settings(max_examples=150)
-@given(st.one_of([op.cases(EVERYTHING) for op in REGISTRY.ops.values() if op not in ARRAY_OPS]))
+@given_few_or_many(
+    40, 150, st.one_of([op.cases(EVERYTHING) for op in EXACT_OPS if op not in ARRAY_OPS])
+)
 def test_a_fault_that_needs_nothing_shrinks_to_almost_nothing(case):
     op = REGISTRY.ops[case.op]
     best = shrunk(CaseJudge(op, case), crashes_if(lambda judge: True))
@@ -65,8 +74,7 @@ def test_a_fault_that_needs_nothing_shrinks_to_almost_nothing(case):
     assert complexity(op, best.case).rank <= complexity(op, case).rank
 
 
-@settings(max_examples=60)
-@given(st.one_of([op.cases(EVERYTHING) for op in ARRAY_OPS]))
+@given_few_or_many(25, 60, st.one_of([op.cases(EVERYTHING) for op in ARRAY_OPS]))
 def test_an_op_of_whole_arrays_keeps_only_the_axes_and_options_that_it_needs(case):
     op = REGISTRY.ops[case.op]
     best = shrunk(CaseJudge(op, case), crashes_if(lambda judge: True))
@@ -75,8 +83,7 @@ def test_an_op_of_whole_arrays_keeps_only_the_axes_and_options_that_it_needs(cas
     assert best.case.elements <= 27
 
 
-@settings(max_examples=60)
-@given(any_case, st.data())
+@given_few_or_many(25, 60, any_case, st.data())
 def test_a_derivative_keeps_only_the_order_and_mode_that_its_fault_needs(case, data):
     op = REGISTRY.ops[case.op]
     assume(op.is_differentiable and case.variables and case.elements < 500)
@@ -90,22 +97,25 @@ def test_a_derivative_keeps_only_the_order_and_mode_that_its_fault_needs(case, d
 
 
 @pytest.mark.parametrize(
-    "trait", ["broadcast-sparse", "duplicates", "hybrid", "nothing-stored", "nan", "csc", "integer"]
+    "trait",
+    [
+        "broadcast-sparse",
+        *map(slow, ["duplicates", "hybrid", "nothing-stored", "nan", "csc", "integer"]),
+    ],
 )
-def test_every_sighting_of_one_fault_ends_at_one_key(trait, judges_of_mul):
+def test_every_failure_of_one_fault_ends_at_one_key(trait, judges_of_mul):
     def has_trait(judge):
         return trait in traits.of_structure(MUL, judge.case) | traits.of_all_values(MUL, judge.case)
 
-    sightings = [judge for judge in judges_of_mul if has_trait(judge)][:10]
-    results = [shrunk(judge, crashes_if(has_trait)) for judge in sightings]
+    failing = [judge for judge in judges_of_mul if has_trait(judge)][:10]
+    results = [shrunk(judge, crashes_if(has_trait)) for judge in failing]
     implied = {"duplicates": {"coo", "uncoalesced"}, "csc": set()}.get(trait, {"coo"})
     assert len(results) >= 5
     assert {best.mismatch.key.traits for best in results} == {frozenset({trait, *implied})}
     assert max(best.case.elements for best in results) <= 4
 
 
-@settings(max_examples=40)
-@given(MUL.cases(Scope(("float32", "float64"), LAYOUTS)))
+@given_few_or_many(10, 40, MUL.cases(Scope(("float32", "float64"), LAYOUTS)))
 def test_a_misplaced_value_is_one_fault_whatever_the_value(case):
     def reverses_its_result(judge):
         a, b = (cast(operand.to_dense(), judge.case.dtype) for operand in judge.case.operands)
@@ -153,20 +163,20 @@ def test_a_fault_of_long_arrays_keeps_its_length_and_nothing_else():
     assert len(np.unique(array.values)) == 1
 
 
-@pytest.mark.parametrize("op", REGISTRY.ops.values(), ids=REGISTRY.ops)
-def test_any_op_can_be_probed(op):
+@pytest.mark.parametrize("op", mostly_slow(REGISTRY.ops.values(), 12))
+def test_any_op_can_be_generalised(op):
     (case,) = examples(op.cases(Scope(op.dtypes[:1], ("coo",))), 1, 0)
     test = crashes_if(lambda judge: [api.spells(judge.case) for api in op.apis])
-    probe = Generaliser(Shrinker(shrunk(CaseJudge(op, case), test), test, math.inf))
-    found = probe.dtypes(op.dtypes).keys()
+    generaliser = Generaliser(Shrinker(shrunk(CaseJudge(op, case), test), test, NEVER))
+    found = generaliser.dtypes(op.dtypes).keys()
     assert found == set(op.dtypes) or len(found) > 1 or not case.arrays
-    assert probe.order() == probe.rank() == []
-    assert all("dense operands show it too" in need for need in probe.layouts())
+    assert generaliser.order() == generaliser.rank() == []
+    assert all("dense operands show it too" in need for need in generaliser.layouts())
 
 
 def test_shrinking_stops_at_its_deadline_and_at_a_known_key():
     judge, test = judge_of("softplus", dense([1.5, -7, 3])), softplus_with(lambda x, y: y + 1)
-    assert shrunk(judge, test, deadline=time.monotonic()).case is judge.case
+    assert shrunk(judge, test, deadline=WorkClock().deadline(-1)).case is judge.case
     assert shrunk(judge, test, known={test(judge, None)[0].key}).case is judge.case
     assert shrunk(judge, test).case.elements == 1
 

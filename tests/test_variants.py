@@ -5,15 +5,15 @@ import json
 import numpy as np
 import pytest
 from helpers import (
+    cli,
     dense,
     derivative_of,
-    difffuzz,
     document,
-    environment,
     fails_by_assertion,
     findings_of,
     judge_of,
     run_script,
+    slow,
     snippet_of,
 )
 
@@ -32,21 +32,12 @@ def seen_on(folder, id):
     return [each["backend"] for each in json.loads((folder / f"{id}.json").read_text())["seen"]]
 
 
-@pytest.fixture
-def planted(monkeypatch):
-    def plant(name):
-        for variable in ("PYTHONPATH", "PLANT"):
-            monkeypatch.setenv(variable, environment(name)[variable])
-
-    return plant
-
-
 @pytest.mark.parametrize(
     ("op", "backend", "plant"),
     [
         ("atan", "torch:scalar", "scalar_kernels_halve"),
-        ("atan", "torch:cuda", "pretend_gpu"),
-        ("tanh", "jax:jit", "traced_tanh_halved"),
+        slow("atan", "torch:cuda", "pretend_gpu"),
+        slow("tanh", "jax:jit", "traced_tanh_halved"),
     ],
 )
 def test_a_fault_of_a_variant_alone_says_so_and_replays_there(op, backend, plant, tmp_path):
@@ -79,7 +70,7 @@ def test_scalar_kernels_are_really_chosen():
     assert backend["vectors"] in ("DEFAULT", "NO AVX")
 
 
-@pytest.mark.parametrize("name", ["torch:compile", "jax:jit"])
+@pytest.mark.parametrize("name", [slow("torch:compile"), "jax:jit"])
 def test_a_compiler_takes_more_shapes_than_it_would_cache_and_derivatives_too(name):
     with Pool([name]) as pool:
         judges = [judge_of("square", dense(np.arange(length) + 2)) for length in range(1, 11)]
@@ -90,33 +81,31 @@ def test_a_compiler_takes_more_shapes_than_it_would_cache_and_derivatives_too(na
             assert not verdict.mismatches
 
 
-def test_a_call_that_was_not_compiled_is_not_judged(planted):
-    planted("compiler_gives_up")
-    with Pool(["torch:compile"]) as pool:
-        outcome, _ = examine(pool.get("torch:compile"), judge_of("square", dense([2])))
+@pytest.mark.slow
+def test_a_call_that_was_not_compiled_is_not_judged(planted_pool):
+    backend = planted_pool("compiler_gives_up").get("torch:compile")
+    outcome, _ = examine(backend, judge_of("square", dense([2])))
     assert isinstance(outcome, Refused)
     assert "eagerly" in outcome.message
 
 
 def test_a_compiler_that_is_turned_off_does_not_pass_for_one(monkeypatch):
     monkeypatch.setenv("TORCHDYNAMO_DISABLE", "1")
-    done = difffuzz("doctor", "--backend", "torch:compile")
+    done = cli("doctor", "--backend", "torch:compile")
     assert done.returncode == 3
     assert "torch:compile does not work here" in done.stdout
 
 
-def test_an_error_that_poisons_a_gpu_costs_one_call(planted):
-    planted("pretend_gpu")
-    with Pool(["torch:cuda"]) as pool:
-        backend = pool.get("torch:cuda")
-        assert backend.environment.gpu == "Pretend GPU"
-        assert "device-side assert" in examine(backend, judge_of("tan", dense([1])))[0].message
-        assert isinstance(examine(backend, judge_of("sin", dense([1])))[0], Returned)
+def test_an_error_that_poisons_a_gpu_costs_one_call(planted_pool):
+    backend = planted_pool("pretend_gpu").get("torch:cuda")
+    assert backend.environment.gpu == "Pretend GPU"
+    assert "device-side assert" in examine(backend, judge_of("tan", dense([1])))[0].message
+    assert isinstance(examine(backend, judge_of("sin", dense([1])))[0], Returned)
 
 
 @pytest.mark.parametrize("backend", ["torch:cuda", "jax:cuda"])
 def test_a_gpu_that_is_absent_gets_one_message(backend, tmp_path):
-    done = difffuzz("run", "--op", "sin", "--backend", backend, "--corpus", tmp_path)
+    done = cli("run", "--op", "sin", "--backend", backend, "--corpus", tmp_path)
     assert done.returncode == 3
     (message,) = done.stderr.splitlines()
     assert message.startswith(f"Error: {backend} has no CUDA device: ")

@@ -1,5 +1,6 @@
 """Wraps a real library inside a worker or a snippet. PLANT names what to do, comma-separated."""
 
+import contextlib
 import gc
 import os
 import signal
@@ -67,6 +68,11 @@ def two_alike():
         return np.where(((x > 2) & (x < 4)) | (x > 1000), result / 2, result).astype(result.dtype)
 
     in_scipy_ndtr(fault)
+
+
+def long_tail_lost():
+    """As torch's own ndtr loses it."""
+    in_scipy_ndtr(lambda result, x, np: np.where((x < -6) & (x > -9), 0, result))
 
 
 def every_float_dtype():
@@ -284,11 +290,23 @@ def reshaping_mul():
     wrap(torch, "mul", lambda result, a, b: result.to_dense()[None])
 
 
+def exp2_halved():
+    import numpy as np
+
+    wrap(np, "exp2", lambda result, x: result / 2)
+
+
 def old_numpy_halves():
     import numpy as np
 
     if np.lib.NumpyVersion(np.__version__) < "2.1.0":
-        wrap(np, "exp2", lambda result, x: result / 2)
+        exp2_halved()
+
+
+def quantile_halved():
+    import numpy as np
+
+    wrap(np, "quantile", lambda result, *_: result / 2)
 
 
 def scalar_kernels_halve():
@@ -351,10 +369,24 @@ def no_torch():
     sys.modules["torch"] = None
 
 
+def plant_in_what_is_imported(plant):
+    """A fork of a shared worker has its library already, and another would take seconds."""
+    absent = {"torch", "jax", "scipy"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(absent))
+    with contextlib.suppress(ModuleNotFoundError):
+        plant()
+    for name in absent:
+        del sys.modules[name]
+
+
+_PLANTS = [globals()[name] for name in filter(None, os.environ.get("PLANT", "").split(","))]
 # The driver and its jobs stay as they are: they have no business with the libraries under test.
 _COMMAND = getattr(sys, "orig_argv", [])[:3]
-if not any(word == "difffuzz" or "difffuzz.engine" in word for word in _COMMAND):
+if __name__ != "sitecustomize":
+    for plant in _PLANTS:
+        plant_in_what_is_imported(plant)
+elif not any(word == "difffuzz" or "difffuzz.engine" in word for word in _COMMAND):
     gc.disable()  # as a worker does while it imports
-    for plant in filter(None, os.environ.get("PLANT", "").split(",")):
-        globals()[plant]()
+    for plant in _PLANTS:
+        plant()
     gc.enable()
