@@ -1,14 +1,16 @@
 """Each op's exact definition and spellings, against independent arithmetic and the libraries."""
 
+import sys
 from dataclasses import replace
 from functools import cache
 from math import inf, nan
+from types import ModuleType
 
 import mpmath
 import numpy as np
 import pytest
-from helpers import ARRAY_OPS, dense, entries, judge_of, sparse
-from references import REFERENCES
+from helpers import dense, entries, judge_of, on_each_backend, sparse
+from real_libraries import assert_no_new_alarm
 
 from difffuzz.generate.draw import examples
 from difffuzz.generate.scope import Scope
@@ -18,7 +20,7 @@ from difffuzz.model.errors import BadInput, InvalidCase
 from difffuzz.model.outcome import Returned
 from difffuzz.model.sparse import LAYOUTS
 from difffuzz.ops.selection import select
-from difffuzz.registry import REGISTRY
+from difffuzz.registry import REGISTRY, Registry
 from difffuzz.shrink.passes.values import counted
 
 MPMATH = {
@@ -120,16 +122,12 @@ def benign_cases(op, count, seed=0):
     return [counted(case) for case in examples(op.cases(Scope(("float64",), LAYOUTS)), count, seed)]
 
 
-def test_no_two_ops_share_a_name():
-    assert [op.name for op in DECLARED] == list(REGISTRY.ops)
-
-
-def test_every_definition_has_an_independent_check():
-    by_the_libraries = {op.name for op in ARRAY_OPS}
-    assert (
-        REGISTRY.ops.keys() == MPMATH.keys() | NUMPY.keys() | REFERENCES.keys() | by_the_libraries
-    )
-    assert not any(op.elementwise for op in ARRAY_OPS)
+def test_no_two_ops_share_a_name(monkeypatch):
+    plugin = ModuleType("second_sin")
+    plugin.OPS = [replace(REGISTRY.ops["cos"], name="sin")]
+    monkeypatch.setitem(sys.modules, plugin.__name__, plugin)
+    with pytest.raises(ValueError, match="a second 'sin'"):
+        Registry().load(plugin.__name__)
 
 
 @pytest.mark.parametrize("name", NUMPY)
@@ -142,17 +140,15 @@ def test_definitions_agree_with_dense_numpy(name):
             assert judge.truth(at, "float64") == pytest.approx(np.asarray(want)[at], rel=1e-12)
 
 
-@pytest.mark.parametrize("name", [*MPMATH, *NUMPY])
-def test_every_api_is_judged_right_on_some_case_and_wrong_once_spoilt(name, pool):
+@on_each_backend(REGISTRY.ops[name] for name in [*MPMATH, *NUMPY])
+def test_every_api_is_judged_right_on_some_case_and_wrong_once_spoilt(op, backend):
     """This is what catches a misspelt API, or one whose meaning is not the op's."""
-    op = REGISTRY.ops[name]
-    for backend in pool.ready(pytest.fail):
-        for api in backend.apis(op):
-            if (op.name, api.name) not in ALWAYS_REFUSED:
-                judge, outcome = first_right_answer(op, backend, api)
-                result = judge.dense(outcome.result)
-                spoilt = np.where(np.isfinite(result), result * 1.0001 + 0.0001, 0)
-                assert judge.verdict(api, replace(outcome, result=spoilt)).mismatches
+    for api in backend.apis(op):
+        if (op.name, api.name) not in ALWAYS_REFUSED:
+            judge, outcome = first_right_answer(op, backend, api)
+            result = judge.dense(outcome.result)
+            spoilt = np.where(np.isfinite(result), result * 1.0001 + 0.0001, 0)
+            assert judge.verdict(api, replace(outcome, result=spoilt)).mismatches
 
 
 def first_right_answer(op, backend, api):
@@ -161,6 +157,7 @@ def first_right_answer(op, backend, api):
             if 3 < case.elements < 60 and api in backend.apis(op, case):
                 judge, outcome = CaseJudge(op, case), backend.run(api, case)
                 verdict = judge.verdict(api, outcome)
+                assert_no_new_alarm(judge, backend, verdict)
                 if len(verdict.refereed) > 1 and not verdict.mismatches:
                     return judge, outcome
     pytest.fail(f"{api.name} was never judged right")
@@ -173,7 +170,7 @@ def test_sparse_softmax_leaves_out_only_what_is_unstored():
 
 def test_addmm_ignores_its_addend_when_beta_is_zero():
     judge = judge_of("sparse_addmm", dense([[nan]]), sparse([[2]]), dense([[3]]), beta=0)
-    assert not judge.judge(judge.op.apis[0], Returned(np.float32([[6]]))).mismatches
+    assert not judge.verdict(judge.op.apis[0], Returned(np.float32([[6]]))).mismatches
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Every elementwise op: its definition against mpmath, and its spellings on the real libraries."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import mpmath
 import numpy as np
@@ -11,16 +10,23 @@ from helpers import (
     correctly_rounded,
     dense,
     judge_of,
+    mostly_slow,
+    on_each_backend,
     operand_dtypes,
     plainest_options,
     run_script,
 )
 from hypothesis import given, settings
+from real_libraries import assert_no_new_alarm
 from references import REFERENCES, reference
 
 from difffuzz.backends.backend import Backend
 from difffuzz.backends.dialects import dialects
+from difffuzz.backends.pool import Pool
+from difffuzz.engine.budget import CaseBudget
 from difffuzz.engine.plan import Plan
+from difffuzz.engine.runner import run_task
+from difffuzz.engine.tasks import SearchTask
 from difffuzz.investigate.known import KnownFailures
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.case import Case
@@ -30,10 +36,10 @@ from difffuzz.model.outcome import Refused, Returned
 from difffuzz.ops.selection import aliases
 from difffuzz.registry import REGISTRY
 
-each_op = pytest.mark.parametrize("op", [REGISTRY.ops[name] for name in REFERENCES], ids=REFERENCES)
+OPS = [REGISTRY.ops[name] for name in REFERENCES]
 
 
-@each_op
+@pytest.mark.parametrize("op", OPS, ids=REFERENCES)
 def test_a_definition_agrees_with_mpmath(op):
     compared = []
 
@@ -43,7 +49,7 @@ def test_a_definition_agrees_with_mpmath(op):
         at = (0,) * len(judge.shape)
         if (truth := judge.truth(at, "complex128")) is None:
             return
-        pieces = judge.element(at).pieces
+        pieces = judge.expected.element(at).pieces
         inputs = [[y.value for y in x] if isinstance(x, list) else x.value for x in pieces]
         try:
             with mpmath.workprec(120):
@@ -80,27 +86,27 @@ def ordinary_judges(op):
                 yield CaseJudge(op, case)
 
 
-@each_op
-def test_each_api_means_the_op_and_is_caught_once_spoilt(op, pool):
+@on_each_backend(OPS)
+def test_each_api_means_the_op_and_is_caught_once_spoilt(op, backend):
     """This is what catches a misspelt API or option, or one with another meaning."""
-    for backend in pool.ready(pytest.fail):
-        for api in backend.apis(op):
-            untried = {name for name in api.options if name in op.defaults and op.elementwise}
-            untried.add(None)
-            for judge in ordinary_judges(op):
-                option = next(iter(judge.case.options.keys() & untried), None)
-                if option in untried and api in backend.apis(op, judge.case):
-                    outcome = backend.run(api, judge.case)
-                    if not isinstance(outcome, Refused):
-                        check_right_and_spoilt(judge, api, outcome)
-                        untried.remove(option)
-            assert not untried, api.name
+    for api in backend.apis(op):
+        untried = {name for name in api.options if name in op.defaults and op.elementwise}
+        untried.add(None)
+        for judge in ordinary_judges(op):
+            option = next(iter(judge.case.options.keys() & untried), None)
+            if option in untried and api in backend.apis(op, judge.case):
+                outcome = backend.run(api, judge.case)
+                if not isinstance(outcome, Refused):
+                    check_right_and_spoilt(judge, backend, api, outcome)
+                    untried.remove(option)
+        assert not untried, api.name
 
 
-def check_right_and_spoilt(judge, api, outcome):
+def check_right_and_spoilt(judge, backend, api, outcome):
     verdict = judge.verdict(api, outcome)
     assert verdict.refereed
-    # Some do lose digits on ordinary numbers, but never most of them.
+    assert_no_new_alarm(judge, backend, verdict)
+    # An entry may explain a loss of digits on ordinary numbers, but never of most of them.
     for mismatch in verdict.mismatches:
         assert complex(mismatch.got) == pytest.approx(complex(mismatch.want), rel=1e-6), api.name
     result = outcome.result
@@ -116,8 +122,8 @@ class CorrectlyRounded(Backend):
 
     environment = Environment("torch", {}, "", "")
 
-    def __init__(self):
-        self.dialect, self.name = dialects()["torch"], "torch"
+    def __init__(self, pool):
+        self.dialect, self.name, self.pool = dialects()["torch"], "torch", pool
 
     def apis(self, op, case=None):
         return [op.apis[0]] if case is None or op.apis[0].spells(case) else []
@@ -128,16 +134,17 @@ class CorrectlyRounded(Backend):
         return Returned(correctly_rounded(CaseJudge(REGISTRY.ops[case.op], case)))
 
 
-@each_op
+@pytest.mark.parametrize("op", mostly_slow(OPS, 10))
 def test_a_correctly_rounded_backend_gets_no_finding(op):
-    pool = SimpleNamespace(get=lambda _: CorrectlyRounded(), plain=lambda _: None)
-    plan = Plan((op.name,), ("torch",), DTYPES, 0)
-    turn = Turn(plan, op.name, "value", ("torch",), KnownFailures([]), "0", 1, cases=3, opened=0)
-    report = take_turn(turn, pool)
-    statistics = report.statistics
+    pool = Pool([])
+    pool.get = lambda _: CorrectlyRounded(pool)
+    plan = Plan((op.name,), ("torch",), DTYPES, 0, cases=3)
+    task = SearchTask(plan, op.name, "value", ("torch",), KnownFailures([]), "0", CaseBudget(3), 0)
+    result = run_task(task, pool)
+    statistics = result.statistics
     assert statistics.refereed > 0
-    assert {how for *_, how in statistics.calls} <= {"right", "refused"}
-    assert not report.leads
+    assert {how for *_, how in statistics.calls} <= {"right", "refused", "unjudged"}
+    assert not result.failures
 
 
 @pytest.mark.parametrize(

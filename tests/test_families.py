@@ -3,77 +3,80 @@
 Three libraries that agree with a definition are its independent check.
 """
 
-import re
 from dataclasses import replace
-from functools import cache
 from itertools import islice
 
 import pytest
-from helpers import ARRAY_OPS, committed, dense, judge_of
+import real_libraries
+from helpers import ARRAY_OPS, EXACT_OPS, committed, dense, judge_of, on_each_backend
+from real_libraries import is_judged, small_judges
+from references import REFERENCES
+from test_catalogue import MPMATH, NUMPY
 
-from difffuzz.generate.draw import examples
-from difffuzz.generate.scope import Scope
-from difffuzz.judge import traits
+from difffuzz.exact.number import Undecided
 from difffuzz.judge.case_judge import CaseJudge
-from difffuzz.model.case import Dense
 from difffuzz.model.derivative import Derivative
-from difffuzz.model.dtypes import cast
-from difffuzz.model.outcome import Refused, Returned
 from difffuzz.registry import REGISTRY
 
-MISSPELT = re.compile("^(Name|Attribute|Syntax)Error|unexpected keyword|multiple values")
-KNOWN_FAULTY = {(x.key.api, x.key.order) for x in committed().values()}
-TRIES = 400
+
+@on_each_backend(ARRAY_OPS)
+def test_every_api_is_judged_right_and_caught_once_spoilt(op, backend):
+    for api in backend.apis(op):
+        taken = (x for x in small_judges(op) if api in backend.apis(op, x.case))
+        judged = (x for x in taken if is_judged(x, backend, api))
+        wanted = 1 if backend.dialect.compiles else 3
+        assert len(list(islice(judged, wanted))) == wanted, api.name
 
 
-@cache
-def drawn(op, seed):
-    dtypes = tuple(x for x in ("float64", "complex128") if x in op.dtypes) or op.dtypes
-    dtypes += ("float32",) * (op.name == "attention")  # JAX has it in no wider dtype
-    return examples(op.cases(Scope(dtypes, (), is_small=True)), 10, seed)
+def assert_is_checked_independently(op, pool):
+    """An op in one of the tables has a test that compares it with its row."""
+    if op.name in MPMATH.keys() | NUMPY.keys() | REFERENCES.keys():
+        return
+    needs_a_table = op.elementwise or op.is_sparse
+    assert not needs_a_table, f"{op.name} has no reference"
+    having_it = (each for each in pool.ready(pytest.fail) if each.apis(op))
+    backends = sorted(having_it, key=lambda each: bool(each.dialect.compiles))
+    assert any(
+        is_judged(judge, backend, api)
+        for backend in backends
+        for judge in small_judges(op)
+        for api in backend.apis(op, judge.case)
+    ), f"no library has confirmed the formula of {op.name}"
 
 
-def benign_judges(op):
-    """Small, contiguous and of ordinary numbers, with something in the result."""
-    for case in (case for seed in range(TRIES // 10) for case in drawn(op, seed)):
-        operands = (
-            replace(x, view="contiguous") if isinstance(x, Dense) else x for x in case.operands
-        )
-        judge = CaseJudge(
-            op, replace(case, operands=tuple(operands), target="new"), max_refereed=16
-        )
-        is_odd = traits.of_all_values(op, case) & {"nan", "inf", "huge", "tiny"}
-        if not is_odd and 0 not in judge.shape and case.elements != 1:
-            yield judge
+@pytest.mark.parametrize("op", EXACT_OPS, ids=lambda op: op.name)
+def test_every_formula_has_an_independent_check(op, pool):
+    assert_is_checked_independently(op, pool)
 
 
-def spoilt(outcome):
-    result = outcome.result
-    if result.dtype == bool:
-        return replace(outcome, result=~result)
-    off = result + 1 if result.dtype.kind in "iu" else result * 1.001 + 0.001
-    return replace(outcome, result=cast(off, result.dtype.name))
+def undecided(numbers):
+    raise Undecided("it never knows")
 
 
-def is_judged(judge, backend, api):
-    """Whether its answer is right and would be caught if it were a little off."""
-    outcome = backend.run(api, judge.case)
-    assert not (isinstance(outcome, Refused) and MISSPELT.search(outcome.message)), outcome
-    verdict = judge.verdict(api, outcome)
-    if (api.name, judge.case.order) not in KNOWN_FAULTY:
-        assert not verdict.mismatches, (judge.case, verdict.mismatches)
-    is_right = isinstance(outcome, Returned) and verdict.ruling == "right"
-    return is_right and bool(judge.verdict(api, spoilt(outcome)).mismatches)
+@pytest.mark.parametrize(
+    ("name", "changes", "message"),
+    [
+        ("sin", {"name": "sine"}, "sine has no reference"),
+        ("cumsum", {"spellings": ()}, "no library has confirmed the formula of cumsum"),
+        ("cumsum", {"formula": undecided}, "no library has confirmed the formula of cumsum"),
+        ("cumsum", {"formula": REGISTRY.ops["cumprod"].formula}, "no entry of cumsum explains"),
+    ],
+    ids=["no reference", "no library", "never decided", "wrong"],
+)
+def test_a_formula_that_nothing_confirms_is_named(name, changes, message, pool, monkeypatch):
+    monkeypatch.setattr(real_libraries, "TRIES", 30)
+    with pytest.raises(AssertionError, match=message):
+        assert_is_checked_independently(replace(REGISTRY.ops[name], **changes), pool)
 
 
-@pytest.mark.parametrize("op", ARRAY_OPS, ids=lambda op: op.name)
-def test_every_api_is_judged_right_and_caught_once_spoilt(op, pool):
-    for backend in pool.ready(pytest.fail):
-        for api in backend.apis(op):
-            taken = (x for x in benign_judges(op) if api in backend.apis(op, x.case))
-            judged = (x for x in taken if is_judged(x, backend, api))
-            wanted = 1 if backend.dialect.compiles else 3
-            assert len(list(islice(judged, wanted))) == wanted, api.name
+def test_an_entry_excuses_its_own_fault_and_no_other_in_its_api(pool, planted_pool):
+    entry = committed()["quantile-bfa7691b"]
+    op = REGISTRY.ops[entry.key.op]
+    api, ordinary = op.api(entry.key.api), judge_of(op.name, dense([1, 3]), **entry.case.options)
+    assert not is_judged(CaseJudge(op, entry.case), pool.get("numpy"), api)
+    assert is_judged(ordinary, pool.get("numpy"), api)
+    with pytest.raises(AssertionError, match="no entry of quantile explains"):
+        is_judged(ordinary, planted_pool("quantile_halved").get("numpy"), api)
 
 
 # torch has no derivative for these.
@@ -89,7 +92,7 @@ IN_TORCH = [
 @pytest.mark.parametrize("op", IN_TORCH, ids=lambda op: op.name)
 def test_its_gradient_is_judged_right_and_caught_once_spoilt(op, pool):
     torch, reverse = pool.get("torch"), Derivative("reverse", 0, (1, -2, 0.5))
-    small = (x for x in benign_judges(op) if 0 < x.case.operands[0].size <= 40)
+    small = (x for x in small_judges(op) if 0 < x.case.operands[0].size <= 40)
     judges = (x.of(replace(x.case, derivatives=(reverse,))) for x in small)
     assert any(is_judged(x, torch, api) for x in judges for api in torch.apis(op, x.case)[:1])
 

@@ -1,0 +1,81 @@
+"""Holding a formula to what the real libraries answer."""
+
+import re
+from dataclasses import replace
+from functools import cache
+
+from helpers import committed
+
+from difffuzz.execute.failure import Failure
+from difffuzz.generate.draw import examples
+from difffuzz.generate.scope import Scope
+from difffuzz.investigate.confirm import Confirmer
+from difffuzz.investigate.investigator import Investigator
+from difffuzz.investigate.known import KnownFailures, Recurred
+from difffuzz.judge import traits
+from difffuzz.judge.case_judge import CaseJudge
+from difffuzz.model.case import Dense
+from difffuzz.model.clock import WorkClock
+from difffuzz.model.dtypes import cast
+from difffuzz.model.outcome import Refused, Returned
+from difffuzz.model.verdict import Key
+
+MISSPELT = re.compile("^(Name|Attribute|Syntax)Error|unexpected keyword|multiple values")
+TRIES = 400
+# Real faults that the corpus has no entry for. JAX's wofz(2.0) is right to 12 digits only.
+UNRECORDED = {
+    Key("jax", "wofz", "jax.scipy.special.wofz", "value", "inaccurate", frozenset({"slight"}))
+}
+
+
+@cache
+def drawn(op, seed):
+    dtypes = tuple(x for x in ("float64", "complex128") if x in op.dtypes) or op.dtypes
+    dtypes += ("float32",) * (op.name == "attention")  # JAX has it in no wider dtype
+    return examples(op.cases(Scope(dtypes, (), is_small=True)), 10, seed)
+
+
+def small_judges(op):
+    """Contiguous and of ordinary numbers, with something in the result."""
+    for case in (case for seed in range(TRIES // 10) for case in drawn(op, seed)):
+        operands = (
+            replace(x, view="contiguous") if isinstance(x, Dense) else x for x in case.operands
+        )
+        judge = CaseJudge(
+            op, replace(case, operands=tuple(operands), target="new"), max_refereed=16
+        )
+        is_odd = traits.of_all_values(op, case) & {"nan", "inf", "huge", "tiny"}
+        if not is_odd and 0 not in judge.shape and case.elements != 1:
+            yield judge
+
+
+def spoilt(outcome):
+    result = outcome.result
+    if result.dtype == bool:
+        return replace(outcome, result=~result)
+    off = result + 1 if result.dtype.kind in "iu" else result * 1.001 + 0.001
+    return replace(outcome, result=cast(off, result.dtype.name))
+
+
+def is_judged(judge, backend, api):
+    """Whether the referee finds its answer right, and would catch it if it were a little off."""
+    outcome = backend.run(api, judge.case)
+    assert not (isinstance(outcome, Refused) and MISSPELT.search(outcome.message)), outcome
+    verdict = judge.verdict(api, outcome)
+    assert_no_new_alarm(judge, backend, verdict)
+    if not (isinstance(outcome, Returned) and verdict.ruling == "right" and verdict.refereed):
+        return False
+    return any(x.oracle == "exact" for x in judge.verdict(api, spoilt(outcome)).mismatches)
+
+
+def assert_no_new_alarm(judge, backend, verdict):
+    """Each mismatch has to be one that a search would put down to an open entry of the corpus."""
+    for mismatch in (x for x in verdict.mismatches if x.key not in UNRECORDED):
+        entries = (x for x in committed().values() if x.status == "open")
+        known = KnownFailures(x for x in entries if x.key.op == judge.op.name)
+        investigator = Investigator(known, backend.pool, Confirmer([backend], [judge.case.dtype]))
+        with backend.pool.timed_by(WorkClock()):
+            conclusion = investigator.investigate(Failure(judge, mismatch, backend.name))
+        assert isinstance(conclusion, Recurred), (
+            f"no entry of {judge.op.name} explains {mismatch} on {judge.case}: {conclusion}"
+        )
