@@ -1,4 +1,7 @@
+import copy
 import re
+import sys
+import textwrap
 from contextlib import ExitStack
 
 import hypothesis
@@ -8,6 +11,7 @@ from shared_workers import sharing
 
 from difffuzz.backends.dialects import plain_backends
 from difffuzz.backends.pool import Pool
+from difffuzz.registry import REGISTRY
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -49,6 +53,22 @@ def planted_pool():
             return stack.enter_context(Pool([]))
 
         yield start
+
+
+@pytest.fixture
+def plug_in(tmp_path, monkeypatch):
+    """`plug_in(source)` adds a module to the registry, until the test ends."""
+    assert REGISTRY.ops
+    for name, table in list(vars(REGISTRY).items()):
+        monkeypatch.setattr(REGISTRY, name, copy.copy(table))
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def load(source):
+        (tmp_path / "plug_in.py").write_text(textwrap.dedent(source))
+        REGISTRY.load("plug_in")
+
+    yield load
+    sys.modules.pop("plug_in", None)
 
 
 @pytest.fixture

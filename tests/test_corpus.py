@@ -1,5 +1,8 @@
 """The committed corpus. The pytest plugin replays its entries, as `corpus` is a test path."""
 
+import re
+from functools import partial
+
 import pytest
 import snippet_runs
 from helpers import BROADCAST_BUG, CORPUS, ROOT, committed, samples, slow
@@ -57,6 +60,9 @@ def test_entries_are_in_order():
 
 def test_the_committed_report_is_current():
     contents = Contents(list(committed().values()), read_tried(Corpus(CORPUS)))
-    assert (ROOT / "reports" / "summary.md").read_text("utf-8") == summary(contents)
+    # These two rows count the catalogue's ops, and a new op should need no other file.
+    of_corpus = partial(re.sub, r"\| (not tried|none) \|.*", "")
+    saved = (ROOT / "reports" / "summary.md").read_text("utf-8")
+    assert of_corpus(saved) == of_corpus(summary(contents))
     table = (ROOT / "reports" / "findings.csv").read_text("utf-8-sig")
     assert table.splitlines() == spreadsheet(contents).splitlines()

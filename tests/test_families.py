@@ -1,4 +1,4 @@
-"""Every dense op that is not elementwise, in every API of the real libraries.
+"""Every dense op that has a formula and no mpmath reference, in every API of the real libraries.
 
 Three libraries that agree with a definition are its independent check.
 """
@@ -32,8 +32,7 @@ def assert_is_checked_independently(op, pool):
     """An op in one of the tables has a test that compares it with its row."""
     if op.name in MPMATH.keys() | NUMPY.keys() | REFERENCES.keys():
         return
-    needs_a_table = op.elementwise or op.is_sparse
-    assert not needs_a_table, f"{op.name} has no reference"
+    assert not op.is_sparse, f"{op.name} has no reference"
     having_it = (each for each in pool.ready(pytest.fail) if each.apis(op))
     backends = sorted(having_it, key=lambda each: bool(each.dialect.compiles))
     assert any(
@@ -56,7 +55,7 @@ def undecided(numbers):
 @pytest.mark.parametrize(
     ("name", "changes", "message"),
     [
-        ("sin", {"name": "sine"}, "sine has no reference"),
+        ("sparse_neg", {"name": "sparse_minus"}, "sparse_minus has no reference"),
         ("cumsum", {"spellings": ()}, "no library has confirmed the formula of cumsum"),
         ("cumsum", {"formula": undecided}, "no library has confirmed the formula of cumsum"),
         ("cumsum", {"formula": REGISTRY.ops["cumprod"].formula}, "no entry of cumsum explains"),

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers import assert_only_the_plant_fails, cli, dense, derivative_of, findings_of, judge_of
+from real_libraries import MISSPELT, assert_no_new_alarm, small_judges, spoilt
 
 from difffuzz.generate.derivatives import first_order
 from difffuzz.generate.draw import examples
@@ -13,7 +14,7 @@ from difffuzz.generate.scope import Scope
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.case import Dense, Index
 from difffuzz.model.dtypes import FLOATS, cast
-from difffuzz.model.outcome import Returned
+from difffuzz.model.outcome import Refused, Returned
 from difffuzz.oracles.finite_differences import FiniteDifferences
 from difffuzz.oracles.wider import Wider
 from difffuzz.registry import REGISTRY
@@ -70,6 +71,27 @@ def test_each_passes_a_sound_result_and_blames_a_spoilt_one(pool, backend, judge
     assert not sound.mismatches
     assert len(sound.decided) == np.prod(judge.shape)
     assert oracles_blaming(verdict_of(pool, backend, judge, lambda x: x * 1.01)) == {(kind, name)}
+
+
+def is_held_to_an_oracle(judge, backend, api):
+    outcome = backend.run(api, judge.case)
+    assert not (isinstance(outcome, Refused) and MISSPELT.search(outcome.message)), outcome
+    verdict = judge.verdict(api, outcome, backend)
+    assert_no_new_alarm(judge, backend, verdict)
+    if not (isinstance(outcome, Returned) and verdict.decided) or verdict.mismatches:
+        return False
+    return bool(judge.verdict(api, spoilt(outcome), backend).mismatches)
+
+
+@pytest.mark.parametrize(
+    "op", [op for op in REGISTRY.ops.values() if not op.has_exact()], ids=lambda op: op.name
+)
+def test_each_api_of_an_op_with_no_formula_is_judged_right_and_caught_once_spoilt(op, pool):
+    peers = {each.name for each in op.oracles if each.kind == "peer"}
+    for backend in pool.ready(pytest.fail):
+        for api in (x for x in backend.apis(op) if x.name not in peers):
+            taken = (x for x in small_judges(op) if api in backend.apis(op, x.case))
+            assert any(is_held_to_an_oracle(x, backend, api) for x in taken), api.name
 
 
 @pytest.mark.parametrize(

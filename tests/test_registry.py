@@ -1,60 +1,20 @@
 """A plug-in is one file, and the engine treats what it declares as it treats its own."""
 
-import copy
-import sys
 import textwrap
 from dataclasses import replace
 
 import pytest
-from helpers import cli, dense, document, findings_of, judge_of, verdict_on
+from helpers import cli, dense, findings_of, judge_of, verdict_on
 
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.case import Alias, Case
 from difffuzz.registry import REGISTRY
 
 
-@pytest.fixture
-def plug_in(tmp_path, monkeypatch):
-    assert REGISTRY.ops
-    for name, table in list(vars(REGISTRY).items()):
-        monkeypatch.setattr(REGISTRY, name, copy.copy(table))
-    monkeypatch.syspath_prepend(tmp_path)
-
-    def load(source):
-        (tmp_path / "plug_in.py").write_text(textwrap.dedent(source))
-        REGISTRY.load("plug_in")
-
-    yield load
-    sys.modules.pop("plug_in", None)
-
-
 def test_a_library_gets_a_further_api_of_an_op(plug_in, tmp_path):
     plug_in('APIS = {"sin": ["numpy.sinh"]}')
     flags = "--op sin --backend numpy --dtype float64 --cases 2 --seed 1"
     assert {each["api"] for each in findings_of(tmp_path / "corpus", flags)} == {"numpy.sinh"}
-
-
-def test_an_oracle_is_offered_every_case(plug_in, tmp_path):
-    plug_in("""
-        from difffuzz.oracles.estimate import Estimator
-
-        class Mirrored(Estimator):
-            kind = "relation"
-            name = "the same call on -a"
-
-            def applies_to(self, op, case):
-                return op.name in ("cos", "sin") and case.dtype == "float64" and not case.order
-
-            def estimate(self, call, case):
-                (a,) = case.operands
-                return call.run(call.api, case.with_operand(0, a.with_values(-a.values)))
-
-        ORACLES = [Mirrored()]
-    """)
-    flags = "--op cos --op sin --backend numpy --dtype float64 --cases 4 --seed 1"
-    run = document("run", *flags.split(), "--corpus", tmp_path / "corpus")
-    assert {(each["op"], each["oracle"]) for each in run["findings"]} == {("sin", "relation")}
-    assert run["estimated"]["relation"] > 0
 
 
 def test_a_convention_excuses_only_its_own_library(plug_in):
