@@ -28,6 +28,12 @@ def test_an_op_is_one_file(plug_in, tmp_path, op, count):
     assert not run["findings"]
 
 
+def test_the_guide_s_check_of_an_oracle(plug_in, capsys):
+    plug_in(example("extending.md", "Mirrored"))
+    exec(example("extending.md", "oracles=mine"), {})
+    assert capsys.readouterr().out == "right\ndiffers\n"
+
+
 def test_an_oracle_is_one_file_and_is_offered_every_case(plug_in, tmp_path):
     plug_in(example("extending.md", "Mirrored").replace('"cosh"', '"sin"'))
     even, odd = (short_run(op, tmp_path) for op in ("cos", "sin"))

@@ -4,8 +4,9 @@ import textwrap
 from dataclasses import replace
 
 import pytest
-from helpers import cli, dense, findings_of, judge_of, verdict_on
+from helpers import cli, dense, document, findings_of, judge_of, snippet_of, verdict_on
 
+from difffuzz.corpus.store import Corpus
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.case import Alias, Case
 from difffuzz.registry import REGISTRY
@@ -15,6 +16,51 @@ def test_a_library_gets_a_further_api_of_an_op(plug_in, tmp_path):
     plug_in('APIS = {"sin": ["numpy.sinh"]}')
     flags = "--op sin --backend numpy --dtype float64 --cases 2 --seed 1"
     assert {each["api"] for each in findings_of(tmp_path / "corpus", flags)} == {"numpy.sinh"}
+
+
+FALSE_RELATION = """
+    from difffuzz.ops.api import spelled
+    from difffuzz.oracles.estimate import Estimator
+
+    class Halved(Estimator):
+        kind, name = "relation", "twice the call on a / 2"
+
+        def applies_to(self, op, case):
+            return op.name == "square" and case.dtype == "float64" and not case.order
+
+        {method}
+
+    ORACLES = [Halved()]
+"""
+
+
+@pytest.mark.parametrize(
+    ("method", "in_snippet"),
+    [
+        ("def estimate(self, call, case): return case.operands[0].values ** 2 / 2", "want = 0.5"),
+        (
+            'def other_way(self, api, case): return spelled("numpy.square(a / 2) * 2")[0]',
+            "result = np.square(a / 2) * 2",
+        ),
+    ],
+    ids=["estimate", "other_way"],
+)
+def test_a_relation_s_finding_has_its_own_value_beside_a_formula(
+    plug_in, tmp_path, method, in_snippet
+):
+    plug_in(FALSE_RELATION.format(method=method))
+    corpus, flags = tmp_path / "corpus", "--op square --backend numpy --dtype float64 --cases 1"
+    (found,) = (x for x in findings_of(corpus, flags) if x["want"] == 0.5 and not x["needs"])
+    assert found["answers"][0]["ruling"] == "differs"
+    assert Corpus(corpus).find(found["id"]).truth == "0.5 at [0]"
+    snippet = snippet_of(found["id"], corpus)
+    assert in_snippet in snippet
+    with pytest.raises(AssertionError, match=r"got 1\.0, expected 0\.5"):
+        exec(snippet, {})
+
+    REGISTRY.oracles.pop()
+    (replayed,) = document("replay", found["id"], "--corpus", corpus)["entries"]
+    assert (replayed["state"], replayed["note"]) == ("cannot-run", "this difffuzz lacks its oracle")
 
 
 def test_a_convention_excuses_only_its_own_library(plug_in):
