@@ -18,14 +18,9 @@ from difffuzz.model.case import Dense
 from difffuzz.model.clock import WorkClock
 from difffuzz.model.dtypes import cast
 from difffuzz.model.outcome import Refused, Returned
-from difffuzz.model.verdict import Key
 
 MISSPELT = re.compile("^(Name|Attribute|Syntax)Error|unexpected keyword|multiple values")
 TRIES = 400
-# Real faults that the corpus has no entry for. JAX's wofz(2.0) is right to 12 digits only.
-UNRECORDED = {
-    Key("jax", "wofz", "jax.scipy.special.wofz", "value", "inaccurate", frozenset({"slight"}))
-}
 
 
 @cache
@@ -70,7 +65,7 @@ def is_judged(judge, backend, api):
 
 def assert_no_new_alarm(judge, backend, verdict):
     """Each mismatch has to be one that a search would put down to an open entry of the corpus."""
-    for mismatch in (x for x in verdict.mismatches if x.key not in UNRECORDED):
+    for mismatch in verdict.mismatches:
         entries = (x for x in committed().values() if x.status == "open")
         known = KnownFailures(x for x in entries if x.key.op == judge.op.name)
         investigator = Investigator(known, backend.pool, Confirmer([backend], [judge.case.dtype]))
