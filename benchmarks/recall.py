@@ -6,7 +6,6 @@ With --compiled, the faults of `torch.compile`, for which a run searches for 120
 """
 
 import argparse
-import signal
 import subprocess
 import sys
 import tempfile
@@ -84,8 +83,7 @@ def run(bugs: list[Bug], seed: int, corpus: Path) -> None:
             time.sleep(2)
             findings = Corpus(corpus).load(print) if corpus.exists() else []
             if all(any(shows(each, bug) for each in findings) for bug in bugs):
-                process.send_signal(signal.SIGINT)
-                process.wait()
+                process.terminate()
                 return
         if process.returncode:
             sys.exit(process.stderr.read().decode())
