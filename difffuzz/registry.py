@@ -1,4 +1,4 @@
-"""The ops, APIs, libraries, conventions and oracles that difffuzz knows of.
+"""The ops, APIs, libraries, conventions, caveats and oracles that difffuzz knows of.
 
 The engine names none of them. It looks them up here, and they get here through plug-ins.
 """
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from difffuzz.backends.library import Library
+    from difffuzz.judge.caveats import CaveatRule
     from difffuzz.judge.oracle import Oracle
     from difffuzz.ops.op import Op
     from difffuzz.oracles.referee.conventions import Convention
@@ -30,6 +31,7 @@ class Registry:
         OPS          a list of `Op`
         APIS         further spellings of ops that exist, by the op's name
         CONVENTIONS  a list of `Convention`
+        CAVEATS      a list of `CaveatRule`
         ORACLES      a list of `Oracle`, each of which is offered every case
 
     So a new file in `difffuzz/catalogue/` that sets `OPS = [...]` is all that a new op takes.
@@ -39,6 +41,7 @@ class Registry:
         self._libraries: dict[str, Library] = {}
         self._ops: dict[str, Op] = {}
         self._conventions: list[Convention] = []
+        self._caveats: list[CaveatRule] = []
         self._oracles: list[Oracle] = []
         self._loaded: set[str] = set()
 
@@ -57,6 +60,11 @@ class Registry:
         """In the order in which they combine."""
         self._load(*_BUILT_IN)
         return self._conventions
+
+    @property
+    def caveats(self) -> Sequence["CaveatRule"]:
+        self._load(*_BUILT_IN)
+        return self._caveats
 
     @property
     def oracles(self) -> Sequence["Oracle"]:
@@ -83,6 +91,7 @@ class Registry:
                 if table.setdefault(each.name, each) is not each:
                     raise ValueError(f"{module.__name__}.{listed} has a second {each.name!r}")
         self._oracles += getattr(module, "ORACLES", ())
+        self._caveats += getattr(module, "CAVEATS", ())
         self._conventions += getattr(module, "CONVENTIONS", ())
         self._conventions.sort(key=lambda each: (each.stage, bool(each.libraries)))
 

@@ -22,11 +22,11 @@ from references import ON_INTEGERS, REFERENCES
 from shared_workers import PLANTS, planting
 
 from difffuzz.backends.dialects import dialects
-from difffuzz.backends.spec import has_gpu
 from difffuzz.cli import main
 from difffuzz.corpus.store import Corpus
 from difffuzz.generate.scope import Scope
 from difffuzz.judge.case_judge import CaseJudge
+from difffuzz.machine.gpu import has_gpu
 from difffuzz.model.case import Case, Dense, Scalar
 from difffuzz.model.derivative import Derivative
 from difffuzz.model.dtypes import DTYPES, cast, is_inexact, kind, numpy_dtype

@@ -33,7 +33,9 @@ def sharing():
             yield
     finally:
         while _WORKERS:
-            _WORKERS.popitem()[1].close()
+            _, worker = _WORKERS.popitem()
+            worker.borrower = None  # the plugin's pool is closed later still
+            worker.close()
 
 
 def _borrow(name, python, start, environment):
@@ -52,27 +54,22 @@ def _borrow(name, python, start, environment):
 
 class _SharedWorker(WorkerProcess):
     borrower = None
-    _greeting = None
 
     def greeting(self):
-        if not self._greeting:
-            self._greeting = super().greeting()
-            # Once, and not in each planted child.
-            has_scipy = "scipy" in self._greeting["versions"]
-            self.preload(("runpy", "pkgutil", *["scipy.special"] * has_scipy))
-        return self._greeting
+        greeting = super().greeting()
+        # Once, and not in each planted child.
+        self.preload(("runpy", "pkgutil", *["scipy.special"] * ("scipy" in greeting["versions"])))
+        return greeting
 
-    def close(self):
-        self.borrower = None  # the plugin's pool is closed later still
-        super().close()
-
-    def ask(self, request, seconds):
+    def _ask_once(self, request, seconds):
         if self._child is None and self.borrower.planting:
             script = {"setup": self.borrower.planting, "definition": "", "call": "result = 0"}
-            reply = super().ask({**script, "operands": [], "arrays": []}, backend.CONTROL_SECONDS)
+            reply = super()._ask_once(
+                script | {"operands": [], "arrays": []}, backend.CONTROL_SECONDS
+            )
             assert not isinstance(reply, Crashed), reply
             assert "raised" not in reply, reply
-        return super().ask(request, seconds)
+        return super()._ask_once(request, seconds)
 
 
 class _Loan:

@@ -67,7 +67,7 @@ def test_values_are_read_as_people_type_them():
         ("exp one", None, [], "'one' is not a float64 value"),
         ("exp 1e39", "float32", [], "'1e39' is not a float32 value"),
         ("abs 128", "int8", [], "'128' is not a"),
-        ("exp 1", "f4", [], "no dtype is called 'f4'"),
+        ("exp 1", "f5", [], "no dtype is called 'f5'"),
         ("relu 1j", None, [], "relu takes float32"),
         ("polygamma 1", None, [], "needs --option n=N"),
         ("elu 1", None, ["alpha"], "--option takes"),

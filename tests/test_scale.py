@@ -72,7 +72,9 @@ def cluster(tmp_path):
     on_loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     contact = tmp_path / "scheduler.json"
     scheduler = [*dask, "scheduler", *on_loopback, "--port", "0", "--scheduler-file", contact]
-    with started(scheduler, elsewhere, ""):
+    # The scheduler needs no difffuzz.
+    lacking = "import sys; sys.modules['difffuzz'] = None; from dask.cli import run_cli; run_cli()"
+    with started([sys.executable, "-c", lacking, *scheduler[3:]], elsewhere, ""):
         eventually(lambda: contact.exists() and contact.read_text().endswith("}"))
         address = json.loads(contact.read_text())["address"]
         worker = [*dask, "worker", address, *on_loopback, "--nthreads", "1", "--no-nanny"]

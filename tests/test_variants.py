@@ -40,7 +40,11 @@ def seen_on(folder, id):
         slow("tanh", "jax:jit", "traced_tanh_halved"),
     ],
 )
-def test_a_fault_of_a_variant_alone_says_so_and_replays_there(op, backend, plant, tmp_path):
+def test_a_fault_of_a_variant_alone_says_so_and_replays_there(
+    op, backend, plant, tmp_path, monkeypatch
+):
+    if plant == "pretend_gpu":
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     findings = findings_of(tmp_path, f"--op {op} --backend {backend} {FEW}", plant)
     (finding, *_) = [each for each in findings if each["severity"] == "wrong"]
     assert finding["backend"] == backend
@@ -94,18 +98,3 @@ def test_a_compiler_that_is_turned_off_does_not_pass_for_one(monkeypatch):
     done = cli("doctor", "--backend", "torch:compile")
     assert done.returncode == 3
     assert "torch:compile does not work here" in done.stdout
-
-
-def test_an_error_that_poisons_a_gpu_costs_one_call(planted_pool):
-    backend = planted_pool("pretend_gpu").get("torch:cuda")
-    assert backend.environment.gpu == "Pretend GPU"
-    assert "device-side assert" in examine(backend, judge_of("tan", dense([1])))[0].message
-    assert isinstance(examine(backend, judge_of("sin", dense([1])))[0], Returned)
-
-
-@pytest.mark.parametrize("backend", ["torch:cuda", "jax:cuda"])
-def test_a_gpu_that_is_absent_gets_one_message(backend, tmp_path):
-    done = cli("run", "--op", "sin", "--backend", backend, "--corpus", tmp_path)
-    assert done.returncode == 3
-    (message,) = done.stderr.splitlines()
-    assert message.startswith(f"Error: {backend} has no CUDA device: ")

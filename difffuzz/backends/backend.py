@@ -4,6 +4,7 @@ import importlib
 import os
 import platform
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,17 +17,19 @@ from packaging.version import Version
 
 from difffuzz.backends.compile_cache import compile_cache
 from difffuzz.backends.dialect import Dialect
+from difffuzz.backends.exceptions import outcome_of
 from difffuzz.backends.packing import packed, unpacked
 from difffuzz.backends.process import WorkerProcess
 from difffuzz.backends.script import Script, operand_text, render
 from difffuzz.backends.spec import Spec
+from difffuzz.machine.memory import Cap, with_any_cap
 from difffuzz.model.case import OPERAND_NAMES, Case, Dense, Index, Operand, Scalar, operand_names
 from difffuzz.model.clock import Clock
 from difffuzz.model.derivative import Derivative
 from difffuzz.model.dtypes import Array, cast, dtype_name, is_inexact, numpy_dtype
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.finding import Environment
-from difffuzz.model.outcome import Crashed, Outcome, Refused, Returned, is_hang
+from difffuzz.model.outcome import Crashed, Obstructed, Outcome, Refused, Returned, is_hang
 from difffuzz.ops.api import Api
 from difffuzz.ops.op import Op
 from difffuzz.registry import REGISTRY
@@ -46,6 +49,8 @@ MAX_GPU_GROWTH_BYTES = 2**33  # those libraries alone take gigabytes
 TYPICAL_CALL_SECONDS = 0.001
 TYPICAL_ELEMENTS_A_SECOND = 2**24
 
+_IMPORT_IF_THERE = "try: __import__({!r})\nexcept Exception: pass"
+
 if TYPE_CHECKING:
     from difffuzz.backends.pool import Pool
 
@@ -64,17 +69,20 @@ class Backend:
         self.pool = pool
         dialect = spec.dialect
         self.spec, self.dialect, self.name = spec, dialect, spec.name
-        defaults = {**_ONE_THREAD, **dialect.environment}
-        environment = {**defaults, **os.environ, **dialect.required_env, **(overrides or {})}
+        environment = {**_ONE_THREAD, **dialect.environment, **os.environ, **dialect.required_env}
+        environment |= {} if dialect.gpu else dialect.without_gpu(environment)
+        environment |= overrides or {}
         start = {
             "adapter": importlib.import_module(dialect.adapter).__file__,
-            "preamble": dialect.preamble(),
+            # Before the fork, nothing may run that could start CUDA. A setting or an import can.
+            "preamble": dialect.import_lines() if dialect.gpu else dialect.preamble(),
             "compile_cache": str(compile_cache()) if dialect.compiles else None,
             "warm_up": "\n".join(dialect.warm_up),
         }
         self._process = WorkerProcess(self.name, spec.interpreter, start, environment)
         if dialect.gpu:
             self._process.max_growth = MAX_GPU_GROWTH_BYTES
+        self._each_child = dict.fromkeys(["\n".join(dialect.settings)] if dialect.gpu else [])
         self._twin: Backend | None = None  # without vectors
         self._common_dtypes: dict[tuple[object, ...], str | None] = {(): None}
 
@@ -108,15 +116,18 @@ class Backend:
     def run(
         self, api: Api, case: Case, *, seconds: float = HANG_SECONDS, spelled_out: bool = False
     ) -> Outcome:
-        """A derivative comes with the results of its lower orders."""
+        """A derivative comes with the results of its lower orders.
+
+        A crash may be the machine's doing. `difffuzz.execute.crashes` finds that out.
+        """
         versions, since = self.environment.versions, self.dialect.meanings_since.get(api.name)
         if since and Version(versions[api.library]).release < Version(since).release:
             return Refused(f"it meant something else before {api.library} {since}")
-        self._process.preload(self.dialect.needs(api))
+        self._preload(self.dialect.needs(api))
         if case.derivatives:
-            self._process.preload(self.dialect.tape_needs)
+            self._preload(self.dialect.tape_needs)
         if "forward" in case.mode or (case.derivatives and self.dialect.uncompiled):
-            self._process.preload(self.dialect.transforms_need)
+            self._preload(self.dialect.transforms_need)
         run = partial(self._run, api=api, case=case, seconds=seconds, spelled_out=spelled_out)
         outcome = run(self.dialect.uncompiled or self.dialect)
         if self.dialect.uncompiled and not isinstance(outcome, Refused):
@@ -131,13 +142,22 @@ class Backend:
         _ = self.environment
         modules = [x for name in self.dialect.libraries for x in REGISTRY.libraries[name].modules]
         reply = self._process.ask({"modules": modules}, CONTROL_SECONDS)
-        if isinstance(reply, Crashed):
+        if not isinstance(reply, dict):
             raise CannotRun(f"{self.name} could not list its functions: {reply.message}")
         return [path for path in reply["functions"] if not path.endswith("_")]
 
     def refresh(self) -> None:
         """Run the next case in a process that has run nothing else."""
         self._process.drop_child()
+
+    def memory_cap(self) -> Cap | None:
+        """On the process that ran the last call."""
+        return self._process.memory_cap()
+
+    @property
+    def incidents(self) -> Counter[str]:
+        """What the machine has done to its worker, and how often."""
+        return self._process.incidents
 
     @contextmanager
     def without_vectors(self) -> Iterator["Backend"]:
@@ -160,20 +180,41 @@ class Backend:
         try:
             versions = self._process.greeting()["versions"]
             reply = self._process.ask({"vectors": True}, CONTROL_SECONDS)
-            vectors = "" if isinstance(reply, Crashed) else reply["vectors"]
-            return Environment(self.name, versions, cpu_name(), vectors, self._start_gpu())
+            if not isinstance(reply, dict):
+                raise self._cannot_work(reply)
+            gpu = self._start_gpu()
+            self._make_a_first_call()
+            return Environment(self.name, versions, cpu_name(), reply["vectors"], gpu)
         except CannotRun as problem:
             return problem
 
     def _start_gpu(self) -> str:
         """Returns its name."""
-        if not self.dialect.gpu:
+        if not (gpu := self.dialect.gpu):
             return ""
-        reply = self._process.ask({"gpu": "\n".join(self.dialect.gpu.start)}, CONTROL_SECONDS)
-        if isinstance(reply, Crashed) or "error" in reply:
-            reason = reply.message if isinstance(reply, Crashed) else reply["error"]
+        request = {"lines": "\n".join(gpu.start), "expression": gpu.name}
+        reply = self._process.ask(request, CONTROL_SECONDS)
+        if not isinstance(reply, dict) or "error" in reply:
+            reason = reply["error"] if isinstance(reply, dict) else reply.message
             raise CannotRun(f"{self.name} has no CUDA device: {reason}")
-        return str(reply["device"])
+        return str(reply["value"])
+
+    def _make_a_first_call(self) -> None:
+        """A library can import, and then lack the memory or the threads for any work."""
+        setup = [f"a = {self.dialect.literal(np.ones(1, np.float32))}"]
+        outcome = self._execute(Script([], setup, ["result = a + a"], []), CONTROL_SECONDS)
+        if isinstance(outcome, Crashed | Obstructed):
+            raise self._cannot_work(outcome)
+
+    def _cannot_work(self, outcome: Crashed | Obstructed) -> CannotRun:
+        problem = f"{self.name} cannot work here: even 1 + 1 fails ({outcome.message})"
+        return CannotRun(with_any_cap(problem))
+
+    def _preload(self, modules: tuple[str, ...]) -> None:
+        if self.dialect.gpu:
+            self._each_child |= dict.fromkeys(map(_IMPORT_IF_THERE.format, modules))
+        else:
+            self._process.preload(modules)
 
     def _run(
         self, dialect: Dialect, api: Api, case: Case, seconds: float, spelled_out: bool
@@ -199,7 +240,8 @@ class Backend:
         outcome = self._call(dialect, api, taped, seconds, spelled_out=False)
         if not isinstance(outcome, Refused):
             return None
-        return outcome if any(x in outcome.message for x in dialect.no_derivative_markers) else None
+        is_detached = any(marker in outcome.message for marker in dialect.no_derivative_markers)
+        return outcome if is_detached or isinstance(outcome, Obstructed) else None
 
     def _call(
         self, dialect: Dialect, api: Api, case: Case, seconds: float, spelled_out: bool
@@ -217,7 +259,9 @@ class Backend:
         if isinstance(outcome, Returned):
             names = operand_names(case)
             rewritten = {names.index(script.operands[i]): x for i, x in outcome.rewritten.items()}
-            return Returned(outcome.result, self._common_dtype(case), rewritten)
+            if isinstance(common := self._common_dtype(case), Obstructed):
+                return common
+            return Returned(outcome.result, common, rewritten)
         return outcome
 
     def _is_compiled(self, dialect: Dialect, api: Api, case: Case, signature: str) -> bool:
@@ -232,7 +276,7 @@ class Backend:
         if not self._process.is_new_to_child(signature):
             return True
         operands = tuple(
-            x if dialect.uncompiled and isinstance(x, Scalar) else x.with_values(_harmless(x))
+            x if dialect.uncompiled and isinstance(x, Scalar) else x.with_values(harmless(x))
             for x in case.operands
         )
         script = render(dialect, api, replace(case, operands=operands))
@@ -241,7 +285,6 @@ class Backend:
         return not self._process.is_new_to_child(signature)  # it is, if the child has gone
 
     def _execute(self, script: Script, seconds: float, signature: str = "") -> Outcome:
-        _ = self.environment
         request = {
             "operands": script.operands,
             "setup": "\n".join(script.setup),
@@ -250,15 +293,21 @@ class Backend:
             "call": "\n".join(script.call),
             "arrays": [packed(x) for x in script.arrays],
         }
+        if gpu := self.dialect.gpu:
+            request |= {"once": list(self._each_child), "probe": "\n".join(gpu.probe)}
         reply = self._process.ask(request, seconds)
-        if isinstance(reply, Crashed):
+        if not isinstance(reply, dict):
             return reply
         if "raised" in reply:
-            return self._exception(reply["raised"], reply["message"], reply["stage"])
+            outcome = outcome_of(self.dialect, reply["raised"], reply["message"], reply["stage"])
+            is_poisoned = reply["poisoned"] or (gpu and gpu.poison in reply["message"])
+            if is_poisoned or isinstance(outcome, Obstructed):
+                self.refresh()
+            return outcome
         rewritten = {place: unpacked(x) for place, x in reply["rewritten"]}
         return Returned(unpacked(reply["result"]), rewritten=rewritten)
 
-    def _common_dtype(self, case: Case) -> str | None:
+    def _common_dtype(self, case: Case) -> str | Obstructed | None:
         """Ask the library what it makes of dense operands of these dtypes."""
         numbers = (x for x in case.operands if not isinstance(x, Index))
         kinds = tuple((isinstance(x, Scalar), x.dtype, x.shape == ()) for x in numbers)
@@ -271,24 +320,12 @@ class Backend:
             setup = [f"{name} = {write(one)}" for name, one in ones.items()]
             call = [f"result = {self.dialect.common_dtype(ones)}"]
             outcome = self._execute(Script([], setup, call, []), CONTROL_SECONDS)
+            if isinstance(outcome, Crashed | Obstructed):  # without it, a right result looks wrong
+                return Obstructed(f"asking for a dtype failed: {outcome.message}")
             result = outcome.result if isinstance(outcome, Returned) else None
             common = dtype_name(result.dtype) if isinstance(result, np.ndarray) else None
             self._common_dtypes[kinds] = common
         return self._common_dtypes[kinds]
-
-    def _exception(self, name: str, text: str, stage: str) -> Refused | Crashed:
-        # Paths of the machine that built the library say nothing; the file's name does.
-        first_line = re.sub(r"(?<![\w.])(/[\w.+-]+)+/", "", text.strip().partition("\n")[0])
-        message = f"{name}: {first_line[:300]}".removesuffix(": ")
-        if self.dialect.gpu and self.dialect.gpu.poison in text:
-            self.refresh()
-        if stage == "call" and name in self.dialect.compiler_errors:
-            return Crashed("compiler error", message)
-        is_internal = any(marker in text for marker in self.dialect.internal_markers)
-        is_unexplained = name == "AssertionError" and not (text and self.dialect.asserts_arguments)
-        if stage == "call" and (is_unexplained or is_internal):
-            return Crashed("internal assertion", message)
-        return Refused(message)
 
 
 def _signature(script: Script, case: Case) -> str:
@@ -303,9 +340,9 @@ def _signature(script: Script, case: Case) -> str:
     return repr((script.definition, script.call, operands))
 
 
-def _harmless(operand: Operand) -> Array:
+def harmless(operand: Operand) -> Array:
     dtype = operand.dtype
-    return np.full(operand.shape, 0.5 if is_inexact(dtype) else 1, numpy_dtype(dtype))
+    return np.full(operand.values.shape, 0.5 if is_inexact(dtype) else 1, numpy_dtype(dtype))
 
 
 @cache

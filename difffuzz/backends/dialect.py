@@ -6,19 +6,26 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 from difffuzz.backends.literals import nested_text
+from difffuzz.machine.gpu import NO_GPU
 from difffuzz.model import numerals
 from difffuzz.model.case import Case, Dense
 from difffuzz.model.dtypes import DTYPES, Array, Shape, dtype_name
 from difffuzz.model.sparse import Sparse
 from difffuzz.model.views import View
 from difffuzz.ops.api import Api
-from difffuzz.ops.op import Op
+from difffuzz.ops.op import Accuracy, Op
 
 Write = Callable[[Array], str]
 
 # Past this many elements, an array that repeats itself is written as a formula.
 MAX_LITERAL_ELEMENTS = 12
 UNWRITTEN = 77  # what an `out=` buffer holds before the call
+# cuBLAS, cuSolver and their kin allocate for themselves. When they cannot, they seldom say why:
+# making a handle fails, or cuSolver has an "internal error". See jax-ml/jax#23410.
+CUDA_MEMORY_MARKERS = (
+    *("out_of_memory", "alloc_failed", "allocation failed", "create(&handle)", "create(handle)"),
+    *("cusolver internal error", "failed to initialize blas", "library initialization failed"),
+)
 
 
 class Import(NamedTuple):
@@ -48,8 +55,10 @@ class Compiles(NamedTuple):
 class Gpu(NamedTuple):
     """A device cannot be shared with a fork, so each child of the worker starts it anew."""
 
-    start: Sequence[str]  # lines that set `device` to its name, or raise with the reason
-    poison: str  # in the text of an error that makes every later call in the process fail
+    start: Sequence[str]  # lines that raise, with the reason, unless it can be used
+    name: str  # an expression for the device's name
+    probe: Sequence[str]  # lines that raise once an error has poisoned the process's context
+    poison: str  # in the text of an error after which the context is not to be trusted anyway
 
 
 class Dialect(ABC):
@@ -76,6 +85,8 @@ class Dialect(ABC):
 
     # What in an exception's text, besides an AssertionError, marks a failed internal assertion.
     internal_markers: ClassVar[tuple[str, ...]] = ()
+    # And what says that memory ran out, whatever else it says. In lower case.
+    memory_markers: ClassVar[tuple[str, ...]] = ("out of memory", "bad_alloc", "cannot allocate")
     asserts_arguments: ClassVar[bool] = False  # so an AssertionError with a message is a refusal
     # By API, the release from which its docs give it the op's meaning.
     meanings_since: ClassVar[Mapping[str, str]] = {}
@@ -108,6 +119,14 @@ class Dialect(ABC):
     @property
     def full_name(self) -> str:
         return f"{self.name}:{self.variant}" if self.variant else self.name
+
+    def without_gpu(self, environment: Mapping[str, str]) -> Mapping[str, str]:
+        """What to change in the user's environment, so that the library never touches a GPU."""
+        return NO_GPU
+
+    def has_kernels_by_cpu(self, op: Op, case: Case) -> bool:
+        """Whether the call may run in a library such as BLAS, which picks kernels for itself."""
+        return not op.is_sparse and op.accuracy_on(case) in (Accuracy.PRODUCTS, Accuracy.NORMWISE)
 
     @abstractmethod
     def without_vectors(self, vectors: str) -> Mapping[str, str]:
@@ -251,6 +270,9 @@ class Dialect(ABC):
 
     def preamble(self, body: Sequence[str] | None = None) -> list[str]:
         """The imports and settings for these lines, or for any script."""
+        return [*self.import_lines(body), *self.settings]
+
+    def import_lines(self, body: Sequence[str] | None = None) -> list[str]:
         text = "\n".join([*self.settings, *(body or ())])
 
         def is_used(pattern: str) -> bool:
@@ -261,7 +283,6 @@ class Dialect(ABC):
             *(f'import os; os.environ["{name}"] = "{x}"' for name, x in self.required_env.items()),
             *([f"from math import {', '.join(constants)}"] if constants else []),
             *(each.line for each in self.imports if is_used(rf"{each.name}\.")),
-            *self.settings,
         ]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
 from difffuzz.model.case import Case
@@ -25,7 +26,10 @@ class IssueForm(NamedTuple):
 class Packaging(NamedTuple):
     """How to install another release."""
 
+    # Bytes on disk, with all that it brings from a plain index on Linux: from each release on.
+    sizes: Mapping[str, float] = MappingProxyType({"0": 0.25e9})
     extras: str = ""  # such as "[cpu]"
+    gpu_extras: str = ""  # what a CUDA backend needs too, if the plain install lacks it
     beside: tuple[str, ...] = ()  # further packages that its backend needs
     # Releases before the first broke with later ones of their dependencies, and do not say so.
     caps: tuple[str, tuple[str, ...]] = ("0", ())
@@ -41,8 +45,11 @@ class Library:
     dialects: Sequence["Dialect"] = ()  # the backends that it brings; it may run in another's
     runtime: type["Runtime"] | None = None  # calls a user's own function, for `difffuzz.check`
     packaging: Packaging = field(default_factory=Packaging)
+    api_page: str = ""  # the address of a function's docs, with {} for its path
     shorthands: Mapping[str, str] = field(default_factory=dict)  # for its modules, in spellings
     aliases: Mapping[str, str] = field(default_factory=dict)  # other paths of its APIs
+    # How else people write its paths: a regular expression, and what it may stand for.
+    respellings: Mapping[str, Sequence[str]] = field(default_factory=dict)
     keyword_aliases: Mapping[str, str] = field(default_factory=dict)  # that its functions accept
     abbreviations: Mapping[str, str] = field(default_factory=dict)  # of long paths, for tables
     variables: tuple[str, ...] = ()  # prefixes of the environment variables that it obeys

@@ -1,5 +1,6 @@
 """The backends of one command."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Self
@@ -51,6 +52,14 @@ class Pool:
             except CannotRun as problem:
                 on_missing(problem)
         return backends
+
+    def take_incidents(self) -> Counter[str]:
+        """What the machine has done to the workers since the last call."""
+        incidents: Counter[str] = Counter()
+        for backend in self._started.values():
+            incidents += backend.incidents
+            backend.incidents.clear()
+        return incidents
 
     def plain(self, backend: Backend) -> Backend | None:
         """Of a variant: the same install, run in the plain way."""

@@ -54,6 +54,10 @@ class Release:
         return self.folder / "finished"
 
     @property
+    def gpu_receipt(self) -> Path:
+        return self.folder / "finished-cuda"
+
+    @property
     def is_ready(self) -> bool:
         return self.receipt.exists() and self.python.exists()  # which links to a Python that may go
 

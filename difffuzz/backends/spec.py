@@ -5,16 +5,15 @@ import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Self
 
 from difffuzz.backends.dialect import Dialect
 from difffuzz.backends.dialects import default_backends, dialect_of, dialects, plain_backends
 from difffuzz.backends.releases import Release
+from difffuzz.machine.gpu import has_gpu
 from difffuzz.model.errors import BadInput
 
 _SPEC = re.compile(r"(?P<name>[^@=]*)(?:@(?P<python>.*)|==(?P<version>.*))?", re.DOTALL)
-_DRIVERS = ("/dev/nvidiactl", "/dev/dxg")  # the second is WSL's
 
 
 @dataclass(frozen=True)
@@ -63,9 +62,3 @@ def chosen(requested: Sequence[str]) -> list[Spec]:
     """The requested backends; or else the plain ones, and the CUDA ones where there is a GPU."""
     defaults = default_backends() if has_gpu() else plain_backends()
     return list(dict.fromkeys(map(Spec.parse, requested or defaults)))
-
-
-def has_gpu() -> bool:
-    """Whether NVIDIA's driver is loaded, and its devices are not hidden."""
-    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    return not is_hidden and any(Path(driver).exists() for driver in _DRIVERS)

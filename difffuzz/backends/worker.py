@@ -9,12 +9,12 @@ from __future__ import annotations
 
 import array
 import contextlib
+import ctypes
 import gc
 import importlib
 import json
 import os
 import platform
-import resource
 import signal
 import socket
 import sys
@@ -117,11 +117,23 @@ def parsed(lines: str) -> Any:
     return compile(lines, "<script>", "exec")
 
 
-def run(adapter: Any, names: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
+DONE: set[str] = set()  # lines that a child runs only once
+
+
+def run_once(texts: list[str], names: dict[str, Any]) -> None:
+    for lines in texts:
+        if lines not in DONE:
+            exec(lines, names)
+            DONE.add(lines)
+
+
+def run(adapter: Any, shared: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
     """Build the operands, make the call, and report the result and any operand that changed."""
-    names = {**names, "arrays": request["arrays"], "load": adapter.load}
-    stage = "setup"
+    stage = "start"
     try:
+        run_once(request.get("once", []), shared)
+        names = {**shared, "arrays": request["arrays"], "load": adapter.load}
+        stage = "setup"
         exec(parsed(request["setup"]), names)
         operands = [names[name] for name in request["operands"]]
         before = [adapter.export(operand) for operand in operands]
@@ -134,21 +146,25 @@ def run(adapter: Any, names: dict[str, Any], request: dict[str, Any]) -> dict[st
             raise NotImplementedError("the compiler left the call to run eagerly")
         if names["result"] is NotImplemented:
             raise NotImplementedError("the call returned NotImplemented")
+        if hasattr(adapter, "wait"):
+            adapter.wait(names["result"])
         stage = "export"
         result = adapter.export(names["result"])
         after = [adapter.export(operand) for operand in operands]
     except Exception as error:
-        return {"raised": type(error).__name__, "message": str(error), "stage": stage}
+        raised = "MemoryError" if isinstance(error, MemoryError) else type(error).__name__
+        is_poisoned = "error" in evaluate(shared, request.get("probe", ""), "None")
+        return {"raised": raised, "message": str(error), "stage": stage, "poisoned": is_poisoned}
     rewritten = [[place, new] for place, new in enumerate(after) if new != before[place]]
     return {"result": result, "rewritten": rewritten}
 
 
-def start_gpu(names: dict[str, Any], lines: str) -> dict[str, Any]:
+def evaluate(names: dict[str, Any], lines: str, expression: str) -> dict[str, Any]:
     try:
         exec(lines, names)
+        return {"value": eval(expression, names)}
     except Exception as error:
         return {"error": first_line(error)}
-    return {"device": names["device"]}
 
 
 def first_line(error: Exception) -> str:
@@ -167,6 +183,9 @@ def public_functions(modules: list[str]) -> dict[str, Any]:
 
 
 def serve(adapter: Any, names: dict[str, Any], connection: Connection) -> None:
+    import resource  # not at the top: the driver imports this file, on Windows too
+
+    end_with_the_parent()
     os.environ.update(receive(connection))
     gc.enable()
     keep_freed_memory()
@@ -177,8 +196,8 @@ def serve(adapter: Any, names: dict[str, Any], connection: Connection) -> None:
             reply = public_functions(request["modules"])
         elif "vectors" in request:  # asking settles torch's choice, so only a child may
             reply = {"vectors": adapter.vectors()}
-        elif "gpu" in request:
-            reply = start_gpu(names, request["gpu"])
+        elif "expression" in request:
+            reply = evaluate(names, request["lines"], request["expression"])
         else:
             reply = run(adapter, names, request)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
@@ -188,21 +207,25 @@ def serve(adapter: Any, names: dict[str, Any], connection: Connection) -> None:
 def supervise(adapter: Any, names: dict[str, Any], control: Connection) -> None:
     """For each socket that the driver hands over, keep a child on it until told to end it.
 
-    A request that comes without a socket is to import modules, which later children then have.
+    With each come the modules to import first, which later children then have too.
     """
-    channel = socket.socket(fileno=os.dup(control.fileno()))
+    channel, tried = socket.socket(fileno=os.dup(control.fileno())), set()
     while True:
         descriptors = array.array("i")
-        request, attached, *_ = channel.recvmsg(1, socket.CMSG_SPACE(descriptors.itemsize))
-        if request == b"?":
-            for module in receive(control):
+        _, attached, *_ = channel.recvmsg(1, socket.CMSG_SPACE(descriptors.itemsize))
+        for module in receive(control):
+            if module not in tried:
+                tried.add(module)
                 with contextlib.suppress(Exception):  # another release may not have it
                     importlib.import_module(module)
-            send(control, "done")
-            continue
         descriptors.frombytes(attached[0][2])
         gc.freeze()  # or a child's collector would copy every page of the library
-        child = os.fork()
+        try:
+            child = os.fork()
+        except OSError as error:
+            os.close(descriptors[0])
+            send(control, {"error": error.strerror})
+            continue
         if child == 0:
             try:
                 channel.close()  # or the driver would not notice if the supervisor died
@@ -210,6 +233,7 @@ def supervise(adapter: Any, names: dict[str, Any], control: Connection) -> None:
                 serve(adapter, names, Connection(descriptors[0]))
             finally:
                 os._exit(1)
+        send(control, {"pid": child})
         os.close(descriptors[0])
         receive(control)
         os.kill(child, signal.SIGKILL)
@@ -223,7 +247,16 @@ def end_with_the_driver() -> None:
     os.killpg(0, signal.SIGKILL)
 
 
+def end_with_the_parent() -> None:
+    """Have Linux kill this process when its parent ends, as one that hangs cannot notice that."""
+    if sys.platform == "linux":
+        set_parent_death_signal = 1
+        ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
+
+
 def main(descriptor: str) -> None:
+    import resource
+
     gc.disable()  # it would take a quarter of torch's import, and find next to nothing
     threading.Thread(target=end_with_the_driver, daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -247,7 +280,7 @@ def main(descriptor: str) -> None:
         warnings.simplefilter("ignore")
         send(control, {"versions": versions})
         supervise(adapter, names, control)
-    finally:
+    except (EOFError, ConnectionError):
         # The driver may go in mid-sentence, and a hung child must not outlive us.
         os.killpg(0, signal.SIGKILL)
 

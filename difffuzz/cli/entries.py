@@ -1,6 +1,7 @@
 """The commands that read the corpus."""
 
 from pathlib import Path
+from statistics import mode
 
 import click
 
@@ -14,6 +15,7 @@ from difffuzz.cli.shared import (
 )
 from difffuzz.corpus import SHIPPED
 from difffuzz.model.errors import BadInput, CannotRun
+from difffuzz.report.text import count
 
 MAX_VERSIONS = 64
 
@@ -114,27 +116,34 @@ def replay(
         corpus.create()
     install_releases(backends)
 
-    results = []
-    for result in replay_all(findings, specs):
+    results, unsaved = [], list[BadInput]()
+    for result in replay_all(findings, specs, warn):
         results.append(result)
         out.print(replay_line(result))
         if update:
-            corpus.save(result.finding, result.recorded_in)
+            try:
+                corpus.save(result.finding, result.recorded_in)
+            except BadInput as problem:
+                unsaved.append(problem)
     if as_json:
         print_json(replay_document(results, upgrades(results, specs)))
     elif results:
         out.print(
-            replay_summary(results, updated=update),
+            replay_summary(results, updated=update and not unsaved),
             *upgrade_lines(upgrades(results, specs)),
             sep="\n",
         )
 
-    if any(result.is_regression or (strict and result.is_faulty) for result in results):
+    if unsaved:
+        raise CannotRun(f"{count(len(unsaved), 'change')} could not be saved: {unsaved[0]}")
+    if any(result.is_regression or (strict and result.is_blameworthy) for result in results):
         return Exit.FAULTS
     if problems:
         return Exit.BAD_INPUT
     if all(result.state == "cannot-run" for result in results):
-        raise CannotRun("no entry could be run" if results else f"{folder} has no entries")
+        if not results:
+            raise CannotRun(f"{folder} has no entries")
+        raise CannotRun(f"no entry could be run: {mode(result.note for result in results)}")
     return Exit.DONE
 
 
@@ -147,7 +156,6 @@ def replay(
 @json_option
 def bisect(id: str, versions: str, folder: Path, as_json: bool) -> None:
     """Name the releases between which a fault came or went. Each is installed if need be."""
-    from difffuzz.backends.installer import install
     from difffuzz.backends.releases import Release
     from difffuzz.corpus.store import Corpus
     from difffuzz.replay.compare import on_releases
@@ -162,11 +170,11 @@ def bisect(id: str, versions: str, folder: Path, as_json: bool) -> None:
     releases = dict(sorted((Release.of(finding.key.library, text), text) for text in texts))
 
     results = []
-    for result in on_releases(finding, list(releases), lambda release: install(release, say)):
+    for result in on_releases(finding, list(releases), say):
         results.append(result)
         out.print(bisect_line(result))
     if as_json:
         print_json(bisect_document(list(releases.values()), results))
     if all(result.state == "cannot-run" for result in results):
-        raise CannotRun("no release could run the entry")
+        raise CannotRun(f"no release could run the entry: {mode(x.note for x in results)}")
     out.print(bisect_conclusion(results))

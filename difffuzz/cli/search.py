@@ -18,15 +18,18 @@ from difffuzz.cli.shared import (
     op_names,
     print_json,
     require_finite,
+    require_saved,
     seed_or_new,
     was_typed,
 )
+from difffuzz.corpus import is_the_projects_own
 from difffuzz.model.errors import BadInput, CannotRun
 from difffuzz.registry import REGISTRY
 
 if TYPE_CHECKING:
     from difffuzz.engine.executors.base import Executor
     from difffuzz.engine.plan import Plan
+    from difffuzz.engine.statistics import Statistics
 
 MAX_JOBS = 256
 
@@ -106,6 +109,11 @@ def ops(missing: bool, as_json: bool) -> None:
 @click.option("--shard", metavar="I/N", help="Run part I of N, as on one of N machines.")
 @click.option("--resume", is_flag=True, help="Go on with this run, if it was interrupted.")
 @corpus_option
+@click.option(
+    "--update",
+    is_flag=True,
+    help="Add to known entries in difffuzz's own corpus too, as in any other.",
+)
 @click.option("--fail-on", type=click.Choice(["new", "any"]), help="Exit 1 on such a finding.")
 @json_option
 def run(
@@ -124,6 +132,7 @@ def run(
     shard: str | None,
     resume: bool,
     folder: Path,
+    update: bool,
     fail_on: str | None,
     as_json: bool,
 ) -> Exit:
@@ -166,7 +175,8 @@ def run(
         if resume:
             warn("this run was not interrupted, so it starts from the beginning")
         start = Checkpoint(asked)
-    plan, corpus = start.plan, Corpus(folder)
+    plan = start.plan
+    corpus = Corpus(folder, only_grows=is_the_projects_own(folder) and not update)
     corpus.create()
     if not scheduler:
         install_releases(plan.backends)
@@ -187,16 +197,21 @@ def run(
 
     if interrupted:
         return Exit.INTERRUPTED
-    if not view.statistics.calls_that_were("right", "faulty"):
-        why = "the libraries refused every case, or had none to run"
-        if view.statistics.calls_that_were("unjudged"):
-            why = "no oracle could rule on the results"
-        raise CannotRun(f"nothing was judged: {why}")
-    proven = [each for each in view.found if each.finding.mismatch.is_proven]
+    require_saved(view.found)
+    if not view.statistics.judged_on:
+        raise CannotRun(f"nothing was judged: {_commonest_reason(view.statistics)}")
+    mismatches = ((each, each.finding.mismatch) for each in view.found)
+    proven = [each for each, mismatch in mismatches if mismatch.is_proven and not mismatch.caveat]
     # A fixed fault that has come back is news too.
     is_news = any(each.is_new or each.is_regression for each in proven)
     fails = (fail_on == "any" and proven) or (fail_on == "new" and is_news)
     return Exit.FAULTS if fails else Exit.DONE
+
+
+def _commonest_reason(statistics: "Statistics") -> str:
+    reasons = [f"on {name}, {why}" for name, why in statistics.why_nothing_was_judged().items()]
+    lost = [incident for incident, _ in statistics.incidents.most_common(1)]
+    return "; ".join(reasons or lost) or "no library had a case to run"
 
 
 def _parsed_shard(text: str) -> tuple[int, int]:
@@ -209,9 +224,7 @@ def _parsed_shard(text: str) -> tuple[int, int]:
 
 def _executor(plan: "Plan", jobs: int | None, scheduler: str | None) -> "Executor":
     from difffuzz.engine.executors.dask import DaskExecutor
-    from difffuzz.engine.executors.local import jobs_available, local_executor
+    from difffuzz.engine.executors.local import local_executor
+    from difffuzz.report.terminal import warn
 
-    if scheduler is not None:
-        return DaskExecutor(scheduler)
-    jobs = jobs or jobs_available()
-    return local_executor(min(jobs, len(plan.ops)) if plan.cases else jobs)
+    return local_executor(plan, jobs, warn) if scheduler is None else DaskExecutor(scheduler)

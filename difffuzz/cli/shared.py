@@ -7,13 +7,17 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from difffuzz.corpus import SHIPPED
-from difffuzz.model.errors import BadInput
+from difffuzz.model.errors import BadInput, CannotRun
 from difffuzz.registry import REGISTRY
+from difffuzz.report.text import count
+
+if TYPE_CHECKING:
+    from difffuzz.investigate.events import Found
 
 
 class Exit(IntEnum):
@@ -88,6 +92,11 @@ def require_finite(seconds: float | None) -> None:
         raise BadInput(f"--seconds must be a finite number, not {seconds}")
 
 
+def require_saved(found: Sequence["Found"]) -> None:
+    if unsaved := sum(each.path is None for each in found):
+        raise CannotRun(f"{count(unsaved, 'finding')} could not be saved")
+
+
 def seed_or_new(seed: int | None) -> int:
     return random.randrange(10**6) if seed is None else seed
 
@@ -104,4 +113,4 @@ def install_releases(backends: Sequence[str]) -> None:
 
     for spec in map(Spec.parse, backends):
         if spec.release:
-            install(spec.release, say)
+            install(spec.release, say, for_gpu=bool(spec.dialect.gpu))

@@ -11,8 +11,10 @@ from difffuzz.cli.shared import (
     json_option,
     print_json,
     require_finite,
+    require_saved,
     seed_or_new,
 )
+from difffuzz.corpus import is_the_projects_own
 from difffuzz.model.errors import BadInput, CannotRun
 
 
@@ -105,24 +107,29 @@ def audit(script: str, arguments: tuple[str, ...], folder: Path, as_json: bool) 
 
     Options come before SCRIPT; what follows it is the script's own.
     """
-    from difffuzz.backends.process import cause_of_death
     from difffuzz.corpus.store import Corpus
+    from difffuzz.machine.processes import cause_of_death
     from difffuzz.report.terminal import console, warn
     from difffuzz.usercode.audit.report import audit_document, audit_view
     from difffuzz.usercode.audit.script import audit_script
 
     if folder.exists():
         Corpus(folder).create()  # to learn that it cannot be written before the script runs
-    result, status = audit_script(script, arguments, Corpus(folder), may_print=not as_json)
+    corpus = Corpus(folder, only_grows=is_the_projects_own(folder))
+    result, status = audit_script(script, arguments, corpus, may_print=not as_json)
     if as_json:
         print_json(audit_document(result) | {"status": status})
     else:
         console().print(audit_view(result, is_saved=True))
     failure = f"{script} ended with {cause_of_death(status)}" if status else None
+    require_saved(result.ranked)
     if not result.ok:
         if failure:
             warn(failure)
         return Exit.FAULTS
-    if failure or not result.judged:
-        raise CannotRun(failure or f"{script} made no call that could be judged")
+    if failure:
+        raise CannotRun(failure)
+    if not result.judged:
+        why = "".join(f": {reason}" for (_, reason), _ in result.unjudged.most_common(1))
+        raise CannotRun(f"{script} made no call that could be judged{why}")
     return Exit.DONE

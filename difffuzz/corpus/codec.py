@@ -4,6 +4,7 @@ import json
 import math
 from collections import Counter
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -13,6 +14,7 @@ from difffuzz.corpus import schema
 from difffuzz.corpus.case_codec import decode_case, encode_case
 from difffuzz.corpus.schema import FORMAT, RESERVED_KEY
 from difffuzz.judge.case_judge import CaseJudge
+from difffuzz.judge.caveats import with_any_caveat
 from difffuzz.judge.sparse_structure import SYMPTOMS as STRUCTURE_SYMPTOMS
 from difffuzz.model import numerals
 from difffuzz.model.case import Case
@@ -56,8 +58,9 @@ def encode(finding: Finding) -> bytes:
 def heading(data: bytes) -> Heading:
     """As `decode`, without the work of building the case and checking it."""
     entry, extension, key = _entry(_parse(data))
-    said = entry.summary, entry.fault.got, entry.same_as
-    return Heading(entry.id, key, entry.severity, entry.status, *said, extension.oracle)
+    case = partial(decode_case, key.op, entry.case, extension.case)
+    mismatch = with_any_caveat(_mismatch(entry, extension, key), case)
+    return Heading(entry.id, mismatch, entry.status, entry.summary, entry.same_as)
 
 
 def decode(data: bytes) -> Finding:
@@ -73,22 +76,21 @@ def decode(data: bytes) -> Finding:
     is_expressible = api.spells(case) and dialect_of(api.library, key.variant).expresses(case)
     if key.library != api.library or not is_expressible:
         raise ValueError(f"its case is not one for {api.name}")
-    mismatch = Mismatch(
-        key,
-        entry.severity,
-        **msgspec.structs.asdict(entry.fault),
-        oracle=extension.oracle,
-        oracle_name=extension.oracle_name,
-    )
+    mismatch = _mismatch(entry, extension, key)
     _check_mismatch(mismatch, case, shape)
     return Finding(
-        mismatch,
+        with_any_caveat(mismatch, lambda: case),
         case,
         **{name: getattr(entry, name) for name in _SHARED_FIELDS},
         extra={name: x for name, x in fields.items() if name not in entry.__struct_fields__},
         format=entry.format,
         newer_fields={x: y for x, y in reserved.items() if x not in extension.__struct_fields__},
     )
+
+
+def _mismatch(entry: schema.Entry, extension: schema.Extension, key: Key) -> Mismatch:
+    fault, name = msgspec.structs.asdict(entry.fault), extension.oracle_name
+    return Mismatch(key, entry.severity, **fault, oracle=extension.oracle, oracle_name=name)
 
 
 def _entry(fields: dict[str, Any]) -> tuple[schema.Entry, schema.Extension, Key]:

@@ -2,6 +2,7 @@
 
 from packaging.version import InvalidVersion, Version
 
+from difffuzz.backends.dialects import dialect_of
 from difffuzz.model.finding import Environment, Finding
 from difffuzz.ops.op import Accuracy
 from difffuzz.registry import REGISTRY
@@ -22,6 +23,7 @@ def may_be_down_to_the_cpu(entry: Finding, where: Environment) -> bool:
     """Whether a pass there is no sign of a fix.
 
     BLAS and oneDNN choose their own kernels, so `needs_vectors` does not know of every such fault.
+    Nothing is known of one in those on a CPU that it was never seen on, whatever the release.
     """
     library = entry.key.library
     releases = {seen.versions.get(library) for seen in entry.seen}
@@ -30,7 +32,10 @@ def may_be_down_to_the_cpu(entry: Finding, where: Environment) -> bool:
         seen.vectors == where.vectors or (seen.cpu == where.cpu and seen.backend != where.backend)
         for seen in entry.seen
     )
-    return (entry.needs_vectors or is_same_release) and not is_same_cpu
+    is_by_cpu = dialect_of(library).has_kernels_by_cpu(REGISTRY.ops[entry.key.op], entry.case)
+    is_in_a_kernel = entry.key.is_numeric and is_by_cpu and not entry.key.variant
+    is_unknown = is_in_a_kernel and entry.status == "open" and bool(where.vectors)
+    return (entry.needs_vectors or is_same_release or is_unknown) and not is_same_cpu
 
 
 def must_show_in(entry: Finding, where: Environment) -> bool:

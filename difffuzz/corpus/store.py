@@ -22,8 +22,9 @@ Read = TypeVar("Read", Finding, Heading)
 
 
 class Corpus:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, *, only_grows: bool = False) -> None:
+        """If it `only_grows`, new entries are added and no file is rewritten."""
+        self.folder, self.only_grows = folder, only_grows
         self._paths: dict[str, Path] = {}  # people may rename files; the id inside is what counts
 
     def create(self) -> None:
@@ -96,7 +97,7 @@ class Corpus:
             data = codec.encode(after)
             if len(data) > MAX_ENTRY_BYTES:
                 raise BadInput(f"{finding.id} would be over the limit of {MAX_ENTRY_BYTES:,} bytes")
-            if before is None or data != codec.encode(before):
+            if before is None or not (self.only_grows or data == codec.encode(before)):
                 rewrite(path, data)
         return after, before is None
 
@@ -135,7 +136,7 @@ class Corpus:
             ) from None
         except OSError as error:
             raise BadInput(f"cannot read the folder {self.folder}: {error.strerror}") from None
-        return [path for path in paths if path.suffix == ".json" and not path.name.startswith(".")]
+        return [x for x in paths if x.suffix.lower() == ".json" and not x.name.startswith(".")]
 
     def _unwritable(self, error: OSError) -> BadInput:
         return BadInput(f"cannot write to the corpus folder {self.folder}: {error.strerror}")
@@ -163,8 +164,11 @@ def rewrite(path: Path, data: bytes) -> None:
     """Readers see the old file or the new one, whenever the writer dies. Needs the lock."""
     partial = path.with_name(".partial")
     partial.unlink(missing_ok=True)
-    with partial.open("xb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        with partial.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

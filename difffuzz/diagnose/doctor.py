@@ -10,9 +10,10 @@ from difffuzz.backends import interpreters, releases
 from difffuzz.backends.backend import Backend
 from difffuzz.backends.dialects import dialects, plain_backends
 from difffuzz.backends.pool import Pool
-from difffuzz.backends.spec import Spec, has_gpu
+from difffuzz.backends.spec import Spec
 from difffuzz.execute.implementation import Implementation
 from difffuzz.judge.case_judge import CaseJudge
+from difffuzz.machine.gpu import has_gpu
 from difffuzz.model.case import Case, Dense
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.finding import Environment

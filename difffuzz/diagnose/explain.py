@@ -17,10 +17,10 @@ from difffuzz.model import numerals
 from difffuzz.model.case import Case
 from difffuzz.model.derivative import MAX_EXACT_ORDER, Derivative, nestings
 from difffuzz.model.dtypes import Shape, dtype_name
-from difffuzz.model.outcome import Crashed, Outcome, Refused
+from difffuzz.model.outcome import Crashed, Obstructed, Outcome, Refused
 from difffuzz.model.verdict import Ruling, Verdict
 
-_WORST_FIRST = ("wrong", "differs", "undecided", "right", "refuses")
+_WORST_FIRST = ("wrong", "differs", "expected", "undecided", "right", "refuses")
 
 
 @dataclass(frozen=True)
@@ -91,9 +91,7 @@ class _Runner:
         implementations = (
             Implementation(x, api) for x in self._backends for api in x.apis(judge.op, judge.case)
         )
-        outcomes = [
-            (x, x.backend.run(x.api, judge.case)) for x in implementations if x not in self._crashed
-        ]
+        outcomes = [(x, x.run(judge.case)) for x in implementations if x not in self._crashed]
         self._crashed.update(x for x, outcome in outcomes if isinstance(outcome, Crashed))
         return outcomes
 
@@ -127,15 +125,17 @@ def _differentiated(judge: CaseJudge, run: _Runner) -> Differentiated:
 def _ruled(judge: CaseJudge, at: Shape, implementation: Implementation, outcome: Outcome) -> Ruled:
     ruled = partial(Ruled, implementation.api.name, backend=implementation.backend.name)
     if isinstance(outcome, Refused):
-        return ruled("", None, "refuses", outcome.message)
-    if isinstance(outcome, Crashed):
-        return ruled("", None, "wrong", f"crash: {outcome.message}")
+        ruling: Ruling = "undecided" if isinstance(outcome, Obstructed) else "refuses"
+        return ruled("", None, ruling, outcome.message)
     verdict = judge.verdict(
         implementation.api, outcome, implementation.backend, focus=at, alone=True
     )
+    if isinstance(outcome, Crashed):
+        note = _note(verdict) if verdict.expected else f"crash: {outcome.message}"
+        return ruled("", None, verdict.ruling, note)
     result = judge.dense(outcome.result)
     if result is None or result.shape != judge.shape:
-        return ruled("", None, "wrong", _note(verdict))
+        return ruled("", None, verdict.ruling, _note(verdict))
     dtype = dtype_name(result.dtype)
     try:
         ulps = error_in_ulp(result[at].item(), judge.expected.truth(at), dtype)
@@ -151,6 +151,8 @@ def _note(verdict: Verdict) -> str:
         name, number = mismatch.oracle_name, mismatch.want
         want = f"{name} gives {number}" if name else f"{number} is right"
         return f"{mismatch.key.symptom}, of severity {mismatch.severity}; {want}"
+    if verdict.expected:
+        return f"{verdict.expected[0].key.symptom}. {verdict.expected[0].caveat}"
     if verdict.inherited:
         return "it is off where a lower order is already wrong"
     if verdict.excused:

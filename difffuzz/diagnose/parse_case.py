@@ -8,12 +8,13 @@ import numpy as np
 
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.case import Case, Dense
-from difffuzz.model.dtypes import DTYPES, Array, cast, component, integer_range, kind
+from difffuzz.model.dtype_names import dtype_called
+from difffuzz.model.dtypes import Array, cast, component, integer_range, kind
 from difffuzz.model.errors import BadInput, InvalidCase
 from difffuzz.model.options import Option
 from difffuzz.ops.op import Op
 from difffuzz.ops.options import keywords, signature
-from difffuzz.ops.selection import select
+from difffuzz.ops.selection import meant_by, select
 from difffuzz.registry import REGISTRY
 
 MAX_TYPED_VALUES = 16
@@ -22,12 +23,14 @@ _TRUTH_VALUES = {"true": True, "false": False, "1": True, "0": False}
 
 def dense_op(name: str) -> Op:
     """A library's name may fit several ops. It then means the call with no keyword added."""
-    ops = [REGISTRY.ops[name]] if name in REGISTRY.ops else select([name])
+    meant = meant_by(name)
+    ops = [REGISTRY.ops[x] for x in meant if x in REGISTRY.ops] or select(meant)
     dense = [op for op in ops if not op.is_sparse]
     if not dense:
         raise BadInput(f"explain takes dense ops, and {name!r} is a sparse one")
-    plain = [op for op in dense if any(x.name == name and not x.fixed for x in op.apis)]
-    if len(dense) > 1 and not plain:
+    plain = [op for op in dense if any(x.name in meant and not x.fixed for x in op.apis)]
+    is_ambiguous = len(plain) > 1 and len(meant) > 1  # it ends the paths of several functions
+    if (len(dense) > 1 and not plain) or is_ambiguous:
         names = ", ".join(op.name for op in dense[:4]) + (", ..." if dense[4:] else "")
         raise BadInput(f"{name!r} fits {len(dense)} ops: {names}")
     return (plain or dense)[0]
@@ -36,12 +39,9 @@ def dense_op(name: str) -> Op:
 def parse_case(
     op: Op, texts: Sequence[str], dtype: str | None, options: Sequence[str]
 ) -> CaseJudge:
-    dtype = dtype or _default_dtype(op, texts)
+    dtype = _default_dtype(op, texts) if dtype is None else dtype_called(dtype)
     if dtype not in op.dtypes:
-        known = (
-            f"{op.name} takes" if dtype in DTYPES else f"no dtype is called {dtype!r}. There are:"
-        )
-        raise BadInput(f"{known} {', '.join(op.dtypes if dtype in DTYPES else DTYPES)}")
+        raise BadInput(f"{op.name} takes {', '.join(op.dtypes)}")
     chosen = dict(map(_option, options))
     if op.elementwise:
         arguments = op.elementwise.operands
@@ -117,6 +117,8 @@ def _unless_lost(number: complex, text: str, dtype: str) -> Array:
 
 def _option(text: str) -> tuple[str, Option]:
     name, _, written = text.partition("=")
+    if name == "dtype":
+        return name, dtype_called(written)
     try:
         value = ast.literal_eval(written[:40].capitalize())
     except (ValueError, SyntaxError):

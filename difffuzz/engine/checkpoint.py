@@ -88,12 +88,15 @@ class CheckpointStore:
         return self._folder / f"{kind}-{digest[:16]}.json"
 
     def _write(self, path: Path, contents: object) -> None:
+        partial = path.with_suffix(f".{os.getpid()}")
         with suppress(OSError):  # the findings matter, and saving one reports the problem
             self._folder.mkdir(exist_ok=True)
             (self._folder / ".gitignore").write_text("*\n")
-            partial = path.with_suffix(f".{os.getpid()}")
-            partial.write_bytes(msgspec.json.encode([__version__, contents]))
-            partial.replace(path)
+            try:
+                partial.write_bytes(msgspec.json.encode([__version__, contents]))
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
 
 
 def _read(path: Path, kind: type[T]) -> T | None:

@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import NamedTuple
 
 from difffuzz.corpus.store import Corpus
-from difffuzz.corpus.tried import Tried, TriedKey, add_tried
+from difffuzz.corpus.tried import RESULTS, Tried, TriedKey, add_tried
 from difffuzz.engine.checkpoint import Checkpoint, CheckpointStore
 from difffuzz.engine.events import Emit, Progress, Started
 from difffuzz.engine.executors.base import Executor
@@ -25,6 +25,7 @@ from difffuzz.registry import REGISTRY
 CHECKPOINT_SECONDS = 0.5
 CHECKPOINT_RATIO = 100
 MAX_LOSSES = 3  # in a row, of one target's tasks or of one job's starts
+MAX_WARNINGS = 10  # of what the machine did; the summary has the rest
 MAX_JOBLESS_SECONDS = 60.0  # of waiting for a cluster to have a worker
 _GONE = "a Dask worker has gone"
 
@@ -43,7 +44,8 @@ class _Coordinator:
     def __init__(self, start: Checkpoint, corpus: Corpus, executor: Executor, emit: Emit) -> None:
         self._start, self._plan, self._executor, self._emit = start, start.plan, executor, emit
         self._corpus = corpus
-        self._checkpoints, self._writer = CheckpointStore(corpus.folder), CorpusWriter(corpus, emit)
+        self._checkpoints = CheckpointStore(corpus.folder)
+        self._writer = CorpusWriter(corpus, emit, before_adding=self._save)
         self._scheduler = Scheduler(start.plan, self._writer, start.targets)
         self._statistics = start.statistics
         self._timer: RunTimer | None = None  # until a job has started its libraries
@@ -120,6 +122,7 @@ class _Coordinator:
 
     def _welcome(self, job: str, ready: RunnerReady) -> None:
         self._backends[job] = [environment.backend for environment in ready.environments]
+        self._failed_starts.pop(job, None)
         self._scheduler.admit(self._backends[job], len(self._executor.jobs()))
         if not (self._scheduler.targets and ready.environments):
             self._problems |= dict.fromkeys(ready.problems)
@@ -136,6 +139,9 @@ class _Coordinator:
                 self._writer.report_again(key, is_new)
 
     def _absorb(self, target: FuzzTarget, task: Task, result: TaskResult) -> None:
+        for incident in result.statistics.incidents.keys() - self._statistics.incidents.keys():
+            if len(self._problems) < MAX_WARNINGS:
+                self._warn(f"{incident}; going on")
         self._statistics.absorb(result.statistics)
         if self._timer:
             self._timer.stopped += result.seconds_shrinking / len(self._backends)
@@ -144,6 +150,7 @@ class _Coordinator:
     def _lose(self, assignment: _Assignment, cause: str) -> None:
         self._backends.pop(assignment.job, None)  # so that it starts its libraries anew
         self._warn(f"{cause}; going on")
+        self._statistics.incidents[cause] += 1
         if not assignment.work:
             self._failed_starts[assignment.job] = self._failed_starts.get(assignment.job, 0) + 1
             if self._failed_starts[assignment.job] >= MAX_LOSSES:
@@ -174,9 +181,12 @@ class _Coordinator:
         self._next_save = start + max(CHECKPOINT_SECONDS, CHECKPOINT_RATIO * took)
 
     def _record_tried(self) -> None:
+        if self._corpus.only_grows:
+            return
         tried: Tried = defaultdict(Counter)
         for (*key, how), calls in self._statistics.tried.items():
-            tried[TriedKey(*key)][how] += calls
+            if how in RESULTS:
+                tried[TriedKey(*key)][how] += calls
         try:
             add_tried(self._corpus, tried)
         except BadInput as problem:

@@ -10,6 +10,7 @@ from difffuzz.backends.dialects import default_backends
 from difffuzz.backends.spec import Spec, chosen
 from difffuzz.engine.budget import Budget, CaseBudget, TimeBudget
 from difffuzz.generate.edge_cases import EXHAUSTIBLE
+from difffuzz.model.dtype_names import dtype_called
 from difffuzz.model.dtypes import DTYPES, float_format, is_inexact
 from difffuzz.model.errors import BadInput
 from difffuzz.model.verdict import CHECKS
@@ -66,9 +67,7 @@ def make_plan(
     checks: Sequence[str] = (),
 ) -> Plan:
     """No backends, dtypes or checks means all. Ops that have none of those given are left out."""
-    for dtype in dtypes:
-        if dtype not in DTYPES:
-            raise BadInput(f"no dtype is called {dtype!r}. There are: {', '.join(DTYPES)}")
+    dtypes = [dtype_called(typed) for typed in dtypes]
     seconds_each = SECONDS_PER_CHECK * min(MAX_OPS_TIMED / len(ops), 1)
     if exhaustive:
         ops, dtypes = _exhaustible(ops, dtypes)

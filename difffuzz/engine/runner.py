@@ -7,7 +7,7 @@ from platformdirs import user_cache_path
 
 from difffuzz.backends.installer import install
 from difffuzz.backends.pool import Pool
-from difffuzz.backends.spec import Spec, has_gpu
+from difffuzz.backends.spec import Spec
 from difffuzz.engine.plan import Plan
 from difffuzz.engine.search_loop import run_search
 from difffuzz.engine.shrink_loop import run_shrink, sort_out
@@ -21,6 +21,8 @@ from difffuzz.engine.tasks import (
     Task,
     TaskResult,
 )
+from difffuzz.machine.gpu import has_gpu
+from difffuzz.machine.memory import with_any_cap
 from difffuzz.model.dtypes import numpy_dtype
 from difffuzz.model.errors import BadInput, CannotRun
 
@@ -43,6 +45,9 @@ class Runner:
         except CannotRun as problem:
             self.close()
             raise Lost(str(problem)) from None
+        except MemoryError:
+            self.close()
+            raise Lost(with_any_cap("a job ran out of memory")) from None
 
     def close(self) -> None:
         self._pool.close()
@@ -53,7 +58,7 @@ class Runner:
             try:
                 spec = Spec.parse(name)
                 if spec.release:
-                    install(spec.release, lambda _: None)
+                    install(spec.release, lambda _: None, for_gpu=bool(spec.dialect.gpu))
                 if not (spec.dialect.gpu and plan.on_any_gpu) or has_gpu():
                     names.append(name)
             except (BadInput, CannotRun) as problem:
@@ -73,4 +78,5 @@ def run_task(task: Task, pool: Pool) -> TaskResult:
             run_shrink(task, pool, result)
         elif isinstance(task, SearchTask):
             sort_out(task, run_search(task, pool, result), pool, result)
+    result.statistics.incidents += pool.take_incidents()
     return result

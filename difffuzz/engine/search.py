@@ -47,6 +47,8 @@ class Search:
             verdict = judge.verdict(api, outcome, backend, others=others) if outcome else Verdict()
             self.failures += [Failure(judge, each, backend.name) for each in verdict.mismatches]
             self.has_hung |= attempt.hung
+            if attempt.hung:  # one that is to be expected is never shrunk, so it is noted here
+                self.task.known.cache.slow |= {(x.key, backend.name) for x in verdict.expected}
             verdicts.append(verdict)
         self.result.cases_started += 1
         self.result.statistics.count_case(judge, attempts, verdicts)
@@ -56,4 +58,6 @@ class Search:
         slow = [key for key, name in task.known.cache.slow if name == backend.name]
         searched = sum(task.spent.get(source, 0) for source in SOURCES)
         allowed = MAX_HANG_SHARE * searched - task.spent.get("hangs", 0)
-        return BackendRunner(backend, slow, allowed, always_widens=task.plan.exhaustive)
+        entries = (x for x in task.known.entries.values() if backend.environment in x.seen)
+        crashes = [x.mismatch for x in entries if x.key.check == "crash" and x.status == "open"]
+        return BackendRunner(backend, crashes, slow, allowed, always_widens=task.plan.exhaustive)

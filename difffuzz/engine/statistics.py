@@ -8,10 +8,12 @@ from typing import Literal
 
 from difffuzz.execute.backend_runner import Attempt
 from difffuzz.judge.case_judge import CaseJudge
-from difffuzz.model.outcome import Refused
+from difffuzz.model.outcome import Obstructed, Outcome, Refused
 from difffuzz.model.verdict import Verdict
 
-CallResult = Literal["right", "faulty", "unjudged", "refused", "avoided"]
+CallResult = Literal["right", "faulty", "expected", "unjudged", "refused", "obstructed", "avoided"]
+JUDGED: tuple[CallResult, ...] = ("right", "faulty", "expected")
+MAX_REASONS = 50  # that are kept of each kind; a message may hold any shape or number
 
 
 @dataclass
@@ -30,6 +32,10 @@ class Statistics:
     excused: Counter[str] = field(default_factory=Counter)  # values, by convention
     unconfirmed: Counter[str] = field(default_factory=Counter)  # failures seen only once, by API
     unexamined: Counter[str] = field(default_factory=Counter)  # seen when the time was up, by API
+    expected: Counter[tuple[str, str]] = field(default_factory=Counter)  # calls, by caveat and link
+    incidents: Counter[str] = field(default_factory=Counter)  # what the machine did, in words
+    judged_on: Counter[str] = field(default_factory=Counter)  # calls, by backend
+    reasons: Counter[tuple[str, str]] = field(default_factory=Counter)  # for the others, by backend
 
     def calls_that_were(self, *results: CallResult) -> int:
         return sum(calls for (*_, result), calls in self.calls.items() if result in results)
@@ -40,6 +46,15 @@ class Statistics:
                 ours.update(getattr(other, name))
             else:
                 setattr(self, name, ours + getattr(other, name))
+        self.incidents = Counter(dict(self.incidents.most_common(MAX_REASONS)))
+        self.reasons = Counter(dict(self._unjudged_backends()[:MAX_REASONS]))
+
+    def why_nothing_was_judged(self) -> dict[str, str]:
+        """For each backend on which that is so, the commonest reason."""
+        return {backend: why for (backend, why), _ in reversed(self._unjudged_backends())}
+
+    def _unjudged_backends(self) -> list[tuple[tuple[str, str], int]]:
+        return [each for each in self.reasons.most_common() if not self.judged_on[each[0][0]]]
 
     def count_case(
         self, judge: CaseJudge, attempts: Sequence[Attempt], verdicts: Sequence[Verdict]
@@ -53,6 +68,7 @@ class Statistics:
             self.calls[op, implementation.label, check, result] += 1
             self.tried[op, library, release, check, result] += 1
             self.excused.update(verdict.excused)
+            self._count_why(implementation.backend.name, attempt.outcome, verdict)
 
         refereed = _union(each.refereed for each in verdicts)
         unspecified = _union(each.unspecified for each in verdicts) - refereed
@@ -71,13 +87,33 @@ class Statistics:
         self.inconclusive += len(inconclusive)
         self.estimated.update({kind: len(found) for kind, found in estimated.items() if found})
 
+    def _count_why(self, backend: str, outcome: Outcome | None, verdict: Verdict) -> None:
+        caveats = (each.caveat for each in verdict.expected)
+        self.expected.update({(caveat.name, caveat.link) for caveat in caveats if caveat})
+        if isinstance(outcome, Obstructed):
+            self.incidents[f"{backend}: {outcome.message}"] += 1
+        if verdict.is_judged:
+            self.judged_on[backend] += 1
+        elif outcome and not self.judged_on[backend]:
+            self.reasons[backend, _why_unjudged(outcome, verdict)] += 1
+
+
+def _why_unjudged(outcome: Outcome, verdict: Verdict) -> str:
+    if isinstance(outcome, Obstructed):
+        return outcome.message
+    if isinstance(outcome, Refused):
+        return f"it raises {outcome.message}"
+    return "the result has no right value" if verdict.unspecified else "no oracle could rule"
+
 
 def _result_of(attempt: Attempt, verdict: Verdict) -> CallResult:
     if attempt.outcome is None:
         return "avoided"
     if isinstance(attempt.outcome, Refused):
-        return "refused"
-    return "faulty" if verdict.mismatches else "right" if verdict.is_judged else "unjudged"
+        return "obstructed" if isinstance(attempt.outcome, Obstructed) else "refused"
+    if verdict.all_mismatches:
+        return "faulty" if verdict.mismatches else "expected"
+    return "right" if verdict.is_judged else "unjudged"
 
 
 def _union(sets: Iterable[set[int]]) -> set[int]:

@@ -4,6 +4,7 @@ No signal handler runs during such a call, so the child sets a timer that kills 
 """
 
 import copyreg
+import math
 import os
 import signal
 import socket
@@ -16,6 +17,7 @@ from typing import Any, NoReturn
 from flint import acb, arb, ctx
 
 from difffuzz.exact.number import Ball, Number, OutOfReach, Undecided
+from difffuzz.machine.waiting import answers_within
 
 # Of CPU time, so that a busy machine decides the same values. Most take a thousandth of this.
 MAX_CPU_SECONDS = 0.06
@@ -42,9 +44,10 @@ class _Helper:
 
     def ask(self, place: int, numbers: tuple[Any, ...], options: dict[str, Any]) -> Number:
         with self._lock:
-            _, connection = self._child = self._child or self._fork()
+            pid, connection = self._child = self._child or self._fork()
             try:
                 connection.send((place, ctx.prec, numbers, options))
+                answers_within(connection, pid, math.inf)
                 reply: Number | Exception = connection.recv()
             except BaseException as error:  # after Ctrl-C too, a late reply must not be read
                 self._end_child()

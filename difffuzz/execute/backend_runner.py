@@ -1,17 +1,19 @@
 """One backend working through cases."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from functools import partial
 from math import prod
 from typing import NamedTuple
 
 from difffuzz.backends.backend import Backend
+from difffuzz.execute.crashes import confirmed
 from difffuzz.execute.implementation import Implementation
 from difffuzz.judge import traits
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import WIDER
-from difffuzz.model.outcome import Outcome, Returned, is_hang
-from difffuzz.model.verdict import Key
+from difffuzz.model.outcome import Crashed, Outcome, Returned, is_hang
+from difffuzz.model.verdict import Key, Mismatch
 from difffuzz.ops.api import Api
 
 # The search suspects a hang after this long. Confirming one takes longer.
@@ -34,18 +36,22 @@ class BackendRunner:
     def __init__(
         self,
         backend: Backend,
+        crashes: Iterable[Mismatch] = (),
         hangs: Collection[Key] = (),
         seconds_to_hang: float = 0,
         *,
         always_widens: bool = False,
     ) -> None:
-        """Once hangs have taken that long, it avoids cases like these.
+        """It takes known crashes and hangs on trust, and confirms any other. Once hangs have taken
+        that long, it avoids cases like the known ones.
 
         A wider run costs a backend that compiles too much, unless its shapes never change.
         """
         self.backend = backend
         self.seconds_hung = 0.0
         self._hangs, self._seconds_to_hang = hangs, seconds_to_hang
+        self._trusted = {(each.key.api, each.got) for each in crashes}
+        self._trusted |= {(key.api, "hang") for key in hangs}
         self._widens = always_widens or not backend.dialect.compiles
 
     def attempts(self, judge: CaseJudge) -> list[Attempt]:
@@ -63,10 +69,20 @@ class BackendRunner:
 
     def run(self, api: Api, case: Case) -> Outcome:
         start = self.backend.clock.now()
-        outcome = self.backend.run(api, case, seconds=PATIENCE_SECONDS)
+        call = partial(self.backend.run, api, case, seconds=PATIENCE_SECONDS)
+        if isinstance(outcome := call(), Crashed) and not self._is_trusted(api, outcome, case):
+            outcome = confirmed(outcome, self.backend, api, case, call)
+            if isinstance(outcome, Crashed):
+                self._trusted.add(_kind_of(api, outcome))
         if is_hang(outcome):
             self.seconds_hung += self.backend.clock.now() - start
         return outcome
+
+    def _is_trusted(self, api: Api, crash: Crashed, case: Case) -> bool:
+        """Under a tight cap, a crash like a known one may well have another cause."""
+        cap = self.backend.memory_cap()
+        is_tight = cap and cap.is_tight_for(case.elements)
+        return _kind_of(api, crash) in self._trusted and not is_tight
 
     def _run_wider(self, api: Api, judge: CaseJudge) -> Outcome | None:
         case = judge.case
@@ -86,4 +102,9 @@ class BackendRunner:
         if not hangs or self.seconds_hung < self._seconds_to_hang:
             return False
         held = traits.of_structure(op, case) | traits.of_all_values(op, case)
-        return any(key.input_traits <= held for key in hangs)
+        would_be_expected = judge.verdict(api, Crashed("hang", "")).expected
+        return bool(would_be_expected) or any(key.input_traits <= held for key in hangs)
+
+
+def _kind_of(api: Api, crash: Crashed) -> tuple[str, str]:
+    return api.name, "hang" if is_hang(crash) else crash.message

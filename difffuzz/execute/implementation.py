@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 from difffuzz.backends.backend import HANG_SECONDS, Backend
 from difffuzz.backends.pool import Pool
+from difffuzz.execute.crashes import confirmed, obstacle
 from difffuzz.execute.failure import Failure
 from difffuzz.judge.case_judge import CaseJudge
+from difffuzz.model.case import Case
 from difffuzz.model.dtypes import Shape
 from difffuzz.model.finding import Finding
-from difffuzz.model.outcome import Outcome, Refused
+from difffuzz.model.outcome import Crashed, Outcome, Refused, is_hang
 from difffuzz.model.verdict import ONLY_ON, Mismatch, Verdict
 from difffuzz.ops.api import Api
 from difffuzz.registry import REGISTRY
-
-CHANCES = 8  # for a fault to show again; one that misses them all is counted, not reported
 
 
 @dataclass(frozen=True)
@@ -29,17 +30,30 @@ class Implementation:
     repeats: int = 1  # an intermittent fault gets several chances to show
     gives_garbage: bool = False  # all of its wrong values count as one symptom
     plain: Backend | None = None  # of a variant: only mismatches that this one lacks count
+    confirms_crashes: bool = True
+    has_hung: bool = False  # on this very call, so that one more wait is enough to confirm it
 
     @classmethod
     def of_entry(cls, entry: Finding, backend: Backend) -> Self:
         """It runs the snippet's own text, as often as the fault may need to show."""
         api = REGISTRY.ops[entry.key.op].api(entry.key.api)
         repeats, is_garbage = entry.repeats_needed, entry.key.is_garbage
-        return cls(backend, api, spelled_out=True, repeats=repeats, gives_garbage=is_garbage)
+        calling = cls(backend, api, spelled_out=True, repeats=repeats, gives_garbage=is_garbage)
+        return replace(calling, has_hung=entry.key.is_hang and entry.status == "open")
 
     @property
     def label(self) -> str:
         return f"{self.api.name} on {self.backend.name}" if self.backend.label else self.api.name
+
+    def run(self, case: Case) -> Outcome:
+        backend, api = self.backend, self.api
+        call = partial(backend.run, api, case, seconds=self.seconds, spelled_out=self.spelled_out)
+        outcome = call()
+        if not (isinstance(outcome, Crashed) and self.confirms_crashes):
+            return outcome
+        if self.has_hung and is_hang(outcome):
+            return obstacle(outcome, backend, api, case) or outcome
+        return confirmed(outcome, backend, api, case, call)
 
     def examine(
         self, judge: CaseJudge, focus: Shape | None = None, *, alone: bool = False
@@ -48,11 +62,9 @@ class Implementation:
         if self.api not in self.backend.apis(judge.op, judge.case):
             return Refused("it has no such arrays"), Verdict()
         for _ in range(self.repeats):
-            outcome = self.backend.run(
-                self.api, judge.case, seconds=self.seconds, spelled_out=self.spelled_out
-            )
+            outcome = self.run(judge.case)
             verdict = judge.verdict(self.api, outcome, self.backend, focus=focus, alone=alone)
-            if verdict.mismatches or isinstance(outcome, Refused):
+            if verdict.all_mismatches or isinstance(outcome, Refused):
                 break
         if self.gives_garbage:
             verdict.mismatches = [each.as_garbage() for each in verdict.mismatches]
@@ -72,7 +84,9 @@ class Implementation:
         """The plain backend's mismatch in the same place."""
         if not self.plain:
             return None
-        plain = Implementation(self.plain, self.api, self.seconds)
+        plain = Implementation(
+            self.plain, self.api, self.seconds, confirms_crashes=self.confirms_crashes
+        )
         _, verdict = plain.examine(judge, mismatch.at, alone=True)
         return next((x for x in verdict.mismatches if x.key.check == mismatch.key.check), None)
 

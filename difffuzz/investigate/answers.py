@@ -28,11 +28,11 @@ def answer(
     if isinstance(outcome, Refused):
         return given(outcome.message, "refuses")
     if isinstance(outcome, Crashed):
-        return given(outcome.message, "wrong")
+        return given(outcome.message, verdict.ruling)
     ruling = verdict.ruling
     dense = judge.dense(outcome.result)
     if dense is None:
-        return given(verdict.mismatches[-1].got, ruling)
+        return given(verdict.all_mismatches[-1].got, ruling)
     text = _array_text(dense, mismatch.at if dense.shape == judge.shape else None)
     if mismatch.key.check == "dtype":
         text = f"{text} as {dtype_name(dense.dtype)}"

@@ -1,18 +1,19 @@
 """From a shrunk case to a finding: see it again in a fresh process, and learn what it needs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from difffuzz.backends.backend import HANG_SECONDS, Backend
+from difffuzz.execute.crashes import CHANCES
 from difffuzz.execute.failure import Failure
-from difffuzz.execute.implementation import CHANCES, Implementation
+from difffuzz.execute.implementation import Implementation
 from difffuzz.investigate import answers, title
 from difffuzz.investigate.failing_range import failing_range
 from difffuzz.investigate.generalise import Generaliser
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.finding import Finding
-from difffuzz.model.outcome import Outcome, Refused, Returned
+from difffuzz.model.outcome import Obstructed, Outcome, Refused, Returned
 from difffuzz.model.verdict import Key, Verdict
 from difffuzz.shrink.shrinker import Shrinker
 
@@ -44,10 +45,14 @@ class Confirmer:
 
         backend.refresh()
         literally = replace(implementation, spelled_out=True)
-        tries = 1 if key.is_hang else CONFIRMATIONS * quick.repeats
+        if key.is_hang:
+            literally = replace(literally, has_hung=True)
+        calls = range(1 if key.is_hang else CONFIRMATIONS * quick.repeats)
+        results = _unobstructed(literally.examine(judge, at) for _ in calls)
+        tries = len(results)
         hits = [
             (replace(mismatch, key=key), outcome, verdict)
-            for outcome, verdict in (literally.examine(judge, at) for _ in range(tries))
+            for outcome, verdict in results
             for mismatch in verdict.mismatches
             if mismatch.has_symptom_of(shrunk.mismatch) and mismatch.at == at
         ]
@@ -105,12 +110,17 @@ class Confirmer:
                 apis = [api for api in apis if api is guilty.api]
             implementations = (Implementation(backend, api, HANG_SECONDS / 2) for api in apis)
             results = [
-                (implementation, *implementation.examine(judge, at))
+                (implementation, *result)
                 for implementation in implementations
+                for result in _unobstructed([implementation.examine(judge, at)])
             ]
             # One refusal says enough, and none is needed beside an answer.
             given = [result for result in results if not isinstance(result[1], Refused)]
             yield from given or results[: not is_own]
+
+
+def _unobstructed(results: Iterable[tuple[Outcome, Verdict]]) -> list[tuple[Outcome, Verdict]]:
+    return [result for result in results if not isinstance(result[0], Obstructed)]
 
 
 def _needs_vectors(implementation: Implementation, failure: Failure) -> bool:
@@ -124,4 +134,4 @@ def _needs_vectors(implementation: Implementation, failure: Failure) -> bool:
             outcome, verdict = scalar.examine(failure.judge, failure.mismatch.at)
     except CannotRun:
         return False
-    return isinstance(outcome, Returned) and not verdict.mismatches
+    return isinstance(outcome, Returned) and not verdict.all_mismatches

@@ -20,6 +20,7 @@ class Widened:
     """A finding that was reported has since shown in another dtype."""
 
     finding: Finding
+    path: Path | None
 
 
 @dataclass(frozen=True)

@@ -112,4 +112,4 @@ def _lower_order(implementation: Implementation, above: CaseJudge, case: Case) -
     errors = cast(result, "complex128") - truths.reshape(judge.shape)
     errors = np.where(np.isfinite(errors), errors, 0)
     rounding = FUNCTION_ULPS * float_format(outcome.dtype).eps * np.abs(truths.reshape(judge.shape))
-    return _Side(errors, bool(verdict.mismatches), bool((np.abs(errors) > rounding).any()))
+    return _Side(errors, bool(verdict.all_mismatches), bool((np.abs(errors) > rounding).any()))

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from difffuzz.backends.backend import HANG_SECONDS, Backend
 from difffuzz.backends.pool import Pool
+from difffuzz.execute.crashes import CHANCES
 from difffuzz.execute.failure import Failure
-from difffuzz.execute.implementation import CHANCES, Implementation, blamed
+from difffuzz.execute.implementation import Implementation, blamed
 from difffuzz.investigate.confirm import Confirmer
 from difffuzz.investigate.failing_range import failing_range
 from difffuzz.investigate.inherited import is_inherited
@@ -201,6 +202,7 @@ class Investigator:
 def _reproducing(implementation: Implementation, failure: Failure) -> Implementation | None:
     """The quickest way of calling that shows the fault again, if any does."""
     judge, mismatch = failure.judge, failure.mismatch
+    implementation = replace(implementation, confirms_crashes=False)  # that is for the last step
     quick = replace(implementation, seconds=PROMPT_SECONDS)
     if all(quick.shows(judge, mismatch) for _ in range(1 if mismatch.key.is_hang else 2)):
         return quick

@@ -106,7 +106,7 @@ def _symptom(mismatch: Mismatch, case: Case) -> str:
         case _, "died":
             return f"kills the process ({mismatch.got})"
         case _, "hang":
-            return "hangs"
+            return f"gives {mismatch.got}"  # it may only be slow
         case _, "compiler error":
             return "makes the compiler fail"
         case _:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from functools import reduce
+from pathlib import Path
 
 from difffuzz.corpus.history import is_back
 from difffuzz.corpus.store import Corpus
@@ -18,8 +19,16 @@ from difffuzz.triage.causes import sign_of_cause
 class CorpusWriter:
     """The one part of a run that touches the corpus. It reads an op's entries on first use."""
 
-    def __init__(self, corpus: Corpus, emit: Callable[[CorpusEvent], None]) -> None:
-        self._corpus, self._emit = corpus, emit
+    def __init__(
+        self,
+        corpus: Corpus,
+        emit: Callable[[CorpusEvent], None],
+        before_adding: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`before_adding` can write `reported` down. An entry that is saved just before a kill is
+        then still new when the run is resumed."""
+        self._corpus, self._emit, self._before_adding = corpus, emit, before_adding
+        self._unsaved: set[Key] = set()
         self._headings: defaultdict[str, list[Heading]] = defaultdict(list)  # by op
         self._loaded: dict[str, dict[Key, Finding]] = {}  # by op
         self._firsts: dict[Hashable, str] = {}  # ids, by what gives a cause away
@@ -27,7 +36,9 @@ class CorpusWriter:
         self.reported: dict[Key, bool] = {}  # whether it was new
         for heading in corpus.headings(self._on_damaged):
             self._headings[heading.key.op].append(heading)
-            self._firsts[sign_of_cause(heading.key, heading.got)] = heading.same_as or heading.id
+            if not heading.mismatch.caveat:
+                sign = sign_of_cause(heading.key, heading.mismatch.got)
+                self._firsts[sign] = heading.same_as or heading.id
 
     def known(self, op: str) -> KnownFailures:
         """A copy, for one task."""
@@ -78,13 +89,24 @@ class CorpusWriter:
         where: Environment | None = None,
     ) -> None:
         was_reported = finding.key in self.reported
+        is_new = finding.key not in self._entries(finding.key.op)
+        if is_new:
+            self.reported[finding.key] = True
+            self._before_adding()
+        path: Path | None = self._corpus.path(finding.id)
         try:
             finding, is_new = self._corpus.save(finding, merge)
-            found = Found(finding, is_new, self._corpus.path(finding.id), is_back(finding, where))
+            self._unsaved.discard(finding.key)
         except BadInput as problem:
-            found = Found(finding, is_new=True, path=None)
             if not was_reported:
-                self._emit(Trouble(f"{finding.id} is not saved: {problem}"))
+                done = "saved" if is_new else "updated"
+                self._emit(Trouble(f"{finding.id} is not {done}: {problem}"))
+            if is_new:
+                self._unsaved.add(finding.key)
+        path = None if finding.key in self._unsaved else path
         self._entries(finding.key.op)[finding.key] = finding
-        self.reported.setdefault(finding.key, found.is_new)
-        self._emit(Widened(finding) if was_reported else found)
+        if was_reported:
+            self._emit(Widened(finding, path))
+        else:
+            self.reported[finding.key] = is_new
+            self._emit(Found(finding, is_new, path, is_back(finding, where)))

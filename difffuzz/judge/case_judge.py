@@ -10,6 +10,7 @@ from difffuzz.backends.backend import Backend
 from difffuzz.exact.number import Undecided
 from difffuzz.exact.rounding import round_to
 from difffuzz.judge import sparse_structure, traits
+from difffuzz.judge.caveats import with_any_caveat
 from difffuzz.judge.dependencies import Dependencies
 from difffuzz.judge.numbers import NumberCheck
 from difffuzz.judge.oracle import Call, ExpectedResult, Oracle
@@ -119,20 +120,21 @@ class CaseJudge:
         """
         if isinstance(outcome, Crashed):
             crash = self._mismatch(api, "crash", outcome.how, outcome.message, "a result", "crash")
-            return Verdict([crash])
+            return Verdict.of([crash])
         if not isinstance(outcome, Returned):
             return Verdict()
         if outcome.lower_order and not self.lower_order._is_well_formed(api, outcome.lower_order):
             return Verdict()
-        verdict = Verdict([] if self.case.derivatives else list(self._mutations(api, outcome)))
-        if verdict.mismatches and self.case.target != "new":
+        verdict = Verdict.of([] if self.case.derivatives else self._mutations(api, outcome))
+        if verdict.all_mismatches and self.case.target != "new":
             return verdict  # the call that gave `out` its shape had changed the input already
         if wrong_form := self._wrong_form(api, outcome):
-            verdict.mismatches.append(wrong_form)
+            verdict.add(wrong_form)
             return verdict
 
         if isinstance(outcome.result, RawSparse):
-            verdict.mismatches += self._defects(api, outcome.result)
+            for defect in self._defects(api, outcome.result):
+                verdict.add(defect)
         if (result := self.dense(outcome.result)) is not None:
             verdict.is_empty = result.size == 0
             check = NumberCheck(self, Call(api, outcome, backend), result, verdict)
@@ -208,7 +210,8 @@ class CaseJudge:
         """Of the result as a whole. That is held to the op's declaration, formula or not."""
         key = self.key(api, check, symptom, traits.of_all_values(self.op, self.case))
         oracle: OracleKind = "exact" if self.op.has_exact(self.case.order) else "reference"
-        return Mismatch(key, severity, got, want, oracle=oracle, **details)
+        mismatch = Mismatch(key, severity, got, want, oracle=oracle, **details)
+        return with_any_caveat(mismatch, lambda: self.case)
 
     @cached_property
     def _traits(self) -> frozenset[str]:

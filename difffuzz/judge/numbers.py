@@ -1,5 +1,6 @@
 """Putting the numbers of one result to the oracles."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ import numpy as np
 from difffuzz.exact.number import OutOfReach, Undecided, Unspecified
 from difffuzz.exact.rounding import round_to
 from difffuzz.judge import sampling
+from difffuzz.judge.caveats import with_any_caveat
 from difffuzz.judge.oracle import Call, Comparator, Comparison, ExpectedResult, Oracle
 from difffuzz.model import numerals
 from difffuzz.model.clock import WALL_CLOCK
@@ -26,6 +28,7 @@ MAX_STALLS = 2
 MAX_STALLS_IN_A_DERIVATIVE = 24  # it needs more bits, so more are out of reach, most of them soon
 MAX_SECONDS_EACH = 0.01
 MIN_SECONDS_FOR_A_RESULT = 2.5
+MAX_EXPECTED = 2  # mismatches with one key and a caveat, before the like are left unjudged
 MAX_SOURCES = 16  # of a wrong derivative, that are checked for being wrong themselves
 # What a clock that counts work is charged for an element.
 TYPICAL_ELEMENT_SECONDS = 1e-4
@@ -39,7 +42,8 @@ class NumberCheck:
     def __init__(self, judge: "CaseJudge", call: Call, result: Array, verdict: Verdict) -> None:
         self._judge, self._call, self._result, self._verdict = judge, call, result, verdict
         self._clock = call.backend.clock if call.backend else WALL_CLOCK
-        self._mismatches: dict[Key, Mismatch] = {}  # the first with a key stands for the others
+        self._wrong: set[Key] = set()  # the first mismatch with a key stands for the others
+        self._expected: Counter[Key] = Counter()
         self._settled: set[int] = set()  # as wrong or as having no right value
 
     def run(self, others: Sequence[Outcome], focus: Shape | None, *, alone: bool) -> None:
@@ -55,7 +59,6 @@ class NumberCheck:
             sample = [] if alone and first else self._sample(expected, comparison, others)
             positions = [x for x in dict.fromkeys(first + sample) if x not in self._settled]
             self._ask(oracle, expected, comparison, positions)
-        self._verdict.mismatches += self._mismatches.values()
         if self._verdict.inconclusive:
             self._verdict.inconclusive -= self._verdict.decided
 
@@ -123,7 +126,7 @@ class NumberCheck:
         wrong = comparator.classify(got)
         check: Check = "gradient" if judge.case.derivatives else "value"
         key = judge.key(self._call.api, check, wrong.symptom, wrong.traits)
-        if key in self._mismatches:
+        if key in self._wrong or self._expected[key] >= MAX_EXPECTED:
             return False  # its conditioning is slow to work out, and could change nothing
         if _is_inherited(judge, expected, self._call, at):
             self._verdict.inherited.add(position)
@@ -131,7 +134,7 @@ class NumberCheck:
             self._verdict.excused.update(used)
             return True
         else:
-            self._mismatches[key] = Mismatch(
+            mismatch = Mismatch(
                 key,
                 wrong.severity,
                 numerals.shown(got, outcome.dtype),
@@ -143,6 +146,11 @@ class NumberCheck:
                 oracle=oracle.kind,
                 oracle_name="" if oracle.kind == "exact" else oracle.name,
             )
+            self._verdict.add(mismatch := with_any_caveat(mismatch, lambda: judge.case))
+            if mismatch.caveat:
+                self._expected[key] += 1
+            else:
+                self._wrong.add(key)
         self._settled.add(position)
         return True
 
@@ -161,7 +169,7 @@ def _is_inherited(judge: "CaseJudge", expected: ExpectedResult, call: Call, at: 
 
     def is_wrong(source: Shape) -> bool:
         verdict = lower.verdict(call.api, outcome, call.backend, focus=source, alone=True)
-        return any(each.at == source for each in verdict.mismatches)
+        return any(each.at == source for each in verdict.all_mismatches)
 
     return any(
         _is_inherited(lower, lower.expected, replace(call, outcome=outcome), x) or is_wrong(x)

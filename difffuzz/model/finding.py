@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self
 
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES
-from difffuzz.model.verdict import Key, Mismatch, OracleKind, Ruling, Severity
+from difffuzz.model.verdict import Key, Mismatch, Ruling
 
 Status = Literal["open", "fixed"]
 
@@ -58,13 +58,14 @@ class Heading(NamedTuple):
     """What a list says of an entry."""
 
     id: str
-    key: Key
-    severity: Severity
+    mismatch: Mismatch
     status: Status
     summary: str
-    got: str
     same_as: str | None
-    oracle: OracleKind
+
+    @property
+    def key(self) -> Key:
+        return self.mismatch.key
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +103,10 @@ class Finding:
     @property
     def id(self) -> str:
         return self.key.id
+
+    @property
+    def is_open_fault(self) -> bool:
+        return self.status == "open" and not self.mismatch.caveat
 
     @property
     def backend(self) -> str:

@@ -71,6 +71,12 @@ class Refused:
 
 
 @dataclass(frozen=True)
+class Obstructed(Refused):
+    """The machine kept the call from running, as by a lack of memory. That says nothing of the
+    library, not even that it refuses the call."""
+
+
+@dataclass(frozen=True)
 class Crashed:
     how: Crash
     message: str

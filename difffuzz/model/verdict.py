@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self, get_args
 
@@ -12,7 +13,7 @@ Check = Literal["value", "gradient", "shape", "dtype", "structure", "mutation", 
 CHECKS = ("value", "gradient")  # those that a user can choose between
 Severity = Literal["crash", "wrong", "range", "precision"]
 SEVERITIES: tuple[Severity, ...] = ("crash", "wrong", "range", "precision")  # worst first
-Ruling = Literal["right", "wrong", "differs", "undecided", "refuses"]
+Ruling = Literal["right", "wrong", "differs", "expected", "undecided", "refuses"]
 OracleKind = Literal["exact", "reference", "peer", "wider", "relation"]
 ORACLE_KINDS: tuple[OracleKind, ...] = get_args(OracleKind)  # strongest first
 GARBAGE = "garbage"  # the symptom of a wrong value that varies between identical calls
@@ -65,6 +66,18 @@ class Key:
 
 
 @dataclass(frozen=True)
+class Caveat:
+    """Why a mismatch is to be expected, and so is no fault."""
+
+    name: str
+    reason: str
+    link: str
+
+    def __str__(self) -> str:
+        return f"{self.reason} See {self.link}".removesuffix(" See ")
+
+
+@dataclass(frozen=True)
 class Mismatch:
     """One way in which an outcome is not what it should be, such as one wrong element."""
 
@@ -79,6 +92,7 @@ class Mismatch:
     result_layout: str | None = None  # None when the result is dense
     oracle: OracleKind = "exact"  # that says so
     oracle_name: str = ""  # unless it is exact: what gave `want`, such as "numpy.unwrap"
+    caveat: Caveat | None = None  # it is never saved, but worked out when an entry is read
 
     @property
     def is_proven(self) -> bool:
@@ -104,6 +118,7 @@ class Verdict:
     """
 
     mismatches: list[Mismatch] = field(default_factory=list)
+    expected: list[Mismatch] = field(default_factory=list)  # those with a caveat are kept apart
     refereed: set[int] = field(default_factory=set)  # held to an exact value
     undecided: set[int] = field(default_factory=set)  # of those, too close or too hard to call
     unspecified: set[int] = field(default_factory=set)  # with no right value; not in `refereed`
@@ -113,6 +128,21 @@ class Verdict:
     inconclusive: set[int] = field(default_factory=set)  # those others tried, and none could say
     is_empty: bool = False  # the result has no elements, so its shape and dtype were all to check
 
+    @classmethod
+    def of(cls, mismatches: Iterable[Mismatch]) -> Self:
+        verdict = cls()
+        for mismatch in mismatches:
+            verdict.add(mismatch)
+        return verdict
+
+    def add(self, mismatch: Mismatch) -> None:
+        (self.expected if mismatch.caveat else self.mismatches).append(mismatch)
+
+    @property
+    def all_mismatches(self) -> list[Mismatch]:
+        """Faults or not."""
+        return self.mismatches + self.expected
+
     @property
     def decided(self) -> set[int]:
         """The elements that some oracle has found right or wrong."""
@@ -120,7 +150,7 @@ class Verdict:
 
     @property
     def is_judged(self) -> bool:
-        return bool(self.mismatches or self.is_empty or self.decided)
+        return bool(self.all_mismatches or self.is_empty or self.decided)
 
     @property
     def ruling(self) -> Ruling:
@@ -128,5 +158,7 @@ class Verdict:
             # Where two calls disagree, either may be the wrong one.
             is_own = any(each.oracle not in ("peer", "relation") for each in self.mismatches)
             return "wrong" if is_own else "differs"
+        if self.expected:
+            return "expected"
         is_open = self.undecided or self.unspecified or self.inherited or self.inconclusive
         return "right" if self.is_judged and not is_open else "undecided"

@@ -1,12 +1,16 @@
 """Finding ops by the names that people type."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from difffuzz.model.errors import BadInput
 from difffuzz.ops.op import Op
 from difffuzz.registry import REGISTRY
+
+MAX_NAME_LENGTH = 200
+MIN_LIKENESS = 0.8  # of a name that is suggested; any less, and it is another function
 
 
 def families() -> list[str]:
@@ -20,26 +24,73 @@ def aliases() -> dict[str, str]:
 
 def select(patterns: Iterable[str], family_names: Iterable[str] = ()) -> list[Op]:
     """The ops with these names (ours, a library's, or a glob), and all of these families."""
-    chosen = [op for pattern in patterns for op in _matching(pattern)]
+    chosen = [op for typed in patterns for name in meant_by(typed) for op in _named(name)]
     for family in family_names:
-        if family not in families():
+        if (name := family.strip().lower()) not in families():
             raise BadInput(f"no family is called {family!r}. There are: {', '.join(families())}")
-        chosen += [op for op in REGISTRY.ops.values() if op.family == family]
+        chosen += [op for op in REGISTRY.ops.values() if op.family == name]
     return list(dict.fromkeys(chosen))
 
 
-def _matching(pattern: str) -> list[Op]:
-    ops, meant = REGISTRY.ops.values(), aliases().get(pattern)
-    named = [op for op in ops if any(fnmatchcase(x, pattern) or x == meant for x in op.names)]
-    if found := named or [op for op in ops if any(pattern in api.paths for api in op.apis)]:
-        return found
-    raise BadInput(f"no op matches {pattern!r}. {_suggestion(pattern)}")
+def meant_by(typed: str) -> list[str]:
+    """The catalogue's names for what a person typed, such as "numpy.asin" for "np.arcsin()"."""
+    if len(typed) > MAX_NAME_LENGTH:
+        raise BadInput(f"an op's name has at most {MAX_NAME_LENGTH} characters")
+    spellings = list(_respelled(typed.strip().removesuffix("()")))
+    for spelling in spellings:
+        if names := [x for x in (spelling, aliases().get(spelling, "")) if _named(x)]:
+            return names
+    for spelling in spellings:
+        if names := _loosely_named(spelling):
+            return names
+    raise BadInput(
+        f"no op matches {typed!r}. {_suggestion(spellings[0])}`difffuzz ops` lists them all, "
+        "and `difffuzz check` tests a function that has no op."
+    )
+
+
+def _respelled(text: str) -> Iterator[str]:
+    """It, and what each library's rules make of it, and of that in turn."""
+    yield text
+    for library in REGISTRY.libraries.values():
+        for pattern, replacements in library.respellings.items():
+            if match := re.fullmatch(pattern, text):
+                for replacement in replacements:
+                    yield from _respelled(match.expand(replacement))
+
+
+def _named(pattern: str) -> list[Op]:
+    ops = REGISTRY.ops.values()
+    named = [op for op in ops if any(fnmatchcase(name, pattern) for name in op.names)]
+    return named or [op for op in ops if any(pattern in api.paths for api in op.apis)]
+
+
+def _loosely_named(text: str) -> list[str]:
+    """Whatever the case and the underscores: an op's own name, or else the end of a path."""
+    wanted = _folded(text)
+    if own := [name for name in REGISTRY.ops if _folded(name) == wanted]:
+        return own
+    ending = (x for path, x in _paths().items() if f".{_folded(path)}".endswith(f".{wanted}"))
+    return list(dict.fromkeys(ending))
+
+
+def _paths() -> dict[str, str]:
+    """Each with its name in the catalogue."""
+    apis = (api for op in REGISTRY.ops.values() for api in op.apis)
+    return {api.path: api.path for api in apis if not api.transform} | aliases()
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[-_ ]", "", name).lower()
 
 
 def _suggestion(typed: str) -> str:
-    names = {name for op in REGISTRY.ops.values() for name in op.names}
-    near = get_close_matches(typed.lower(), sorted(names)) or [
-        name for name in REGISTRY.ops if typed.lower() in name
-    ]
-    hint = f"Did you mean {' or '.join(near[:3])}? " if near else ""
-    return f"{hint}`difffuzz ops` lists them all."
+    """For a slip of the keys, a part of a name, or the right function in the wrong module."""
+    module, _, wanted = typed.lower().rpartition(".")
+    names = sorted({*REGISTRY.ops, *(path.rpartition(".")[2] for path in _paths())})
+    near = [name for name in names if name == wanted]
+    near = near or get_close_matches(wanted, names, cutoff=MIN_LIKENESS)
+    near = near or [name for name in names if sorted(name) == sorted(wanted)]
+    near = near or [name for name in REGISTRY.ops if wanted in name.split("_")]
+    near = [path if (path := f"{module}.{name}") in _paths() else name for name in near]
+    return f"Did you mean {' or '.join(near[:3])}? " if near else ""

@@ -5,18 +5,20 @@ pytest imports this in every project, so it imports nothing more until it meets 
 
 import os
 import re
+import warnings
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import pytest
 
-_ENTRY_NAME = re.compile(r"\w+-[0-9a-f]{8}\.json")
+_ENTRY_NAME = re.compile(r"\w+-[0-9a-f]{8}\.json", re.IGNORECASE)
 _MARKS = (b'"format"', b'"symptom"', b'"traits"')
 _SNIFFED_BYTES = 4096
 _MAX_SNIFFED = 8
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: "pytest.Parser") -> None:
     group = parser.getgroup("difffuzz")
     group.addoption(
         "--difffuzz-strict",
@@ -32,12 +34,30 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if file_path.suffix != ".json" or file_path.name[0] == "." or not _is_corpus(file_path.parent):
-        return None
-    from difffuzz.pytest_plugin.entries import EntryFile
+if hasattr(pytest, "version_tuple"):  # from pytest 7
 
-    return EntryFile.from_parent(parent, path=file_path)
+    def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        if not _is_entry(file_path):
+            return None
+        from difffuzz.pytest_plugin.entries import EntryFile
+
+        return EntryFile.from_parent(parent, path=file_path)
+
+else:
+
+    def pytest_collect_file(path: Any) -> None:  # type: ignore[misc]
+        if _is_entry(Path(path)):
+            _warn_of_an_old_pytest()
+
+
+@cache
+def _warn_of_an_old_pytest() -> None:
+    message = f"difffuzz needs pytest 7 to replay a corpus, and this is {pytest.__version__}"
+    warnings.warn(message, stacklevel=1)
+
+
+def _is_entry(path: Path) -> bool:
+    return path.suffix.lower() == ".json" and path.name[0] != "." and _is_corpus(path.parent)
 
 
 @cache

@@ -57,6 +57,8 @@ class EntryTest(pytest.Item):
         if all(result.state == "cannot-run" for result in results):
             pytest.skip(plain(results[0].note))
         for result in results:
+            if result.is_expected:
+                pytest.xfail(f"expected: {plain(result.note)}")
             if result.state in ("still-fails", "changed"):
                 pytest.xfail(plain(result.note) if result.state == "changed" else summary)
         if entry.status == "open":  # it shows as XPASS

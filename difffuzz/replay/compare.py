@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from difffuzz.backends.dialects import dialect_of
+from difffuzz.backends.installer import announce_total, install
 from difffuzz.backends.releases import Release
 from difffuzz.backends.spec import Spec
 from difffuzz.model.errors import CannotRun
@@ -28,18 +29,19 @@ class Upgrade(NamedTuple):
 
 
 def on_releases(
-    finding: Finding, releases: Sequence[Release], install: Callable[[Release], None]
+    finding: Finding, releases: Sequence[Release], say: Callable[[str], None]
 ) -> Iterator[Replayed]:
     """Every one is tried, as a fault can come and go more than once."""
     dialect = dialect_of(finding.key.library, finding.key.variant)
+    announce_total(releases, say, for_gpu=bool(dialect.gpu))
     for release in releases:
         spec = Spec(dialect, release=release)
         try:
-            install(release)
+            install(release, say, for_gpu=bool(dialect.gpu))
         except CannotRun as problem:
             yield Replayed(finding, spec, "cannot-run", str(problem))
         else:
-            yield from replay([replace(finding, status="open", fixed_in=None)], [spec])
+            yield from replay([replace(finding, status="open", fixed_in=None)], [spec], say)
 
 
 def transitions(results: Sequence[Replayed]) -> list[Transition]:

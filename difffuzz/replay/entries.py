@@ -1,6 +1,6 @@
 """Running saved cases again, against today's libraries and today's oracles."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -15,7 +15,7 @@ from difffuzz.investigate import title
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.finding import Environment, Finding
-from difffuzz.model.outcome import Refused
+from difffuzz.model.outcome import Obstructed, Refused
 from difffuzz.registry import REGISTRY
 
 State = Literal["still-fails", "fixed", "regressed", "changed", "cannot-run"]
@@ -31,10 +31,15 @@ class Replayed:
     note: str = ""
     is_faulty: bool = False  # some fault showed, the recorded one or another
     environment: Environment | None = None
+    is_expected: bool = False  # all that showed has a caveat
+
+    @property
+    def is_blameworthy(self) -> bool:
+        return self.is_faulty and not self.is_expected
 
     @property
     def is_regression(self) -> bool:
-        return self.is_faulty and is_back(self.finding, self.environment)
+        return self.is_blameworthy and is_back(self.finding, self.environment)
 
     @property
     def is_evidence(self) -> bool:
@@ -55,12 +60,16 @@ class Replayed:
         return entry
 
 
-def replay(findings: Sequence[Finding], backends: Sequence[Spec]) -> Iterator[Replayed]:
+def replay(
+    findings: Sequence[Finding], backends: Sequence[Spec], warn: Callable[[str], None]
+) -> Iterator[Replayed]:
     """Each entry on each backend of its library. A plain one stands in for any of its variants."""
     needed = {spec.name: None for each in findings for spec in _backends_for(each, backends)}
     with Pool(list(needed)) as pool:
         for finding in findings:
             yield from replay_in(pool, finding, backends)
+            for incident in pool.take_incidents():
+                warn(f"{incident}; {finding.id} was tried again")
 
 
 def replay_in(pool: Pool, finding: Finding, backends: Sequence[Spec]) -> Iterator[Replayed]:
@@ -94,11 +103,17 @@ def _replay(finding: Finding, backend: Backend) -> Replayed:
     judge = CaseJudge(op, finding.case)
     outcome, verdict = Implementation.of_entry(finding, backend).examine(judge, mismatch.at)
 
+    if isinstance(outcome, Obstructed):
+        return result("cannot-run", outcome.message)
     note = _VECTORS if finding.needs_vectors else ""
     if any(mismatch.has_symptom_of(each) for each in verdict.mismatches):
         return result("regressed" if is_back(finding, here) else "still-fails", note, True)
     if verdict.mismatches:
         return result("changed", f"now {title.summary(verdict.mismatches[0], judge.case)}", True)
+    if verdict.expected:
+        is_same = any(mismatch.has_symptom_of(each) for each in verdict.expected)
+        state: State = "still-fails" if is_same else "changed"
+        return result(state, str(verdict.expected[0].caveat), True, is_expected=True)
     if verdict.inherited:
         return result("changed", "now it follows from a fault of a lower order", True)
     if isinstance(outcome, Refused):
@@ -113,6 +128,6 @@ def _replay(finding: Finding, backend: Backend) -> Replayed:
         return result("cannot-run", f"{who} cannot decide this value")
     if may_be_down_to_the_cpu(finding, here):
         seen_with = ", ".join(sorted({each.vectors for each in finding.seen}))
-        cause = note or "it may depend on the CPU, as the release is the same"
+        cause = note or "it may depend on the CPU"
         return result("cannot-run", f"{cause}: seen with {seen_with}; this one has {here.vectors}")
     return result("fixed", note)

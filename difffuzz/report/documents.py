@@ -13,6 +13,7 @@ from difffuzz.model.dtypes import kind
 from difffuzz.model.verdict import Mismatch
 from difffuzz.replay.compare import Upgrade, transitions
 from difffuzz.replay.entries import Replayed
+from difffuzz.triage.priority import priority
 
 Document = dict[str, Any]
 
@@ -34,7 +35,13 @@ def run_document(
         "inconclusive": statistics.inconclusive,
         "refused": statistics.calls_that_were("refused"),
         "unjudged": statistics.calls_that_were("unjudged"),
+        "obstructed": statistics.calls_that_were("obstructed"),
         "excused": dict(statistics.excused),
+        "expected": [
+            {"caveat": name, "link": link, "calls": calls}
+            for (name, link), calls in statistics.expected.most_common()
+        ],
+        "incidents": dict(statistics.incidents),
         "findings": [finding_document(each) for each in found],
     }
 
@@ -46,6 +53,7 @@ def replay_document(results: Iterable[Replayed], upgrades: Iterable[Upgrade]) ->
             "state": each.state,
             "backend": each.backend.name,
             "note": each.note,
+            **priority(each.finding.mismatch)._asdict(),
             "order": each.finding.case.order,
             "mode": each.finding.case.mode or None,
         }
@@ -126,7 +134,9 @@ def finding_document(found: Found) -> Document:
         "elements": case.elements,
         "got": _value(mismatch, mismatch.got),
         "want": _value(mismatch, mismatch.want),
+        **priority(mismatch)._asdict(),
         "new": found.is_new,
+        "saved": found.path is not None,
         "status": finding.status,
         "same_as": finding.same_as,
         "needs": finding.needs,

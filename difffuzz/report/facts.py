@@ -5,7 +5,7 @@ from string import ascii_lowercase
 
 from difffuzz.backends.dialects import dialect_of, plain_backends
 from difffuzz.backends.script import render
-from difffuzz.model.finding import Answer, Environment, Finding, Point
+from difffuzz.model.finding import Answer, Environment, Finding, Heading, Point
 from difffuzz.model.verdict import ZERO_SIGN, Mismatch, OracleKind
 from difffuzz.registry import REGISTRY
 from difffuzz.report.text import plain
@@ -38,8 +38,16 @@ def code_lines(finding: Finding) -> list[str]:
     return script.preparation + script.call
 
 
+def state_of(entry: Finding | Heading) -> str:
+    """In one word: its severity, unless it is fixed or no fault."""
+    if entry.mismatch.caveat:
+        return "expected"
+    return entry.mismatch.severity if entry.status == "open" else entry.status
+
+
 def of_fault(finding: Finding) -> list[tuple[str, str]]:
     facts = [
+        ("expected", str(finding.mismatch.caveat or "")),
         ("needs", "; ".join(finding.needs)),
         ("oracle", "" if finding.mismatch.oracle == "exact" else finding.mismatch.oracle),
         ("dtypes", dtypes_text(finding)),

@@ -9,11 +9,18 @@ from difffuzz.registry import REGISTRY
 from difffuzz.report.facts import answer_label, code_lines, of_fault, of_history, oracle_label
 from difffuzz.report.text import plain
 
-SEVERITY_STYLES = {"crash": "magenta", "wrong": "red", "range": "yellow", "precision": "cyan"}
+SEVERITY_STYLES = {
+    "crash": "magenta",
+    "wrong": "red",
+    "range": "yellow",
+    "precision": "cyan",
+    "expected": "dim",
+}
 RULING_STYLES = {
     "right": "green",
     "wrong": "red",
     "differs": "yellow",
+    "expected": "yellow",
     "undecided": "yellow",
     "refuses": "dim",
 }
@@ -21,7 +28,7 @@ _LONGEST_LINE = 240  # of code or of an answer; the snippet has it whole
 
 
 def finding_view(finding: Finding, label: str, *, in_full: bool = False) -> Text:
-    severity = finding.mismatch.severity
+    severity = "expected" if finding.mismatch.caveat else finding.mismatch.severity
     heading = Text.assemble(
         (severity, f"bold {SEVERITY_STYLES[severity]}"), "  ", (finding.id, "bold"), f"  ({label})"
     )

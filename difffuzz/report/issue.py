@@ -1,7 +1,7 @@
 """A finding as a bug report, under the headings of the guilty project's own form."""
 
 from difffuzz.model.finding import Finding
-from difffuzz.model.verdict import Mismatch
+from difffuzz.model.verdict import Caveat, Mismatch
 from difffuzz.registry import REGISTRY
 from difffuzz.report.facts import (
     answer_label,
@@ -22,6 +22,7 @@ def issue_text(finding: Finding) -> str:
         f"# {form.title_prefix}{markdown(finding.summary)}",
         "<!-- These are facts for a person to check and put in their own words: the project "
         "restricts machine-written issues. Search its tracker first. -->",
+        *([_expected(finding.mismatch.caveat)] if finding.mismatch.caveat else []),
         f"### {form.description}",
         *([] if form.script else [script]),
         *_description(finding),
@@ -31,6 +32,10 @@ def issue_text(finding: Finding) -> str:
         f"<!-- Add the output of: {form.versions_command} -->",
     ]
     return "\n\n".join(blocks) + "\n"
+
+
+def _expected(caveat: Caveat) -> str:
+    return f"> **This is expected behaviour, so do not file it as a bug.** {caveat}"
 
 
 def _why(mismatch: Mismatch) -> str:

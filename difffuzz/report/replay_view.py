@@ -7,11 +7,12 @@ from rich.text import Text
 
 from difffuzz.backends.dialects import plain_backends
 from difffuzz.replay.compare import Upgrade, transitions
-from difffuzz.replay.entries import Replayed, State
+from difffuzz.replay.entries import Replayed
 from difffuzz.report.text import count, plain
 
-_STATE_STYLES: dict[State, str] = {
+_STATE_STYLES: dict[str, str] = {
     "still-fails": "yellow",
+    "expected": "dim",
     "fixed": "green",
     "regressed": "bold red",
     "changed": "magenta",
@@ -26,7 +27,7 @@ def replay_line(result: Replayed) -> Text:
 
 
 def replay_summary(results: Sequence[Replayed], *, updated: bool) -> str:
-    states = Counter(result.state for result in results)
+    states = Counter(map(_shown_state, results))
     listed = ", ".join(f"{states[state]} {state}" for state in _STATE_STYLES if states[state])
     entries = len({result.finding.id for result in results})
     times = "" if entries == len(results) else f", {len(results):,} times in all"
@@ -63,7 +64,12 @@ def bisect_conclusion(results: Sequence[Replayed]) -> str:
     return "\n".join(["", *sentences]) if sentences else "\nNone of these releases says."
 
 
+def _shown_state(result: Replayed) -> str:
+    return "expected" if result.is_expected else result.state
+
+
 def _line(result: Replayed, subject: str, rest: str) -> Text:
     note = f"\n{'':<12} {plain(result.note)}" if result.note else ""
-    state = f"{result.state:<12} ", _STATE_STYLES[result.state]
+    shown = _shown_state(result)
+    state = f"{shown:<12} ", _STATE_STYLES[shown]
     return Text.assemble(state, (subject, "bold"), f"{rest}{note}")

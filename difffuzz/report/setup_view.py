@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from difffuzz.backends.installer import size_text
 from difffuzz.backends.releases import Release, home
 from difffuzz.diagnose.doctor import Diagnosis
+from difffuzz.machine.memory import size_text
 from difffuzz.report.facts import environment_text
 from difffuzz.report.text import plain
 

@@ -36,6 +36,8 @@ def _script(finding: Finding) -> tuple[list[str], list[str]]:
         loop = f"for _ in range({finding.repeats_needed}):  # it may not fail every time"
         body = [loop, *(indent(line, "    ") for line in body)]
     head = dialect.preamble(body)
+    if caveat := finding.mismatch.caveat:
+        body = [f"# This is expected behaviour: {caveat.name}. See {caveat.link}", *body]
     if key.is_numeric and finding.case.elements > VAST:  # threads would share a long sum out
         head += dialect.one_thread
     if key.is_hang:
@@ -43,7 +45,7 @@ def _script(finding: Finding) -> tuple[list[str], list[str]]:
         seconds = f"{HANG_SECONDS + _start_seconds(dialect):.0f}"
         alarm = f"import signal; signal.alarm({seconds})"
         lines = [*head, alarm, *filter(None, body), "print(result)"]
-        return _in_a_child(lines, f'"no result in {seconds} s"')
+        return _in_a_child(lines, f'"no answer in {seconds} s"')
     if key.symptom == "died":
         return _in_a_child([*head, *filter(None, body)], 'f"the process died with status {status}"')
     return head, body

@@ -4,15 +4,17 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import get_args
 
 from difffuzz.engine.plan import Plan
-from difffuzz.engine.statistics import Statistics
+from difffuzz.engine.statistics import CallResult, Statistics
 from difffuzz.investigate.events import Found
 from difffuzz.report.finding_view import short_name
 from difffuzz.report.text import count, plain
 
 _MAX_APIS_LISTED = 24  # beyond that the table has a row for each op
-_COLUMNS = ["right", "faulty", "unjudged", "refused", "avoided"]
+_COLUMNS = get_args(CallResult)
+_MAX_INCIDENTS = 5
 _ALWAYS_SHOWN = ("right", "faulty", "refused")
 
 
@@ -34,6 +36,10 @@ def summary_lines(
     if unreached := [op for op in plan.ops if op not in reached]:
         yield f"Not tried: {', '.join(unreached)}."
     yield from _counts("Values excused by a documented convention", statistics.excused)
+    yield from _listed(
+        "Calls that went wrong in a way that is to be expected, and is no fault",
+        {f"{name} ({link})": calls for (name, link), calls in statistics.expected.most_common()},
+    )
     if statistics.inherited:
         yield f"Derivatives that are off where a lower order is wrong: {statistics.inherited:,}."
     yield from _counts(
@@ -42,23 +48,36 @@ def summary_lines(
     yield from _counts(
         "Failures seen too late to shrink (give it more --seconds)", statistics.unexamined
     )
+    yield from incident_lines(statistics.incidents)
+    for backend, why in statistics.why_nothing_was_judged().items():
+        yield plain(f"Nothing was judged on {backend}. The commonest reason: {why}")
     if not found:
-        yield "No faults found."
+        yield "No faults found." if statistics.judged_on else "Nothing was judged."
         return
     ids = {each.finding.id for each in found}
     new = sum(each.is_new for each in found)
-    yield f"Found {count(len(found), 'fault')}, {new} of them new:"
+    lost = sum(not each.path for each in found)
+    but = f"; {lost} could not be saved" if lost else ""
+    yield f"Found {count(len(found), 'fault')}, {new} of them new{but}:"
     for each in found:
         finding = each.finding
         what = finding.summary
         if finding.same_as in ids:
             what = f"{finding.mismatch.key.api}: the same as {finding.same_as}"
-        yield f"  {finding.mismatch.severity:<9} {finding.id}  {plain(what)}"
+        state = "" if each.path else "  (not saved)"
+        yield f"  {finding.mismatch.severity:<9} {finding.id}  {plain(what)}{state}"
     if saved := [each for each in found if each.path]:
         option = corpus_flag(folder)
         yield ""
         yield f"Next: difffuzz snippet {saved[0].finding.id}{option}"
         yield f"      difffuzz replay{option}"
+
+
+def incident_lines(incidents: Counter[str]) -> Iterator[str]:
+    commonest = dict(incidents.most_common(_MAX_INCIDENTS))
+    if others := incidents.total() - sum(commonest.values()):
+        commonest["others"] = others
+    return _listed("Trouble with the machine, for which no library is blamed", commonest)
 
 
 def corpus_flag(folder: Path) -> str:
@@ -81,6 +100,12 @@ def _table(statistics: Statistics) -> list[str]:
     )
     text = table.rename_axis(index=[None] * len(index), columns="calls").to_string()
     return [line.rstrip() for line in text.splitlines()]
+
+
+def _listed(heading: str, counts: dict[str, int]) -> Iterator[str]:
+    if counts:
+        yield f"{heading}:"
+        yield from (f"  {number:>6,}  {plain(what)}" for what, number in counts.items())
 
 
 def _counts(heading: str, counts: Counter[str]) -> Iterator[str]:

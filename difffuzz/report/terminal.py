@@ -100,9 +100,11 @@ class RunView:
                 label = "regression: it was fixed" if is_regression else label
                 label += f", in {plain(path)}" if path else ", not saved"
                 self._out.print(finding_view(finding, label))
-            case Widened(finding):
+            case Widened(finding, path):
                 self._found = [
-                    replace(each, finding=finding) if each.finding.id == finding.id else each
+                    replace(each, finding=finding, path=path)
+                    if each.finding.id == finding.id
+                    else each
                     for each in self._found
                 ]
             case Trouble(message):

@@ -6,12 +6,13 @@ from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from difffuzz.judge.traits import MODE, OF_VALUES, SLIGHT
+from difffuzz.judge.traits import MODE, SLIGHT
 from difffuzz.model.finding import Finding
 from difffuzz.model.verdict import SEVERITIES, Key
+from difffuzz.triage.priority import EXTREME
 
 # Traits of inputs that few programs have, and that a maintainer may dispute.
-_ODD = frozenset(OF_VALUES.keys() - {"zero", "negative"} | {"complex", "empty", "mixed-dtypes"})
+_ODD = EXTREME | {"complex", "empty", "mixed-dtypes"}
 _ODD_DTYPES = ("float16", "bfloat16", "bool")
 _SOURCE_LINE = re.compile(r'"[\w.]+":\d+')
 
@@ -26,7 +27,7 @@ def rank(finding: Finding) -> tuple[int, ...]:
     key, mismatch = finding.key, finding.mismatch
     has_no_number = key.is_numeric and ("inf" in mismatch.want or "nan" in mismatch.want)
     return (
-        finding.status != "open",
+        2 if mismatch.caveat else finding.status != "open",
         SEVERITIES.index(mismatch.severity),
         not mismatch.is_proven,
         SLIGHT in key.traits,
@@ -67,9 +68,12 @@ def sign_of_cause(key: Key, got: str) -> Hashable:
 
 
 def _root(finding: Finding, by_id: dict[str, Finding]) -> str:
-    """People edit the links, so they may dangle or go round."""
+    """People edit the links, so they may dangle or go round. A fault and what is to be expected
+    are never one finding, or one would hide the other."""
     path = [finding.id]
     while (link := by_id[path[-1]].same_as) in by_id:
+        if bool(by_id[str(link)].mismatch.caveat) != bool(finding.mismatch.caveat):
+            break
         if link in path:
             return min(path[path.index(link) :])
         path.append(str(link))

@@ -338,31 +338,159 @@ def compiler_gives_up():
     torch.compile = lambda *f, **options: real(*f, **options) if f else (lambda function: function)
 
 
+class PretendCuda:
+    """Like CUDA, it does not survive a fork, reports a kernel's error late, and stays poisoned."""
+
+    def __init__(self):
+        self.is_chosen, self.started_in, self.poison = False, None, None
+
+    @property
+    def is_visible(self):
+        return os.environ.get("CUDA_VISIBLE_DEVICES") != ""
+
+    def use(self):
+        if not self.is_visible:
+            raise RuntimeError("No CUDA GPUs are available")
+        self.started_in = self.started_in or os.getpid()
+        if self.started_in != os.getpid():
+            raise RuntimeError("Cannot re-initialize CUDA in forked subprocess")
+        if self.poison:
+            raise RuntimeError(self.poison)
+
+
 def pretend_gpu():
-    """The CPU under another name, with faults of its own. Like CUDA, it does not survive a fork."""
+    """The CPU under another name, with faults of its own."""
     import torch
 
-    state = {"is_chosen": False, "started_in": None, "is_poisoned": False}
+    cuda = PretendCuda()
 
-    def use():
-        state["started_in"] = state["started_in"] or os.getpid()
-        if state["started_in"] != os.getpid():
-            raise RuntimeError("Cannot re-initialize CUDA in forked subprocess")
-        if state["is_poisoned"]:
-            raise RuntimeError("CUDA error: device-side assert triggered")
+    def poisons(message, from_size=0):
+        def fault(result, x):
+            cuda.poison = message if cuda.is_chosen and x.numel() >= from_size else None
+            return result
 
-    def poison(result, x):
-        state["is_poisoned"] = state["is_chosen"]
+        return fault
+
+    def runs_out(result, x):
+        if cuda.is_chosen and x.numel() >= 3:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 MiB")
         return result
 
+    class Importer:
+        @staticmethod
+        def find_spec(name, *_):
+            if name == "torch._dynamo" and cuda.is_chosen:  # in torch 2.6 that makes a tensor
+                cuda.use()
+
+    sys.meta_path.insert(0, Importer)
     torch.version.cuda = "0.0"
-    torch.set_default_device = lambda _: state.update(is_chosen=True)
-    torch.cuda.is_available = lambda: True
-    torch.cuda.get_device_name = lambda: use() or "Pretend GPU"
-    torch.cuda.synchronize = use
-    torch.Tensor.cuda = lambda tensor: use() or tensor
-    wrap(torch, "atan", lambda result, x: result / 2 if state["is_chosen"] else result)
-    wrap(torch, "tan", poison)
+    torch.set_default_device = lambda _: setattr(cuda, "is_chosen", True)
+    torch.cuda.is_available = lambda: cuda.is_visible
+    torch.cuda.get_device_name = lambda: cuda.use() or "Pretend GPU"
+    for name in ("synchronize", "get_rng_state", "set_rng_state"):
+        setattr(torch.cuda, name, lambda *_: cuda.use())
+    torch.Tensor.cuda = lambda tensor: cuda.use() or tensor
+    wrap(torch, "atan", lambda result, x: result / 2 if cuda.is_chosen else result)
+    wrap(torch, "tan", poisons("CUDA error: device-side assert triggered"))
+    wrap(torch, "tanh", poisons("CUBLAS_STATUS_EXECUTION_FAILED"))
+    wrap(torch, "cosh", poisons("CUDA error: an illegal memory access was encountered", 3))
+    wrap(torch, "sinh", runs_out)
+
+
+def pretend_jax_gpu():
+    import types
+
+    import jax
+    import jax.numpy as jnp
+
+    if os.environ.get("JAX_PLATFORMS") != "cuda":
+        return
+    jax.config.update("jax_platforms", "cpu")
+    sys.modules["jax_plugins"] = plugins = types.ModuleType("jax_plugins")
+    plugins.__spec__, plugins.__path__ = types.SimpleNamespace(), []
+    cuda, put = PretendCuda(), jax.device_put
+
+    class Failing:
+        def block_until_ready(self, *_, **__):
+            cuda.poison = "INTERNAL: CUDA_ERROR_ILLEGAL_ADDRESS: an illegal memory access"
+            cuda.use()
+
+        __array__ = block_until_ready
+
+    def runs_out(result, x):
+        if x.size >= 3:
+            raise RuntimeError(
+                "INTERNAL: jaxlib/gpu/solver_handle_pool.cc:37: "
+                "operation gpusolverDnCreate(&handle) failed: cuSolver internal error"
+            )
+        return result
+
+    jax.device_put = lambda x: cuda.use() or put(x)
+    wrap(jnp, "cosh", lambda result, x: Failing() if x.size >= 3 else result)
+    wrap(jnp, "sinh", runs_out)
+
+
+def before_exp2(fault):
+    """`fault` is called before each real call, with its argument."""
+    import numpy as np
+    from scipy import special
+
+    for module in (np, special):
+        module.exp2 = lambda x, real=module.exp2, **options: (fault(x), real(x, **options))[1]
+
+
+def at_the_nth_call(count, fault):
+    """Of all the processes that share the flag."""
+
+    def counted(x):
+        with Path(os.environ["PLANT_FLAG"]).open("a") as log:
+            log.write(".")
+            is_due = log.tell() == count
+        if is_due:
+            fault()
+
+    before_exp2(counted)
+
+
+def killed_once():
+    at_the_nth_call(1, lambda: os.kill(os.getpid(), signal.SIGKILL))
+
+
+def segfaults_once():
+    at_the_nth_call(1, lambda: os.kill(os.getpid(), signal.SIGSEGV))
+
+
+def stalls_once():
+    at_the_nth_call(1, lambda: time.sleep(3600))
+
+
+def stops_once():
+    at_the_nth_call(1, lambda: os.kill(os.getpid(), signal.SIGSTOP))
+
+
+def supervisor_killed_once():
+    at_the_nth_call(1, lambda: os.killpg(0, signal.SIGKILL))
+
+
+def long_arrays_killed():
+    """As the kernel does when a container's memory runs out."""
+    before_exp2(lambda x: x.size >= 3 and os.kill(os.getpid(), signal.SIGKILL))
+
+
+def long_arrays_abort():
+    before_exp2(lambda x: x.size >= 3 and os.abort())
+
+
+def long_arrays_lack_memory():
+    before_exp2(lambda x: x.size >= 3 and bytes(2**60))
+
+
+def every_exp2_aborts():
+    before_exp2(lambda x: os.abort())
+
+
+def every_exp2_raises():
+    before_exp2(lambda x: int("no"))
 
 
 def no_torch():

@@ -1,9 +1,11 @@
 """Runners on a Dask cluster: one job for each thread of each worker."""
 
 import logging
+import pickle
+import pkgutil
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
@@ -28,6 +30,7 @@ class DaskExecutor(Executor):
             raise BadInput("--scheduler needs Dask: pip install 'difffuzz[dask]'") from None
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # we report what matters
         try:
+            distributed.comm.registry.get_backend(distributed.comm.parse_address(address)[0])
             self._client: Any = distributed.Client(
                 address, timeout=CONNECTION_SECONDS, set_as_default=False
             )
@@ -57,35 +60,42 @@ class DaskExecutor(Executor):
 
         def hand_over(task: Any) -> None:
             try:
-                future.set_result(task.result())
-            except (CannotRun, RuntimeError) as error:
-                future.set_exception(error)
+                reply = pickle.loads(task.result())
+                (future.set_exception if isinstance(reply, Exception) else future.set_result)(reply)
+            except ImportError as error:
+                problem = f"a Dask worker lacks difffuzz {__version__}; install it there ({error})"
+                future.set_exception(CannotRun(problem))
             except BaseException as error:  # Dask has many ways to say that a worker has gone
                 future.set_exception(Lost(f"{type(error).__name__}: {error}"))
 
-        arguments = (__version__, self._run, job, _Sealed(request))
-        task = self._client.submit(_answer, *arguments, workers=[self._workers[job]], pure=False)
+        arguments = (__version__, self._run, job, pickle.dumps(request))
+        where = [self._workers[job]]
+        task = self._client.submit(_by_name(_answer), *arguments, workers=where, pure=False)
         task.add_done_callback(hand_over)
         self._tasks[job] = task
         return future
 
     def close(self) -> None:
         with suppress(Exception):  # the jobs end by themselves, once they have been idle
-            self._client.run(_close_runners, self._run, on_error="ignore")
+            self._client.run(_by_name(_close_runners), self._run, on_error="ignore")
         self._client.close()
 
 
-class _Sealed:
-    """Dask would take a dataclass apart, in search of tasks."""
+def _by_name(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The scheduler unpickles each task. This stand-in lets it do so without difffuzz."""
+    name = f"{function.__module__}:{function.__name__}"
+    return lambda *arguments: pkgutil.resolve_name(name)(*arguments)
 
-    def __init__(self, request: RunnerRequest) -> None:
-        self.request = request
 
-
-def _answer(version: str, run: str, job: str, sealed: _Sealed) -> RunnerReply:
-    if version != __version__:
-        raise CannotRun(f"a Dask worker has difffuzz {__version__}, and this is {version}")
-    return _JOBS.setdefault((run, job), RunnerProcess()).answer(sealed.request)
+def _answer(version: str, run: str, job: str, request: bytes) -> bytes:
+    reply: RunnerReply | Exception
+    try:
+        if version != __version__:
+            raise CannotRun(f"a Dask worker has difffuzz {__version__}, and this is {version}")
+        reply = _JOBS.setdefault((run, job), RunnerProcess()).answer(pickle.loads(request))
+    except (CannotRun, Lost, RuntimeError) as error:
+        reply = error
+    return pickle.dumps(reply)
 
 
 def _close_runners(run: str) -> None:

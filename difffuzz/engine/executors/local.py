@@ -1,37 +1,44 @@
 """Runners on this machine."""
 
-import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
-from pathlib import Path
 
 from difffuzz.engine.executors.base import Executor
 from difffuzz.engine.executors.process import RunnerProcess
+from difffuzz.engine.plan import Plan
 from difffuzz.engine.runner import Runner
 from difffuzz.engine.tasks import Lost, RunnerReply, RunnerRequest
+from difffuzz.machine.capacity import usable_cores, usable_memory
+from difffuzz.machine.gpu import free_gpu_memory, has_gpu
+from difffuzz.machine.processes import require_fork
 
 JOB_BYTES = 2**31 * 7 // 8  # with its libraries
-_CGROUP = Path("/sys/fs/cgroup")
+# For each CUDA backend of a job, on the device and again on the host: its context, the kernels
+# that it loads, and its arrays. This is an estimate, which no GPU has tested.
+GPU_BACKEND_BYTES = 2**31
 
 
-def local_executor(jobs: int) -> Executor:
-    return InlineExecutor() if jobs == 1 else ProcessExecutor(jobs)
+def local_executor(plan: Plan, asked_for: int | None, warn: Callable[[str], None]) -> Executor:
+    """By default one job for each core, as far as the memory goes. The GPU may have room for
+    fewer. The others then do without it, or are left out if it was asked for."""
+    require_fork()
+    jobs = asked_for or min(usable_cores(), max(usable_memory() // JOB_BYTES, 1))
+    jobs = min(jobs, len(plan.ops)) if plan.cases else jobs
+    on_gpu = _jobs_on_the_gpu(plan, jobs)
+    if on_gpu < jobs and not plan.on_any_gpu:
+        if asked_for:
+            warn(f"the GPU has room for {on_gpu} of the {jobs} jobs, so the others are left out")
+        jobs = on_gpu
+    return InlineExecutor() if jobs == 1 else ProcessExecutor(jobs, on_gpu)
 
 
-def jobs_available() -> int:
-    """One for each core that this process may use, as far as the memory goes."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limits = [cores or 1]
-    with suppress(AttributeError, ValueError, OSError):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // JOB_BYTES)
-    with suppress(ValueError, OSError):  # a container's limits; "max" where it has none
-        limits.append(int((_CGROUP / "memory.max").read_text()) // JOB_BYTES)
-    with suppress(ValueError, OSError):
-        quota, period = map(int, (_CGROUP / "cpu.max").read_text().split())
-        limits.append(round(quota / period))
-    return max(min(limits), 1)
+def _jobs_on_the_gpu(plan: Plan, jobs: int) -> int:
+    backends = sum(bool(dialect.gpu) for dialect in plan.dialects.values())
+    if not backends or (plan.on_any_gpu and not has_gpu()):
+        return jobs
+    room = min(free_gpu_memory() or 0, usable_memory() - jobs * JOB_BYTES // 2)
+    return min(max(room // (backends * GPU_BACKEND_BYTES), 1), jobs)
 
 
 class InlineExecutor(Executor):
@@ -56,8 +63,8 @@ class InlineExecutor(Executor):
 
 
 class ProcessExecutor(Executor):
-    def __init__(self, count: int) -> None:
-        self._jobs = {str(number + 1): RunnerProcess() for number in range(count)}
+    def __init__(self, count: int, on_gpu: int) -> None:
+        self._jobs = {str(i + 1): RunnerProcess(sees_gpu=i < on_gpu) for i in range(count)}
 
     def jobs(self) -> Sequence[str]:
         return list(self._jobs)

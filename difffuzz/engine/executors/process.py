@@ -1,6 +1,7 @@
 """A runner in a process of its own. The referee's precision is global, so threads will not do."""
 
 import contextlib
+import math
 import os
 import signal
 import socket
@@ -13,6 +14,10 @@ from pathlib import Path
 
 from difffuzz.engine.runner import Runner
 from difffuzz.engine.tasks import Lost, RunnerReply, RunnerRequest
+from difffuzz.machine.gpu import NO_GPU
+from difffuzz.machine.memory import with_any_cap
+from difffuzz.machine.processes import cause_of_death, outside_cause
+from difffuzz.machine.waiting import Stopped, answers_within
 
 # On a cluster, nothing else tells a job that its run has been killed.
 MAX_IDLE_SECONDS = 120
@@ -23,20 +28,29 @@ _START = f"import sys; sys.path[0] = sys.argv[1]; from {__name__} import serve; 
 class RunnerProcess:
     """Its process starts when it is first asked, and again after it has ended."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, sees_gpu: bool = True) -> None:
+        self._environment = None if sees_gpu else {**os.environ, **NO_GPU}
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
 
     def answer(self, request: RunnerRequest) -> RunnerReply:
         """Raises Lost."""
         if self._running and self._running[0].poll() is not None:
             self.close()
-        _, connection = self._running = self._running or _start()
+        process, connection = self._running = self._running or _start(self._environment)
         try:
             connection.send(request)
+            answers_within(connection, process.pid, math.inf)
             reply: RunnerReply | Exception = connection.recv()
-        except (EOFError, OSError):
+        except Stopped as stopped:
             self.close()
-            raise Lost("a job was ended from outside") from None
+            raise Lost(f"a job {stopped}") from None
+        except (EOFError, OSError):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(1)  # its socket closes before it has quite ended
+            self.close()
+            status = process.returncode
+            cause = outside_cause(status) or with_any_cap(f"died ({cause_of_death(status)})")
+            raise Lost(f"a job {cause}") from None
         if isinstance(reply, Exception):
             raise reply
         return reply
@@ -50,13 +64,14 @@ class RunnerProcess:
             running[0].communicate()
 
 
-def _start() -> tuple[subprocess.Popen[bytes], Connection]:
+def _start(environment: dict[str, str] | None) -> tuple[subprocess.Popen[bytes], Connection]:
     ours, theirs = socket.socketpair()
     with ours, theirs:
         process = subprocess.Popen(
             [sys.executable, "-c", _START, _PACKAGES, str(theirs.fileno())],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
+            env=environment,
             pass_fds=[theirs.fileno()],
             start_new_session=True,  # Ctrl-C is for the coordinator
         )

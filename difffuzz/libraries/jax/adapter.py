@@ -38,6 +38,11 @@ class Adapter:
         dtype = getattr(self.jax.numpy, bits.dtype)
         return self.jax.device_put(np.frombuffer(bits.data, dtype).reshape(bits.shape))
 
+    def wait(self, result: Any) -> None:
+        """A call returns before its kernels have run, on the CPU too."""
+        for part in self.jax.tree_util.tree_leaves(result):
+            getattr(part, "block_until_ready", bool)()
+
     def export(self, x: Any) -> Any:
         if not isinstance(x, self.sparse.JAXSparse):
             return bits_of(x)

@@ -5,6 +5,7 @@ from types import MappingProxyType
 from typing import ClassVar
 
 from difffuzz.backends.dialect import (
+    CUDA_MEMORY_MARKERS,
     Compiles,
     Dialect,
     Gpu,
@@ -33,12 +34,19 @@ class JaxDialect(Dialect):
     layouts = ("coo", "csr")
     namespace = "jnp"
     internal_markers = ("INTERNAL: ",)
+    memory_markers: ClassVar[tuple[str, ...]] = (*Dialect.memory_markers, "resource_exhausted")
     has_strides = False
     compiles = Compiles(typical_seconds=0.04, max_seconds=10, refills=10)
     environment = MappingProxyType({"JAX_PLATFORMS": "cpu"})
     chooses_vectors_late = True
     transforms = "jax"
     conjugates_gradients = True
+
+    def without_gpu(self, environment: Mapping[str, str]) -> Mapping[str, str]:
+        """The user may still choose another kind of device, such as a TPU."""
+        platforms = environment["JAX_PLATFORMS"].lower().split(",")
+        others = [name for name in platforms if name not in ("", "cuda", "gpu")]
+        return {**super().without_gpu(environment), "JAX_PLATFORMS": ",".join(others) or "cpu"}
 
     def without_vectors(self, vectors: str) -> Mapping[str, str]:
         return {"XLA_FLAGS": "--xla_cpu_max_isa=SSE4_2"}
@@ -108,10 +116,15 @@ class JaxCuda(JaxDialect):
         start=(
             "import importlib.util",
             'assert importlib.util.find_spec("jax_plugins"), "this JAX has no CUDA plugin"',
-            "device = jax.devices()[0].device_kind",
         ),
+        name="jax.devices()[0].device_kind",
+        probe=("jax.block_until_ready(jnp.ones(1) + 1)",),
         poison="CUDA_ERROR",
     )
+    memory_markers = (*JaxDialect.memory_markers, *CUDA_MEMORY_MARKERS)
+
+    def enclosed(self, call: list[str], arrays: Sequence[str]) -> tuple[list[str], list[str]]:
+        return [], [*call, "jax.block_until_ready(result)"]  # a kernel's error comes late otherwise
 
 
 def _data(array: Sparse) -> Array:

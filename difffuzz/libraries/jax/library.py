@@ -9,7 +9,7 @@ from difffuzz.libraries.numpy.aliases import NUMPY_ALIASES
 
 
 def _advice() -> Iterator[str]:
-    if os.environ.get("JAX_PLATFORMS", "cpu") != "cpu":
+    if JaxDialect().without_gpu({"JAX_PLATFORMS": "cpu", **os.environ})["JAX_PLATFORMS"] != "cpu":
         yield "JAX_PLATFORMS is not cpu, so the plain jax backend may run on another device."
 
 
@@ -25,12 +25,20 @@ LIBRARIES = [
             "System info (python version, jaxlib version, accelerator, etc.)",
             'python -c "import jax; jax.print_environment_info()"',
         ),
+        api_page="https://docs.jax.dev/en/latest/_autosummary/{}.html",
         dialects=(JaxDialect(), JaxCuda(), JaxJit()),
         runtime=JaxRuntime,
         # In an old JAX, only that extra brings the jaxlib that goes with it.
-        packaging=Packaging("[cpu]", caps=("0.4.26", ("numpy<2", "scipy<1.13"))),
+        packaging=Packaging(
+            {"0": 0.7e9}, "[cpu]", "[cuda12]", caps=("0.4.26", ("numpy<2", "scipy<1.13"))
+        ),
         shorthands={"xp": "jax.numpy", "sp": "jax.scipy"},
         aliases=qualified("jax", JAX_ALIASES) | qualified("jax.numpy", NUMPY_ALIASES),
+        respellings={
+            r"(?:jnp|jax\.Array)\.(.+)": [r"jax.numpy.\1"],
+            r"jsp\.(.+)": [r"jax.scipy.\1"],
+            r"((?:lax|nn)\..+)": [r"jax.\1"],
+        },
         abbreviations={
             "jax.experimental.sparse.sparsify(jax.numpy": "jax sparsify(jnp",
             "jax.experimental.sparse.": "jax ",

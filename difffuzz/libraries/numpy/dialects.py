@@ -26,7 +26,7 @@ class NumPyDialect(Dialect):
     namespace = "np"
 
     def without_vectors(self, vectors: str) -> Mapping[str, str]:
-        return {"NPY_DISABLE_CPU_FEATURES": vectors}
+        return {"NPY_DISABLE_CPU_FEATURES": vectors, "OPENBLAS_CORETYPE": "Nehalem"}
 
     def needs(self, api: Api) -> tuple[str, ...]:
         module = ".".join(api.path.split(".")[:2])

@@ -14,11 +14,13 @@ LIBRARIES = [
             script="Reproduce the code example:",
             title_prefix="BUG: ",
         ),
+        api_page="https://numpy.org/doc/stable/reference/generated/{}.html",
         dialects=(NumPyDialect(),),
         runtime=NumPyRuntime,
         packaging=Packaging(beside=("scipy",)),
         shorthands={"xp": "numpy"},
         aliases=qualified("numpy", NUMPY_ALIASES),
+        respellings={r"(?:np|(?:numpy\.)?ndarray)\.(.+)": [r"numpy.\1"]},
         variables=("NPY_",),
     )
 ]

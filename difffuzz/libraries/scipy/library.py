@@ -4,6 +4,14 @@ from difffuzz.backends.library import IssueForm, Library, qualified
 from difffuzz.model.case import Case
 from difffuzz.ops.api import Api
 
+_SPARSE_METHODS = {
+    "multiply": "__mul__",
+    "dot": "__matmul__",
+    "todense": "toarray",
+    "conjugate": "conj",
+    "T": "transpose",
+}
+
 
 def _allows_dtype(got: str, expected: str, api: Api, case: Case) -> bool:
     """SciPy's rule is only that nothing is lost: it picks among the dtypes that it has code for.
@@ -28,8 +36,15 @@ LIBRARIES = [
             script="Reproducing Code Example",
             title_prefix="BUG: ",
         ),
+        api_page="https://docs.scipy.org/doc/scipy/reference/generated/{}.html",
         shorthands={"sp": "scipy"},
-        aliases=qualified("scipy.special", {"psi": "digamma", "jn": "jv"}),
+        aliases=qualified("scipy.special", {"psi": "digamma", "jn": "jv"})
+        | qualified("scipy.sparse.sparray", _SPARSE_METHODS),
+        respellings={
+            r"sp\.(.+)": [r"scipy.\1"],
+            r"(?:.*\.)?[a-z]{3}_matrix\.__mul__": ["scipy.sparse.sparray.__matmul__"],
+            r"(?:.*\.)?[a-z]{3}_(?:array|matrix)\.(.+)": [r"scipy.sparse.sparray.\1"],
+        },
         abbreviations={"scipy.sparse.": "scipy "},
         allows_dtype=_allows_dtype,
     )

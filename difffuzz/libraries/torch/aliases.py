@@ -61,3 +61,18 @@ TORCH_ALIASES = {
     "subtract": "sub",
     "true_divide": "div",
 }
+
+_MODULES = ("torch", "torch.nn.functional", "torch.linalg", "torch.special")
+TORCH_RESPELLINGS = {
+    r"F\.(.+)": [r"torch.nn.functional.\1"],
+    r"((?:nn|Tensor)\.[A-Za-z_*].*)": [r"torch.\1"],
+    r"torch\.Tensor\.(?:__)?([^.]+?)(?:__?)?": [rf"{module}.\1" for module in _MODULES],
+    r"(?:(?:torch\.ops\.)?aten\.|aten::)(?:linalg_|special_|fft_)?(\w+)(?:\.\w+)?": [
+        rf"{module}.\1" for module in (*_MODULES, "torch.fft")
+    ],
+    # A layer is its function, give or take the ends of its name.
+    r"(?:torch\.nn\.)?BCELoss": ["torch.nn.functional.binary_cross_entropy"],
+    r"(?:torch\.nn\.)?BCEWithLogitsLoss": ["torch.nn.functional.binary_cross_entropy_with_logits"],
+    r"(?:torch\.nn\.)?([A-Z]\w+)": [r"torch.nn.functional.\1"],
+    r"(?:torch\.nn\.)?([A-Z]\w+?)(?:Loss|(?<=Norm)\dd|(?<=Pad)\dd)": [r"torch.nn.functional.\1"],
+}

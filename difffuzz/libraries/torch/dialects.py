@@ -9,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from difffuzz.backends.dialect import (
+    CUDA_MEMORY_MARKERS,
     Compiles,
     Dialect,
     Gpu,
@@ -23,7 +24,7 @@ from difffuzz.model.case import Case, Dense, Scalar
 from difffuzz.model.dtypes import Shape
 from difffuzz.model.sparse import BY_COLUMN, COMPRESSED, Sparse
 from difffuzz.ops.api import Api
-from difffuzz.ops.op import Op
+from difffuzz.ops.op import Accuracy, Op
 
 _INFERRED = ("float32", "int64", "bool", "complex64")
 
@@ -40,6 +41,7 @@ class TorchDialect(Dialect):
     namespace = "torch"
     one_thread = ("torch.set_num_threads(1)",)
     internal_markers: ClassVar[tuple[str, ...]] = ("INTERNAL ASSERT FAILED",)
+    memory_markers: ClassVar[tuple[str, ...]] = (*Dialect.memory_markers, "can't allocate memory")
     asserts_arguments = True
     meanings_since = MappingProxyType({"torch.angle": "1.8", "torch.floor_divide": "1.13"})
     transforms = "torch.func"
@@ -50,7 +52,12 @@ class TorchDialect(Dialect):
     transforms_need = ("torch._dynamo", "torch._decomp.decompositions_for_jvp")
 
     def without_vectors(self, vectors: str) -> Mapping[str, str]:
-        return TorchScalar.required_env
+        in_kernel_libraries = {"ONEDNN_MAX_CPU_ISA": "SSE41", "MKL_ENABLE_INSTRUCTIONS": "SSE4_2"}
+        return {**TorchScalar.required_env, **in_kernel_libraries}
+
+    def has_kernels_by_cpu(self, op: Op, case: Case) -> bool:
+        """oneDNN and MKL have elementwise functions too."""
+        return not op.is_sparse and op.accuracy_on(case) is not Accuracy.EXACT
 
     def holds(self, array: Sparse) -> bool:
         # A compressed tensor with unsorted or repeated indices breaks torch's invariants.
@@ -172,13 +179,20 @@ class TorchCompile(TorchDialect):
 class TorchCuda(TorchDialect):
     variant = "cuda"
     condition = "it runs on CUDA"
-    # Left alone, it gives up digits for speed. These switches raise if mixed with the newer ones.
+    # Left alone, it gives up digits for speed. The old and new switches for TF32 raise if mixed.
     settings = (
         'torch.set_default_device("cuda")',
-        "torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False",
-        "torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False",
-        "torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False",
+        "matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn",
+        'if hasattr(torch.backends, "fp32_precision"):',
+        '    matmul.fp32_precision = cudnn.conv.fp32_precision = cudnn.rnn.fp32_precision = "ieee"',
+        "else:",
+        "    matmul.allow_tf32 = cudnn.allow_tf32 = False",
+        "matmul.allow_fp16_reduced_precision_reduction = False",
+        "matmul.allow_bf16_reduced_precision_reduction = False",
     )
+    # So that asking whether there is a device does not start CUDA.
+    environment = MappingProxyType({"PYTORCH_NVML_BASED_CUDA_CHECK": "1"})
+    memory_markers = (*TorchDialect.memory_markers, *CUDA_MEMORY_MARKERS)
     internal_markers = (
         *TorchDialect.internal_markers,
         "illegal memory access",
@@ -188,9 +202,9 @@ class TorchCuda(TorchDialect):
         start=(
             'assert torch.version.cuda, "this torch is built for the CPU alone"',
             'assert torch.cuda.is_available(), "torch sees no device"',
-            "torch.ones(1).add(1).item()",
-            "device = torch.cuda.get_device_name()",
         ),
+        name="torch.cuda.get_device_name()",
+        probe=("torch.ones(1).cuda().add(1)", "torch.cuda.synchronize()"),
         poison="CUDA error",
     )
 

@@ -3,7 +3,7 @@ import shutil
 from collections.abc import Iterator
 
 from difffuzz.backends.library import IssueForm, Library, Packaging, qualified
-from difffuzz.libraries.torch.aliases import TORCH_ALIASES
+from difffuzz.libraries.torch.aliases import TORCH_ALIASES, TORCH_RESPELLINGS
 from difffuzz.libraries.torch.dialects import TorchCompile, TorchCuda, TorchDialect, TorchScalar
 from difffuzz.libraries.torch.runtime import TorchRuntime
 from difffuzz.model.case import Case, Dense, Scalar
@@ -49,11 +49,15 @@ LIBRARIES = [
         issue_form=IssueForm(
             "🐛 Describe the bug", "Versions", "python -m torch.utils.collect_env"
         ),
+        api_page="https://docs.pytorch.org/docs/stable/generated/{}.html",
         dialects=(TorchDialect(), TorchCuda(), TorchCompile(), TorchScalar()),
         runtime=TorchRuntime,
-        packaging=Packaging(beside=("numpy",), caps=("2.3", ("numpy<2",))),
+        packaging=Packaging(
+            {"0": 1.8e9, "1.13": 3.5e9, "2": 5.5e9}, beside=("numpy",), caps=("2.3", ("numpy<2",))
+        ),
         shorthands={"F": "torch.nn.functional"},
         aliases=qualified("torch", TORCH_ALIASES),
+        respellings=TORCH_RESPELLINGS,
         keyword_aliases={"axis": "dim", "keepdims": "keepdim"},
         variables=("ATEN_", "TORCH", "ONEDNN_", "CXX"),
         advice=_advice,

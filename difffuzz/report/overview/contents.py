@@ -71,7 +71,7 @@ class Contents:
             calls[subject.op, subject.library].update(counts)
         open_entries = defaultdict(list)
         for finding in self.findings:
-            if finding.status == "open":
+            if finding.is_open_fault:
                 open_entries[finding.key.op, finding.key.library].append(finding)
         return {
             name: {
@@ -91,5 +91,5 @@ class Contents:
     @property
     def open_causes(self) -> Counter[tuple[str, str]]:
         """By library and severity."""
-        firsts = (cause.finding for cause in self.causes if cause.finding.status == "open")
+        firsts = (cause.finding for cause in self.causes if cause.finding.is_open_fault)
         return Counter((each.key.library, each.mismatch.severity) for each in firsts)

@@ -42,7 +42,7 @@ def page(contents: Contents, curves: Mapping[str, Curves]) -> str:
         severities=SEVERITIES,
         meanings=MEANINGS,
         filters={
-            "severity": SEVERITIES,
+            "severity": [*SEVERITIES, "expected"],
             "library": list(REGISTRY.libraries),
             "op": sorted({each.key.op for each in findings}),
             "dtype": [x for x in DTYPES if any(x in each.dtypes for each in findings)],

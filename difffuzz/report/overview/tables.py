@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from difffuzz.model.verdict import SEVERITIES
 from difffuzz.registry import REGISTRY
+from difffuzz.report.facts import state_of
 from difffuzz.report.overview.contents import MEANINGS, Contents
 from difffuzz.report.text import count, inline_code, is_link, markdown, spreadsheet_text
+from difffuzz.triage.priority import priority
 
 MAX_SUMMARISED = 100  # findings; the page and the CSV have them all
 
@@ -17,22 +19,25 @@ def summary(contents: Contents) -> str:
     causes, by_kind = contents.causes, contents.open_causes
     entries = count(len(contents.findings), "entry", "entries")
     tried = f" Tried on {markdown(', '.join(contents.releases))}." if contents.releases else ""
+    expected = sum(bool(each.mismatch.caveat) for each in contents.findings)
+    no_faults = f" Expected behaviour, and so no fault: {count(expected, 'entry', 'entries')}."
+    no_faults *= bool(expected)
     states = Counter(
         (x, cell.state) for cells in contents.support.values() for x, cell in cells.items()
     )
     worst = [
         (
             place,
-            finding.mismatch.severity if finding.status == "open" else finding.status,
+            state_of(finding),
             markdown(finding.summary),
             inline_code(finding.id) + (f" and {len(others)} more" if others else ""),
-            _upstream(finding.upstream or ""),
+            _upstream(getattr(finding.mismatch.caveat, "link", finding.upstream) or ""),
         )
         for place, (finding, others) in enumerate(causes[:MAX_SUMMARISED], 1)
     ]
     blocks = [
         "# difffuzz report",
-        f"{entries}, linked into {count(len(causes), 'finding')}.{tried}",
+        f"{entries}, linked into {count(len(causes), 'finding')}.{tried}{no_faults}",
         "## Open findings",
         _table(
             ["", *REGISTRY.libraries],
@@ -64,7 +69,7 @@ def spreadsheet(contents: Contents) -> str:
 
 _COLUMNS = (
     *("rank", "id", "severity", "status", "library", "op", "api", "check", "order", "dtypes"),
-    *("got", "want", "summary", "same_as", "upstream", "oracle"),
+    *("got", "want", "summary", "same_as", "upstream", "oracle", "priority", "why"),
 )
 
 
@@ -74,7 +79,8 @@ def _rows(contents: Contents) -> Iterator[tuple[int, Sequence[object]]]:
             key, mismatch = x.key, x.mismatch
             about = (key.library, key.op, key.api, key.check, key.order, " ".join(x.dtypes))
             seen = (mismatch.got, mismatch.want, x.summary, x.same_as or "", x.upstream or "")
-            yield place, (x.id, mismatch.severity, x.status, *about, *seen, mismatch.oracle)
+            weight = mismatch.oracle, *priority(mismatch)
+            yield place, (x.id, mismatch.severity, x.status, *about, *seen, *weight)
 
 
 def _upstream(text: str) -> str:

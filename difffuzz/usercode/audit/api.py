@@ -28,6 +28,7 @@ class AuditResult:
     unjudged: list[dict[str, Any]] = field(default_factory=list)
     findings: list[dict[str, Any]] = field(default_factory=list)
     _report: str = field(default="", repr=False)
+    expected: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:

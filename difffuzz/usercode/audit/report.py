@@ -29,7 +29,10 @@ def audit_document(audit: Audit) -> dict[str, Any]:
         for (api, reason), calls in audit.unjudged.most_common()
     ]
     counts = {"calls": audit.calls, "judged": audit.judged, "gradients": audit.gradients}
-    return {**counts, "unjudged": unjudged, "findings": findings}
+    expected = [
+        {"place": place, "api": api, "why": why} for (place, api), why in audit.expected.items()
+    ]
+    return {**counts, "unjudged": unjudged, "expected": expected, "findings": findings}
 
 
 def audit_view(audit: Audit, *, is_saved: bool) -> Text:
@@ -56,6 +59,8 @@ def _versus(mismatch: Mismatch) -> str:
 
 
 def _summary(audit: Audit) -> Iterator[str]:
+    for (place, api), why in audit.expected.items():
+        yield plain(f"{place}: {api} is not right here, but that is expected. {why}")
     found_text = count(len(audit.found), "fault") if audit.found else "no faults"
     yield (
         f"Saw {count(audit.calls, 'call')}, judged a sample of {audit.judged:,} and "

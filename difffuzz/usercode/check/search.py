@@ -5,8 +5,8 @@ import random
 import time
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,8 @@ class CheckRequest:
     seconds: float
     cases: int
     seed: int
+    # By stage, how many samples an earlier process had begun when it ended. These come again.
+    repeats: Mapping[str, int] = field(default_factory=dict)
 
 
 class SearchObserver:
@@ -110,8 +112,8 @@ class _Search:
                 break
             if sample.stage == "extreme" and index % GRADIENTS_EVERY and len(groups) > 2:
                 groups = [x for x in groups if x is not GRADIENTS]
-            self._observer.before_sample(self._function, sample, self._result)
             self._cases[sample.stage] += 1
+            self._observer.before_sample(self._function, sample, self._result)
             try:
                 failures = self._checks.failures(sample, groups)
             except FunctionRaised as error:
@@ -140,10 +142,13 @@ class _Search:
         self._start, request = time.monotonic(), self._request
         yield self._first
         count = 1
-        for draw, share in ((self._source.near, NEAR_SHARE), (self._source.extreme, 1)):
-            minimum = count + MIN_SAMPLES_PER_STAGE
+        stages = {"near": (self._source.near, NEAR_SHARE), "extreme": (self._source.extreme, 1)}
+        for stage, (draw, share) in stages.items():
+            minimum = count + max(MIN_SAMPLES_PER_STAGE, request.repeats.get(stage, 0))
+            # Each sample follows from those before it, so a finished stage has to be as long again.
+            seconds = 0 if stage == "near" and "extreme" in request.repeats else request.seconds
             while count < request.cases * share:
-                if count >= minimum and time.monotonic() - self._start > request.seconds * share:
+                if count >= minimum and time.monotonic() - self._start >= seconds * share:
                     break
                 count += 1
                 yield self._completed(draw())

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from difffuzz.backends.pool import Pool
 from difffuzz.corpus.store import Corpus
+from difffuzz.execute.crashes import CHANCES
 from difffuzz.execute.failure import Failure
-from difffuzz.execute.implementation import CHANCES, Implementation
+from difffuzz.execute.implementation import Implementation
 from difffuzz.generate.derivatives import direction
 from difffuzz.investigate.confirm import Confirmer
 from difffuzz.investigate.events import CorpusEvent, Found, Trouble, Widened
@@ -24,7 +25,7 @@ from difffuzz.model.derivative import Derivative
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.errors import CannotRun, InvalidCase
 from difffuzz.model.finding import Finding
-from difffuzz.model.outcome import Outcome, Refused, Result, Returned
+from difffuzz.model.outcome import Obstructed, Outcome, Refused, Result, Returned
 from difffuzz.model.verdict import SEVERITIES, Mismatch, Verdict
 from difffuzz.ops.left_out import reason_left_out
 from difffuzz.report.terminal import warn
@@ -91,7 +92,12 @@ class _Judge:
                 self._judge_gradient(call, binding, place)
         self._failures.sort(key=lambda each: SEVERITIES.index(each[1].mismatch.severity))
         for call, failure in self._failures:
-            self._investigate(call, failure)
+            try:
+                self._investigate(call, failure)
+            except CannotRun as problem:
+                audit.unjudged[call.path, f"it looked wrong, but {problem}"] += 1
+        for incident in self._pool.take_incidents():
+            warn(incident)
 
         audit.unjudged += {x: n for x, n in totals.unrecorded.items() if not reason_left_out(x[0])}
         audit.calls = audit.unjudged.total() + sum(totals.by_group.values())
@@ -133,6 +139,8 @@ class _Judge:
         for binding in candidates:
             implementation, judge = self._implementation(call, binding), _case_judge(binding)
             outcome, verdict = implementation.examine(judge)
+            if isinstance(outcome, Obstructed):
+                raise _CannotJudgeThisCall(outcome.message)
             if isinstance(outcome, Refused):
                 raise CannotJudge("run on its own, the same call raises")
             self._keep(call, judge, verdict.mismatches)
@@ -147,9 +155,9 @@ class _Judge:
         It knows the library's rules of promotion, so it may find the result right after all.
         """
         implementation = self._implementation(call, binding)
-        is_same = _is_same(
-            judge, implementation.backend.run(binding.api, binding.case), binding.result
-        )
+        if isinstance(outcome := implementation.run(binding.case), Obstructed):
+            raise _CannotJudgeThisCall(outcome.message)
+        is_same = _is_same(judge, outcome, binding.result)
         if not (is_same or binding.is_strict):
             return False
         # A fault may come and go, or give other garbage each time.
@@ -165,6 +173,9 @@ class _Judge:
     def _accept(
         self, call: RecordedCall, binding: Binding, judge: CaseJudge, verdict: Verdict
     ) -> None:
+        if verdict.expected:
+            caveat = verdict.expected[0].caveat
+            self._audit.expected[place_text(call.file, call.line), call.path] = str(caveat)
         if not verdict.is_judged:
             if binding.op.has_exact():
                 raise _CannotJudgeThisCall("the referee finds no right value for it")
@@ -220,8 +231,8 @@ class _Judge:
         match event:
             case Found(finding):
                 found[finding.key] = event
-            case Widened(finding):
-                found[finding.key] = replace(found[finding.key], finding=finding)
+            case Widened(finding, path):
+                found[finding.key] = replace(found[finding.key], finding=finding, path=path)
             case Trouble(message):
                 warn(message)
 

@@ -24,6 +24,7 @@ class Audit:
     judged: int = 0  # a sample of the calls that are not counted in `unjudged`
     gradients: int = 0
     unjudged: Counter[tuple[str, str]] = field(default_factory=Counter)  # by API and reason
+    expected: dict[tuple[str, str], str] = field(default_factory=dict)  # why, by place and API
 
     @property
     def ranked(self) -> list[Found]:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.random import Generator
 
 from difffuzz.generate import regions
-from difffuzz.model.dtypes import DTYPES, cast, integer_range, is_inexact, kind, numpy_dtype
+from difffuzz.model.dtype_names import dtype_called
+from difffuzz.model.dtypes import cast, integer_range, is_inexact, kind, numpy_dtype
 from difffuzz.model.errors import BadInput
 from difffuzz.model.vectors import reals
 from difffuzz.usercode.check.inputs.domains import Domain
@@ -20,7 +21,9 @@ from difffuzz.usercode.check.inputs.sample import Leaf
 MAX_ARGUMENT_ELEMENTS = 2**22  # of one argument
 MAX_AXES = 16
 DEFAULT_INTEGER_RANGE = (0, 9)
-_SPEC = re.compile(r"(?P<dtype>[a-z]\w*)(\[(?P<axes>[^\]]*)\])?(:(?P<low>.*?)\.\.(?P<high>.*))?")
+_SPEC = re.compile(
+    r"(?P<dtype>(?!(?:True|False|None)$)[A-Za-z][\w.]*)(\[(?P<axes>[^\]]*)\])?(:(?P<low>.*?)\.\.(?P<high>.*))?"
+)
 _FORM = "It takes the form float32[n,3], float32[n]:0..1 or int64[n]:0..<k, or is a Python literal"
 
 
@@ -60,10 +63,12 @@ def parse(text: str) -> Any:
             return ast.literal_eval(text.strip())
         except (ValueError, SyntaxError, MemoryError, RecursionError, TypeError):
             raise _bad(text, _FORM) from None
-    dtype = parts["dtype"]
-    if dtype not in DTYPES:
-        problem = f"No dtype is called {dtype[:40]!r}. There are: {', '.join(DTYPES)}"
-        raise _bad(text, problem + ("" if parts["axes"] else ". A string needs quotes of its own"))
+    try:
+        dtype = dtype_called(parts["dtype"])
+    except BadInput as error:
+        problem = str(error)[0].upper() + str(error)[1:]
+        hint = "" if parts["axes"] else ". A string needs quotes of its own"
+        raise _bad(text, problem + hint) from None
     axes = tuple(_axis(text, x) for x in parts["axes"].split(",")) if parts["axes"] else ()
     if (
         len(axes) > MAX_AXES

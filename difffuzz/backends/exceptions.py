@@ -1,0 +1,24 @@
+"""What an exception in a worker means: a refusal, a crash, or trouble with the machine."""
+
+import re
+
+from difffuzz.backends.dialect import Dialect
+from difffuzz.model.outcome import Crashed, Obstructed, Refused
+
+
+def outcome_of(dialect: Dialect, name: str, text: str, stage: str) -> Refused | Crashed:
+    """`stage` is how far the worker got: "start", "setup", "call" or "export"."""
+    # Paths of the machine that built the library say nothing; the file's name does.
+    first_line = re.sub(r"(?<![\w.])(/[\w.+-]+)+/", "", text.strip().partition("\n")[0])
+    message = f"{name}: {first_line[:300]}".removesuffix(": ")
+    if name == "MemoryError" or any(marker in text.lower() for marker in dialect.memory_markers):
+        return Obstructed(f"memory ran out: {message}")
+    if stage == "start":
+        return Obstructed(f"the device did not start: {message}")
+    if stage == "call" and name in dialect.compiler_errors:
+        return Crashed("compiler error", message)
+    is_internal = any(marker in text for marker in dialect.internal_markers)
+    is_unexplained = name == "AssertionError" and not (text and dialect.asserts_arguments)
+    if stage == "call" and (is_unexplained or is_internal):
+        return Crashed("internal assertion", message)
+    return Refused(message)

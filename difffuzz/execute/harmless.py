@@ -1,0 +1,39 @@
+"""Calls that no sound library has trouble with. If one of these fails, the machine is to blame."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+from difffuzz.backends.backend import Backend, harmless
+from difffuzz.generate.draw import examples
+from difffuzz.generate.scope import Scope
+from difffuzz.model.case import Case, Index
+from difffuzz.ops.api import Api
+from difffuzz.ops.op import Op
+
+ROUNDS = 8  # most APIs take a case of the first; a few take only rare ones
+CASES_IN_A_ROUND = 20
+_PLAIN_DTYPES = ("float32", "int64")
+_PLAIN_LAYOUTS = ("coo", "csr")
+
+
+def harmless_cases(backend: Backend, op: Op, api: Api) -> Iterator[Case]:
+    """Small, plain calls of the API, on tame numbers where any numbers will do."""
+    dtype = next((name for name in _PLAIN_DTYPES if name in op.dtypes), op.dtypes[0])
+    for seed in range(ROUNDS):
+        yield from (x for x in _drawn(op, dtype, seed) if api in backend.apis(op, x))
+
+
+@lru_cache(64)
+def _drawn(op: Op, dtype: str, seed: int) -> list[Case]:
+    scope = Scope((dtype,), _PLAIN_LAYOUTS, is_small=True)
+    cases = (_tamed(op, x.as_plain_call) for x in examples(op.cases(scope), CASES_IN_A_ROUND, seed))
+    full = (case for case in cases if all(operand.size for operand in case.operands))
+    return sorted(full, key=lambda case: case.elements)
+
+
+def _tamed(op: Op, case: Case) -> Case:
+    if not op.is_refillable:
+        return case
+    operands = (x if isinstance(x, Index) else x.with_values(harmless(x)) for x in case.operands)
+    return replace(case, operands=tuple(operands))

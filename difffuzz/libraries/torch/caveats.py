@@ -1,0 +1,43 @@
+"""What torch's docs warn of, or leave out."""
+
+from collections.abc import Callable
+
+from difffuzz.judge.caveats import caveat, has_finite_truth
+from difffuzz.model.case import Case
+from difffuzz.model.verdict import Mismatch
+from difffuzz.registry import REGISTRY
+
+_FUNCTIONAL = "torch.nn.functional."
+_FUNCTIONAL_WITH_OUT = ("normalize",)
+
+
+@caveat(
+    "extremal values",
+    "torch's note on numerical accuracy says that where large inputs overflow a partial result, "
+    "the result may overflow too. Its example is a norm.",
+    link="https://docs.pytorch.org/docs/stable/notes/numerical_accuracy.html#extremal-values",
+    libraries=("torch",),
+)
+def _extremal_values(mismatch: Mismatch, case: Callable[[], Case]) -> bool:
+    """An elementwise function has no partial results that its user could foresee."""
+    key = mismatch.key
+    has_overflowed = (key.check, key.symptom, mismatch.severity) == ("value", "inf", "range")
+    if not has_overflowed or "tiny" in key.traits:
+        return False
+    op = REGISTRY.ops[key.op]
+    return has_finite_truth(mismatch) and not (op.elementwise or op.is_sparse)
+
+
+@caveat(
+    "undocumented `out`",
+    "The function's documented signature has no `out`, though the call takes one.",
+    libraries=("torch",),
+)
+def _undocumented_out(mismatch: Mismatch, case: Callable[[], Case]) -> bool:
+    key = mismatch.key
+    is_functional = key.api.startswith(_FUNCTIONAL)
+    has_out = key.api.removeprefix(_FUNCTIONAL) in _FUNCTIONAL_WITH_OUT
+    return "out" in key.traits and is_functional and not has_out
+
+
+CAVEATS = [_extremal_values, _undocumented_out]

@@ -1,0 +1,1 @@
+"""The machine that difffuzz runs on: its limits, its GPU, and what it does to processes."""

@@ -1,0 +1,131 @@
+"""What a library's docs warn of is shown as expected, and is no new fault."""
+
+import inspect
+import json
+import shutil
+
+import numpy as np
+import pytest
+import scipy.special
+import torch
+from helpers import CORPUS, cli, committed, dense, document, judge_of, verdict_on
+
+from difffuzz.libraries.numpy.caveats import _MOMENTS
+from difffuzz.libraries.torch.caveats import _FUNCTIONAL, _FUNCTIONAL_WITH_OUT
+from difffuzz.model.outcome import Crashed
+from difffuzz.registry import REGISTRY
+
+EXPECTED = {
+    "airy_ai-3126155e": "Condition_number",
+    "avg_pool3d-ddf590ac": "generated/torch.nn.functional.avg_pool3d.html",
+    "hankel1-b879f54e": "special.html#error-handling",
+    "nanstd-a23159fb": "generated/numpy.nanstd.html",
+    "norm-c224c174": "numerical_accuracy.html#extremal-values",
+    "yv-20a3ba1e": "generated/scipy.special.yn.html",
+}
+# Each is close to one of those, and is a fault.
+NEAR_MISSES = [
+    *("bessel_j1-cd8b914b", "mish-8794e4fc", "beta-f7ed07f0", "column_stack-5093ce63"),
+    *("i0-09b0280b", "beta-477e75fe", "erfcx-762609e9", "norm-2fa4491e", "norm-dbef47ab"),
+    *("i0-efca37b7", "hyp2f1-895d813d", "polygamma-a537a75b"),
+]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for id in EXPECTED:
+        shutil.copy(CORPUS / f"{id}.json", tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize(("id", "link"), EXPECTED.items())
+def test_an_entry_is_shown_as_expected_with_the_link(folder, id, link):
+    (row,) = (each for each in document("list", "--corpus", folder) if each["id"] == id)
+    assert (row["priority"], row["status"], row["why"].endswith(link)) == ("expected", "open", True)
+    (line,) = (x for x in cli("list", "--corpus", folder).stdout.splitlines() if id in x)
+    texts = [
+        cli(*command, id, "--corpus", folder).stdout
+        for command in (["show"], ["snippet"], ["snippet", "--format", "issue"])
+    ]
+    assert all("expected" in text and link in text for text in [line, *texts])
+
+
+def test_the_report_counts_none_of_them_as_open(folder):
+    cli("report", "--corpus", folder, "--out", folder / "out", "--no-plots")
+    summary, page = ((folder / "out" / x).read_text() for x in ("summary.md", "index.html"))
+    assert "| wrong | 0 | 0 | 0 | 0 |\n| range | 0 | 0 | 0 | 0 |" in summary
+    assert page.count('data-severity="expected"') == len(EXPECTED)
+    assert all(link in summary and link in page for link in EXPECTED.values())
+
+
+def test_they_still_replay_and_fail_no_gate(folder):
+    ids = [id for id in EXPECTED if not committed()[id].key.is_hang]
+    done = cli("replay", *ids, "--corpus", folder, "--strict", "--json")
+    assert done.returncode == 0
+    assert {(x["state"], x["priority"]) for x in json.loads(done.stdout)["entries"]} == {
+        ("still-fails", "expected")
+    }
+
+
+@pytest.mark.parametrize("id", NEAR_MISSES)
+def test_a_fault_that_only_resembles_one_is_not(id):
+    assert not committed()[id].mismatch.caveat
+
+
+def test_a_run_counts_them_and_saves_none(tmp_path):
+    flags = ["--op", "nanstd", "--backend", "numpy", "--cases", 300, "--seed", 1]
+    run = document("run", *flags, "--corpus", tmp_path)
+    assert [each["caveat"] for each in run["expected"]] == ["moments in the input's precision"]
+    assert not run["findings"]
+    assert not list(tmp_path.glob("*.json"))
+
+
+def test_one_does_not_hide_a_fault_beside_it():
+    judge = judge_of("iv", dense([1, 1], "float64"), dense([1000, 100], "float64"))
+    verdict = verdict_on(judge, "scipy", [np.nan, np.nan])
+    assert ([x.at for x in verdict.expected], [x.at for x in verdict.mismatches]) == (
+        [(0,)],
+        [(1,)],
+    )
+
+
+@pytest.mark.parametrize(
+    ("op", "library", "values", "result", "ruling"),
+    [
+        ("norm", "torch", [1e27, 3], np.inf, "expected"),
+        ("norm", "torch", [1e27, 3], 5, "wrong"),
+        ("norm", "torch", [4, 3], np.inf, "wrong"),
+        ("norm", "jax", [1e27, 3], np.inf, "wrong"),
+        ("sin", "numpy", [np.pi], [np.nan], "wrong"),
+    ],
+)
+def test_a_caveat_covers_one_symptom_on_one_kind_of_input(op, library, values, result, ruling):
+    assert verdict_on(judge_of(op, dense(values)), library, result).ruling == ruling
+
+
+@pytest.mark.parametrize(
+    ("order", "how", "ruling"),
+    [(np.inf, "hang", "expected"), (np.inf, "died", "wrong"), (2, "hang", "wrong")],
+)
+def test_outside_its_domain_a_function_may_be_slow_but_may_not_die(order, how, ruling):
+    judge = judge_of("yv", dense([1, order]), dense([3, 3]))
+    assert judge.verdict(judge.op.api("scipy.special.yn"), Crashed(how, "")).ruling == ruling
+
+
+def test_explain_says_so():
+    shown = cli(
+        "explain", "np.std", 0, 1e-29, "--dtype", "fp32", "--option", "ddof=0", "--backend", "numpy"
+    ).stdout
+    assert "expected" in shown
+    assert "generated/numpy.std.html" in shown
+
+
+def test_the_libraries_own_docs_say_what_the_caveats_claim():
+    assert "Errors are handled by returning NaNs" in scipy.special.__doc__
+    for path in _MOMENTS:
+        assert "same precision the input has" in " ".join(getattr(np, path[6:]).__doc__.split())
+    paths = {api.path for op in REGISTRY.ops.values() for api in op.apis}
+    names = [path.removeprefix(_FUNCTIONAL) for path in paths if path.startswith(_FUNCTIONAL)]
+    docs = {name: inspect.getdoc(getattr(torch.nn.functional, name)) or "" for name in names}
+    with_out = {name for name, doc in docs.items() if "out=" in doc or "out (Tensor" in doc}
+    assert with_out == set(_FUNCTIONAL_WITH_OUT)

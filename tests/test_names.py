@@ -1,0 +1,78 @@
+"""Ops and dtypes, as people write them."""
+
+import pytest
+from helpers import cli, document
+
+from difffuzz.model.dtype_names import dtype_called
+from difffuzz.model.dtypes import DTYPES
+from difffuzz.model.errors import BadInput
+from difffuzz.ops.selection import select
+from difffuzz.usercode.check.inputs.specs import parse
+
+
+@pytest.mark.parametrize(
+    ("clean", "typed"),
+    [
+        ("exp", "np.exp jnp.exp lax.exp EXP exp_ torch.Tensor.exp_ aten::exp np.exp() ndarray.exp"),
+        ("softplus", "F.softplus Softplus nn.Softplus torch.nn.Softplus nn.functional.softplus"),
+        ("torch.asin", "arcsin torch.arcsin Tensor.arcsin"),
+        ("torch.sum", "torch.Tensor.sum torch.ops.aten.sum.dim_IntList"),
+        ("torch.add", "torch.Tensor.__add__"),
+        ("sparse_mul", "scipy.sparse.csr_array.multiply coo_matrix.multiply sparse-mul"),
+        ("sparse_matmul", "scipy.sparse.csr_matrix.__mul__ csc_array.dot"),
+        ("batch_norm", "nn.BatchNorm2d BatchNorm"),
+        ("cross_entropy", "torch.nn.CrossEntropyLoss"),
+        ("binary_cross_entropy", "BCELoss"),
+        ("ndtr", "special.ndtr sp.special.ndtr jsp.special.ndtr"),
+        ("attention", "scaled_dot_product_attention"),
+        ("numpy.linalg.*", "np.linalg.*"),
+    ],
+)
+def test_an_op_goes_by_many_names(clean, typed):
+    for name in [*typed.split(), f" {clean} "]:
+        assert set(select([name])) == set(select([clean])), name
+
+
+@pytest.mark.parametrize(
+    ("typed", "suggestion"),
+    [("torch.no_such", None), ("grid_sampler", None), ("ndrt", "ndtr"), ("numpy.erf", "erf")],
+)
+def test_one_that_is_not_covered_points_to_check_and_to_nothing_unrelated(typed, suggestion):
+    with pytest.raises(BadInput, match="`difffuzz check` tests") as problem:
+        select([typed])
+    said = str(problem.value)
+    assert f"Did you mean {suggestion}?" in said if suggestion else "Did you mean" not in said
+
+
+@pytest.mark.parametrize(
+    ("dtype", "typed"),
+    [
+        ("float16", "fp16 half FP16 torch.half jnp.float16"),
+        ("bfloat16", "bf16 torch.bfloat16"),
+        ("float32", "torch.float32 torch.float np.single f32"),
+        ("float64", "double np.float_ Float64"),
+        ("int32", "torch.int"),
+        ("int64", "long np.int_"),
+        ("bool", "np.bool_ torch.bool"),
+    ],
+)
+def test_a_dtype_goes_by_many_names(dtype, typed):
+    for name in typed.split():
+        assert dtype_called(name) == parse(f"{name}[n,3]").dtype == dtype
+
+
+@pytest.mark.parametrize("name", ["float", "int", "i8", "complex"])
+def test_an_ambiguous_one_is_refused_with_both_meanings(name):
+    with pytest.raises(BadInput, match="is ambiguous") as problem:
+        dtype_called(name)
+    assert sum(f" {dtype} " in f"{problem.value} " for dtype in DTYPES) == 2
+
+
+def test_they_work_in_every_command(tmp_path):
+    flags = ["--backend", "numpy", "--dtype", "half"]
+    assert document("explain", "np.arcsin", 0.5, *flags) == document(
+        "explain", "asin", 0.5, *flags[:-1], "float16"
+    )
+    run = ["run", "--op", "np.exp", *flags, "--cases", 2, "--corpus", tmp_path]
+    assert "Fuzzing exp " in cli(*run).stdout
+    assert "fits 2 ops" in cli("explain", "transpose", 1).stderr
