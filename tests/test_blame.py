@@ -156,6 +156,13 @@ def test_findings_that_cannot_be_saved_give_status_3(tmp_path):
     ]
 
 
+def test_a_fault_of_the_cache_that_difffuzz_turns_on_is_not_the_library_s(tmp_path):
+    flags = "run --op tanh --backend jax --dtype float32 --check value --cases 1 --seed 1"
+    done = cli(*flags.split(), "--corpus", tmp_path, plant="cached_code_halves")
+    assert "did not show again, and are not reported: jax.numpy.tanh" in done.stdout
+    assert not list(tmp_path.glob("*.json"))
+
+
 def test_time_in_which_a_process_is_stopped_does_not_count(monkeypatch):
     monkeypatch.setattr(waiting, "MAX_STOPPED_SECONDS", 60)
     script = "import os, signal; print(flush=True); os.kill(os.getpid(), signal.SIGSTOP); print()"

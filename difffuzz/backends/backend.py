@@ -49,7 +49,7 @@ MAX_GPU_GROWTH_BYTES = 2**33  # those libraries alone take gigabytes
 TYPICAL_CALL_SECONDS = 0.001
 TYPICAL_ELEMENTS_A_SECOND = 2**24
 
-_IMPORT_IF_THERE = "try: __import__({!r})\nexcept Exception: pass"
+_IF_POSSIBLE = "try: {}\nexcept Exception: pass"  # another release may lack what the line needs
 
 if TYPE_CHECKING:
     from difffuzz.backends.pool import Pool
@@ -150,6 +150,20 @@ class Backend:
         """Run the next case in a process that has run nothing else."""
         self._process.drop_child()
 
+    @contextmanager
+    def as_in_a_snippet(self) -> Iterator[None]:
+        """In a fresh process, and with no compiled code from earlier ones: that may be at fault."""
+        self.refresh()
+        if not (line := self.dialect.cache_off):
+            yield
+            return
+        self._each_child[line := _IF_POSSIBLE.format(line)] = None
+        try:
+            yield
+        finally:
+            del self._each_child[line]
+            self.refresh()
+
     def memory_cap(self) -> Cap | None:
         """On the process that ran the last call."""
         return self._process.memory_cap()
@@ -212,7 +226,7 @@ class Backend:
 
     def _preload(self, modules: tuple[str, ...]) -> None:
         if self.dialect.gpu:
-            self._each_child |= dict.fromkeys(map(_IMPORT_IF_THERE.format, modules))
+            self._each_child |= {_IF_POSSIBLE.format(f"__import__({x!r})"): None for x in modules}
         else:
             self._process.preload(modules)
 
@@ -292,9 +306,10 @@ class Backend:
             "signature": signature,
             "call": "\n".join(script.call),
             "arrays": [packed(x) for x in script.arrays],
+            "once": list(self._each_child),
         }
         if gpu := self.dialect.gpu:
-            request |= {"once": list(self._each_child), "probe": "\n".join(gpu.probe)}
+            request["probe"] = "\n".join(gpu.probe)
         reply = self._process.ask(request, seconds)
         if not isinstance(reply, dict):
             return reply

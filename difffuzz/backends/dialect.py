@@ -93,6 +93,7 @@ class Dialect(ABC):
 
     # Running it. A library that compiles each new shape is too slow to try every case.
     compiles: ClassVar[Compiles | None] = None
+    cache_off: ClassVar[str] = ""  # a line that undoes its adapter's `cache_in`
     environment: ClassVar[Mapping[str, str]] = {}  # defaults; the user's own settings win
     required_env: ClassVar[
         Mapping[str, str]

@@ -43,12 +43,10 @@ class Confirmer:
             )
         judge, at = shrunk.judge, shrunk.mismatch.at
 
-        backend.refresh()
-        literally = replace(implementation, spelled_out=True)
-        if key.is_hang:
-            literally = replace(literally, has_hung=True)
+        literally = replace(implementation, spelled_out=True, has_hung=key.is_hang)
         calls = range(1 if key.is_hang else CONFIRMATIONS * quick.repeats)
-        results = _unobstructed(literally.examine(judge, at) for _ in calls)
+        with backend.as_in_a_snippet():
+            results = _unobstructed(literally.examine(judge, at) for _ in calls)
         tries = len(results)
         hits = [
             (replace(mismatch, key=key), outcome, verdict)

@@ -493,6 +493,24 @@ def every_exp2_raises():
     before_exp2(lambda x: int("no"))
 
 
+def cached_code_halves():
+    import jax
+    import jax.numpy as jnp
+
+    wrap(jnp, "tanh", lambda result, x: result / (1 + jax.config.jax_enable_compilation_cache))
+
+
+def hankel1_fails_on_small():
+    import numpy as np
+    from scipy import special
+
+    wrap(
+        special,
+        "hankel1",
+        lambda result, v, z: np.where((abs(z) < 1e-3) & (abs(z) > 1e-9), np.nan, result),
+    )
+
+
 def no_torch():
     sys.modules["torch"] = None
 

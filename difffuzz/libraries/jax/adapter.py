@@ -24,6 +24,10 @@ class Adapter:
 
     def cache_in(self, folder: str) -> None:
         """A folder for each build and CPU: JAX's keys tell only versions apart."""
+        # In 0.5.3 and 0.6.0, a loop that is read back from the cache can be skipped in silence.
+        if self.jax.__version_info__ < (0, 6, 2):
+            self.jax.config.update("jax_enable_compilation_cache", False)
+            return
         if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
             stats = [x.stat() for x in sorted(self.home.glob("*.so"))]
             build = repr([[(x.st_size, x.st_mtime_ns) for x in stats], cpu_vectors()])

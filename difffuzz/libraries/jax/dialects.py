@@ -37,6 +37,7 @@ class JaxDialect(Dialect):
     memory_markers: ClassVar[tuple[str, ...]] = (*Dialect.memory_markers, "resource_exhausted")
     has_strides = False
     compiles = Compiles(typical_seconds=0.04, max_seconds=10, refills=10)
+    cache_off = 'jax.config.update("jax_enable_compilation_cache", False)'
     environment = MappingProxyType({"JAX_PLATFORMS": "cpu"})
     chooses_vectors_late = True
     transforms = "jax"
