@@ -1,9 +1,8 @@
 """The side of a search that does the work: it takes one task after another."""
 
 import gc
-import os
 
-from platformdirs import user_cache_path
+from hypothesis import strategies as st
 
 from difffuzz.backends.installer import install
 from difffuzz.backends.pool import Pool
@@ -21,6 +20,7 @@ from difffuzz.engine.tasks import (
     Task,
     TaskResult,
 )
+from difffuzz.generate.draw import examples, keep_hypothesis_out_of_the_users_folder
 from difffuzz.machine.gpu import has_gpu
 from difffuzz.machine.memory import with_any_cap
 from difffuzz.model.dtypes import numpy_dtype
@@ -32,8 +32,8 @@ class Runner:
 
     def __init__(self) -> None:
         self._pool = Pool([])
-        storage = user_cache_path("difffuzz") / "hypothesis"  # and not the user's own folder
-        os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(storage))
+        keep_hypothesis_out_of_the_users_folder()
+        examples(st.none(), 1, 0)  # an old Hypothesis warns if its first run comes after a freeze
         gc.freeze()  # the catalogue never becomes garbage
 
     def answer(self, request: RunnerRequest) -> RunnerReply:

@@ -1,17 +1,25 @@
 """Running Hypothesis as a source of examples."""
 
+import os
 import random
 from collections.abc import Callable
 from typing import TypeVar
 
 import hypothesis
 from hypothesis import strategies as st
+from platformdirs import user_cache_path
 
 T = TypeVar("T")
 
 # After about ten examples, Hypothesis spends most of a run on variations of earlier ones. Many
 # short runs reach over twice as many distinct shapes with as many examples.
 RUN_LENGTH = 11
+
+
+def keep_hypothesis_out_of_the_users_folder() -> None:
+    """For a process of our own. In the user's, that would move their own tests' database too."""
+    storage = user_cache_path("difffuzz") / "hypothesis"
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(storage))
 
 
 def examples(strategy: st.SearchStrategy[T], count: int, seed: int) -> list[T]:

@@ -11,6 +11,7 @@ from difffuzz.backends.pool import Pool
 from difffuzz.backends.spec import Spec
 from difffuzz.corpus.history import can_be_fixed_in, is_back, may_be_down_to_the_cpu
 from difffuzz.execute.implementation import Implementation
+from difffuzz.generate.draw import keep_hypothesis_out_of_the_users_folder
 from difffuzz.investigate import title
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.errors import CannotRun
@@ -64,6 +65,7 @@ def replay(
     findings: Sequence[Finding], backends: Sequence[Spec], warn: Callable[[str], None]
 ) -> Iterator[Replayed]:
     """Each entry on each backend of its library. A plain one stands in for any of its variants."""
+    keep_hypothesis_out_of_the_users_folder()  # it draws the harmless calls
     needed = {spec.name: None for each in findings for spec in _backends_for(each, backends)}
     with Pool(list(needed)) as pool:
         for finding in findings:

@@ -15,6 +15,7 @@ from difffuzz.execute.crashes import CHANCES
 from difffuzz.execute.failure import Failure
 from difffuzz.execute.implementation import Implementation
 from difffuzz.generate.derivatives import direction
+from difffuzz.generate.draw import keep_hypothesis_out_of_the_users_folder
 from difffuzz.investigate.confirm import Confirmer
 from difffuzz.investigate.events import CorpusEvent, Found, Trouble, Widened
 from difffuzz.investigate.investigator import Investigator, Unconfirmed
@@ -49,6 +50,7 @@ class _CannotJudgeThisCall(CannotJudge):
 
 def judge_recording(folder: Path, corpus: Corpus, seconds: float) -> Audit:
     """`seconds` is how long the program ran."""
+    keep_hypothesis_out_of_the_users_folder()  # it draws the harmless calls
     everything = list(records.read(folder))
     calls = sorted(
         (x for x in everything if isinstance(x, RecordedCall)), key=lambda call: call.index_in_group
