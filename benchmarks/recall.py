@@ -26,6 +26,7 @@ from difffuzz.registry import REGISTRY
 
 SECONDS = 60
 SECONDS_COMPILED = 120
+SUMMARY = "run.out"
 
 
 def wrong_elements(finding: Finding) -> Iterator[Seen]:
@@ -78,10 +79,14 @@ def run(bugs: list[Bug], seed: int, corpus: Path) -> None:
     how = f"{SECONDS_COMPILED} --backend {first.backend}" if first.backend else SECONDS
     flags = f"--op {first.api} --seconds {how} --seed {seed} --json --corpus".split()
     command = [sys.executable, "-m", "difffuzz", "run", *flags, str(corpus)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+    corpus.mkdir(parents=True)
+    with (
+        (corpus / SUMMARY).open("w") as summary,
+        subprocess.Popen(command, stdout=summary, stderr=subprocess.PIPE) as process,
+    ):
         while process.poll() is None:
             time.sleep(2)
-            findings = Corpus(corpus).load(print) if corpus.exists() else []
+            findings = Corpus(corpus).load(print)
             if all(any(shows(each, bug) for each in findings) for bug in bugs):
                 process.terminate()
                 return
@@ -98,7 +103,7 @@ def main() -> None:
     arguments = parser.parse_args()
     named = [bug for bug in BUGS + COMPILED if bug.name in arguments.names]
     bugs = named or (COMPILED if arguments.compiled else BUGS)
-    found = 0
+    found = expected = 0
     with tempfile.TemporaryDirectory() as scratch:
         for bug in bugs:
             start = time.monotonic()
@@ -108,10 +113,12 @@ def main() -> None:
             findings = Corpus(corpus).load(print)
             same = [each.id for each in findings if shows(each, bug)]
             found += bool(same)
+            if not same and bug.caveat and bug.caveat in (corpus / SUMMARY).read_text():
+                same, expected = [f"counted as expected: {bug.caveat}"], expected + 1
             own = sum(each.key.api == bug.api for each in findings)
             facts = f"{bug.name:<32} {time.monotonic() - start:4.0f} s {own:3} findings"
             print(f"{facts}  {' '.join(same) or 'MISSED'}", flush=True)
-    print(f"{found} of {len(bugs)} found")
+    print(f"{found} of {len(bugs)} found, and {expected} more counted as expected")
 
 
 if __name__ == "__main__":

@@ -35,6 +35,7 @@ class Bug(NamedTuple):
     is_shown_by: Callable[[Seen], bool]
     order: int = 0  # of the derivative
     backend: str = ""  # a variant that it needs
+    caveat: str = ""  # if the library's docs warn of it, so that a run counts it as expected
 
 
 def overflows_early(seen: Seen) -> bool:
@@ -162,6 +163,7 @@ BUGS = [
         f"{TORCH}/issues/193006",
         "torch.linalg.vector_norm",
         overflows_in_squares,
+        caveat="extremal values",
     ),
     Bug(
         "norm-long-accumulation",
@@ -211,6 +213,7 @@ BUGS = [
         f"{TORCH}/issues/84577",
         "torch.nn.functional.avg_pool3d",
         lambda seen: seen.case.target == "strided-out",
+        caveat="undocumented `out`",
     ),
     Bug(
         "jax-eigh-grad-large-eigenvalues",

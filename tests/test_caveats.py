@@ -10,6 +10,11 @@ import scipy.special
 import torch
 from helpers import CORPUS, cli, committed, dense, document, judge_of, verdict_on
 
+from difffuzz.execute.failure import Failure
+from difffuzz.execute.implementation import Implementation
+from difffuzz.investigate.confirm import Confirmer
+from difffuzz.investigate.investigator import Investigator
+from difffuzz.investigate.known import KnownFailures
 from difffuzz.libraries.numpy.caveats import _MOMENTS
 from difffuzz.libraries.torch.caveats import _FUNCTIONAL, _FUNCTIONAL_WITH_OUT
 from difffuzz.model.outcome import Crashed
@@ -27,7 +32,7 @@ EXPECTED = {
 NEAR_MISSES = [
     *("bessel_j1-cd8b914b", "mish-8794e4fc", "beta-f7ed07f0", "column_stack-5093ce63"),
     *("i0-09b0280b", "beta-477e75fe", "erfcx-762609e9", "norm-2fa4491e", "norm-dbef47ab"),
-    *("i0-efca37b7", "hyp2f1-895d813d", "polygamma-a537a75b"),
+    *("i0-efca37b7", "hyp2f1-895d813d", "polygamma-a537a75b", "eigh-c175b65f"),
 ]
 
 
@@ -78,6 +83,16 @@ def test_a_run_counts_them_and_saves_none(tmp_path):
     assert [each["caveat"] for each in run["expected"]] == ["moments in the input's precision"]
     assert not run["findings"]
     assert not list(tmp_path.glob("*.json"))
+
+
+def test_a_fault_with_the_key_of_an_expected_entry_gets_its_own(planted_pool):
+    entry, pool = committed()["hankel1-b879f54e"], planted_pool("hankel1_fails_on_small")
+    judge, backend = judge_of("hankel1", dense([1]), dense([1e-5])), pool.get("numpy")
+    (mismatch,) = Implementation(backend, judge.op.apis[0]).mismatches(judge, None)
+    assert mismatch.key == entry.key
+    investigator = Investigator(KnownFailures([entry]), pool, Confirmer([backend], ["float32"]))
+    finding = investigator.investigate(Failure(judge, mismatch, "numpy"))
+    assert (finding.id != entry.id, finding.mismatch.caveat) == (True, None)
 
 
 def test_one_does_not_hide_a_fault_beside_it():

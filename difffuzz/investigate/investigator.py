@@ -130,7 +130,7 @@ class Investigator:
         )
         for mismatch in implementation.mismatches(judge, entry.mismatch.at):
             shrunk = Failure(judge, mismatch, failure.backend)
-            if mismatch.got == entry.mismatch.got and _entry_key(shrunk, mismatch.key) == key:
+            if mismatch.got == entry.mismatch.got and self._entry_key(shrunk, mismatch.key) == key:
                 # The range in the failure's dtype is searched from the last step that has it.
                 cut = Shrinker(
                     failure, implementation.mismatches, self._pool.clock.deadline(SHRINK_SECONDS)
@@ -151,10 +151,14 @@ class Investigator:
     def _entry_for(self, shrunk: Failure) -> Key | None:
         """An error may be the fringe of a known one in the same class of input."""
         keys = (
-            _entry_key(shrunk, key) for key in _grosser_first(shrunk.judge.op, shrunk.mismatch.key)
+            self._entry_key(shrunk, key)
+            for key in _grosser_first(shrunk.judge.op, shrunk.mismatch.key)
         )
         known = (key for key in keys if key in self._known.entries)
         return self._known.entry_of(shrunk) or next(known, None)
+
+    def _entry_key(self, shrunk: Failure, key: Key) -> Key:
+        return self._known.key_of_entry(shrunk.judge.op, key)
 
     def _first_confirmed(
         self, implementation: Implementation, quick: Implementation, path: ShrinkPath
@@ -166,7 +170,7 @@ class Investigator:
             candidates += [steps[len(steps) // 2], steps[min(1, len(steps) - 1)]]
             implementation = replace(implementation, seconds=HANG_CONFIRMATION_SECONDS)
         for shrunk in dict.fromkeys(candidates):
-            if (key := _entry_key(shrunk, shrunk.mismatch.key)) in self._known.entries:
+            if (key := self._entry_key(shrunk, shrunk.mismatch.key)) in self._known.entries:
                 return Recurred(key, implementation.backend.environment)
             if finding := self._confirmer.confirm(implementation, quick, shrunk, key):
                 return _recurrence(quick, finding, path).applied_to(finding)
@@ -236,7 +240,3 @@ def _grosser_first(op: Op, key: Key) -> Iterator[Key]:
 
 def _as_garbage(failure: Failure) -> Failure:
     return replace(failure, mismatch=failure.mismatch.as_garbage())
-
-
-def _entry_key(shrunk: Failure, key: Key) -> Key:
-    return replace(key, traits=traits.coarsened(shrunk.judge.op, key.traits))

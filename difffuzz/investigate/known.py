@@ -5,9 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from difffuzz.execute.failure import Failure
-from difffuzz.judge.traits import MODE
+from difffuzz.judge.traits import MODE, coarsened
 from difffuzz.model.finding import Environment, FailingRange, Finding
 from difffuzz.model.verdict import Key
+from difffuzz.ops.op import Op
+
+NO_CAVEAT = "no-caveat"  # a trait, for a key that would otherwise be taken
 
 DedupKey = tuple[Key, str | None]  # of a failure: its key, and its dtype where that counts
 
@@ -60,7 +63,9 @@ class KnownFailures:
     """
 
     def __init__(self, entries: Iterable[Finding]) -> None:
-        self.entries = {entry.key: entry for entry in entries}
+        every = list(entries)
+        self.entries = {entry.key: entry for entry in every if not entry.mismatch.caveat}
+        self._of_no_fault = {entry.key for entry in every if entry.mismatch.caveat}
         self.cache = DedupCache()
         self.updates: list[CorpusUpdate] = []
         self._own = {
@@ -79,6 +84,11 @@ class KnownFailures:
             return None
         is_shown = entry.order < key.order or failure.case.mode in self.entries[entry].modes
         return entry if is_shown else None
+
+    def key_of_entry(self, op: Op, key: Key) -> Key:
+        """For a shrunk failure. A fault must not hide behind an entry that is to be expected."""
+        key = replace(key, traits=coarsened(op, key.traits))
+        return replace(key, traits=key.traits | {NO_CAVEAT}) if key in self._of_no_fault else key
 
     def in_sibling(self, failure: Failure) -> Finding | None:
         """The entry that the same failure has in another of its library's APIs for this op."""

@@ -67,14 +67,20 @@ def has_finite_truth(mismatch: Mismatch) -> bool:
     link="https://en.wikipedia.org/wiki/Condition_number",
 )
 def _no_digit_to_give(mismatch: Mismatch, case: Callable[[], Case]) -> bool:
-    """A small tolerance exceeds the truth at any root too, and at an underflow. Those are tame."""
-    if not (mismatch.key.symptom in ("nan", "inf") and mismatch.allowed):
+    """A small tolerance exceeds the truth at any root too, and at an underflow. Those are tame.
+
+    Only a function's tolerance is measured by moving its input. The others are bounds.
+    """
+    key = mismatch.key
+    if not (key.check == "value" and key.symptom in ("nan", "inf") and mismatch.allowed):
+        return False
+    if not REGISTRY.ops[key.op].elementwise:
         return False
     if not (numbers := got_and_want(mismatch)) or not cmath.isfinite(want := numbers[1]):
         return False
     size = max(abs(want.real), abs(want.imag))
     is_normal = size >= float_format(str(mismatch.result_dtype)).tiny
-    oscillates = is_normal and "large" in mismatch.key.traits and not mismatch.key.order
+    oscillates = is_normal and "large" in key.traits
     return mismatch.allowed >= size and (mismatch.allowed >= 1 or oscillates)
 
 
