@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from helpers import cli, dense, derivative_of, judge_of, planted
+from helpers import cli, committed, dense, derivative_of, judge_of, planted
 
 from difffuzz.backends import installer
 from difffuzz.backends.dialects import dialects
@@ -15,6 +15,7 @@ from difffuzz.execute.implementation import Implementation
 from difffuzz.model.outcome import Crashed, Obstructed, Refused, Returned
 from difffuzz.ops.api import Api
 from difffuzz.registry import REGISTRY
+from difffuzz.report.snippet import python_snippet
 
 LONG = dense([1, 2, 3])
 
@@ -44,6 +45,10 @@ def test_a_backend_for_the_cpu_is_shown_no_gpu(name, platforms, left):
     seen = dialects()[name].without_gpu({"CUDA_VISIBLE_DEVICES": "0", "JAX_PLATFORMS": platforms})
     assert seen["CUDA_VISIBLE_DEVICES"] == ""
     assert seen.get("JAX_PLATFORMS") == (left if name.startswith("jax") else None)
+
+
+def test_so_is_its_snippet():
+    assert '"jax_platforms", "cpu"' in python_snippet(committed()["i0-b875df71"])
 
 
 def test_that_reaches_its_worker(monkeypatch):

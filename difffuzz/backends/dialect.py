@@ -77,6 +77,7 @@ class Dialect(ABC):
     imports: ClassVar[Sequence[Import]]
     settings: ClassVar[Sequence[str]] = ()  # lines that every script needs after its imports
     layouts: ClassVar[tuple[str, ...]]
+    on_the_cpu: ClassVar[Sequence[str]] = ()  # lines that keep a snippet off a GPU, as a worker is
     one_thread: ClassVar[Sequence[str]] = ()  # lines that make a snippet add up as a worker does
     dtypes: ClassVar[tuple[str, ...]] = DTYPES
     namespace: ClassVar[str]  # where its dtypes, `zeros`, `full` and `result_type` live

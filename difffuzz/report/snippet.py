@@ -35,7 +35,7 @@ def _script(finding: Finding) -> tuple[list[str], list[str]]:
     if finding.is_intermittent:
         loop = f"for _ in range({finding.repeats_needed}):  # it may not fail every time"
         body = [loop, *(indent(line, "    ") for line in body)]
-    head = dialect.preamble(body)
+    head = [*dialect.preamble(body), *(() if dialect.gpu else dialect.on_the_cpu)]
     if caveat := finding.mismatch.caveat:
         body = [f"# This is expected behaviour: {caveat.name}. See {caveat.link}", *body]
     if key.is_numeric and finding.case.elements > VAST:  # threads would share a long sum out

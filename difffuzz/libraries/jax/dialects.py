@@ -31,6 +31,7 @@ class JaxDialect(Dialect):
     )
     # Else 64-bit input is cut to 32.
     settings: ClassVar[Sequence[str]] = ('jax.config.update("jax_enable_x64", True)',)
+    on_the_cpu = ('jax.config.update("jax_platforms", "cpu")',)
     layouts = ("coo", "csr")
     namespace = "jnp"
     internal_markers = ("INTERNAL: ",)
