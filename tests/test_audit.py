@@ -110,8 +110,8 @@ assert pickle.loads(pickle.dumps(np.add)) == np.add
     assert places(document) >= {
         ("scipy.special.i0", "program.py:5"),
         ("numpy.linalg.norm", "helper.py:2"),
-        ("numpy.std", "program.py:7"),
     }
+    assert [(x["api"], x["place"]) for x in document["expected"]] == [("numpy.std", "program.py:7")]
 
 
 def test_an_operator_of_numpy_is_judged(tmp_path):

@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 import scipy.special
 import torch
-from helpers import CORPUS, cli, committed, dense, document, judge_of, verdict_on
+from helpers import CORPUS, ROOT, cli, committed, dense, document, judge_of, verdict_on
 
 from difffuzz.execute.failure import Failure
 from difffuzz.execute.implementation import Implementation
 from difffuzz.investigate.confirm import Confirmer
 from difffuzz.investigate.investigator import Investigator
 from difffuzz.investigate.known import KnownFailures
+from difffuzz.judge.caveats import _OF_ALL_LIBRARIES
 from difffuzz.libraries.numpy.caveats import _MOMENTS
 from difffuzz.libraries.torch.caveats import _FUNCTIONAL, _FUNCTIONAL_WITH_OUT
 from difffuzz.model.outcome import Crashed
@@ -133,6 +134,12 @@ def test_explain_says_so():
     ).stdout
     assert "expected" in shown
     assert "generated/numpy.std.html" in shown
+
+
+def test_the_manual_lists_each_caveat():
+    manual = (ROOT / "docs" / "verdicts.md").read_text("utf-8")
+    for rule in (*_OF_ALL_LIBRARIES, *REGISTRY.caveats):
+        assert (f"| [{rule.name}]({rule.link})" if rule.link else rule.name) in manual
 
 
 def test_the_libraries_own_docs_say_what_the_caveats_claim():

@@ -17,6 +17,7 @@ from difffuzz.backends import installer
 from difffuzz.corpus import store
 from difffuzz.machine import capacity
 from difffuzz.model.errors import CannotRun
+from difffuzz.registry import REGISTRY
 
 EXP2 = "--op exp2 --backend numpy --dtype float32 --cases 6 --seed 1"
 WINDOWS = """
@@ -174,3 +175,9 @@ def test_the_oldest_releases_that_are_tested_are_the_oldest_that_are_allowed():
     }
     tested = re.findall(r"(\S+)==(\S+)", (ROOT / "constraints-oldest.txt").read_text())
     assert {name: Version(version) for name, version in tested} == allowed
+
+
+def test_the_install_without_the_libraries_lists_all_else():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    others = [x for x in project["dependencies"] if Requirement(x).name not in REGISTRY.libraries]
+    assert (ROOT / "requirements-without-libraries.txt").read_text().splitlines()[1:] == others
