@@ -22,6 +22,7 @@ from helpers import (
     on_each_backend,
 )
 
+from difffuzz.backends.pool import Pool
 from difffuzz.corpus.history import may_be_down_to_the_cpu
 from difffuzz.corpus.store import Corpus
 from difffuzz.corpus.tried import read_tried
@@ -184,7 +185,9 @@ def test_time_in_which_it_works_or_sleeps_does(script):
 def test_an_api_has_a_harmless_call_that_returns(op, backend):
     for api in backend.apis(op):
         cases = harmless_cases(backend, op, api)
-        assert any(isinstance(backend.run(api, case), Returned) for case in cases), api.name
+        is_found = any(isinstance(backend.run(api, case), Returned) for case in cases)
+        # torch refuses to reshape any sparse tensor.
+        assert is_found or (op.name, api.name) == ("sparse_reshape", "torch.reshape"), api.name
 
 
 FUNCTION = """
@@ -217,6 +220,7 @@ def check_command(folder, line, hang_seconds=20):
     [
         ("calls == 20 and os.kill(os.getpid(), signal.SIGKILL)", 0, "killed from outside"),
         ("calls == 20 and os.abort()", 0, "Once, it kills the process (SIGABRT)"),
+        ("calls in (20, 60) and os.abort()", 0, "Once, it kills the process (SIGABRT)"),
         ("calls == 20 and time.sleep(99)", 0, "Once, it hangs"),
         ("calls > 19 and os.kill(os.getpid(), signal.SIGKILL)", 3, "none of 4 processes"),
         ("calls > 19 and os.abort()", 3, "first arguments, the function kills the process"),
@@ -228,6 +232,31 @@ def test_check_blames_only_what_a_fresh_process_meets_too(tmp_path, line, status
     command = check_command(tmp_path, line, hang_seconds=1)
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=200)
     assert (done.returncode, said in done.stdout + done.stderr) == (status, True), done
+
+
+def test_a_function_s_own_child_hides_no_crash_and_does_not_stay(tmp_path):
+    line = "abs(x).max(initial=0) > 9 and (os.abort() if os.fork() else time.sleep(99))"
+    done = subprocess.run(
+        check_command(tmp_path, line), cwd=tmp_path, capture_output=True, timeout=90
+    )
+    assert (done.returncode, b"kills the process (SIGABRT)" in done.stdout) == (1, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("complaint", ["No space left on device", "a licence has run out"])
+def test_a_compiler_that_has_stopped_working_is_no_fault_of_torch(complaint, tmp_path, monkeypatch):
+    broken, compiler = tmp_path / "broken", tmp_path / "c++"
+    fail = f'[ -e {broken} ] && case "$*" in *.cpp*) echo {complaint} >&2; exit 1;; esac'
+    compiler.write_text(f'#!/bin/sh\n{fail}\nexec g++ "$@"\n')
+    compiler.chmod(0o755)
+    monkeypatch.setenv("CXX", str(compiler))
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "cache"))
+    with Pool(["torch:compile"]) as pool:
+        backend, op = pool.get("torch:compile"), REGISTRY.ops["exp"]
+        calling = Implementation(backend, op.api("torch.exp"))
+        assert isinstance(calling.run(next(harmless_cases(backend, op, calling.api))), Returned)
+        broken.touch()
+        assert isinstance(calling.run(judge_of("exp", dense([1], "float64")).case), Obstructed)
 
 
 def test_ctrl_z_in_a_check_is_no_hang(tmp_path, flag):

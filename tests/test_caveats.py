@@ -112,6 +112,7 @@ def test_one_does_not_hide_a_fault_beside_it():
         ("norm", "torch", [1e27, 3], 5, "wrong"),
         ("norm", "torch", [4, 3], np.inf, "wrong"),
         ("norm", "jax", [1e27, 3], np.inf, "wrong"),
+        ("ravel", "torch", [1e35], [np.inf], "wrong"),
         ("sin", "numpy", [np.pi], [np.nan], "wrong"),
     ],
 )

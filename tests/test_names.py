@@ -13,8 +13,14 @@ from difffuzz.usercode.check.inputs.specs import parse
 @pytest.mark.parametrize(
     ("clean", "typed"),
     [
-        ("exp", "np.exp jnp.exp lax.exp EXP exp_ torch.Tensor.exp_ aten::exp np.exp() ndarray.exp"),
-        ("softplus", "F.softplus Softplus nn.Softplus torch.nn.Softplus nn.functional.softplus"),
+        (
+            "exp",
+            "np.exp NP.Exp jnp.exp lax.exp EXP exp_ Tensor.exp_ aten::exp np.exp()",
+        ),
+        (
+            "softplus",
+            "F.softplus f.softplus Softplus nn.Softplus nn.functional.softplus",
+        ),
         ("torch.asin", "arcsin torch.arcsin Tensor.arcsin"),
         ("torch.sum", "torch.Tensor.sum torch.ops.aten.sum.dim_IntList"),
         ("torch.add", "torch.Tensor.__add__"),
@@ -35,7 +41,7 @@ def test_an_op_goes_by_many_names(clean, typed):
 
 @pytest.mark.parametrize(
     ("typed", "suggestion"),
-    [("torch.no_such", None), ("grid_sampler", None), ("ndrt", "ndtr"), ("numpy.erf", "erf")],
+    [("torch.no_such", None), ("np.add.reduce", None), ("ndrt", "ndtr"), ("numpy.erf", "erf")],
 )
 def test_one_that_is_not_covered_points_to_check_and_to_nothing_unrelated(typed, suggestion):
     with pytest.raises(BadInput, match="`difffuzz check` tests") as problem:
@@ -49,7 +55,7 @@ def test_one_that_is_not_covered_points_to_check_and_to_nothing_unrelated(typed,
     [
         ("float16", "fp16 half FP16 torch.half jnp.float16"),
         ("bfloat16", "bf16 torch.bfloat16"),
-        ("float32", "torch.float32 torch.float np.single f32"),
+        ("float32", "torch.float32 torch.float np.single f32 float_32"),
         ("float64", "double np.float_ Float64"),
         ("int32", "torch.int"),
         ("int64", "long np.int_"),

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -109,6 +110,22 @@ def test_output_that_cannot_be_written_gets_one_message(entry):
             [*COMMAND, "list"], cwd=entry.parent.parent, stdout=full, stderr=subprocess.PIPE
         )
     assert (done.returncode, done.stderr) == (3, b"Error: cannot go on: No space left on device\n")
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("{} list --shipped >&-", 0),
+        ("{} check mine.py:f --arg float32[n] --cases 5 >&-", 0),
+        ("ulimit -f 0; {} check mine.py:f --arg float32[n] --cases 5", 3),
+        ("{} run --op no_such 2>/dev/full", 2),
+    ],
+)
+def test_a_shell_s_limits_give_no_traceback(line, status, tmp_path):
+    (tmp_path / "mine.py").write_text("def f(x):\n    return x * 2\n")
+    command = ["sh", "-c", line.format(shlex.join(COMMAND))]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, "Traceback" in done.stderr) == (status, False), done.stderr
 
 
 def test_an_entry_s_suffix_may_be_in_capitals(tmp_path):

@@ -4,6 +4,7 @@ import importlib
 import os
 import platform
 import re
+import secrets
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -163,6 +164,13 @@ class Backend:
         finally:
             del self._each_child[line]
             self.refresh()
+
+    def compile_something_new(self) -> Outcome | None:
+        """A harmless call may come from a cache, and so say nothing of the compiler's health."""
+        if not (self.dialect.compiler_probe and self.dialect.compiles):
+            return None
+        line = self.dialect.compiler_probe.format(secrets.randbits(23))
+        return self._execute(Script([], [], [line], []), self.dialect.compiles.max_seconds)
 
     def memory_cap(self) -> Cap | None:
         """On the process that ran the last call."""

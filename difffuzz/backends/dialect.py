@@ -108,6 +108,7 @@ class Dialect(ABC):
     # Of a variant that compiles the whole call: the dialect that makes the same call without it,
     uncompiled: ClassVar["Dialect | None"] = None
     compiler_errors: ClassVar[tuple[str, ...]] = ()  # and the exceptions that are its own failures
+    compiler_probe: ClassVar[str] = ""  # a line that compiles {}, a new number, past any cache
 
     transforms: ClassVar[str | None] = None  # where its `vjp` and `jvp` live, if it has them
     has_tape: ClassVar[bool] = False  # reverse mode is recorded as the call runs

@@ -1,9 +1,15 @@
 """What an exception in a worker means: a refusal, a crash, or trouble with the machine."""
 
+import errno
+import os
 import re
 
 from difffuzz.backends.dialect import Dialect
 from difffuzz.model.outcome import Crashed, Obstructed, Refused
+
+# These may lie deep in a compiler's output. The last is GCC's, when the kernel has killed it.
+_CODES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.EAGAIN, errno.EROFS)
+_OF_THE_SYSTEM = (*map(os.strerror, _CODES), "Killed signal terminated program")
 
 
 def outcome_of(dialect: Dialect, name: str, text: str, stage: str) -> Refused | Crashed:
@@ -13,6 +19,8 @@ def outcome_of(dialect: Dialect, name: str, text: str, stage: str) -> Refused | 
     message = f"{name}: {first_line[:300]}".removesuffix(": ")
     if name == "MemoryError" or any(marker in text.lower() for marker in dialect.memory_markers):
         return Obstructed(f"memory ran out: {message}")
+    if problem := next((each for each in _OF_THE_SYSTEM if each in text), None):
+        return Obstructed(f"{name}: {problem}")
     if stage == "start":
         return Obstructed(f"the device did not start: {message}")
     if stage == "call" and name in dialect.compiler_errors:

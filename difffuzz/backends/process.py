@@ -25,6 +25,8 @@ from difffuzz.model.errors import CannotRun
 from difffuzz.model.outcome import Crashed, Obstructed
 
 STARTUP_SECONDS = 300  # a cold import of torch from a network disk, and its first compile
+STEP_SECONDS = 15
+STUCK_BYTES = 2**26  # with less to spare, OpenBLAS may ask for its buffers for ever
 # JAX keeps megabytes for every shape that it has compiled. Only a new process returns them.
 MAX_GROWTH_BYTES = 2**28
 BUFFER_BYTES = 2**20  # so that a long array crosses in one go
@@ -210,9 +212,13 @@ class WorkerProcess:
         return self._greeting
 
     def _hear(self) -> Any:
-        if not answers_within(self._control, self._supervisor.pid, STARTUP_SECONDS):
-            raise CannotRun(f"{self._name} took over {STARTUP_SECONDS} s to start")
-        return worker.receive(self._control)
+        pid = self._supervisor.pid
+        for _ in range(STARTUP_SECONDS // STEP_SECONDS):
+            if answers_within(self._control, pid, STEP_SECONDS):
+                return worker.receive(self._control)
+            if (cap := memory_cap(pid)) and cap.spare < STUCK_BYTES:
+                raise CannotRun(f"{self._name} is stuck as it starts; {cap}")
+        raise CannotRun(with_any_cap(f"{self._name} took over {STARTUP_SECONDS} s to start"))
 
     @contextlib.contextmanager
     def _talking_to_the_supervisor(self) -> Iterator[None]:

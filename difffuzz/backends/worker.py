@@ -15,6 +15,7 @@ import importlib
 import json
 import os
 import platform
+import re
 import signal
 import socket
 import sys
@@ -168,7 +169,7 @@ def evaluate(names: dict[str, Any], lines: str, expression: str) -> dict[str, An
 
 
 def first_line(error: Exception) -> str:
-    text = str(error).strip().partition("\n")[0][:300]
+    text = re.sub(r":\n+", ": ", str(error).strip()).partition("\n")[0][:300]
     return text if text and type(error) is AssertionError else f"{type(error).__name__}: {text}"
 
 
@@ -248,7 +249,7 @@ def end_with_the_driver() -> None:
 
 
 def end_with_the_parent() -> None:
-    """Have Linux kill this process when its parent ends, as one that hangs cannot notice that."""
+    """Have Linux kill this process when its parent ends, as in difffuzz.machine.processes."""
     if sys.platform == "linux":
         set_parent_death_signal = 1
         ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
@@ -258,6 +259,7 @@ def main(descriptor: str) -> None:
     import resource
 
     gc.disable()  # it would take a quarter of torch's import, and find next to nothing
+    end_with_the_parent()  # the thread cannot run while an import holds the interpreter
     threading.Thread(target=end_with_the_driver, daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     control = Connection(int(descriptor))

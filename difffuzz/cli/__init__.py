@@ -5,7 +5,7 @@ import io
 import os
 import sys
 from contextlib import suppress
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
 import click
 
@@ -66,7 +66,7 @@ def main() -> NoReturn:
     spare = bytearray(2**22)  # to be able to say so, if memory runs out
     try:
         status = cli.main(prog_name="difffuzz", standalone_mode=False)
-        sys.stdout.flush()
+        print(end="", flush=True)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         status = Exit.BAD_INPUT
@@ -83,14 +83,14 @@ def main() -> NoReturn:
         if not (problem := _trouble_with_the_machine(error)):
             raise
         status = _fail(problem, Exit.CANNOT_RUN)
-        with suppress(OSError):  # or Python would try again to write what is left, and complain
-            sys.stdout.close()
+        _discard(sys.stdout)
     sys.exit(status)
 
 
 def _trouble_with_the_machine(error: Exception) -> str | None:
     """A lack of memory shows in many ways, such as an import or a thread that fails."""
-    if isinstance(error, OSError) and error.errno in _NO_ROOM:
+    lacks_a_folder = isinstance(error, FileNotFoundError) and "temporary directory" in str(error)
+    if isinstance(error, OSError) and (error.errno in _NO_ROOM or lacks_a_folder):
         return f"cannot go on: {error.strerror}"
     if (cap := memory_cap()) and cap.is_tight_for(0):
         return f"difffuzz ran out of memory ({type(error).__name__}); {cap}"
@@ -98,5 +98,15 @@ def _trouble_with_the_machine(error: Exception) -> str | None:
 
 
 def _fail(message: object, status: Exit) -> Exit:
-    click.echo(f"Error: {plain(message)}", err=True)
+    try:
+        click.echo(f"Error: {plain(message)}", err=True)
+    except OSError:
+        _discard(sys.stderr)
     return status
+
+
+def _discard(stream: TextIO | None) -> None:
+    """Or Python would try again to write what is left, and change the exit status."""
+    if stream:
+        with suppress(OSError):
+            stream.close()

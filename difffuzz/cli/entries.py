@@ -129,7 +129,7 @@ def replay(
         print_json(replay_document(results, upgrades(results, specs)))
     elif results:
         out.print(
-            replay_summary(results, updated=update and not unsaved),
+            replay_summary(results, updated=update, unsaved=len(unsaved)),
             *upgrade_lines(upgrades(results, specs)),
             sep="\n",
         )

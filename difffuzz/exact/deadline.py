@@ -17,6 +17,7 @@ from typing import Any, NoReturn
 from flint import acb, arb, ctx
 
 from difffuzz.exact.number import Ball, Number, OutOfReach, Undecided
+from difffuzz.machine.processes import end_with_the_parent
 from difffuzz.machine.waiting import answers_within
 
 # Of CPU time, so that a busy machine decides the same values. Most take a thousandth of this.
@@ -67,6 +68,7 @@ class _Helper:
 
     def _serve(self, descriptor: int) -> NoReturn:
         try:
+            end_with_the_parent()
             # Workers and shells learn that the driver has ended when its pipes close.
             os.closerange(0, descriptor)
             os.closerange(descriptor + 1, os.sysconf("SC_OPEN_MAX"))

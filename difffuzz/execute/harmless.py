@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
+from itertools import cycle
 
 from difffuzz.backends.backend import Backend, harmless
 from difffuzz.generate.draw import examples
@@ -11,16 +12,16 @@ from difffuzz.model.case import Case, Index
 from difffuzz.ops.api import Api
 from difffuzz.ops.op import Op
 
-ROUNDS = 8  # most APIs take a case of the first; a few take only rare ones
+ROUNDS = 12  # most APIs take a case of the first; a few take only rare ones
 CASES_IN_A_ROUND = 20
-_PLAIN_DTYPES = ("float32", "int64")
+_PLAIN_DTYPES = ("float32", "float64", "int64", "complex64")
 _PLAIN_LAYOUTS = ("coo", "csr")
 
 
 def harmless_cases(backend: Backend, op: Op, api: Api) -> Iterator[Case]:
     """Small, plain calls of the API, on tame numbers where any numbers will do."""
-    dtype = next((name for name in _PLAIN_DTYPES if name in op.dtypes), op.dtypes[0])
-    for seed in range(ROUNDS):
+    dtypes = [name for name in _PLAIN_DTYPES if name in op.dtypes] or op.dtypes
+    for seed, dtype in zip(range(ROUNDS), cycle(dtypes)):
         yield from (x for x in _drawn(op, dtype, seed) if api in backend.apis(op, x))
 
 

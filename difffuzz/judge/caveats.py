@@ -62,8 +62,8 @@ def has_finite_truth(mismatch: Mismatch) -> bool:
 
 @caveat(
     "no digit to give",
-    "Rounding the input would move the result by more than its own size, so the input does not "
-    "determine it, and NaN or inf is a fair answer.",
+    "Moving an input by a few ULP moves the result by more than its own size. The tolerance then "
+    "exceeds the true value, so NaN or inf shows no fault.",
     link="https://en.wikipedia.org/wiki/Condition_number",
 )
 def _no_digit_to_give(mismatch: Mismatch, case: Callable[[], Case]) -> bool:

@@ -24,7 +24,10 @@ class Channel(Protocol):
 
 
 def answers_within(channel: Channel, pid: int, seconds: float) -> bool:
-    """Whether the process writes to the channel, or closes it, in that time. Raises Stopped."""
+    """Whether the process writes to the channel, or closes it, in that time.
+
+    Raises Stopped; or EOFError if it has died, and a child of its own holds the channel open.
+    """
     poller = select.poll()  # `Connection.poll` takes as long as a small call does
     poller.register(channel, select.POLLIN)
     if poller.poll(1000 * STEP_SECONDS):
@@ -34,6 +37,8 @@ def answers_within(channel: Channel, pid: int, seconds: float) -> bool:
         if poller.poll(1000 * STEP_SECONDS):
             return True
         clock.advance()
+        if clock.has_ended and not poller.poll(1000 * STEP_SECONDS):
+            raise EOFError
     return bool(poller.poll(0))
 
 
@@ -44,6 +49,10 @@ class _RunningTime:
         self.seconds = self._stopped = 0.0
         self._pid, self._looked_at = pid, time.monotonic()
         self._status, self._cpu_seconds = self._look()
+
+    @property
+    def has_ended(self) -> bool:
+        return self._status in ("zombie", "dead")
 
     def advance(self) -> None:
         status_before, cpu_before, start = self._status, self._cpu_seconds, self._looked_at
@@ -64,4 +73,4 @@ class _RunningTime:
         with suppress(psutil.Error), (process := psutil.Process(self._pid)).oneshot():
             times = process.cpu_times()
             return process.status(), times.user + times.system
-        return "gone", 0
+        return "unknown", 0

@@ -7,17 +7,17 @@ _OTHER_NAMES = {
     "float16": "half fp16 f16 f2",
     "bfloat16": "bf16 bfloat",
     "float32": "single fp32 f32 f4 torch.float",
-    "float64": "double fp64 f64 numpy.float",
-    "complex64": "csingle c64 cf32 torch.cfloat",
-    "complex128": "cdouble c128 cf64 numpy.cfloat numpy.complex",
+    "float64": "double fp64 f64 f8 numpy.float",
+    "complex64": "csingle c8 c64 cf32 torch.cfloat",
+    "complex128": "cdouble c16 c128 cf64 numpy.cfloat numpy.complex",
     "bool": "boolean",
-    "int8": "s8 torch.char numpy.byte",
-    "int16": "short i16 s16",
-    "int32": "i32 s32 intc torch.int",
+    "int8": "s8 i1 torch.char numpy.byte",
+    "int16": "short i2 i16 s16",
+    "int32": "i4 i32 s32 intc torch.int",
     "int64": "long i64 s64 longlong numpy.int",
-    "uint8": "ubyte torch.byte",
-    "uint16": "ushort u16",
-    "uint32": "u32 uintc",
+    "uint8": "ubyte u1 torch.byte",
+    "uint16": "ushort u2 u16",
+    "uint32": "u4 u32 uintc",
     "uint64": "u64 ulong",
 }
 _BY_NAME = {x: dtype for dtype, names in _OTHER_NAMES.items() for x in [dtype, *names.split()]}
@@ -37,7 +37,7 @@ _AMBIGUOUS = {
 
 def dtype_called(typed: str) -> str:
     """Such as "float16" for "fp16", "half" or "torch.float16". Raises BadInput."""
-    module, _, name = typed.strip().lower().removesuffix("_").rpartition(".")
+    module, _, name = typed.strip().lower().replace("_", "").rpartition(".")
     if dtype := _BY_NAME.get(f"{_MODULES.get(module, module)}.{name}") or _BY_NAME.get(name):
         return dtype
     if name in _AMBIGUOUS:

@@ -54,7 +54,7 @@ def _respelled(text: str) -> Iterator[str]:
     yield text
     for library in REGISTRY.libraries.values():
         for pattern, replacements in library.respellings.items():
-            if match := re.fullmatch(pattern, text):
+            if match := re.fullmatch(pattern, text, re.IGNORECASE):
                 for replacement in replacements:
                     yield from _respelled(match.expand(replacement))
 
@@ -91,6 +91,6 @@ def _suggestion(typed: str) -> str:
     near = [name for name in names if name == wanted]
     near = near or get_close_matches(wanted, names, cutoff=MIN_LIKENESS)
     near = near or [name for name in names if sorted(name) == sorted(wanted)]
-    near = near or [name for name in REGISTRY.ops if wanted in name.split("_")]
+    near = near or [name for name in REGISTRY.ops if typed.lower() in name.split("_")]
     near = [path if (path := f"{module}.{name}") in _paths() else name for name in near]
     return f"Did you mean {' or '.join(near[:3])}? " if near else ""

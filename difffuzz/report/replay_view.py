@@ -26,14 +26,16 @@ def replay_line(result: Replayed) -> Text:
     return _line(result, result.finding.id, f"{where}  {plain(result.finding.summary)}")
 
 
-def replay_summary(results: Sequence[Replayed], *, updated: bool) -> str:
+def replay_summary(results: Sequence[Replayed], *, updated: bool, unsaved: int = 0) -> str:
     states = Counter(map(_shown_state, results))
     listed = ", ".join(f"{states[state]} {state}" for state in _STATE_STYLES if states[state])
     entries = len({result.finding.id for result in results})
     times = "" if entries == len(results) else f", {len(results):,} times in all"
     text = f"\nReplayed {count(entries, 'entry', 'entries')}{times}: {listed}."
     moved = {x.finding.id for x in results if x.recorded_in(x.finding).status != x.finding.status}
-    if moved:
+    if unsaved:
+        text += f" {count(unsaved, 'change')} could not be saved."
+    elif moved:
         changes = count(len(moved), "change")
         text += f" Recorded {changes}." if updated else f" Add --update to record {changes}."
     return text

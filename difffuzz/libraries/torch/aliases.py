@@ -73,6 +73,6 @@ TORCH_RESPELLINGS = {
     # A layer is its function, give or take the ends of its name.
     r"(?:torch\.nn\.)?BCELoss": ["torch.nn.functional.binary_cross_entropy"],
     r"(?:torch\.nn\.)?BCEWithLogitsLoss": ["torch.nn.functional.binary_cross_entropy_with_logits"],
-    r"(?:torch\.nn\.)?([A-Z]\w+)": [r"torch.nn.functional.\1"],
-    r"(?:torch\.nn\.)?([A-Z]\w+?)(?:Loss|(?<=Norm)\dd|(?<=Pad)\dd)": [r"torch.nn.functional.\1"],
+    r"(?:torch\.nn\.|(?=(?-i:[A-Z])))(\w+)": [r"torch.nn.functional.\1"],
+    r"(?:torch\.nn\.)?(\w+?)(?:Loss|(?<=Norm)\dd|(?<=Pad)\dd)": [r"torch.nn.functional.\1"],
 }

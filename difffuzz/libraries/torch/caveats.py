@@ -5,6 +5,7 @@ from collections.abc import Callable
 from difffuzz.judge.caveats import caveat, has_finite_truth
 from difffuzz.model.case import Case
 from difffuzz.model.verdict import Mismatch
+from difffuzz.ops.op import Accuracy
 from difffuzz.registry import REGISTRY
 
 _FUNCTIONAL = "torch.nn.functional."
@@ -19,13 +20,16 @@ _FUNCTIONAL_WITH_OUT = ("normalize",)
     libraries=("torch",),
 )
 def _extremal_values(mismatch: Mismatch, case: Callable[[], Case]) -> bool:
-    """An elementwise function has no partial results that its user could foresee."""
+    """An elementwise function has no partial results that its user could foresee, and an op
+    that only moves or picks numbers has none at all."""
     key = mismatch.key
     has_overflowed = (key.check, key.symptom, mismatch.severity) == ("value", "inf", "range")
     if not has_overflowed or "tiny" in key.traits:
         return False
     op = REGISTRY.ops[key.op]
-    return has_finite_truth(mismatch) and not (op.elementwise or op.is_sparse)
+    if op.elementwise or op.is_sparse or not has_finite_truth(mismatch):
+        return False
+    return op.accuracy_on(case()) is not Accuracy.EXACT
 
 
 @caveat(

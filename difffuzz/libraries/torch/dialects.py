@@ -161,6 +161,7 @@ class TorchCompile(TorchDialect):
     has_tape = False  # the transforms can be compiled along with the call
     compiles = Compiles(typical_seconds=1.5, max_seconds=120, refills=100, patience=5)
     compiler_errors = ("InductorError", "BackendCompilerFailed")
+    compiler_probe = "result = torch.compile(lambda a: a + {}, fullgraph=True)(torch.ones(2))"
     environment = MappingProxyType({"TORCHINDUCTOR_COMPILE_THREADS": "1"})
     # The first compile takes ten times as long as the others, and needs a C++ compiler.
     warm_up = (

@@ -9,7 +9,6 @@ import multiprocessing
 import os
 import re
 import signal
-import sys
 import tempfile
 import time
 import traceback
@@ -18,12 +17,13 @@ from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from typing import IO, NamedTuple
 
-from difffuzz.backends.worker import end_with_the_parent
 from difffuzz.machine.memory import Cap, memory_cap, with_any_cap
 from difffuzz.machine.processes import (
     MAX_INTERRUPTIONS,
     NOT_FOR_LACK_OF_MEMORY,
     cause_of_death,
+    end_with_the_parent,
+    leaving_no_process,
     outside_cause,
     require_fork,
 )
@@ -62,6 +62,11 @@ class _Ending:
     last: _Progress | str
 
     @property
+    def reached(self) -> Mapping[str, int]:
+        """How many samples it had begun, by stage."""
+        return self.last.so_far.cases if isinstance(self.last, _Progress) else {}
+
+    @property
     def note(self) -> str:
         what = f"The process {self.event}" if self.how == "outside" else f"Once, it {self.event}"
         return f"{what}. The same inputs ran in a fresh process, so that is no finding."
@@ -73,13 +78,16 @@ def search_in_child(make_request: Callable[[], CheckRequest], seconds: float) ->
     endings: list[_Ending] = []
     reached: Mapping[str, int] = {}
     for _ in range(MAX_INTERRUPTIONS):
-        ending = _attempt(make_request, reached, max(HANG_SECONDS, seconds))
+        with leaving_no_process():
+            ending = _attempt(make_request, reached, max(HANG_SECONDS, seconds))
         if isinstance(ending, CheckResult):
             return replace(ending, notes=[*ending.notes, *dict.fromkeys(x.note for x in endings)])
-        if ending.how != "outside" and any(x.how == ending.how for x in endings):
+        alike = [each for each in endings if each.how == ending.how != "outside"]
+        # A fault of memory strikes at another sample each time, but spares no process.
+        if any(x.reached == ending.reached for x in alike) or len(alike) == MAX_INTERRUPTIONS - 1:
             return _with_the_crash(ending)
         endings.append(ending)
-        reached = ending.last.so_far.cases if isinstance(ending.last, _Progress) else reached
+        reached = max(reached, ending.reached, key=lambda counts: sum(counts.values()))
     events = "; ".join(dict.fromkeys(ending.event for ending in endings))
     raise CannotRun(with_any_cap(f"none of {len(endings)} processes finished the check: {events}"))
 
@@ -158,7 +166,7 @@ def _child_main(
         ending = type(problem)(str(problem))
     except Exception as error:
         ending = RuntimeError("".join(traceback.format_exception(error)))
-    sys.stdout.flush()
+    print(end="", flush=True)
     connection.send(ending)
     os._exit(0)  # the user's threads are no reason to wait
 
