@@ -203,10 +203,10 @@ def f(x):
 """
 
 
-def check_command(folder, line, hang_seconds=20):
+def check_command(folder, line, hang_seconds=20, seconds=1):
     (folder / "mine.py").write_text(FUNCTION.format(line))
     start = f"{supervisor.__name__}.HANG_SECONDS = {hang_seconds}; difffuzz.cli.main()"
-    flags = "check mine.py:f --arg float32[n] --seed 1 --cases 40 --seconds 1 --json"
+    flags = f"check mine.py:f --arg float32[n] --seed 1 --cases 40 --seconds {seconds} --json"
     return [
         sys.executable,
         "-c",
@@ -259,15 +259,16 @@ def test_a_compiler_that_has_stopped_working_is_no_fault_of_torch(complaint, tmp
         assert isinstance(calling.run(judge_of("exp", dense([1], "float64")).case), Obstructed)
 
 
-def test_ctrl_z_in_a_check_is_no_hang(tmp_path, flag):
-    command = check_command(tmp_path, "time.sleep(0.01)", hang_seconds=1)
+def test_ctrl_z_in_a_check_is_no_hang_and_costs_no_cases(tmp_path, flag):
+    command = check_command(tmp_path, "time.sleep(0.002)", hang_seconds=1, seconds=6)
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, process_group=0) as check:
         eventually(lambda: flag.exists() and flag.stat().st_size > 10)
         os.killpg(check.pid, signal.SIGSTOP)
-        time.sleep(3)
+        time.sleep(8)
         os.killpg(check.pid, signal.SIGCONT)
         out, _ = check.communicate(timeout=100)
     assert (check.returncode, json.loads(out)["findings"], b"hangs" in out) == (0, [], False)
+    assert sum(json.loads(out)["cases"].values()) == 40
 
 
 def test_audit_does_not_blame_a_library_for_a_script_that_is_killed(tmp_path):

@@ -92,6 +92,14 @@ def test_a_cluster_runs_the_cases_and_the_findings_are_saved_here(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_dask_worker_that_lacks_difffuzz_gets_one_message(tmp_path):
+    with cluster(tmp_path) as (address, worker), worker("no_difffuzz"):
+        done = difffuzz("run", "--op", "exp", "--scheduler", address, cwd=tmp_path)
+    (message,) = done.stderr.splitlines()[-1:]
+    assert (done.returncode, "a Dask worker lacks difffuzz" in message) == (3, True)
+
+
+@pytest.mark.slow
 def test_killing_a_dask_worker_loses_nothing(tmp_path):
     with cluster(tmp_path) as (address, worker), worker(PLANT) as first, worker(PLANT):
         doomed = psutil.Process(first.pid)

@@ -12,6 +12,7 @@ from difffuzz.engine.runner import run_task
 from difffuzz.engine.search_loop import run_search
 from difffuzz.engine.sources.targeted import MAX_TIMEOUTS, WINDOW_LENGTH, WINDOWS
 from difffuzz.engine.tasks import ShrinkTask, TaskResult
+from difffuzz.execute import crashes
 from difffuzz.generate.draw import examples, maximise
 from difffuzz.generate.windows import windows
 from difffuzz.investigate.known import KnownFailures
@@ -63,8 +64,9 @@ def stall(monkeypatch, times, shortest):
 
 
 def test_a_hang_that_does_not_show_again_leaves_it_on(pool, monkeypatch):
-    answered, known = stall(monkeypatch, 1, 0), KnownFailures([])
+    answered, known = stall(monkeypatch, 2, 0), KnownFailures([])
     task = search_task("ndtr", ["torch"], CaseBudget(1), known=known, exhausted=only("random"))
+    monkeypatch.setattr(crashes, "obstacle", lambda *_: None)  # it hangs twice, and then no more
     (hang,) = run_task(task, pool).failures
     shrink = ShrinkTask(task.plan, task.op, task.check, task.backends, known, (hang,))
     assert run_task(shrink, pool).statistics.unconfirmed == {"torch.special.ndtr": 1}

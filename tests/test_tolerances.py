@@ -35,7 +35,7 @@ def test_a_variance_may_take_two_passes_but_not_one():
 def test_a_sum_may_overflow_on_the_way_and_a_norm_may_not():
     assert ruling(judge_of("mean", dense([3e38, 3e38])), inf) == "right"
     (mismatch,) = verdict_on(
-        judge_of("vector_norm", dense([3 * 2.0**80, 4 * 2.0**80])), "torch", inf
+        judge_of("vector_norm", dense([3 * 2.0**80, 4 * 2.0**80])), "jax", inf
     ).mismatches
     assert (mismatch.severity, np.float32(mismatch.want)) == ("range", 5 * 2.0**80)
 

@@ -67,10 +67,15 @@ class BackendRunner:
             attempts.append(attempt)
         return attempts
 
-    def run(self, api: Api, case: Case) -> Outcome:
+    def run(self, api: Api, case: Case, *, may_be_slow: bool = False) -> Outcome:
+        """Where a call `may_be_slow`, a hang is no failure, and so is not confirmed."""
         start = self.backend.clock.now()
         call = partial(self.backend.run, api, case, seconds=PATIENCE_SECONDS)
-        if isinstance(outcome := call(), Crashed) and not self._is_trusted(api, outcome, case):
+        outcome = call()
+        is_timeout = may_be_slow and is_hang(outcome)
+        if isinstance(outcome, Crashed) and not (
+            is_timeout or self._is_trusted(api, outcome, case)
+        ):
             outcome = confirmed(outcome, self.backend, api, case, call)
             if isinstance(outcome, Crashed):
                 self._trusted.add(_kind_of(api, outcome))

@@ -46,7 +46,10 @@ class Confirmer:
         literally = replace(implementation, spelled_out=True, has_hung=key.is_hang)
         calls = range(1 if key.is_hang else CONFIRMATIONS * quick.repeats)
         with backend.as_in_a_snippet():
-            results = _unobstructed(literally.examine(judge, at) for _ in calls)
+            every = [literally.examine(judge, at) for _ in calls]
+        obstacles = (outcome for outcome, _ in every if isinstance(outcome, Obstructed))
+        backend.incidents.update(f"{backend.name}: {each.message}" for each in obstacles)
+        results = _unobstructed(every)
         tries = len(results)
         hits = [
             (replace(mismatch, key=key), outcome, verdict)

@@ -38,8 +38,9 @@ def meant_by(typed: str) -> list[str]:
         raise BadInput(f"an op's name has at most {MAX_NAME_LENGTH} characters")
     spellings = list(_respelled(typed.strip().removesuffix("()")))
     for spelling in spellings:
-        if names := [x for x in (spelling, aliases().get(spelling, "")) if _named(x)]:
-            return names
+        names = [x for x in (spelling, aliases().get(spelling, "")) if _called(x)]
+        if names or _named(spelling):
+            return names or [spelling]
     for spelling in spellings:
         if names := _loosely_named(spelling):
             return names
@@ -59,10 +60,14 @@ def _respelled(text: str) -> Iterator[str]:
                     yield from _respelled(match.expand(replacement))
 
 
+def _called(pattern: str) -> list[Op]:
+    return [op for op in REGISTRY.ops.values() if any(fnmatchcase(x, pattern) for x in op.names)]
+
+
 def _named(pattern: str) -> list[Op]:
+    """Failing that, those whose calls use this function on the way."""
     ops = REGISTRY.ops.values()
-    named = [op for op in ops if any(fnmatchcase(name, pattern) for name in op.names)]
-    return named or [op for op in ops if any(pattern in api.paths for api in op.apis)]
+    return _called(pattern) or [op for op in ops if any(pattern in x.paths for x in op.apis)]
 
 
 def _loosely_named(text: str) -> list[str]:

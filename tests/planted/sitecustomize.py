@@ -511,6 +511,10 @@ def hankel1_fails_on_small():
     )
 
 
+def no_difffuzz():
+    sys.modules["difffuzz"] = None
+
+
 def no_torch():
     sys.modules["torch"] = None
 

@@ -24,7 +24,8 @@ def _nan_for_an_overflow(mismatch: Mismatch, case: Callable[[], Case]) -> bool:
     if not (numbers := got_and_want(mismatch)) or "integer" in key.traits:
         return False
     size = max(abs(numbers[1].real), abs(numbers[1].imag))
-    return size > _OVERFLOW and not key.traits & {"inf", "nan"}
+    is_extreme = key.traits & {"large", "huge", "small", "tiny"}  # else an infinity is a pole
+    return size > _OVERFLOW and bool(is_extreme) and not key.traits & {"inf", "nan"}
 
 
 CAVEATS = [_nan_for_an_overflow]

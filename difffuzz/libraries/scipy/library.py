@@ -4,6 +4,7 @@ from difffuzz.backends.library import IssueForm, Library, qualified
 from difffuzz.model.case import Case
 from difffuzz.ops.api import Api
 
+_SPARSE = "scipy.sparse.sparray"
 _SPARSE_METHODS = {
     "multiply": "__mul__",
     "dot": "__matmul__",
@@ -38,12 +39,12 @@ LIBRARIES = [
         ),
         api_page="https://docs.scipy.org/doc/scipy/reference/generated/{}.html",
         shorthands={"sp": "scipy"},
-        aliases=qualified("scipy.special", {"psi": "digamma", "jn": "jv"})
-        | qualified("scipy.sparse.sparray", _SPARSE_METHODS),
+        aliases=qualified("scipy.special", {"psi": "digamma", "jn": "jv"}),
         respellings={
             r"sp\.(.+)": [r"scipy.\1"],
-            r"(?:.*\.)?[a-z]{3}_matrix\.__mul__": ["scipy.sparse.sparray.__matmul__"],
-            r"(?:.*\.)?[a-z]{3}_(?:array|matrix)\.(.+)": [r"scipy.sparse.sparray.\1"],
+            r"(?:.*\.)?[a-z]{3}_matrix\.__mul__": [f"{_SPARSE}.__matmul__"],
+            r"(?:.*\.)?[a-z]{3}_(?:array|matrix)\.(.+)": [rf"{_SPARSE}.\1"],
+            **{rf"{_SPARSE}\.{x}": [f"{_SPARSE}.{y}"] for x, y in _SPARSE_METHODS.items()},
         },
         abbreviations={"scipy.sparse.": "scipy "},
         allows_dtype=_allows_dtype,

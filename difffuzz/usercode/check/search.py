@@ -67,6 +67,10 @@ class SearchObserver:
     def before_call(self) -> None:
         pass
 
+    def was_suspended(self) -> bool:
+        """Since it was last asked, as by Ctrl-Z."""
+        return False
+
     def before_sample(
         self, function: FunctionUnderTest, sample: Sample, so_far: CheckResult
     ) -> None:
@@ -150,8 +154,10 @@ class _Search:
             while count < request.cases * share:
                 if count >= minimum and time.monotonic() - self._start >= seconds * share:
                     break
-                count += 1
+                count, searched = count + 1, time.monotonic() - self._start
                 yield self._completed(draw())
+                if self._observer.was_suspended():
+                    self._start = time.monotonic() - searched
 
     def _completed(self, sample: Sample) -> Sample:
         """With the module's parameters, and a cotangent of its own."""

@@ -174,6 +174,12 @@ def _child_main(
 class _Reporter(SearchObserver):
     def __init__(self, connection: Connection) -> None:
         self._connection, self._last_heartbeat = connection, 0.0
+        self._resumptions: list[int] = []
+        signal.signal(signal.SIGCONT, lambda number, _: self._resumptions.append(number))
+
+    def was_suspended(self) -> bool:
+        resumptions, self._resumptions = self._resumptions, []
+        return bool(resumptions)
 
     def before_call(self) -> None:
         if time.monotonic() > self._last_heartbeat + HEARTBEAT_SECONDS:
