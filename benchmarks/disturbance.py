@@ -109,7 +109,7 @@ def main() -> None:
             [*DIFFFUZZ, "run", "--all", *flags, f"--corpus={corpus}"],
             stdout=output,
             stderr=output,
-            env={**os.environ, MARK: str(folder)},
+            env={**os.environ, MARK: str(folder), "XDG_CACHE_HOME": str(folder / "cache")},
             preexec_fn=cap,
         )
         done = disturb(run, arguments.seconds, arguments.times, arguments.seed)
