@@ -109,6 +109,8 @@ def test_one_does_not_hide_a_fault_beside_it():
     ("op", "library", "values", "result", "ruling"),
     [
         ("norm", "torch", [1e27, 3], np.inf, "expected"),
+        ("norm", "torch", [1e27, 1e-27], np.inf, "expected"),
+        ("norm", "torch", [3, 1e-27], np.inf, "wrong"),
         ("norm", "torch", [1e27, 3], 5, "wrong"),
         ("norm", "torch", [4, 3], np.inf, "wrong"),
         ("norm", "jax", [1e27, 3], np.inf, "wrong"),

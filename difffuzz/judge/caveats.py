@@ -14,7 +14,7 @@ import numpy as np
 
 from difffuzz.model import numerals
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import DTYPES, float_format, is_inexact
+from difffuzz.model.dtypes import DTYPES, Array, cast, float_format, is_inexact
 from difffuzz.model.verdict import Caveat, Mismatch
 from difffuzz.registry import REGISTRY
 
@@ -53,6 +53,12 @@ def got_and_want(mismatch: Mismatch) -> tuple[complex, complex] | None:
         return None
     got, want = (numerals.read(text, dtype).item() for text in (mismatch.got, mismatch.want))
     return got, want
+
+
+def finite_sizes(case: Case) -> Array:
+    """Of all its inputs."""
+    sizes = np.concatenate([abs(cast(x.values, "complex128")).ravel() for x in case.operands])
+    return np.asarray(sizes[np.isfinite(sizes)])
 
 
 def has_finite_truth(mismatch: Mismatch) -> bool:

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable
 
-import numpy as np
-
-from difffuzz.judge.caveats import caveat, has_finite_truth
+from difffuzz.judge.caveats import caveat, finite_sizes, has_finite_truth
+from difffuzz.judge.traits import ordinary_range
+from difffuzz.model import numerals
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import cast, float_format
 from difffuzz.model.verdict import Mismatch
 
 # Those whose docstrings have the warning.
@@ -21,14 +20,14 @@ _MOMENTS = ("numpy.std", "numpy.var", "numpy.nanstd", "numpy.nanvar")
     libraries=("numpy",),
 )
 def _moments_in_the_inputs_precision(mismatch: Mismatch, case: Callable[[], Case]) -> bool:
-    key = mismatch.key
+    key, dtype = mismatch.key, str(mismatch.result_dtype)
     if key.api not in _MOMENTS or not has_finite_truth(mismatch):
         return False
     if key.symptom != "inf":
-        return "tiny" in key.traits
-    sizes = np.abs(cast(case().operands[0].values, "complex128"))
-    largest = float_format(str(mismatch.result_dtype)).largest
-    return math.hypot(*sizes[np.isfinite(sizes)]) > math.sqrt(largest) / 2
+        want = abs(numerals.read(mismatch.want, dtype).item())
+        spread = want if key.api.endswith("std") else math.sqrt(want)
+        return spread < ordinary_range(dtype)[0] and "tiny" in key.traits
+    return math.hypot(*finite_sizes(case())) > ordinary_range(dtype)[1] / 2
 
 
 CAVEATS = [_moments_in_the_inputs_precision]

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from difffuzz.judge.caveats import caveat, has_finite_truth
+from difffuzz.judge.caveats import caveat, finite_sizes, has_finite_truth
+from difffuzz.judge.traits import ordinary_range
 from difffuzz.model.case import Case
 from difffuzz.model.verdict import Mismatch
 from difffuzz.ops.op import Accuracy
@@ -24,12 +25,12 @@ def _extremal_values(mismatch: Mismatch, case: Callable[[], Case]) -> bool:
     that only moves or picks numbers has none at all."""
     key = mismatch.key
     has_overflowed = (key.check, key.symptom, mismatch.severity) == ("value", "inf", "range")
-    if not has_overflowed or "tiny" in key.traits:
-        return False
     op = REGISTRY.ops[key.op]
-    if op.elementwise or op.is_sparse or not has_finite_truth(mismatch):
+    if not has_overflowed or op.elementwise or op.is_sparse or not has_finite_truth(mismatch):
         return False
-    return op.accuracy_on(case()) is not Accuracy.EXACT
+    given, large = case(), ordinary_range(str(mismatch.result_dtype))[1] ** 0.5
+    has_a_large_input = bool(given.operands) and finite_sizes(given).max(initial=0) > large
+    return bool(has_a_large_input) and op.accuracy_on(given) is not Accuracy.EXACT
 
 
 @caveat(
