@@ -32,6 +32,7 @@ class Registry:
         APIS         further spellings of ops that exist, by the op's name
         CONVENTIONS  a list of `Convention`
         CAVEATS      a list of `CaveatRule`
+        LEFT_OUT     by a reason, the paths of functions that have no op for it
         ORACLES      a list of `Oracle`, each of which is offered every case
 
     So a new file in `difffuzz/catalogue/` that sets `OPS = [...]` is all that a new op takes.
@@ -43,6 +44,7 @@ class Registry:
         self._conventions: list[Convention] = []
         self._caveats: list[CaveatRule] = []
         self._oracles: list[Oracle] = []
+        self._left_out: dict[str, str] = {}
         self._loaded: set[str] = set()
 
     @property
@@ -71,6 +73,12 @@ class Registry:
         self._load(*_BUILT_IN)
         return self._oracles
 
+    @property
+    def left_out(self) -> Mapping[str, str]:
+        """By its path, why a function has no op."""
+        self._load(*_BUILT_IN)
+        return self._left_out
+
     def load(self, plugin: str) -> None:
         """Import a plug-in by name, and add what it declares. Raises ValueError on a clash."""
         self._load(*_BUILT_IN, plugin)
@@ -91,6 +99,8 @@ class Registry:
                 if table.setdefault(each.name, each) is not each:
                     raise ValueError(f"{module.__name__}.{listed} has a second {each.name!r}")
         self._oracles += getattr(module, "ORACLES", ())
+        for reason, paths in getattr(module, "LEFT_OUT", {}).items():
+            self._left_out |= dict.fromkeys(paths, reason)
         self._caveats += getattr(module, "CAVEATS", ())
         self._conventions += getattr(module, "CONVENTIONS", ())
         self._conventions.sort(key=lambda each: (each.stage, bool(each.libraries)))

@@ -138,14 +138,19 @@ class Backend:
         self.clock.charge(seconds if is_hang(outcome) else 0)
         return outcome
 
-    def public_functions(self) -> list[str]:
-        """Of its libraries. A name that ends in `_` is another's form in place."""
+    def public_functions(self) -> dict[str, str]:
+        """Of its libraries, with their signatures. `add_` is left out, as `add`'s form in place."""
         _ = self.environment
-        modules = [x for name in self.dialect.libraries for x in REGISTRY.libraries[name].modules]
-        reply = self._process.ask({"modules": modules}, CONTROL_SECONDS)
+        libraries = [REGISTRY.libraries[name] for name in self.dialect.libraries]
+        request = {
+            "modules": [x for each in libraries for x in each.modules],
+            "of_classes": [x for each in libraries for x in each.modules_of_classes],
+        }
+        reply = self._process.ask(request, CONTROL_SECONDS)
         if not isinstance(reply, dict):
             raise CannotRun(f"{self.name} could not list its functions: {reply.message}")
-        return [path for path in reply["functions"] if not path.endswith("_")]
+        found: dict[str, str] = reply["functions"]
+        return {x: found[x] for x in found if not (x.endswith("_") and x[:-1] in found)}
 
     def refresh(self) -> None:
         """Run the next case in a process that has run nothing else."""

@@ -196,6 +196,10 @@ class Dialect(ABC):
         """Whether `in_place` gives a call that has a defined result, if it is accepted."""
         return is_elementwise
 
+    def function_of(self, path: str) -> str:
+        """Of a method, the function that it is another form of. Else the path itself."""
+        return path
+
     def answers_for(self, op: Op, api: Api, case: Case) -> bool:
         """False where its docs allow it even to crash."""
         return True

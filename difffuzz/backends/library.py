@@ -44,6 +44,9 @@ class Library:
     issue_form: IssueForm
     dialects: Sequence["Dialect"] = ()  # the backends that it brings; it may run in another's
     runtime: type["Runtime"] | None = None  # calls a user's own function, for `difffuzz.check`
+    modules_of_classes: tuple[str, ...] = ()  # whose classes it means to cover, such as layers
+    # Parameters that leave a result's numbers as they are, so that no op need draw them.
+    inert_parameters: frozenset[str] = frozenset()
     packaging: Packaging = field(default_factory=Packaging)
     api_page: str = ""  # the address of a function's docs, with {} for its path
     shorthands: Mapping[str, str] = field(default_factory=dict)  # for its modules, in spellings

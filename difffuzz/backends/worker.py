@@ -12,6 +12,7 @@ import contextlib
 import ctypes
 import gc
 import importlib
+import inspect
 import json
 import os
 import platform
@@ -173,14 +174,31 @@ def first_line(error: Exception) -> str:
     return text if text and type(error) is AssertionError else f"{type(error).__name__}: {text}"
 
 
-def public_functions(modules: list[str]) -> dict[str, Any]:
-    paths = []
-    for name in modules:
-        with contextlib.suppress(ImportError):  # another release may not have it
-            module = importlib.import_module(name)
-            members = ((x, getattr(module, x, None)) for x in dir(module) if x[0] != "_")
-            paths += [f"{name}.{x}" for x, f in members if callable(f) and not isinstance(f, type)]
-    return {"functions": paths}
+def public_functions(modules: list[str], of_classes: list[str]) -> dict[str, Any]:
+    """Each with its signature. A class among the `modules` stands for its methods."""
+    found = {}
+    for name in modules + of_classes:
+        with contextlib.suppress(ImportError, AttributeError):  # another release may not have it
+            parent, _, last = name.rpartition(".")
+            is_class = last[0].isupper()
+            module = importlib.import_module(parent if is_class else name)
+            holder = getattr(module, last) if is_class else module
+            for member in (x for x in dir(holder) if x[0] != "_"):
+                function = getattr(holder, member, None)
+                if callable(function) and isinstance(function, type) == (name in of_classes):
+                    found[f"{name}.{member}"] = signature_of(function)
+    return {"functions": found}
+
+
+def signature_of(function: Any) -> str:
+    """Its parameters, without defaults. A compiled function gives them at the top of its docs."""
+    with contextlib.suppress(TypeError, ValueError):
+        parameters = inspect.signature(function).parameters.values()
+        if any(x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD) for x in parameters):
+            bare = [x.replace(default=x.empty, annotation=x.empty) for x in parameters]
+            return str(inspect.Signature(bare))
+    match = re.match(r"\s*[\w.]+(\(.*?\))\s*(->|$)", function.__doc__ or "", re.S | re.M)
+    return match.group(1) if match else "()"
 
 
 def serve(adapter: Any, names: dict[str, Any], connection: Connection) -> None:
@@ -194,7 +212,7 @@ def serve(adapter: Any, names: dict[str, Any], connection: Connection) -> None:
     while True:
         request = receive(connection)
         if "modules" in request:
-            reply = public_functions(request["modules"])
+            reply = public_functions(request["modules"], request["of_classes"])
         elif "vectors" in request:  # asking settles torch's choice, so only a child may
             reply = {"vectors": adapter.vectors()}
         elif "expression" in request:

@@ -38,8 +38,9 @@ MAX_JOBS = 256
 @click.option(
     "--missing", is_flag=True, help="List the installed libraries' functions that have no op."
 )
+@click.option("--parameters", is_flag=True, help="List only the parameters that a run never gives.")
 @json_option
-def ops(missing: bool, as_json: bool) -> None:
+def ops(missing: bool, parameters: bool, as_json: bool) -> None:
     """List the ops: their libraries, dtypes, layouts and gradients, and their names there."""
     from difffuzz.backends.dialects import plain_backends
     from difffuzz.backends.pool import Pool
@@ -47,12 +48,14 @@ def ops(missing: bool, as_json: bool) -> None:
     from difffuzz.report import catalogue_view as view
     from difffuzz.report.terminal import warn
 
-    if missing:
+    if missing or parameters:
         with Pool(plain_backends()) as pool:
             found = list(functions(pool.ready(warn)))
         if not found:
             raise CannotRun("no library is installed")
         document, lines = view.missing_document(found), view.missing_lines(found)
+        if parameters:
+            document, lines = view.parameters_document(found), view.parameters_lines(found)
     else:
         document, lines = (
             [*map(view.facts, REGISTRY.ops.values())],

@@ -2,6 +2,8 @@
 
 from fnmatch import fnmatchcase
 
+from difffuzz.registry import REGISTRY
+
 _REASONS = {
     "random": """
         rand* *dropout* bernoulli binomial multinomial normal poisson rrelu gumbel_softmax rng_*
@@ -47,6 +49,8 @@ _NOT_LEFT_OUT = {
 
 
 def reason_left_out(path: str) -> str | None:
+    if path in REGISTRY.left_out:
+        return REGISTRY.left_out[path]
     name = path.rpartition(".")[2]
     for reason, patterns in _REASONS.items():
         if path not in _NOT_LEFT_OUT and any(fnmatchcase(name, x) for x in patterns.split()):

@@ -54,6 +54,15 @@ def missing_document(functions: Iterable[PublicFunction]) -> list[dict[str, Any]
     return [{"api": x.path, "reason": x.reason} for x in functions if not x.is_covered]
 
 
+def parameters_document(functions: Iterable[PublicFunction]) -> list[dict[str, Any]]:
+    return [{"api": x.path, "parameters": list(x.untried)} for x in functions if x.untried]
+
+
+def parameters_lines(functions: Iterable[PublicFunction]) -> Iterator[str]:
+    yield "Parameters that are never tried"
+    yield from (plain(f"  {x.path}: {' '.join(x.untried)}") for x in functions if x.untried)
+
+
 def missing_lines(functions: Sequence[PublicFunction]) -> Iterator[str]:
     groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for each in sorted(functions, key=lambda x: x.reason or ""):
@@ -66,6 +75,8 @@ def missing_lines(functions: Sequence[PublicFunction]) -> Iterator[str]:
             text = f"{module}: {' '.join(names)}"
             yield textwrap.fill(text, _WIDTH, initial_indent="  ", subsequent_indent="    ")
         yield ""
+    yield from parameters_lines(functions)
+    yield ""
     covered, left_out = sum(x.is_covered for x in functions), sum(bool(x.reason) for x in functions)
     yield (
         f"Of {len(functions):,} public functions, {covered:,} are covered, {left_out:,} are left "

@@ -18,8 +18,9 @@ LIBRARIES = [
         "jax",
         modules=(
             *("jax.numpy", "jax.numpy.linalg", "jax.numpy.fft", "jax.nn", "jax.lax"),
-            *("jax.lax.linalg", "jax.scipy.special", "jax.scipy.linalg"),
+            *("jax.lax.linalg", "jax.scipy.special", "jax.scipy.linalg", "jax.image"),
         ),
+        inert_parameters=frozenset({"device", "out_sharding", "sharding", "out"}),
         issue_form=IssueForm(
             "Description",
             "System info (python version, jaxlib version, accelerator, etc.)",

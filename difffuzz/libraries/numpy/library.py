@@ -6,7 +6,8 @@ from difffuzz.libraries.numpy.runtime import NumPyRuntime
 LIBRARIES = [
     Library(
         "numpy",
-        modules=("numpy", "numpy.linalg", "numpy.fft"),
+        modules=("numpy", "numpy.linalg", "numpy.fft", "numpy.ma"),
+        inert_parameters=frozenset({"device", "like", "subok"}),
         issue_form=IssueForm(
             "Describe the issue:",
             "Python and NumPy Versions:",

@@ -85,6 +85,9 @@ class TorchDialect(Dialect):
         takes_a_first = not api.template or f"{api.path}(a" in api.template
         return takes_a_first and not api.path.startswith(("torch.linalg.", "torch.fft."))
 
+    def function_of(self, path: str) -> str:
+        return path.replace("torch.Tensor.", "torch.")
+
     def answers_for(self, op: Op, api: Api, case: Case) -> bool:
         # Its notes on numerical accuracy say that an inf or NaN may make LAPACK segfault.
         is_lapack = op.finite_only and api.path.startswith("torch.linalg.")

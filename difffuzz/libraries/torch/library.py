@@ -44,7 +44,11 @@ LIBRARIES = [
         "torch",
         modules=(
             *("torch", "torch.special", "torch.linalg", "torch.fft", "torch.nn.functional"),
-            *("torch.sparse", "torch.signal.windows"),
+            *("torch.sparse", "torch.signal.windows", "torch.Tensor"),
+        ),
+        modules_of_classes=("torch.nn", "torch.optim"),
+        inert_parameters=frozenset(
+            {"device", "layout", "requires_grad", "pin_memory", "memory_format", "non_blocking"}
         ),
         issue_form=IssueForm(
             "🐛 Describe the bug", "Versions", "python -m torch.utils.collect_env"
