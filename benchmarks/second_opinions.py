@@ -60,7 +60,7 @@ def widened(case: Case) -> Case:
         for x in case.operands
     )
     options = {name: WIDEST[kind(x)] if name == "dtype" else x for name, x in case.options.items()}
-    return replace(case, operands=tuple(operands), options=options, target="new")
+    return replace(case, operands=tuple(operands), options=options).as_plain_call
 
 
 def values(backend: Backend, api: Api, case: Case, arrays: list[np.ndarray]) -> np.ndarray:

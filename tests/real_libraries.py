@@ -14,7 +14,6 @@ from difffuzz.investigate.investigator import Investigator
 from difffuzz.investigate.known import KnownFailures, Recurred
 from difffuzz.judge import traits
 from difffuzz.judge.case_judge import CaseJudge
-from difffuzz.model.case import Dense
 from difffuzz.model.clock import WorkClock
 from difffuzz.model.dtypes import cast
 from difffuzz.model.outcome import Refused, Returned
@@ -33,12 +32,7 @@ def drawn(op, seed):
 def small_judges(op):
     """Contiguous and of ordinary numbers, with something in the result."""
     for case in (case for seed in range(TRIES // 10) for case in drawn(op, seed)):
-        operands = (
-            replace(x, view="contiguous") if isinstance(x, Dense) else x for x in case.operands
-        )
-        judge = CaseJudge(
-            op, replace(case, operands=tuple(operands), target="new"), max_refereed=16
-        )
+        judge = CaseJudge(op, case.as_plain_call, max_refereed=16)
         is_odd = traits.of_all_values(op, case) & {"nan", "inf", "huge", "tiny"}
         if not is_odd and 0 not in judge.shape and case.elements != 1:
             yield judge

@@ -100,7 +100,7 @@ def test_each_api_of_an_op_with_no_formula_is_judged_right_and_caught_once_spoil
 def test_drawn_cases_and_their_gradients_raise_no_alarm(pool, op, backend, count):
     op, backend, decided = REGISTRY.ops[op], pool.get(backend), 0
     for turn, call in enumerate(examples(op.cases(Scope(FLOATS, (), is_small=True)), count, 0)):
-        plain = replace(call, target="new")
+        plain = call.as_plain_call
         for case in [call, *(first_order(plain, turn) if backend.dialect.transforms else ())]:
             for api in backend.apis(op, case):
                 verdict = CaseJudge(op, case).verdict(api, backend.run(api, case), backend)

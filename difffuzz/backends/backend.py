@@ -50,6 +50,7 @@ MAX_GPU_GROWTH_BYTES = 2**33  # those libraries alone take gigabytes
 TYPICAL_CALL_SECONDS = 0.001
 TYPICAL_ELEMENTS_A_SECOND = 2**24
 
+_LIKE_TRANSFORMS = ("dispatch-mode", "vmap", "vmap-first")  # in what they import
 _IF_POSSIBLE = "try: {}\nexcept Exception: pass"  # another release may lack what the line needs
 
 if TYPE_CHECKING:
@@ -127,7 +128,8 @@ class Backend:
         self._preload(self.dialect.needs(api))
         if case.derivatives:
             self._preload(self.dialect.tape_needs)
-        if "forward" in case.mode or (case.derivatives and self.dialect.uncompiled):
+        is_transformed = "forward" in case.mode or case.context in _LIKE_TRANSFORMS
+        if is_transformed or (case.derivatives and self.dialect.uncompiled):
             self._preload(self.dialect.transforms_need)
         run = partial(self._run, api=api, case=case, seconds=seconds, spelled_out=spelled_out)
         outcome = run(self.dialect.uncompiled or self.dialect)

@@ -5,13 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
+from difffuzz.backends.contexts import InContext
 from difffuzz.backends.literals import nested_text
 from difffuzz.machine.gpu import NO_GPU
 from difffuzz.model import numerals
 from difffuzz.model.case import Case, Dense
 from difffuzz.model.dtypes import DTYPES, Array, Shape, dtype_name
 from difffuzz.model.sparse import Sparse
-from difffuzz.model.views import View
+from difffuzz.model.views import Context, View
 from difffuzz.ops.api import Api
 from difffuzz.ops.op import Accuracy, Op
 
@@ -83,6 +84,7 @@ class Dialect(ABC):
     namespace: ClassVar[str]  # where its dtypes, `zeros`, `full` and `result_type` live
 
     has_strides: ClassVar[bool] = True  # and arrays that can be written to
+    contexts: ClassVar[Mapping[Context, InContext]] = {}
 
     # What in an exception's text, besides an AssertionError, marks a failed internal assertion.
     internal_markers: ClassVar[tuple[str, ...]] = ()

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from difffuzz.backends.contexts import PlainCall
 from difffuzz.backends.derivatives import DIRECTION_NAMES, differentiated
 from difffuzz.backends.dialect import Dialect, Write
 from difffuzz.backends.literals import number_text
@@ -13,7 +14,7 @@ from difffuzz.backends.templates import fill, option_text
 from difffuzz.model.case import Case, Operand, Scalar, operand_names
 from difffuzz.model.dtypes import Array
 from difffuzz.model.sparse import Sparse
-from difffuzz.model.views import EXPANDED_AXES
+from difffuzz.model.views import EXPANDED_AXES, OVERWRITTEN
 from difffuzz.ops.api import LEADING, POSITIONAL, Api, Form
 from difffuzz.registry import REGISTRY
 
@@ -55,8 +56,13 @@ def render(dialect: Dialect, api: Api, case: Case, *, spelled_out: bool = False)
     if case.derivatives:
         more, call = differentiated(dialect, case, partial(_expression, dialect, api, case), write)
         setup, variables = setup + more, [*variables, *DIRECTION_NAMES[: case.order]]
+    elif case.context in dialect.contexts and not dialect.uncompiled:
+        plain = partial(_call_lines, dialect, api, case)
+        call = dialect.contexts[case.context](
+            PlainCall(api, case, dialect.shorten(api.path), plain)
+        )
     else:
-        call = _call_lines(dialect, api, case)
+        call = _call_lines(dialect, api, case, names)
     definition, call = dialect.enclosed(call, variables)
     if case.iterations > 1:
         call = [f"for _ in range({case.iterations}):", *(f"    {line}" for line in call)]
@@ -69,17 +75,20 @@ def _unwritten(case: Case) -> list[str]:
     memory = dict(zip(names, names, strict=True))
     for alias in sorted(case.aliases, key=lambda each: each.operand):
         memory[names[alias.operand]] = memory[names[alias.base]]
-    written = names[:1] if case.target == "in-place" else REGISTRY.ops[case.op].state
+    place = OVERWRITTEN.get(case.target)
+    written = REGISTRY.ops[case.op].state if place is None else [names[place]]
     return [name for name in names if memory[name] not in map(memory.get, written)]
 
 
-def _call_lines(dialect: Dialect, api: Api, case: Case) -> list[str]:
-    names = operand_names(case)
+def _call_lines(dialect: Dialect, api: Api, case: Case, names: Sequence[str]) -> list[str]:
     if api.form is Form.IN_PLACE:
         return [f"result = {names[0]}.copy()", *_statements(dialect, api, case, ["result"])]
     *before, value = _statements(dialect, api, case, names)
     if case.target == "in-place":
         return [dialect.in_place(value, names[0]), f"result = {names[0]}"]
+    if case.target in OVERWRITTEN:
+        name = names[OVERWRITTEN[case.target]]
+        return [f"{value[:-1]}, out={name})", f"result = {name}"]
     if case.target != "new":
         buffer = dialect.buffer(value, strided=case.target == "strided-out")
         return [f"result = {buffer}", f"{value[:-1]}, out=result)"]

@@ -11,7 +11,7 @@ from difffuzz.model.case import MAX_ITERATIONS, OPERAND_NAMES
 from difffuzz.model.derivative import MAX_ORDER, Mode
 from difffuzz.model.finding import Answer, Environment, FailingRange, Status
 from difffuzz.model.verdict import Check, OracleKind, Severity
-from difffuzz.model.views import OutputMode, View
+from difffuzz.model.views import Context, OutputMode, View
 from difffuzz.ops.op import MAX_ELEMENTS
 
 FORMAT = 2
@@ -97,6 +97,7 @@ class CaseExtension(Struct, omit_defaults=True, forbid_unknown_fields=True):
     aliases: tuple[Alias, ...] = ()
     iterations: Annotated[int, Meta(ge=1, le=MAX_ITERATIONS)] = 1
     program: Program | None = None
+    context: Context = "plain"
 
 
 class Extension(Struct, omit_defaults=True):

@@ -112,7 +112,7 @@ def _varied(case: Case, numbers: list[PyNumber], place: int, inputs: Array) -> C
         for x, column in zip(case.operands, columns, strict=True)
     )
     derivatives = tuple(replace(x, direction=x.direction[:1]) for x in case.derivatives)
-    return replace(case, operands=operands, derivatives=derivatives, target="new")
+    return replace(case, operands=operands, derivatives=derivatives).as_plain_call
 
 
 def _errors(judge: CaseJudge, backend: Backend, api: Api) -> list[float | None] | None:

@@ -16,6 +16,9 @@ from difffuzz.model.dtypes import cast, float_format, is_inexact
 # A prime above any ordinary side, so that the rows of an array differ.
 DIRECTION_LENGTH = 11
 ZEROS = 0.06
+# A third derivative is held to differences of the second, which take many calls and dense operands.
+_EXACT_ORDERS = (1, 1, 2)
+_ORDERS = (*_EXACT_ORDERS * 3, 3)
 
 
 def direction(source: random.Random) -> tuple[complex, ...]:
@@ -33,10 +36,15 @@ def direction(source: random.Random) -> tuple[complex, ...]:
 @st.composite
 def differentiated(draw: st.DrawFn, case: Case) -> Case:
     """The case must have a variable."""
-    order = draw(st.sampled_from([1, 1, 2]))
+    order = draw(st.sampled_from(_EXACT_ORDERS if case.sparse_operands else _ORDERS))
     modes = [draw(st.sampled_from(MODES)) for _ in range(order)]
     places = [draw(st.sampled_from(case.variables)) for _ in range(order)]
-    return _taken(replace(case, target="new"), modes, places, random.Random(draw(SEEDS)))
+    return _taken(differentiable_form(case), modes, places, random.Random(draw(SEEDS)))
+
+
+def differentiable_form(case: Case) -> Case:
+    """A derivative is taken of a plain call. Its operands may keep their strides."""
+    return replace(case, target="new", context="plain", aliases=())
 
 
 def tamed(case: Case) -> Case:

@@ -1,37 +1,66 @@
-"""Call forms: operands that are not contiguous, `out=`, and calls in place."""
+"""Call forms: operands that are not contiguous or share memory, `out=`, and contexts."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import combinations
 
 from hypothesis import strategies as st
 
-from difffuzz.generate.values import MAX_DISTINCT
-from difffuzz.model.case import Case, Dense, Operand, Scalar
+from difffuzz.generate.values import MAX_DISTINCT, VAST
+from difffuzz.model.case import Alias, Case, Dense, Operand, Scalar
 from difffuzz.model.dtypes import Shape, kind
-from difffuzz.model.views import EXPANDED_AXES, OUTPUT_MODES, VIEWS, fits
+from difffuzz.model.views import CONTEXTS, EXPANDED_AXES, OVERWRITTEN, VIEWS, fits
 
 _IS_VIEWED = st.sampled_from([False, False, False, True])
-_OUTPUT_MODES = st.sampled_from([OUTPUT_MODES[0]] * 12 + list(OUTPUT_MODES[1:]))
+_IS_ALIASED = st.sampled_from([False] * 7 + [True])
+# Most calls are plain. Any other has a target or a context, and never both.
+_FORMS = st.sampled_from(
+    ["new"] * 26 + ["out", "strided-out", "in-place", "out-is-operand"] * 2 + list(CONTEXTS[1:])
+)
 _KINDS = ("bool", "integer", "float", "complex")  # each holds those before it
 
 
-def draw_form(draw: st.DrawFn, case: Case) -> Case:
-    operands = case.operands
-    if draw(_IS_VIEWED):
-        operands = tuple(_draw_view(draw, operand) for operand in operands)
-    return replace(case, operands=operands, target=draw(_OUTPUT_MODES))
+def draw_form(draw: st.DrawFn, case: Case, *, may_alias: bool) -> Case:
+    """It may not be one that the op can take."""
+    aliases = list(_possible_aliases(case)) if may_alias else []
+    is_aliased = bool(aliases) and draw(_IS_ALIASED)
+    if is_aliased:
+        # They stay contiguous: torch forbids some overlaps, and can only tell when they are.
+        case = replace(case, aliases=(draw(st.sampled_from(aliases)),)).with_aliases_restored
+    elif draw(_IS_VIEWED):
+        case = replace(case, operands=tuple(_draw_view(draw, x) for x in case.operands))
+
+    form = draw(_FORMS)
+    if form in CONTEXTS:
+        return replace(case, context=form) if case.elements < VAST else case
+    if form == "out-is-operand":
+        places = [x for x, place in OVERWRITTEN.items() if place < max(case.positional, 1)]
+        form = draw(st.sampled_from(places[1:]))
+    return replace(case, target=form)  # type: ignore[arg-type]
 
 
 def can_be_overwritten(case: Case, shape: Shape) -> bool:
-    """Whether the result fits the first operand, with no promotion and no shared memory."""
-    first = case.operands[0] if case.operands else None
-    if type(first) is not Dense or first.shape != shape or first.view in EXPANDED_AXES:
+    """Whether the result fits the operand that its target names, with no promotion."""
+    place = OVERWRITTEN[case.target]
+    written = case.operands[place] if place < case.positional else None
+    if type(written) is not Dense or written.shape != shape or written.view in EXPANDED_AXES:
         return False
     numbers = (x for x in case.operands if isinstance(x, Scalar))
     return (
         "dtype" not in case.options
-        and all(x.dtype == first.dtype for x in case.arrays)
-        and all(_KINDS.index(kind(x.dtype)) <= _KINDS.index(kind(first.dtype)) for x in numbers)
+        and all(x.dtype == written.dtype for x in case.arrays)
+        and all(_KINDS.index(kind(x.dtype)) <= _KINDS.index(kind(written.dtype)) for x in numbers)
     )
+
+
+def _possible_aliases(case: Case) -> Iterator[Alias]:
+    arrays = [(place, x) for place, x in enumerate(case.operands) if type(x) is Dense]
+    for (base, left), (place, right) in combinations(arrays, 2):
+        if left.dtype == right.dtype and 0 < left.size <= MAX_DISTINCT:
+            if left.shape == right.shape:
+                yield Alias(place, base)
+            if len(left.shape) > 1 and left.values.mT.shape == right.shape:
+                yield Alias(place, base, "transposed")
 
 
 def _draw_view(draw: st.DrawFn, operand: Operand) -> Operand:

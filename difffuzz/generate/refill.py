@@ -18,7 +18,8 @@ from difffuzz.model.sparse import Sparse, arrange
 def refilled(case: Case, source: random.Random, domains: Sequence[Domain] = ()) -> Case:
     """Other values and another pattern, in arrays of the same sizes."""
     pairs = zip_longest(case.operands, domains)
-    return replace(case, operands=tuple(_refilled(x, source, domain) for x, domain in pairs))
+    operands = tuple(_refilled(x, source, domain) for x, domain in pairs)
+    return replace(case, operands=operands).with_aliases_restored
 
 
 def rescaled(case: Case, source: random.Random) -> Case:

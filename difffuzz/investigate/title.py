@@ -69,7 +69,7 @@ def conditions(mismatch: Mismatch, case: Case, *, beside_inputs: bool = False) -
     held -= {trait.partition("=")[0] for trait in held if "=" in trait}
     if beside_inputs:
         held = {x for x in held if not (x in _SEEN_IN_INPUTS or x.startswith(traits.OPTION))}
-    if "strided-out" in held:
+    if held & {"strided-out", "out-is-input"}:
         held.discard("out")
     if held & {"duplicates", "unsorted"}:
         held.discard("uncoalesced")

@@ -61,6 +61,14 @@ OF_STRUCTURE = {
     "out": "`out` is given",
     "strided-out": "`out` is not contiguous",
     "in-place": "the call is in place",
+    "out-is-input": "`out` is one of the inputs",
+    "method": "it is called as a method",
+    "requires-grad": "an operand requires grad",
+    "no-grad": "it runs under `no_grad`",
+    "inference-mode": "it runs in inference mode",
+    "dispatch-mode": "a dispatch mode is active",
+    "where-mask": "`where` is given",
+    "vmap": "it runs under `vmap`",
     "aliased": "operands share memory",
     "iterated": "the call is made more than once",
 }
@@ -93,7 +101,9 @@ def of_structure(op: Op, case: Case) -> frozenset[str]:
         "strided": bool(case.views),
         "aliased": bool(case.aliases),
         "iterated": case.iterations > 1,
-        "out": case.target in ("out", "strided-out"),
+        "out": "out" in case.target,
+        "out-is-input": case.target.startswith("out-is"),
+        case.context.removesuffix("-first"): case.context != "plain",
         **{name: case.target == name for name in ("strided-out", "in-place")},
     }
     found = {name for name, applies in traits.items() if applies}

@@ -14,7 +14,7 @@ from difffuzz.model.dtypes import Array, Shape, cast, dtype_name, is_inexact
 from difffuzz.model.options import Option
 from difffuzz.model.program import Program
 from difffuzz.model.sparse import Sparse
-from difffuzz.model.views import EXPANDED_AXES, OutputMode, View, fits
+from difffuzz.model.views import EXPANDED_AXES, Context, OutputMode, View, fits
 
 # The dtypes that hold Python's own numbers.
 SCALAR_DTYPES = {"float": "float64", "integer": "int64", "bool": "bool", "complex": "complex128"}
@@ -112,6 +112,7 @@ class Case:
     aliases: tuple[Alias, ...] = ()
     iterations: int = 1  # of a call that updates its operands
     program: Program | None = None  # several calls in place of one; the operands are its inputs
+    context: Context = "plain"
 
     @classmethod
     def of(
@@ -205,7 +206,18 @@ class Case:
         operands = (
             replace(x, view="contiguous") if isinstance(x, Dense) else x for x in self.operands
         )
-        return replace(self, operands=tuple(operands), target="new", aliases=())
+        return replace(self, operands=tuple(operands), target="new", aliases=(), context="plain")
+
+    @property
+    def with_aliases_restored(self) -> Self:
+        """After an edit: each operand that shares memory has its base's numbers again."""
+        case = self
+        for alias in self.aliases:
+            base = case.operands[alias.base] if alias.operand < len(case.operands) else None
+            if type(base) is Dense and (alias.how == "same" or len(base.shape) > 1):
+                values = base.values.mT.copy() if alias.how == "transposed" else base.values
+                case = case.with_operand(alias.operand, Dense(values))
+        return case
 
     def in_dtypes(self, dtypes: Mapping[str, str]) -> Self:
         """With each array converted, if its dtype is among the keys."""

@@ -23,7 +23,7 @@ INEXACT = FLOATS + COMPLEXES
 NUMBERS = REALS + COMPLEXES
 ORDERED = (*REALS, "bool")
 DTYPES = ORDERED + COMPLEXES
-FULL_FLOATS = FLOATS[:2]
+FULL_FLOATS, HALVES = FLOATS[:2], FLOATS[2:]
 FULL_PRECISION = FULL_FLOATS + COMPLEXES  # those that LAPACK and the FFT libraries have
 
 # For each dtype that has one, the next with more digits; and the one with most.

@@ -19,7 +19,7 @@ from difffuzz.generate.scope import Scope
 from difffuzz.model import views
 from difffuzz.model.case import Case, Dense, Index, Scalar, operand_names
 from difffuzz.model.derivative import MAX_EXACT_ORDER, MAX_ORDER
-from difffuzz.model.dtypes import DTYPES, Array, Shape, is_inexact
+from difffuzz.model.dtypes import DTYPES, HALVES, Array, Shape, is_inexact
 from difffuzz.model.errors import InvalidCase, TooLarge
 from difffuzz.model.options import Option
 from difffuzz.ops import options
@@ -197,7 +197,9 @@ class Op:
                 if name not in drawn and (name not in self.defaults or draw(st.booleans())):
                     drawn[name] = draw(st.sampled_from(choices))
             plain = Case.of(self.name, operands, drawn)
-            formed = plain if self.is_sparse else forms.draw_form(draw, plain)
+            formed = plain
+            if not self.is_sparse:
+                formed = forms.draw_form(draw, plain, may_alias=self.is_refillable)
             valid = (x for x in dict.fromkeys([formed, plain]) if self.result_shape(x) is not None)
             return next(valid, None)
 
@@ -282,8 +284,35 @@ class Op:
             raise InvalidCase("only a plain dense call can be given a target")
         if case.target == "strided-out" and not shape:
             raise InvalidCase("a result with no axes has no strides")
-        if case.target == "in-place" and not forms.can_be_overwritten(case, shape):
-            raise InvalidCase("the first operand cannot hold the result")
+        if case.target in views.OVERWRITTEN and not forms.can_be_overwritten(case, shape):
+            raise InvalidCase("the operand cannot hold the result")
+        if case.target.startswith("out-is") and not self._keeps_dtype(case):
+            raise InvalidCase("as `out`, the operand would set the result's dtype")
+        if case.context != "plain" and not self._takes_context(case):
+            raise InvalidCase(f"this call cannot be made in the context {case.context}")
+
+    def _keeps_dtype(self, case: Case) -> bool:
+        rules = (ResultDtype.COMMON, ResultDtype.COMMON_IF_INEXACT, ResultDtype.FIRST)
+        return self.result_dtype in rules and is_inexact(case.dtype)
+
+    def _takes_context(self, case: Case) -> bool:
+        is_plain = case.target == "new" and not (case.derivatives or self.is_sparse or self.state)
+        if not (is_plain and case.operands and isinstance(case.operands[0], Dense)):
+            return False
+        has_array_first = not isinstance(case.operands[0], Scalar)
+        match case.context:
+            case "method":
+                return has_array_first
+            case "where-mask":
+                return has_array_first and bool(self.elementwise)
+            case "vmap" | "vmap-first":
+                # A 0-d array gains an axis, and with it a say in torch's promotion.
+                # And a fused op is batched step by step, so a half type is rounded more often.
+                is_alike = len({x.dtype for x in case.arrays}) == 1 and case.dtype not in HALVES
+                return has_array_first and is_alike and not self.has_data_dependent_shape
+            case "requires-grad" | "no-grad":
+                return bool(case.variables)
+        return True
 
     def _check_derivatives(self, case: Case, gathered: Gathered) -> None:
         variables = case.variables if self.is_differentiable and not case.aliases else []

@@ -14,7 +14,7 @@ from difffuzz.model.derivative import nestings
 from difffuzz.model.dtypes import DTYPES, PyNumber, cast, float_format, is_inexact
 from difffuzz.model.options import Option
 from difffuzz.model.sparse import LAYOUTS, Sparse
-from difffuzz.model.views import OUTPUT_MODES, VIEWS
+from difffuzz.model.views import CONTEXTS, OUTPUT_MODES, VIEWS
 from difffuzz.ops.op import Op
 
 # A case has some layout and some kind of dtype, and a sparse operand made dense stays broadcast.
@@ -47,7 +47,7 @@ def complexity(op: Op, case: Case) -> Complexity:
     )
     rank = (
         case.order,
-        OUTPUT_MODES.index(case.target),
+        OUTPUT_MODES.index(case.target) + CONTEXTS.index(case.context),
         sum(map(VIEWS.index, case.views)),
         nestings(case.order).index(tuple(each.mode for each in case.derivatives)),
         len(fixed),

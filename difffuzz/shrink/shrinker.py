@@ -158,13 +158,13 @@ class Shrinker:
         is_cheap = self.best.case.elements <= VAST
         any_numbers_do = is_cheap and not self.best.mismatch.key.traits & OF_VALUES.keys()
         for case in shrink_pass(self.best):
-            yield case
+            yield case.with_aliases_restored
             if any_numbers_do:
-                yield values.counted(case)
+                yield values.counted(case).with_aliases_restored
 
     def _count_up(self) -> None:
         """Among equally plain numbers, distinct ones show best where a result came from."""
-        counted = values.counted(self.best.case)
+        counted = values.counted(self.best.case).with_aliases_restored
         if self.is_out_of_time or complexity(self._op, counted).rank > self._complexity.rank:
             return
         if (failure := self.vary(counted)) and failure.mismatch.key == self.best.mismatch.key:
@@ -193,5 +193,5 @@ def _fingerprint(case: Case) -> str:
     stored = [
         (x.layout, x.values.shape, x.coords.tobytes(), x.uncoalesced) for x in case.sparse_operands
     ]
-    form = views, case.target, case.array_options, case.aliases, case.iterations
+    form = views, case.target, case.context, case.array_options, case.aliases, case.iterations
     return repr((contents, stored, case.options, case.derivatives, form))

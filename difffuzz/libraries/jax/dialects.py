@@ -1,9 +1,11 @@
 """How code for JAX is written, and the ways in which it can run."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from types import MappingProxyType
 from typing import ClassVar
 
+from difffuzz.backends.contexts import vmapped
 from difffuzz.backends.dialect import (
     CUDA_MEMORY_MARKERS,
     Compiles,
@@ -37,6 +39,9 @@ class JaxDialect(Dialect):
     internal_markers = ("INTERNAL: ",)
     memory_markers: ClassVar[tuple[str, ...]] = (*Dialect.memory_markers, "resource_exhausted")
     has_strides = False
+    contexts = MappingProxyType(
+        dict.fromkeys(("vmap", "vmap-first"), partial(vmapped, "jax.vmap", "jnp"))
+    )
     compiles = Compiles(typical_seconds=0.04, max_seconds=10, refills=10)
     cache_off = 'jax.config.update("jax_enable_compilation_cache", False)'
     environment = MappingProxyType({"JAX_PLATFORMS": "cpu"})

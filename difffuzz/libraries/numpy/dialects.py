@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from difffuzz.backends.dialect import Dialect, Import, Parts, Write, is_plain
 from difffuzz.libraries.numpy import adapter
+from difffuzz.libraries.numpy.contexts import NUMPY_CONTEXTS
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.sparse import COMPRESSED, Sparse
 from difffuzz.ops.api import Api
@@ -24,6 +25,7 @@ class NumPyDialect(Dialect):
     layouts = ("coo", "csr", "csc", "bsr", "dia", "lil", "dok")
     dtypes = tuple(dtype for dtype in DTYPES if dtype != "bfloat16")
     namespace = "np"
+    contexts = NUMPY_CONTEXTS
 
     def without_vectors(self, vectors: str) -> Mapping[str, str]:
         return {"NPY_DISABLE_CPU_FEATURES": vectors, "OPENBLAS_CORETYPE": "Nehalem"}

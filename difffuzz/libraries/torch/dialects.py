@@ -20,6 +20,7 @@ from difffuzz.backends.dialect import (
     is_plain,
 )
 from difffuzz.libraries.torch import adapter
+from difffuzz.libraries.torch.contexts import TORCH_CONTEXTS
 from difffuzz.model.case import Case, Dense, Scalar
 from difffuzz.model.dtypes import Shape
 from difffuzz.model.sparse import BY_COLUMN, COMPRESSED, Sparse
@@ -39,6 +40,7 @@ class TorchDialect(Dialect):
     )
     layouts: ClassVar[tuple[str, ...]] = ("coo", *COMPRESSED)
     namespace = "torch"
+    contexts = TORCH_CONTEXTS
     one_thread = ("torch.set_num_threads(1)",)
     internal_markers: ClassVar[tuple[str, ...]] = ("INTERNAL ASSERT FAILED",)
     memory_markers: ClassVar[tuple[str, ...]] = (*Dialect.memory_markers, "can't allocate memory")

@@ -32,6 +32,8 @@ def plainer_forms(failure: Failure) -> Iterator[Case]:
     yield from (
         replace(case, target=target) for target in OUTPUT_MODES[: OUTPUT_MODES.index(case.target)]
     )
+    if case.context != "plain":
+        yield from (replace(case, context="plain"), replace(case, context="vmap"))
     yield from (replace(case, iterations=x) for x in (1, 2, 3) if x < case.iterations)
     if case.aliases:
         yield replace(case, aliases=())
