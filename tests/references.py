@@ -77,6 +77,14 @@ def zeta(s, q):
         return mp.zeta(s, q)
 
 
+def jacobi(a, scale):
+    """Chebyshev's third and fourth kinds, by DLMF 18.7.5 and 18.7.6."""
+    return lambda x, n: scale(n) * mp.jacobi(n, a, -a, x, zeroprec=2000) / mp.binomial(n + a, n)
+
+
+chebyv, chebyw = jacobi(-0.5, lambda n: 1), jacobi(0.5, lambda n: 2 * n + 1)
+
+
 def spherical(function):
     return lambda x, n: mp.sqrt(mp.pi / 2 / x) * function(n + mp.mpf(0.5), x)
 
@@ -101,7 +109,7 @@ def gelu_tanh(x):
 SAME_IN_MPMATH = """
     exp expm1 log log1p log10 sqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh sign
     conj ceil floor atan2 hypot erf erfc erfinv gamma loggamma factorial digamma beta si ci
-    hankel1 hankel2 hyp1f1 hyp2f1 isinf isnan isfinite
+    hankel1 hankel2 hyp1f1 hyp2f1 isinf isnan isfinite fabs
 """
 
 # On Python's integers.
@@ -125,6 +133,7 @@ REFERENCES = {
     "exp2": lambda x: 2**x,
     "log2": lambda x: mp.log(x, 2),
     "rsqrt": lambda x: 1 / mp.sqrt(x),
+    "cbrt": lambda x: mp.sign(x) * mp.cbrt(abs(x)),
     "sinc": mp.sincpi,
     "deg2rad": mp.radians,
     "rad2deg": mp.degrees,
@@ -132,6 +141,7 @@ REFERENCES = {
     "real": mp.re,
     "imag": mp.im,
     "complex": mp.mpc,
+    "polar": mp.rect,
     "trunc": trunc,
     "round": lambda x, decimals=0: mp.nint(x * mp.mpf(10) ** decimals) / mp.mpf(10) ** decimals,
     "frac": lambda x: x - trunc(x),
@@ -140,10 +150,14 @@ REFERENCES = {
     "nan_to_num": lambda x, **_: x,
     "copysign": lambda a, b: -abs(a) if b < 0 else abs(a),
     "nextafter": lambda a, b: math.nextafter(a, b),
+    "spacing": lambda x: math.copysign(math.ulp(x), x),
     "square": lambda x: x * x,
     "reciprocal": lambda x: 1 / x,
     "add": lambda a, b, alpha=1: a + alpha * b,
     "sub": lambda a, b, alpha=1: a - alpha * b,
+    "lerp": lambda start, end, weight: (1 - weight) * start + weight * end,
+    "addcmul": lambda a, b, c, value=1: a + value * b * c,
+    "addcdiv": lambda a, b, c, value=1: a + value * b / c,
     "div": operator.truediv,
     "floor_divide": lambda a, b: mp.floor(a / b),
     "trunc_divide": lambda a, b: trunc(a / b),
@@ -156,6 +170,7 @@ REFERENCES = {
     "isposinf": lambda x: x == mp.inf,
     "isneginf": lambda x: x == -mp.inf,
     "isreal": lambda x: mp.im(x) == 0,
+    "iscomplex": lambda x: mp.im(x) != 0,
     "signbit": lambda x: x < 0,
     "logical_not": operator.not_,
     "logical_and": lambda a, b: all([a, b]),
@@ -232,6 +247,10 @@ REFERENCES = {
     "chebyshev_polynomial_u": lambda x, n: mp.chebyu(n, x, zeroprec=2000),
     "shifted_chebyshev_polynomial_t": lambda x, n: mp.chebyt(n, 2 * x - 1, zeroprec=2000),
     "shifted_chebyshev_polynomial_u": lambda x, n: mp.chebyu(n, 2 * x - 1, zeroprec=2000),
+    "chebyshev_polynomial_v": chebyv,
+    "chebyshev_polynomial_w": chebyw,
+    "shifted_chebyshev_polynomial_v": lambda x, n: chebyv(2 * x - 1, n),
+    "shifted_chebyshev_polynomial_w": lambda x, n: chebyw(2 * x - 1, n),
     "hermite_polynomial_h": lambda x, n: mp.hermite(n, x),
     "hermite_polynomial_he": lambda x, n: mp.hermite(n, x / mp.sqrt(2)) / mp.sqrt(2) ** n,
     "laguerre_polynomial_l": lambda x, n: mp.laguerre(n, 0, x, zeroprec=2000),
@@ -258,8 +277,13 @@ REFERENCES = {
     "sparsesigmoid": lambda x: clamp((x + 1) / 2, 0, 1),
     "squareplus": lambda x, b=4: (x + mp.sqrt(x * x + b)) / 2,
     "log1mexp": lambda x: mp.log1p(-mp.exp(-x)),
+    "hardshrink": lambda x, lambd=0.5: x * (abs(x) > lambd),
+    "softshrink": lambda x, lambd=0.5: x - clamp(x, -lambd, lambd),
+    "tanhshrink": lambda x: x - mp.tanh(x),
+    "threshold": lambda x, threshold=1, value=5: x if x > threshold else value,
     # These get what the gather gives one element: the element and its fibre, or a pair.
     "softmax": lambda x, fibre: mp.exp(x - logsumexp(fibre)),
+    "softmin": lambda x, fibre: mp.exp(-x - logsumexp([-y for y in fibre])),
     "log_softmax": lambda x, fibre: x - logsumexp(fibre),
     "standardize": standardize,
     "glu": lambda value, gate: value * sigmoid(gate),

@@ -24,6 +24,7 @@ class Argument:
     domain: Domain = anywhere
     # Its dtypes in a case of a given dtype, where that is not simply the same.
     dtypes: Callable[[str], Sequence[str]] | None = None
+    may_be_number: bool = True  # false where no library takes a Python number
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Elementwise:
         operands: list[Operand] = []
         for place, argument in enumerate(self.operands):
             dtype = self._draw_dtype(draw, scope, place, common)
-            if with_scalars and place != array_at:
+            if with_scalars and place != array_at and argument.may_be_number:
                 operands.append(draw_scalar(draw, dtype, argument.domain))
             else:
                 own = draw_broadcastable(draw, shape) if count > 1 else shape

@@ -3,10 +3,13 @@
 MODULE_ORDER = (
     "elementary",
     "parts",
+    "complexes",
     "arithmetic",
+    "fused",
     "powers",
     "logic",
     "special",
     "activations",
+    "thresholds",
     "softmax",
 )

@@ -15,9 +15,9 @@ from difffuzz.catalogue.elementwise.declare import (
     named,
 )
 from difffuzz.exact.number import COMPLEX_INFINITY, NAN, Number, Unspecified, signed
-from difffuzz.model.case import Case
+from difffuzz.model.case import Case, Scalar
 from difffuzz.model.dtypes import INTEGERS, NUMBERS, REALS, integer_range, is_inexact
-from difffuzz.ops.api import Api
+from difffuzz.ops.api import Api, spelled
 from difffuzz.ops.op import Accuracy, Formula, ResultDtype
 
 ALPHA = {"alpha": (2, -1, 3)}
@@ -113,6 +113,14 @@ def _unless_overflowing(result: int, *operands: Number) -> int:
     return result
 
 
+def divmod_item(item: int) -> list[Api]:
+    return spelled("xp.divmod", item=item)
+
+
+def subtracts_an_array(case: Case) -> bool:
+    return not isinstance(case.operands[1], Scalar)
+
+
 def has_floats(case: Case) -> bool:
     return is_inexact(case.dtype)
 
@@ -150,6 +158,7 @@ OPS = [
         additive(operator.sub),
         Api("torch.sub", options={"alpha": "alpha"}),
         *named("subtract", lax="sub")[1:],
+        *spelled("torch.rsub(b, a, alpha=alpha)", takes=subtracts_an_array),
         operands=TWO,
         options=ALPHA,
         accuracy=scaled,
@@ -176,6 +185,7 @@ OPS = [
         whole_quotient(math.floor),
         *named("floor_divide", lax=None),
         Api("torch.div", fixed={"rounding_mode": "floor"}),
+        *divmod_item(0),
         operands=TWO,
         accuracy=Accuracy.QUOTIENT,
         dtypes=REALS,
@@ -190,7 +200,12 @@ OPS = [
         dtypes=REALS,
     ),
     exact(
-        "remainder", leftover(math.floor), *named("remainder", lax=None), operands=TWO, dtypes=REALS
+        "remainder",
+        leftover(math.floor),
+        *named("remainder", lax=None),
+        *divmod_item(1),
+        operands=TWO,
+        dtypes=REALS,
     ),
     exact("fmod", leftover(math.trunc), *named("fmod", lax="rem"), operands=TWO, dtypes=REALS),
     exact(

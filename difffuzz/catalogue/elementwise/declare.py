@@ -9,13 +9,14 @@ from difffuzz.generate.domains import anywhere
 from difffuzz.generate.elementwise import Argument, Elementwise
 from difffuzz.generate.regions import Domain
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import DTYPES, kind
+from difffuzz.model.dtypes import DTYPES, cast, kind
 from difffuzz.model.options import Option
 from difffuzz.ops.api import Api
 from difffuzz.ops.gathers import broadcast
 from difffuzz.ops.op import Accuracy, Formula, Op, ResultDtype
 
 ONE, TWO, THREE = ((anywhere,) * count for count in (1, 2, 3))
+ARRAY = Argument(may_be_number=False)
 
 
 def elementwise(
@@ -89,6 +90,11 @@ def exact_if_real(case: Case) -> Accuracy:
 
 def of_one_dtype(case: Case) -> bool:
     return len(case.arrays) == len(case.operands) and len({x.dtype for x in case.arrays}) == 1
+
+
+def holds_its_options(case: Case) -> bool:
+    """Whether the dtype holds each exactly. The docs do not say how a bound would be rounded."""
+    return all(cast(x, case.dtype).item() == x for x in case.options.values())
 
 
 def has_only_integers(case: Case) -> bool:

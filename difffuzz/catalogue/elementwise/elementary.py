@@ -84,6 +84,12 @@ OPS = [
         "jax.lax.rsqrt",
         operands=(positive,),
     ),
+    elementwise(
+        "cbrt",
+        Function(lambda x: x.sgn() * abs(x).root(3), {0: 0, **UNBOUNDED}, keeps_sign=True),
+        *named("cbrt")[1:],
+        dtypes=ORDERED,
+    ),
     c99("sin", NO_LIMIT, keeps_sign=True),
     c99("cos", NO_LIMIT),
     c99("tan", NO_LIMIT, keeps_sign=True),

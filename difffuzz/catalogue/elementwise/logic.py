@@ -104,6 +104,12 @@ OPS = [
     predicate("isposinf", lambda x: x == math.inf, ORDERED),
     predicate("isneginf", lambda x: x == -math.inf, ORDERED),
     predicate("isreal", lambda x: x.imag == 0),
+    exact(
+        "iscomplex",
+        on_plain(lambda x: x.imag != 0),
+        "xp.iscomplex",
+        result_dtype=ResultDtype.BOOL,
+    ),
     predicate("signbit", signbit, ORDERED),
     predicate("logical_not", lambda x: not x),
     predicate("logical_and", lambda a, b: bool(a and b), operands=TWO),

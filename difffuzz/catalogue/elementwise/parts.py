@@ -4,7 +4,7 @@ import math
 from math import inf
 from typing import Any
 
-from flint import acb, arb
+from flint import arb
 
 from difffuzz.catalogue.elementwise.declare import (
     TWO,
@@ -68,12 +68,6 @@ def fraction(x: float) -> float:
     return x if x != x else x - math.trunc(x)
 
 
-def from_parts(real: Number, imag: Number) -> Any:
-    if real.is_finite and imag.is_finite:
-        return acb(real.value, imag.value)
-    return complex(real.plain, imag.plain)
-
-
 def mantissa(x: Number) -> Number:
     if not x.is_finite or x.is_zero:
         return x
@@ -122,9 +116,19 @@ def nextafter(start: Number, target: Number) -> Number | float:
     return float(x + gap if toward > x else x - gap)
 
 
-def rounding(name: str, on_ball: Any, *, lax: str | None = "") -> Op:
+def spacing(x: Number) -> Number | float:
+    """The step away from zero."""
+    if not x.is_finite:
+        return NAN
+    if x.signbit and (x.is_zero or x.dtype == "float16"):
+        raise Unspecified("the docs do not say which neighbour is meant, and NumPy steps up here")
+    limits = float_format(x.dtype if is_inexact(x.dtype) else "float64")
+    return math.copysign(inf if abs(x.plain) == limits.largest else ulp(x.plain, limits), x.plain)
+
+
+def rounding(name: str, on_ball: Any, *others: str, lax: str | None = "") -> Op:
     function = Function(on_ball, odd(inf), keeps_sign=True)
-    apis = named(name, lax=lax)
+    apis = [*named(name, lax=lax), *others]
     return exact(name, function, *apis, dtypes=REALS, result_dtype=ResultDtype.COMMON_IF_INEXACT)
 
 
@@ -141,6 +145,7 @@ OPS = [
         dtypes=NUMBERS,
         result_dtype=ResultDtype.COMPONENT,
     ),
+    exact("fabs", absolute, "xp.fabs", dtypes=ORDERED, result_dtype=ResultDtype.COMMON_IF_INEXACT),
     exact("sign", sign, *named("sign"), "torch.sgn", accuracy=exact_if_real, dtypes=NUMBERS),
     elementwise("angle", angle, *named("angle", lax=None), result_dtype=ResultDtype.UNRULED),
     exact(
@@ -157,19 +162,9 @@ OPS = [
     exact(
         "imag", lambda x: x.imag, *named("imag"), dtypes=NUMBERS, result_dtype=ResultDtype.COMPONENT
     ),
-    exact(
-        "complex",
-        from_parts,
-        "torch.complex",
-        "jax.lax.complex",
-        operands=TWO,
-        dtypes=("float32", "float64"),
-        result_dtype=ResultDtype.UNRULED,
-        requires=of_one_dtype,
-    ),
     rounding("ceil", arb.ceil),
     rounding("floor", arb.floor),
-    rounding("trunc", truncate, lax=None),
+    rounding("trunc", truncate, "numpy.fix", lax=None),
     exact(
         "round",
         rounded,
@@ -222,6 +217,14 @@ OPS = [
         operands=TWO,
         dtypes=FLOATS,
         requires=of_one_dtype,
+        differentiable=False,
+    ),
+    exact(
+        "spacing",
+        spacing,
+        "xp.spacing",
+        dtypes=REALS,
+        result_dtype=ResultDtype.COMMON_IF_INEXACT,
         differentiable=False,
     ),
 ]

@@ -41,13 +41,17 @@ def logmeanexp(numbers: Array) -> Number:
     return Number.of(logsumexp(numbers)) - Number(arb(len(numbers)).log())
 
 
-def log_softmax(x: Number, fibre: Array) -> Number:
+def log_softmax(x: Number, fibre: Any) -> Number:
     if any(each.is_nan for each in fibre):
         return NAN
     if any(each.plain == inf for each in fibre) or not any(each.is_finite for each in fibre):
         raise Unspecified("inf - inf")
     peak, rest = peak_and_rest(fibre)
     return x - Number(peak) - Number(rest)
+
+
+def negated(x: Number) -> Number:
+    return Number(-x.value, plain=-x.plain)
 
 
 def standardize(x: Number, fibre: Array) -> Number:
@@ -81,6 +85,11 @@ def everywhere(name: str) -> list[Api]:
 
 OPS = [
     along_axis("softmax", lambda x, fibre: exp(log_softmax(x, fibre)), everywhere("softmax")),
+    along_axis(
+        "softmin",
+        lambda x, fibre: exp(log_softmax(negated(x), [negated(each) for each in fibre])),
+        [Api(f"{TORCH}.softmin", options={"axis": "dim"})],
+    ),
     along_axis("log_softmax", log_softmax, everywhere("log_softmax")),
     along_axis(
         "standardize",

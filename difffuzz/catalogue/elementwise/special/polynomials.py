@@ -21,7 +21,7 @@ DEGREES = {"n": (3, 0, 1, 2, 4, 7, 5, 20, 6, 150, 10, 60)}
 
 def polynomial(
     name: str,
-    in_scipy: str,
+    in_scipy: str | None,
     on_ball: Callable[[Ball, int], Ball],
     domain: Domain = anywhere,
     rising_side: int = 1,
@@ -37,10 +37,32 @@ def polynomial(
         name,
         formula,
         Api(f"{TORCH}.{name}", options={"n": POSITIONAL}),
-        Api(f"{SCIPY}.eval_{in_scipy}", options={"n": LEADING}),
+        *([Api(f"{SCIPY}.eval_{in_scipy}", options={"n": LEADING})] if in_scipy else []),
         operands=(domain,),
         orders=DEGREES,
     )
+
+
+def chebyshev_v(x: Ball, n: int) -> Ball:
+    return x.chebyshev_u(n) - (x.chebyshev_u(n - 1) if n else 0)
+
+
+def chebyshev_w(x: Ball, n: int) -> Ball:
+    return x.chebyshev_u(n) + (x.chebyshev_u(n - 1) if n else 0)
+
+
+def chebyshev(kind: str, in_scipy: str | None, on_ball: Callable[[Ball, int], Ball]) -> list[Op]:
+    """On [-1, 1], and shifted to [0, 1]."""
+    name = f"chebyshev_polynomial_{kind}"
+    return [
+        polynomial(name, in_scipy, on_ball, within_one),
+        polynomial(
+            f"shifted_{name}",
+            in_scipy and f"sh_{in_scipy}",
+            lambda x, n: on_ball(2 * x - 1, n),
+            probability,
+        ),
+    ]
 
 
 def hermite_he(x: Ball, n: int) -> Ball:
@@ -65,20 +87,10 @@ def are_vectors(case: Case) -> bool:
 
 
 OPS = [
-    polynomial("chebyshev_polynomial_t", "chebyt", arb.chebyshev_t, within_one),
-    polynomial("chebyshev_polynomial_u", "chebyu", arb.chebyshev_u, within_one),
-    polynomial(
-        "shifted_chebyshev_polynomial_t",
-        "sh_chebyt",
-        lambda x, n: (2 * x - 1).chebyshev_t(n),
-        probability,
-    ),
-    polynomial(
-        "shifted_chebyshev_polynomial_u",
-        "sh_chebyu",
-        lambda x, n: (2 * x - 1).chebyshev_u(n),
-        probability,
-    ),
+    *chebyshev("t", "chebyt", arb.chebyshev_t),
+    *chebyshev("u", "chebyu", arb.chebyshev_u),
+    *chebyshev("v", None, chebyshev_v),
+    *chebyshev("w", None, chebyshev_w),
     polynomial("hermite_polynomial_h", "hermite", arb.hermite_h),
     polynomial("hermite_polynomial_he", "hermitenorm", hermite_he),
     polynomial("laguerre_polynomial_l", "laguerre", arb.laguerre_l, rising_side=-1),
