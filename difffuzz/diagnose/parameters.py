@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from difffuzz.backends.dialects import dialect_of
 from difffuzz.ops.api import ALL_OPERANDS, LEADING, POSITIONAL, Api, Form
 from difffuzz.ops.op import Op
 from difffuzz.ops.options import signature
@@ -24,6 +25,8 @@ class Passed(NamedTuple):
 
 def passed_by(op: Op, api: Api) -> Iterator[Passed]:
     forms = frozenset(_OF_CALL_FORMS if api.is_bare_call else ())
+    if forms and op.elementwise and "where-mask" in dialect_of(api.library).contexts:
+        forms |= {"where"}
     if api.template is None:
         by_place = sum(x in (POSITIONAL, LEADING) for x in api.options.values())
         named = {*filter(None, api.options.values()), *api.fixed}

@@ -1,4 +1,4 @@
-"""A ufunc's `where=`, which runs inner loops of its own."""
+"""The `where=` of NumPy's own ufuncs, which runs inner loops of its own."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,7 @@ from difffuzz.model.views import Context
 
 def _in_two_parts(call: PlainCall) -> list[str]:
     """The second call has other numbers where the first has written, so it must leave those."""
-    if not call.api.is_bare_call:
+    if call.api.library != "numpy" or not call.api.is_bare_call:
         return call.lines
     others = ["np.where(mask, np.ones_like(a), a)", *operand_names(call.case)[1:]]
     first, second = (x[0].removeprefix("result = ") for x in (call.lines, call.lines_for(others)))
