@@ -125,7 +125,7 @@ class Backend:
         versions, since = self.environment.versions, self.dialect.meanings_since.get(api.name)
         if since and Version(versions[api.library]).release < Version(since).release:
             return Refused(f"it meant something else before {api.library} {since}")
-        self._preload(self.dialect.needs(api))
+        self._preload((*self.dialect.needs(api), *api.needs))
         if case.derivatives:
             self._preload(self.dialect.tape_needs)
         is_transformed = "forward" in case.mode or case.context in _LIKE_TRANSFORMS

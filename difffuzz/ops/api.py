@@ -50,6 +50,7 @@ class Api:
     transform: str | None = None  # a function that wraps it first, as `sparsify(f)(a, b)` does
     promotes: bool = True  # false where operands of different dtypes have no defined result
     coalesces: bool = False  # its result must have sorted, distinct entries
+    needs: tuple[str, ...] = ()  # modules that its first call imports, so slowly as to seem to hang
 
     @property
     def name(self) -> str:
