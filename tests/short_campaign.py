@@ -59,9 +59,9 @@ def test_check_finds_a_wrong_gradient(tmp_path):
 def test_audit_judges_a_script_s_calls_in_each_library(tmp_path):
     lines = [
         "import jax.numpy as jnp, numpy, scipy.special, torch",
-        "scipy.special.erf(numpy.ones(2))",
+        "scipy.special.erf(numpy.asarray([1.0, 2.0]))",
     ]
-    lines += [f"{module}.exp({module}.ones(2))" for module in ("jnp", "numpy", "torch")]
+    lines += [f"{module}.exp({module}.asarray([1.0, 2.0]))" for module in ("jnp", "numpy", "torch")]
     (tmp_path / "script.py").write_text("\n".join(lines))
     audit = document("audit", "script.py", cwd=tmp_path)
     assert (audit["judged"] >= 4, audit["unjudged"], audit["findings"]) == (True, [], [])

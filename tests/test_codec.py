@@ -58,7 +58,7 @@ def test_operands_come_back_bit_for_bit(case):
             assert back.view == sent.view
 
 
-@pytest.mark.parametrize("target", OUTPUT_MODES)
+@pytest.mark.parametrize("target", OUTPUT_MODES[:5])  # it has one operand
 def test_a_call_form_comes_back(target):
     saved = codec.decode((CORPUS / "ndtr-79473f53.json").read_bytes())
     formed = replace(saved, case=replace(saved.case, target=target))
@@ -146,8 +146,10 @@ STEPS = (
         Case("sin", (SQUARE,), derivatives=(Derivative("reverse", 0, (1.0,)),) * 3),
         Case("step", (SQUARE, SQUARE), {"rate": 0.5}, iterations=10),
         Case("program", (SQUARE,), program=Program(STEPS, (0, 2))),
+        Case("sin", (SQUARE,), context="vmap-first"),
+        Case("matmul", (SQUARE, SQUARE), target="out-is-b"),
     ],
-    ids=["array options and scalars", "aliases", "third derivative", "state", "program"],
+    ids=["array options", "aliases", "third derivative", "state", "program", "context", "overlap"],
 )
 def test_format_2_has_room_for(case):
     types = tuple[schema.Case, schema.CaseExtension | None]

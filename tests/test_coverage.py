@@ -1,8 +1,12 @@
 """The catalogue against the array API standard, by NumPy's names for its functions."""
 
+from dataclasses import replace
+
 import pytest
 
 from difffuzz.diagnose.coverage import functions
+from difffuzz.diagnose.parameters import never_given, passed_by
+from difffuzz.registry import REGISTRY
 
 # Of the 2025.12 edition. Those that only make, copy or describe an array compute no value.
 STANDARD = {
@@ -35,3 +39,31 @@ STANDARD = {
 def test_every_function_of_the_standard_that_computes_a_value_has_an_op(module, pool):
     covered = {each.path for each in functions([pool.get("numpy")]) if each.is_covered}
     assert [name for name in STANDARD[module].split() if f"{module}.{name}" not in covered] == []
+
+
+def untried(spelling, signature):
+    op = replace(REGISTRY.ops["cumsum"], spellings=[spelling])
+    (api,) = op.apis
+    return never_given(api.path, signature, passed_by(op, api))
+
+
+@pytest.mark.parametrize(
+    ("spelling", "signature", "expected"),
+    [
+        ("numpy.cumsum(a, axis=axis)", "(a, axis, dtype, out)", ["dtype"]),
+        ("numpy.cumsum(a, axis, None)[0]", "(a, axis, dtype, out)", ["out"]),
+        ("numpy.cumsum", "(x, /, axis, *, like, initial)", ["axis", "initial"]),
+        ("torch.cumsum(a, axis=axis)", "(input, dim=(0, 1), \\*, dtype=None, **rest)", ["dtype"]),
+    ],
+)
+def test_a_parameter_is_untried_unless_a_call_gives_it(spelling, signature, expected):
+    assert untried(spelling, signature) == expected
+
+
+def test_methods_layers_and_optimisers_are_counted_with_their_signatures(pool):
+    found = pool.get("torch").public_functions()
+    assert "momentum" in found["torch.optim.SGD"]
+    assert "bias" in found["torch.nn.Linear"]
+    assert "weight" in found["torch.lerp"]  # from its docs, as it is compiled
+    assert "torch.Tensor.fill_diagonal_" in found
+    assert "torch.Tensor.add_" not in found

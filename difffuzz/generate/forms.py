@@ -26,7 +26,7 @@ def draw_form(draw: st.DrawFn, case: Case, *, may_alias: bool) -> Case:
     is_aliased = bool(aliases) and draw(_IS_ALIASED)
     if is_aliased:
         # They stay contiguous: torch forbids some overlaps, and can only tell when they are.
-        case = replace(case, aliases=(draw(st.sampled_from(aliases)),)).with_aliases_restored
+        case = replace(case, aliases=(draw(st.sampled_from(aliases)),))
     elif draw(_IS_VIEWED):
         case = replace(case, operands=tuple(_draw_view(draw, x) for x in case.operands))
 

@@ -18,8 +18,7 @@ from difffuzz.model.sparse import Sparse, arrange
 def refilled(case: Case, source: random.Random, domains: Sequence[Domain] = ()) -> Case:
     """Other values and another pattern, in arrays of the same sizes."""
     pairs = zip_longest(case.operands, domains)
-    operands = tuple(_refilled(x, source, domain) for x, domain in pairs)
-    return replace(case, operands=operands).with_aliases_restored
+    return replace(case, operands=tuple(_refilled(x, source, domain) for x, domain in pairs))
 
 
 def rescaled(case: Case, source: random.Random) -> Case:

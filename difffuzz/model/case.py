@@ -78,18 +78,12 @@ class Alias:
     base: int
     how: Literal["same", "transposed"] = "same"
 
-    def holds_in(self, operands: Sequence[Operand]) -> bool:
-        """Whether both are dense arrays, with the numbers that shared memory implies."""
+    def fits(self, operands: Sequence[Operand]) -> bool:
+        """Whether both are dense arrays, and the base has the axes for it."""
         if not 0 <= self.base < self.operand < len(operands):
             return False
         own, base = operands[self.operand], operands[self.base]
-        if type(own) is not Dense or type(base) is not Dense:
-            return False
-        if self.how == "transposed" and len(base.shape) < 2:
-            return False
-        shared = base.values.mT if self.how == "transposed" else base.values
-        is_alike = (own.dtype, own.shape) == (base.dtype, shared.shape)
-        return is_alike and own.values.tobytes() == shared.tobytes()
+        return type(own) is type(base) is Dense and (self.how == "same" or len(base.shape) > 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +107,15 @@ class Case:
     iterations: int = 1  # of a call that updates its operands
     program: Program | None = None  # several calls in place of one; the operands are its inputs
     context: Context = "plain"
+
+    def __post_init__(self) -> None:
+        """An operand that shares memory takes its base's numbers, so it follows any edit."""
+        operands = list(self.operands) if self.aliases else []
+        for alias in (each for each in self.aliases if each.fits(operands)):
+            values = operands[alias.base].values
+            shared = values.mT.copy() if alias.how == "transposed" else values
+            operands[alias.operand] = Dense(shared)
+            object.__setattr__(self, "operands", tuple(operands))
 
     @classmethod
     def of(
@@ -207,17 +210,6 @@ class Case:
             replace(x, view="contiguous") if isinstance(x, Dense) else x for x in self.operands
         )
         return replace(self, operands=tuple(operands), target="new", aliases=(), context="plain")
-
-    @property
-    def with_aliases_restored(self) -> Self:
-        """After an edit: each operand that shares memory has its base's numbers again."""
-        case = self
-        for alias in self.aliases:
-            base = case.operands[alias.base] if alias.operand < len(case.operands) else None
-            if type(base) is Dense and (alias.how == "same" or len(base.shape) > 1):
-                values = base.values.mT.copy() if alias.how == "transposed" else base.values
-                case = case.with_operand(alias.operand, Dense(values))
-        return case
 
     def in_dtypes(self, dtypes: Mapping[str, str]) -> Self:
         """With each array converted, if its dtype is among the keys."""

@@ -273,8 +273,8 @@ class Op:
             raise InvalidCase(f"{self.name} updates nothing, so it is called once")
         if self.state and case.target != "new":
             raise InvalidCase(f"{self.name} updates its operands, and takes no target")
-        if not all(alias.holds_in(case.operands) for alias in case.aliases):
-            raise InvalidCase("operands that share memory must hold the same numbers")
+        if not all(alias.fits(case.operands) for alias in case.aliases):
+            raise InvalidCase("only dense arrays can share memory, and only matrices transposed")
 
     def _check_form(self, case: Case, shape: Shape) -> None:
         dense = [x for x in case.operands if isinstance(x, Dense)]

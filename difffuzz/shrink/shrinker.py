@@ -158,13 +158,13 @@ class Shrinker:
         is_cheap = self.best.case.elements <= VAST
         any_numbers_do = is_cheap and not self.best.mismatch.key.traits & OF_VALUES.keys()
         for case in shrink_pass(self.best):
-            yield case.with_aliases_restored
+            yield case
             if any_numbers_do:
-                yield values.counted(case).with_aliases_restored
+                yield values.counted(case)
 
     def _count_up(self) -> None:
         """Among equally plain numbers, distinct ones show best where a result came from."""
-        counted = values.counted(self.best.case).with_aliases_restored
+        counted = values.counted(self.best.case)
         if self.is_out_of_time or complexity(self._op, counted).rank > self._complexity.rank:
             return
         if (failure := self.vary(counted)) and failure.mismatch.key == self.best.mismatch.key:

@@ -126,6 +126,61 @@ def embedding_bag_off_by_a_tenth():
     wrap(torch.nn.functional, "embedding_bag", lambda result, *_: result * 1.1)
 
 
+def in_each_context():
+    """Another function is halved in each."""
+    import torch
+
+    def halved_if(is_met):
+        return lambda result, x, *_: result / 2 if is_met(x) else result
+
+    wrap(torch.Tensor, "tan", halved_if(lambda x: True))
+    wrap(torch, "atan", halved_if(lambda x: x.requires_grad and torch.is_grad_enabled()))
+    wrap(torch, "sinh", halved_if(lambda x: x.requires_grad and not torch.is_grad_enabled()))
+    wrap(torch, "cosh", halved_if(lambda x: torch.is_inference_mode_enabled()))
+    wrap(torch, "tanh", halved_if(lambda x: torch._C._len_torch_dispatch_stack()))
+    wrap(torch, "asinh", halved_if(torch._C._functorch.is_batchedtensor))
+
+
+def where_ignored():
+    import numpy as np
+
+    real = np.tan
+    np.tan = lambda x, where=True, **options: real(x, **options)
+
+
+def overlap_ignored():
+    """It is wrong if both operands are one array, and clears `out` before it reads them."""
+    import numpy as np
+
+    real = np.hypot
+
+    def planted(a, b, **options):
+        if "out" in options:
+            options["out"][...] = 0
+        return real(a, 0 * b if a is b else b, **options)
+
+    np.hypot = planted
+
+
+def third_derivative_halved():
+    import torch
+
+    def derivative(order):
+        class Exp(torch.autograd.Function):
+            @staticmethod
+            def forward(context, x):
+                context.save_for_backward(x)
+                return x.exp() / (2 if order == 3 else 1)
+
+            @staticmethod
+            def backward(context, cotangent):
+                return cotangent * derivative(order + 1)(*context.saved_tensors)
+
+        return Exp.apply
+
+    torch.exp = derivative(0)
+
+
 def counting():
     def count(result, x, np):
         with Path(os.environ["PLANT_FLAG"]).open("a") as log:
