@@ -3,6 +3,7 @@
 python benchmarks/recall.py [NAME]... [--seed 0] [--keep DIR]
 
 With --compiled, the faults of `torch.compile`, for which a run searches for 120 s.
+With --deep, those that need a rare option, form of call, size or order.
 """
 
 import argparse
@@ -15,8 +16,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from deep_bugs import DEEP
 from reported_bugs import BUGS, COMPILED, Bug, Seen
 
+from difffuzz.backends.dialects import dialect_of
+from difffuzz.backends.script import render
 from difffuzz.corpus.store import Corpus
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model import numerals
@@ -32,7 +36,9 @@ SUMMARY = "run.out"
 def wrong_elements(finding: Finding) -> Iterator[Seen]:
     """What its report shows: the shrunk case, and the worst input in each dtype."""
     case, mismatch = finding.case, finding.mismatch
-    seen = partial(Seen, case.op, case=case, modes=finding.modes)
+    api = REGISTRY.ops[case.op].api(finding.key.api)
+    call = "\n".join(render(dialect_of(api.library), api, case).call)
+    seen = partial(Seen, case.op, case=case, modes=finding.modes, call=call)
     if not mismatch.key.is_numeric:
         inputs = [x for operand in case.operands for x in operand.values.ravel().tolist()]
         yield seen(case.dtype, inputs, mismatch.got, mismatch.want)
@@ -98,11 +104,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("names", nargs="*", metavar="NAME")
     parser.add_argument("--compiled", action="store_true")
+    parser.add_argument("--deep", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="a folder for the corpora, to read or to reuse")
     arguments = parser.parse_args()
-    named = [bug for bug in BUGS + COMPILED if bug.name in arguments.names]
-    bugs = named or (COMPILED if arguments.compiled else BUGS)
+    named = [bug for bug in BUGS + COMPILED + DEEP if bug.name in arguments.names]
+    bugs = named or (COMPILED if arguments.compiled else DEEP if arguments.deep else BUGS)
     found = expected = 0
     with tempfile.TemporaryDirectory() as scratch:
         for bug in bugs:

@@ -26,6 +26,7 @@ class Seen(NamedTuple):
     want: complex | str
     case: Case
     modes: tuple[str, ...]  # of differentiation, in which its entry says that it shows
+    call: str  # as its snippet makes it
 
 
 class Bug(NamedTuple):

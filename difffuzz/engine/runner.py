@@ -25,6 +25,7 @@ from difffuzz.machine.gpu import has_gpu
 from difffuzz.machine.memory import with_any_cap
 from difffuzz.model.dtypes import numpy_dtype
 from difffuzz.model.errors import BadInput, CannotRun
+from difffuzz.registry import REGISTRY
 
 
 class Runner:
@@ -34,7 +35,6 @@ class Runner:
         self._pool = Pool([])
         keep_hypothesis_out_of_the_users_folder()
         examples(st.none(), 1, 0)  # an old Hypothesis warns if its first run comes after a freeze
-        gc.freeze()  # the catalogue never becomes garbage
 
     def answer(self, request: RunnerRequest) -> RunnerReply:
         """Raises Lost."""
@@ -67,6 +67,9 @@ class Runner:
         self._pool = Pool(names)
         for dtype in plan.dtypes:  # bfloat16 takes a second to import, which no op should pay for
             numpy_dtype(dtype)
+        assert REGISTRY.ops  # it loads while the libraries do
+        gc.freeze()  # and never becomes garbage
+        gc.enable()
         backends = self._pool.ready(lambda problem: problems.append(str(problem)))
         return RunnerReady([backend.environment for backend in backends], problems)
 

@@ -22,7 +22,12 @@ from difffuzz.machine.waiting import Stopped, answers_within
 # On a cluster, nothing else tells a job that its run has been killed.
 MAX_IDLE_SECONDS = 120
 _PACKAGES = str(Path(__file__).parents[3])
-_START = f"import sys; sys.path[0] = sys.argv[1]; from {__name__} import serve; serve()"
+# Imports make no garbage, so collecting it would only delay the start.
+_START = f"""import gc, sys
+sys.path[0] = sys.argv[1]
+gc.disable()
+from {__name__} import serve
+serve()"""
 
 
 class RunnerProcess:

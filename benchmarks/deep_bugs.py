@@ -1,0 +1,70 @@
+"""Publicly reported faults that need a rare option, form of call, size or order of derivative.
+
+As in reported_bugs.py, the people in the linked threads found them, and the tests are ours.
+"""
+
+from math import isfinite
+
+from reported_bugs import NUMPY, TORCH, Bug, Seen, drops_a_nan
+
+F = "torch.nn.functional"
+
+
+def is_finite_and_wrong(seen: Seen) -> bool:
+    return isfinite(abs(seen.got)) and isfinite(abs(seen.want))
+
+
+def calls_with(*parts: str):
+    return lambda seen: all(part in seen.call for part in parts)
+
+
+def skips_a_fused_step(seen: Seen) -> bool:
+    return "fused=True" in seen.call and seen.dtype in ("float16", "bfloat16")
+
+
+def has_a_float_mask_without_grad(seen: Seen) -> bool:
+    is_fast = "no_grad" in seen.call or "inference_mode" in seen.call
+    return is_fast and "mask" in seen.call and len(seen.case.arrays) > 1
+
+
+def counts_past_a_half(seen: Seen) -> bool:
+    return seen.dtype == "float16" and seen.case.operands[0].size > 65504 and seen.got != seen.got
+
+
+def is_forward_over_forward(seen: Seen) -> bool:
+    return "forward-over-forward" in seen.modes and "training=True" in seen.call
+
+
+def has_a_smaller_index(seen: Seen) -> bool:
+    _, index, source = seen.case.operands
+    return index.shape != source.shape and is_finite_and_wrong(seen)
+
+
+def loses_a_small_weight(seen: Seen) -> bool:
+    return "weights=" in seen.call and is_finite_and_wrong(seen)
+
+
+def rounds_a_long_integer(seen: Seen) -> bool:
+    return isinstance(seen.inputs[0], int) and abs(seen.inputs[0]) > 2**53 and seen.want != 0
+
+
+def bug(name: str, number: int, api: str, is_shown_by, order: int = 0) -> Bug:
+    project = NUMPY if api.startswith("numpy") else TORCH
+    return Bug(name, f"{project}/issues/{number}", api, is_shown_by, order)
+
+
+DEEP = [
+    bug("bag-by-freq", 190063, f"{F}.embedding_bag", calls_with("scale_grad_by_freq=True"), 1),
+    bug("attention-nan", 141128, f"{F}.scaled_dot_product_attention", drops_a_nan),
+    bug("fused-sgd", 191763, "torch.optim.SGD", skips_a_fused_step),
+    bug("addmm-overlap", 48900, "torch.addmm", lambda x: x.case.target in ("out-is-b", "out-is-c")),
+    bug("pinv-dispatch-mode", 198118, "torch.linalg.pinv", calls_with("TorchDispatchMode")),
+    bug("batch-norm-second", 196699, f"{F}.batch_norm", is_forward_over_forward, 2),
+    bug("layer-norm-third", 175754, f"{F}.layer_norm", is_finite_and_wrong, 3),
+    bug("encoder-mask", 118628, "torch.nn.TransformerEncoderLayer", has_a_float_mask_without_grad),
+    bug("nll-loss-count", 61523, f"{F}.nll_loss", counts_past_a_half),
+    bug("scatter-reduce-index", 188843, "torch.scatter_reduce", has_a_smaller_index, 1),
+    bug("masked-corrcoef", 15601, "numpy.ma.corrcoef", is_finite_and_wrong),
+    bug("histogram-weights", 9465, "numpy.histogram", loses_a_small_weight),
+    bug("round-integers", 11881, "numpy.round", rounds_a_long_integer),
+]
