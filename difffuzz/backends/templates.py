@@ -8,7 +8,8 @@ is worked out, so that a snippet shows plain numbers.
 `c is None` asks whether the case lacks that operand. Of an `if` whose test is worked out, only the
 branch taken is left. An argument or an item that comes to `omitted` is left out, as in
 `attn_mask=omitted if mask is None else mask > 0`. So is a dict's entry for an operand that the
-case lacks. A template that is differentiated may have one assignment before its result.
+case lacks; anywhere else, such an operand is `None`. A template that is differentiated may have
+one assignment before its result.
 """
 
 import ast
@@ -22,6 +23,7 @@ from typing import Any
 from difffuzz.backends.dialect import Dialect
 from difffuzz.model.case import OPERAND_NAMES, Case, operand_names
 from difffuzz.ops.api import ALL_OPERANDS
+from difffuzz.ops.options import signature
 from difffuzz.registry import REGISTRY
 
 _HELPERS: dict[str, Any] = {
@@ -83,6 +85,8 @@ class _Filler(ast.NodeTransformer):
         optional = {*op.defaults, *op.array_options, *OPERAND_NAMES}
         self._absent = optional - {*case.options, *self._texts}
         self._operands = {*OPERAND_NAMES, *op.array_options}
+        lacking = self._absent & self._operands & signature(op.gather).parameters.keys()
+        self._texts |= dict.fromkeys(lacking, "None")
         listed = f"[{', '.join(operands[: case.positional])}]"
         self._texts |= {"ns": dialect.namespace, ALL_OPERANDS: listed}
 

@@ -1,3 +1,6 @@
 """The layers and the losses of neural networks."""
 
-MODULE_ORDER = ("convolutions", "pooling", "normalisations", "layers", "losses", "classification")
+MODULE_ORDER = (
+    *("convolutions", "patches", "pooling", "resizing", "normalisations", "distances"),
+    *("layers", "attention", "losses", "classification"),
+)

@@ -1,4 +1,4 @@
-"""Losses with a row of scores, or of coordinates, for each sample."""
+"""Losses with a row of scores and a class, or a list of classes, for each sample."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -7,25 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from difffuzz.catalogue.linalg.norms import distance
-from difffuzz.catalogue.networks.losses import (
-    MARGINS,
+from difffuzz.catalogue.networks.convolutions import affine
+from difffuzz.catalogue.networks.declare import draw_normal, draw_weights, or_nothing, rarely
+from difffuzz.catalogue.networks.losses import MARGINS
+from difffuzz.catalogue.networks.reducing import (
     REDUCTIONS,
-    check,
+    WITH_FLAGS,
+    draw_flags,
     loss,
-    probabilities,
     reduced,
-    sign_of,
-    signs,
+    with_flags,
 )
 from difffuzz.exact import terms
 from difffuzz.exact.number import Number
-from difffuzz.exact.terms import relu, softplus, squared
-from difffuzz.generate.arguments import Drawn
+from difffuzz.exact.terms import relu, squared
+from difffuzz.generate.arguments import Arguments, Drawn
 from difffuzz.generate.drawing import MAX_LONG, Drawing, drawing
-from difffuzz.model.case import Index
+from difffuzz.model.case import Case, Index
 from difffuzz.model.dtypes import Array
-from difffuzz.ops.gathers import Gathered, Indices, need, spread
+from difffuzz.ops.api import spelled
+from difffuzz.ops.gathers import ArrayOption, Gathered, Indices, need, spread
 from difffuzz.ops.op import Op
 
 IGNORED = -100  # the class that torch ignores unless it is told another
@@ -39,78 +40,44 @@ def samples(reduction: str, *operands: Array) -> tuple[Any, list[Array]]:
     return (), list(operands)
 
 
-def by_rows(
-    name: str, each: Callable[..., Any], ranks: tuple[int, ...], last: Any, **choices: Any
-) -> Op:
-    """`each` is the loss of one sample. `last` moves the numbers of the last operand."""
+def draw_ignored(d: Drawing, labels: Array, classes: int) -> tuple[Array, dict[str, Any]]:
+    """The class to ignore may be a real one, or lie beyond them."""
+    options = rarely(d, ignore_index=d.pick(0, classes - 1, 255, -1))
+    if options or d.sometimes():
+        is_ignored = d.rng().random(labels.shape) < 0.3
+        labels = np.where(is_ignored, options.get("ignore_index", IGNORED), labels)
+    return labels.astype(np.int64), options
 
+
+def with_classes(*, ignores: bool) -> Arguments:
     def draw(d: Drawing) -> Drawn:
-        shape = d.shape([2], least=1)
-        return [*(d.array(shape) for _ in ranks[1:]), d.array(shape[: ranks[-1]], last)], {}
+        count, classes = d.shape([2], MAX_LONG, least=1)
+        labels = d.rng().integers(0, classes, count)
+        labels, options = draw_ignored(d, labels, classes) if ignores else (labels, {})
+        weights = [draw_weights(d, (classes,))] if d.flip() else []
+        return [d.array((count, classes)), Index(labels), *weights], options | draw_flags(d)
 
-    def gather(*operands: Array, reduction: str = "mean") -> Gathered:
-        shapes = [operands[0].shape[:rank] for rank in ranks]
-        need([x.shape for x in operands] == shapes, "the shapes differ")
-        return Gathered(*samples(reduction, *operands), lambda at: (reduction,))
-
-    @wraps(each)
-    def formula(reduction: str, *operands: Array, **options: Any) -> Any:
-        return reduced(
-            np.array([each(*x, **options) for x in zip(*operands, strict=True)]), reduction
-        )
-
-    options = "".join(f"{option}={option}, " for option in choices)
-    return loss(
-        name,
-        formula,
-        f"F.{name}({', '.join('abc'[: len(ranks)])}, {options}reduction=reduction)",
-        arguments=drawing(draw),
-        gather=gather,
-        choices={**REDUCTIONS, **choices},
-        is_structured=True,
-    )
-
-
-def triplet(anchor: Array, near: Array, far: Array, *, margin: float = 1.0, p: int = 2) -> Any:
-    return relu(distance(anchor + 1e-6, near, p=p) - distance(anchor + 1e-6, far, p=p) + margin)
-
-
-def cosine_embedding(x: Array, y: Array, label: Number, *, margin: float = 0.0) -> Any:
-    lengths = [terms.total(squared(each)) for each in (x, y)]
-    check(
-        all(each.value > 1e-3 for each in lengths), "torch adds an epsilon that its docs leave out"
-    )
-    cosine = terms.dot(x, y) / terms.sqrt((lengths[0] + 1e-12) * (lengths[1] + 1e-12))
-    return 1 - cosine if sign_of(label) > 0 else relu(cosine - margin)
-
-
-def multilabel(x: Array, y: Array) -> Any:
-    return terms.mean(y * softplus(-x) + (1 - y) * softplus(x))
-
-
-@drawing
-def with_classes(d: Drawing) -> Drawn:
-    count, classes = d.shape([2], MAX_LONG, least=1)
-    target = d.index((count,), classes).values.astype(np.int64)
-    if d.sometimes():
-        target[d.rng().random(count) < 0.3] = IGNORED
-    weights = [d.holding(d.rng().integers(1, 9, classes) / 4)] if d.flip() else []
-    return [d.array((count, classes)), Index(target), *weights], {}
+    return drawing(draw)
 
 
 def classified(
-    a: Array, b: Indices, c: Array | None = None, *, reduction: str = "mean"
+    a: Array,
+    b: Indices,
+    c: Array | None = None,
+    *,
+    reduction: str = "mean",
+    ignore_index: int = IGNORED,
 ) -> Gathered:
+    """The formula is told -1 for the class of a sample that is ignored."""
     shape, pieces = samples(reduction, a)
     need(b.shape == a.shape[:1] and (c is None or c.shape == a.shape[1:]), "the shapes differ")
-    need((((b >= 0) & (b < a.shape[1])) | (b == IGNORED)).all(), "a class is out of range")
+    need((((b >= 0) & (b < a.shape[1])) | (b == ignore_index)).all(), "a class is out of range")
     weights = [] if c is None else [spread(shape, c, 1, len(shape))]
-    return Gathered(shape, pieces + weights, lambda at: (reduction, np.ravel(b[at]).tolist()))
+    labels = np.where(b == ignore_index, -1, b.astype(np.int64))
+    return Gathered(shape, pieces + weights, lambda at: (reduction, np.ravel(labels[at]).tolist()))
 
 
-def of_classes(
-    name: str, each: Callable[..., Any], *, by_weight: bool = True, **choices: Any
-) -> Op:
+def over_samples(each: Callable[..., Any], *, by_weight: bool = True) -> Callable[..., Any]:
     """`each` is the loss of a row of scores. A mean is over weights, or over samples."""
 
     @wraps(each)
@@ -118,23 +85,31 @@ def of_classes(
         reduction: str, classes: list[int], rows: Array, weights: Any = None, **options: Any
     ) -> Any:
         weights = np.ones(rows.shape[1], object) if weights is None else weights
-        counted = [(row, x) for row, x in zip(rows, classes, strict=True) if x != IGNORED]
+        counted = [(row, x) for row, x in zip(rows, classes, strict=True) if x >= 0]
         losses = np.array([each(row, x, weights, **options) for row, x in counted], object)
-        if reduction != "mean":
-            return terms.total(losses)
-        whole = terms.total(np.array([weights[x] if by_weight else 1 for _, x in counted], object))
-        check(whole.value > 0, "a mean with no weight")
-        return terms.total(losses) / whole
+        shares = np.array([weights[x] if by_weight else 1 for _, x in counted], object)
+        return reduced(losses, reduction, shares)
 
-    options = "".join(f"{option}={option}, " for option in choices)
+    return formula
+
+
+def of_classes(
+    name: str, each: Callable[..., Any], *, is_margin: bool = False, **choices: Any
+) -> Op:
+    """A margin loss ignores no class, and its mean is over samples."""
+    options = "".join(f"{x}={x}, " for x in (*choices, *["ignore_index"] * (not is_margin)))
     return loss(
         name,
-        formula,
-        f"F.{name}(a, b, weight=c, {options}reduction=reduction)",
-        arguments=with_classes,
-        gather=classified,
+        over_samples(each, by_weight=not is_margin),
+        f"F.{name}(a, b, weight=c, {options}{WITH_FLAGS})",
+        arguments=with_classes(ignores=not is_margin),
+        gather=with_flags(classified),
         choices={**REDUCTIONS, **choices},
     )
+
+
+def negative_log_likelihood(scores: Array, target: int, weights: Array) -> Any:
+    return -scores[target] * weights[target]
 
 
 def cross_entropy(
@@ -161,7 +136,7 @@ def with_label_lists(d: Drawing) -> Drawn:
     rng = d.rng()
     labels = np.array([rng.permutation(classes) for _ in range(count)])
     labels[rng.random(labels.shape) < 0.4] = -1
-    return [d.array((count, classes)), Index(labels)], {}
+    return [d.array((count, classes)), Index(labels)], draw_flags(d)
 
 
 def labelled(a: Array, b: Indices, *, reduction: str = "mean") -> Gathered:
@@ -182,63 +157,84 @@ def multilabel_margin(reduction: str, lists: list[list[int]], rows: Array) -> An
 
 
 @drawing
-def with_transcripts(d: Drawing) -> Drawn:
-    count, classes, length = d.integer(1, 2), d.integer(2, 4), d.integer(1, 3)
-    scores = d.rng().standard_normal((2 * length + d.integer(-1, 2), count, classes))
-    return [d.holding(scores), d.index((count, length), classes, start=1)], {}
+def with_projection(d: Drawing) -> Drawn:
+    count, classes, width = d.shape([3], 129, least=1)
+    labels, options = draw_ignored(d, d.rng().integers(0, classes, count), classes)
+    options |= d.some(chunk=d.integer(1, 3)) or d.some(label_smoothing=0.25)
+    options |= {"bias": draw_normal(d, (classes,))} if d.flip() else {}
+    options |= {"weight": draw_weights(d, (classes,))} if d.flip() else {}
+    return [draw_normal(d, (x, width)) for x in (count, classes)] + [Index(labels)], options
 
 
-def transcribed(a: Array, b: Indices, *, reduction: str = "mean") -> Gathered:
-    need(a.ndim == 3 and b.ndim == 2 and b.size and len(b) == a.shape[1], "the shapes differ")
-    need(((b > 0) & (b < a.shape[2])).all() and len(a) >= 2 * b.shape[1] - 1, "no path gives it")
-    by_sample, lists = a.swapaxes(0, 1), b.tolist()
-    if reduction != "none":
-        return Gathered((), [by_sample], lambda at: (reduction, lists))
-    return Gathered(b.shape[:1], [by_sample[:, None]], lambda at: (reduction, [lists[at[0]]]))
+def projected(
+    a: Array,
+    b: Array,
+    c: Indices,
+    *,
+    bias: ArrayOption = None,
+    weight: ArrayOption = None,
+    reduction: str = "mean",
+    ignore_index: int = IGNORED,
+    chunk: int = 0,
+) -> Gathered:
+    """With `chunk`, the call takes so many samples at a time."""
+    need(a.ndim == b.ndim == 2 and a.shape[1] == b.shape[1] and chunk >= 0, "the sides differ")
+    need(bias is None or bias.shape == b.shape[:1], "not a bias for each class")
+    scores = np.empty((len(a), len(b)), int)
+    shape, (_, *weights), given = classified(
+        scores, c, weight, reduction=reduction, ignore_index=ignore_index
+    )
+    matrix, biases = np.broadcast_to(b, (*shape, *b.shape)), or_nothing(bias, (*shape, len(b)))
+    return Gathered(shape, [*samples(reduction, a)[1], matrix, biases, *weights], given)
 
 
-def ctc(reduction: str, transcripts: list[list[int]], samples: Array) -> Any:
-    """By the forward recursion of Graves et al., on scores that the call first normalises."""
+def linear_cross_entropy(
+    reduction: str,
+    classes: list[int],
+    rows: Array,
+    matrix: Array,
+    biases: Array,
+    weights: Any = None,
+    *,
+    label_smoothing: float = 0.0,
+) -> Any:
+    scores = [[affine(row, *each) for each in zip(matrix, biases, strict=True)] for row in rows]
+    return over_samples(cross_entropy)(
+        reduction, classes, np.array(scores), weights, label_smoothing=label_smoothing
+    )
 
-    def each(labels: list[int], scores: Array) -> Any:
-        states = [0, *(x for label in labels for x in (label, 0))]
-        paths: list[Any] = [1] + [0] * (len(states) - 1)
-        for row in scores:
-            chances = terms.exp(row - terms.logsumexp(row))
-            before = [0, 0, *paths]
-            skips = [i > 1 and label != states[i - 2] for i, label in enumerate(states)]
-            reached = (sum(before[i + 1 - skip : i + 3]) for i, skip in enumerate(skips))
-            paths = [chances[label] * x for label, x in zip(states, reached, strict=True)]
-        return -terms.log(paths[-1] + paths[-2]) / (len(labels) if reduction == "mean" else 1)
 
-    return reduced(np.array(list(map(each, transcripts, samples))), reduction)
+def has_such_derivative(case: Case) -> bool:
+    """Its docs give the chunked path a plain gradient alone."""
+    return not (case.options.get("chunk") and case.derivatives) or case.mode == "reverse"
 
 
-_LENGTHS = "shapes[0][:1] * shapes[1][0], shapes[1][1:] * shapes[1][0]"
+_CHUNKS = "torch.nn.LinearCrossEntropyOptions(batch_chunk_size=chunk, chunking_method=None)"
 
 OPS = [
     loss(
-        "multilabel_margin_loss",
-        multilabel_margin,
-        "F.multilabel_margin_loss(a, b, reduction=reduction)",
-        arguments=with_label_lists,
-        gather=labelled,
-        choices=REDUCTIONS,
-    ),
-    # Its gradient is that of the loss only once it has passed back through `log_softmax`.
-    loss(
-        "ctc_loss",
-        ctc,
-        f"F.ctc_loss(a.log_softmax(-1), b, {_LENGTHS}, reduction=reduction)",
-        arguments=with_transcripts,
-        gather=transcribed,
+        "linear_cross_entropy",
+        linear_cross_entropy,
+        spelled(
+            "F.linear_cross_entropy(a, b, c, linear_bias=bias, weight=weight, reduction=reduction, "
+            "ignore_index=ignore_index, label_smoothing=label_smoothing, "
+            f"options={_CHUNKS} if chunk else omitted)",
+            takes=has_such_derivative,
+        ),
+        arguments=with_projection,
+        gather=projected,
         choices=REDUCTIONS,
         is_structured=True,
     ),
-    of_classes("nll_loss", lambda scores, target, weights: -scores[target] * weights[target]),
+    loss(
+        "multilabel_margin_loss",
+        multilabel_margin,
+        f"F.multilabel_margin_loss(a, b, {WITH_FLAGS})",
+        arguments=with_label_lists,
+        gather=with_flags(labelled),
+        choices=REDUCTIONS,
+    ),
+    of_classes("nll_loss", negative_log_likelihood),
     of_classes("cross_entropy", cross_entropy, label_smoothing=(0.1, 0.5)),
-    of_classes("multi_margin_loss", multi_margin, by_weight=False, p=(2,), margin=MARGINS),
-    by_rows("multilabel_soft_margin_loss", multilabel, (2, 2), probabilities),
-    by_rows("triplet_margin_loss", triplet, (2, 2, 2), None, margin=MARGINS[:2], p=(1, 3)),
-    by_rows("cosine_embedding_loss", cosine_embedding, (2, 2, 1), signs, margin=MARGINS[1:]),
+    of_classes("multi_margin_loss", multi_margin, is_margin=True, p=(2,), margin=MARGINS),
 ]

@@ -1,4 +1,4 @@
-"""Convolutions, their transposes, and the patches that they read."""
+"""Convolutions and their transposes."""
 
 from collections.abc import Sequence
 from math import prod
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from difffuzz.catalogue.networks.declare import rarely
 from difffuzz.catalogue.networks.windows import (
     draw_geometry,
     draw_image,
@@ -14,16 +15,15 @@ from difffuzz.catalogue.networks.windows import (
     per_axis,
     sliding,
     windows,
+    without_batch,
 )
 from difffuzz.exact.terms import running_total
 from difffuzz.generate.arguments import Arguments, Drawn
 from difffuzz.generate.drawing import Drawing, drawing
-from difffuzz.model.case import Case
-from difffuzz.model.dtypes import INEXACT, Array, Shape, cast
-from difffuzz.ops import gathers
-from difffuzz.ops.api import spelled
+from difffuzz.model.dtypes import INEXACT, Array, Shape
+from difffuzz.ops.api import Api, spelled
 from difffuzz.ops.gathers import Gathered, check_size, need
-from difffuzz.ops.op import Accuracy, Op, unchanged
+from difffuzz.ops.op import Op
 
 GEOMETRY = "stride=stride, padding=padding, dilation=dilation"
 
@@ -80,6 +80,13 @@ def affine(row: Array, weights: Array, bias: Any = None) -> Any:
     return running_total(np.append(row * weights, [] if bias is None else [bias]))
 
 
+def in_general(count: int, *, is_transposed: bool) -> str:
+    zeros, lax = f"(0,) * {count}", in_lax(count)
+    more = f"output_padding or {zeros}" if is_transposed else zeros
+    options = f"{lax['stride']}, padding or {zeros}, {lax['dilation']}, {is_transposed}, {more}"
+    return f"torch.convolution(a, b, c, {options}, groups)"
+
+
 def convolution(count: int) -> Op:
     def gather(
         a: Array,
@@ -102,6 +109,7 @@ def convolution(count: int) -> Op:
         affine,
         f"F.conv{count}d(a, b, bias=c, {GEOMETRY}, groups=groups)",
         f"jax.lax.conv_general_dilated(a, b, {lax}, feature_group_count=groups)",
+        in_general(count, is_transposed=False),
         arguments=with_kernels(count, is_transposed=False),
         gather=gather,
         dtypes=INEXACT,
@@ -144,6 +152,7 @@ def transposed_convolution(count: int) -> Op:
         "output_padding=output_padding, groups=groups)",
         f"jax.lax.conv_transpose(a, b, {lax['stride']}, {widths}, {lax['dilation']}, "
         f'("NC{axes}", "OI{axes}", "NC{axes}"), transpose_kernel=True)',
+        in_general(count, is_transposed=True),
         arguments=with_kernels(count, is_transposed=True),
         gather=gather,
         dtypes=INEXACT,
@@ -151,49 +160,84 @@ def transposed_convolution(count: int) -> Op:
 
 
 @drawing
-def with_patches(d: Drawing) -> Drawn:
-    kernel = d.integers(2, 1, 3)
-    image = draw_image(d, 2, d.pick(1, 2, 3), tuple(2 * side - 1 for side in kernel))
-    return [d.array(image)], {"kernel": kernel, **draw_geometry(d, 2)}
+def with_named_padding(d: Drawing) -> Drawn:
+    count, groups, inputs, outputs = d.pick(2, 1, 3), *d.integers(3, 1, 2)
+    kernel, padding = d.integers(count, 1, 4 - count // 3), d.pick("same", "valid", "same", 1)
+    options: dict[str, Any] = {"padding": padding, **rarely(d, groups=groups, dilation=2)}
+    options |= {} if padding == "same" else d.some(stride=d.integer(2, 3))
+    groups, dilation = options.get("groups", 1), options.get("dilation", 1)
+    least = () if padding == "same" else tuple(dilation * (side - 1) + 1 for side in kernel)
+    image = draw_image(d, count, groups * inputs, least)[d.pick(0, 0, 1) :]
+    bias = [d.array((groups * outputs,))] if d.flip() else []
+    return [d.array(image), d.array((groups * outputs, inputs, *kernel)), *bias], options
 
 
-def patches(
+def uniformly(
     a: Array,
+    b: Array,
+    c: Array | None = None,
     *,
-    kernel: Shape,
-    stride: Shape | None = None,
-    padding: Shape | None = None,
-    dilation: Shape | None = None,
+    padding: Any,
+    stride: int = 1,
+    dilation: int = 1,
+    groups: int = 1,
 ) -> Gathered:
-    axes = zip(
-        a.shape[2:], per_axis(2, kernel, 1), *geometry(2, stride, padding, dilation), strict=True
+    """With one stride, padding and dilation for all axes, and perhaps no batch."""
+    need(2 < b.ndim < 6 and (stride == 1 or padding != "same"), "torch has no such convolution")
+    per_axis(2, (stride, dilation), 1)
+    images = a if a.ndim == b.ndim else a[None]
+
+    def along(side: int, kernel: int) -> Array:
+        if padding != "same":
+            return sliding(side, kernel, stride, 0 if padding == "valid" else padding, dilation)
+        reach = dilation * (kernel - 1)  # if it is odd, the far end gets more
+        return sliding(side + reach, kernel, 1, 0, dilation) - reach // 2
+
+    places = [along(*each) for each in zip(images.shape[2:], b.shape[2:], strict=True)]
+    gathered = with_weights(images, b, c, places, groups)
+    return gathered if images is a else without_batch(gathered)
+
+
+def of_kernel_rank(count: int) -> list[Api]:
+    return spelled(
+        f"F.conv{count}d(a, b, bias=c, {GEOMETRY}, groups=groups)",
+        takes=lambda case: len(case.operands[1].shape) == count + 2,
     )
-    cut = np.moveaxis(windows(a, [sliding(*each) for each in axes]), -1, 2)
-    return gathers.broadcast(cut.reshape(len(a), prod(cut.shape[1:3]), prod(cut.shape[3:])))
 
 
-def is_finite(case: Case) -> bool:
-    """JAX makes its patches by a convolution, in which an infinity meets zeros."""
-    return bool(np.isfinite(cast(case.operands[0].repeating_unit, "float64")).all())
+@drawing
+def with_time_first(d: Drawing) -> Drawn:
+    kernel, inputs, outputs = d.integer(1, 4), d.side(), d.side()
+    batch, _, time = draw_image(d, 1, inputs, (kernel,))
+    shapes = (time, batch, inputs), (kernel, inputs, outputs), (outputs,)
+    return [d.array(shape) for shape in shapes], d.some(pad=d.integer(1, 3))
 
 
-_PATCHES = "kernel, {stride}, {padding}, rhs_dilation={dilation}".format(**in_lax(2))
+def time_first(a: Array, b: Array, c: Array, *, pad: int = 0) -> Gathered:
+    places = [sliding(len(a), len(b), 1, *per_axis(1, (pad,), 0), 1)]
+    gathered = with_weights(a.transpose(1, 2, 0), b.transpose(2, 1, 0), c, places, 1)
+    pieces = [np.moveaxis(piece, 2, 0) for piece in gathered.pieces]
+    return Gathered(pieces[-1].shape, pieces)
+
 
 OPS = [
     *map(convolution, (1, 2, 3)),
     *map(transposed_convolution, (1, 2, 3)),
     layer(
-        "unfold",
-        unchanged,
-        f"F.unfold(a, kernel, {GEOMETRY})",
-        spelled(
-            f"jax.lax.conv_general_dilated_patches(a, {_PATCHES})"
-            ".reshape(shapes[0][0], shapes[0][1] * prod(kernel), -1)",
-            takes=is_finite,
-        ),
-        arguments=with_patches,
-        gather=patches,
-        accuracy=Accuracy.EXACT,
-        finite_only=False,
+        "uniform_conv",
+        affine,
+        *map(of_kernel_rank, (1, 2, 3)),
+        arguments=with_named_padding,
+        gather=uniformly,
+        dtypes=INEXACT,
+        choices={"padding": ("same", "valid", 0, 1, 2)},
+    ),
+    layer(
+        "conv_tbc",
+        affine,
+        "torch.conv_tbc(a, b, c, pad=pad)",
+        "F.conv_tbc(a, b, c, pad=pad)",
+        arguments=with_time_first,
+        gather=time_first,
     ),
 ]

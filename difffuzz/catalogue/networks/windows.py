@@ -9,7 +9,7 @@ import numpy as np
 from difffuzz.generate.drawing import Drawing
 from difffuzz.model.dtypes import FLOATS, Array, Shape
 from difffuzz.model.options import Option
-from difffuzz.ops.gathers import NOTHING, check_size, need
+from difffuzz.ops.gathers import NOTHING, Gathered, check_size, need
 from difffuzz.ops.op import Accuracy, family
 
 MAX_STEP = 8  # of a stride, a padding, a dilation or a kernel's side
@@ -50,6 +50,13 @@ def windows(a: Array, places: Sequence[Array]) -> Array:
         indices.append(np.where((each >= 0) & (each < side), each, side).reshape(shape))
     cut: Array = framed[tuple(indices)]
     return cut.reshape(*cut.shape[: count + 2], prod(x.shape[1] for x in places))
+
+
+def without_batch(gathered: Gathered) -> Gathered:
+    """Of an operand that was given a batch of one."""
+    shape, pieces, given = gathered
+    told = None if given is None else lambda at: given((0, *at))
+    return Gathered(shape[1:], [piece[0] for piece in pieces], told)
 
 
 def draw_image(d: Drawing, count: int, channels: int, least: Shape = ()) -> Shape:

@@ -59,7 +59,8 @@ def _subnormal_remainder(expectation: Expectation) -> Iterator[Expectation]:
 )
 def _rounded_mean(expectation: Expectation) -> Iterator[Expectation]:
     element = expectation.element
-    if expectation.api.path == "jax.nn.standardize" and element.truth.is_finite:
+    is_plain = expectation.api.path == "jax.nn.standardize" and len(element.pieces) == 2
+    if is_plain and element.truth.is_finite:
         mean = replace(element, formula=lambda _, fibre: sum(fibre) / len(fibre)).truth
         nearest = round_to(mean, expectation.dtype).real
         gap = ulp(nearest, float_format(expectation.dtype))
