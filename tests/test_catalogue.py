@@ -93,13 +93,33 @@ def softmax_of_stored(a, stored, axis):
     return weights / np.maximum(weights.sum(axis, keepdims=True), 1e-300)
 
 
+def reduced_product(a, b, reduce):
+    rows = [getattr(np, reduce)((x[:, None] * b)[x != 0], 0) if x.any() else 0 for x in a]
+    return np.array([np.broadcast_to(x, b.shape[1]) for x in rows]).reshape(len(a), b.shape[1])
+
+
+def resized(a, shape, clear=False):
+    return np.zeros(shape) if clear else np.pad(a, [(0, x) for x in np.subtract(shape, a.shape)])
+
+
+def from_diagonals(a, offsets, shape, layout=None):
+    padded = np.pad(a, [(0, 0), (0, shape[1])])[:, : shape[1]]
+    return sum(np.eye(*shape, k) * x for k, x in zip(offsets, padded, strict=True))
+
+
 NUMPY = {
     "sparse_mul": np.multiply,
     "sparse_add": lambda a, b, alpha=1: a + alpha * b,
     "sparse_sub": lambda a, b, alpha=1: a - alpha * b,
     "sparse_div": np.divide,
     "sparse_sum": np.sum,
-    "sparse_softmax": lambda a, axis: softmax_of_stored(a, a != 0, axis),
+    "sparse_softmax": lambda a, axis, dtype=None: softmax_of_stored(a, a != 0, axis),
+    "sparse_log_softmax": lambda a, axis, dtype=None: np.log(
+        softmax_of_stored(a, a != 0, axis) + (a == 0)
+    ),
+    "sparse_reduced_product": reduced_product,
+    "sparse_resize": resized,
+    "sparse_from_diagonals": from_diagonals,
     "sparse_matmul": np.matmul,
     "sparse_addmm": lambda c, a, b, alpha=1, beta=1: beta * c + alpha * a @ b,
     "sparse_sampled_addmm": lambda c, a, b, alpha=1, beta=1: beta * c + alpha * (a @ b) * (c != 0),
@@ -111,7 +131,8 @@ NUMPY = {
     "sparse_mask": lambda a, mask: a * (mask != 0),
     "sparse_neg": np.negative,
     "sparse_conj": np.conj,
-    **dict.fromkeys(["sparse_coalesce", "sparse_to_dense", "sparse_convert"], np.asarray),
+    **dict.fromkeys(["sparse_coalesce", "sparse_parts", "sparse_convert"], np.asarray),
+    "sparse_to_dense": lambda a, masked_grad=True: a,
     "sparse_to_blocks": lambda a, block: a,
 }
 

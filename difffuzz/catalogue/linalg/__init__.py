@@ -1,3 +1,6 @@
 """Dense linear algebra."""
 
-MODULE_ORDER = ("products", "norms", "solves", "factorisations", "spectra")
+MODULE_ORDER = (
+    *("products", "scaled_products", "contractions", "formulas", "norms"),
+    *("solves", "factorisations", "spectral_factors", "reflectors", "spectra"),
+)

@@ -4,7 +4,7 @@ Such an op is a function of python-flint matrices. It is judged normwise, by a `
 function of the same matrices.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import wraps
 from itertools import combinations
 from typing import Any
@@ -19,7 +19,7 @@ from difffuzz.generate import matrices as drawn
 from difffuzz.generate.arguments import Arguments, Drawn
 from difffuzz.generate.drawing import Drawing, drawing
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import FULL_PRECISION, Array, Shape, float_format
+from difffuzz.model.dtypes import FULL_PRECISION, Array, Shape, float_format, kind
 from difffuzz.ops.gathers import Gathered, need, spread
 from difffuzz.ops.op import Accuracy, Op, Scale, Spelling, family
 from difffuzz.ops.options import options_for
@@ -29,6 +29,7 @@ MAX_SIDE = 32
 MAX_CONDITION = 2.0**-8
 # Factors whose values lie closer than this share of the norm have no derivative worth the name.
 MIN_GAP = 2.0**-7
+NEARLY_SINGULAR = 1e-5
 HERMITIAN = {"a": "(a + a.mT.conj()) / 2"}
 
 _declare = family(
@@ -77,13 +78,6 @@ def of_matrices(
     return _declare(name, formula, *apis, gather=gather, scale=scale_formula, **details)
 
 
-def by_invariants(calls: Sequence[str], invariants: Mapping[str, str]) -> list[str]:
-    """Each call unpacks factors, and the option `invariant` says what is then made of them."""
-    *others, (_, last) = invariants.items()
-    choice = "".join(f'({text}) if invariant == "{name}" else ' for name, text in others)
-    return [f"{call}; {choice}({last})" for call in calls]
-
-
 def square(a: Shape) -> Shape:
     need(len(a) == 2 and a[0] == a[1], "the matrix is not square")
     return a
@@ -93,11 +87,26 @@ def one_number(a: Shape) -> Shape:
     return square(a)[:0]
 
 
-def squares(then: Callable[[Array], Array] = np.asarray, *, is_scaled: bool = True) -> Arguments:
+def mostly_regular(d: Drawing, then: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """Shifts the diagonals of nearly singular matrices, which a library may only refuse."""
+
+    def shifted(values: Array) -> Array:
+        a = then(values)
+        sizes = np.linalg.svdvals(a)[..., None, :]
+        is_singular = sizes[..., -1:] <= sizes[..., :1] * NEARLY_SINGULAR
+        return np.asarray(a + np.eye(*a.shape[-2:]) * is_singular / 4) if a.size else a
+
+    return then if d.pick(False, False, True) else shifted
+
+
+def squares(
+    then: Callable[[Array], Array] = np.asarray, *, is_scaled: bool = True, to_invert: bool = False
+) -> Arguments:
     def draw(d: Drawing) -> Drawn:
         side = drawn.draw_side(d)
         shape = (*drawn.draw_batch(d, side), side, side)
-        return [drawn.draw_matrices(d, shape, then, is_scaled=is_scaled)], {}
+        structure = mostly_regular(d, then) if to_invert else then
+        return [drawn.draw_matrices(d, shape, structure, is_scaled=is_scaled)], {}
 
     return drawing(draw)
 
@@ -116,6 +125,10 @@ def is_hermitian(case: Case) -> bool:
 
 
 SYMMETRIC: dict[str, Any] = {"requires": is_hermitian, "projections": HERMITIAN}
+
+
+def converts_floats(case: Case) -> bool:
+    return "dtype" not in case.options or kind(case.dtype) == "float"
 
 
 def size_of(a: Matrix) -> Ball:

@@ -1,89 +1,40 @@
-"""Factorisations. Where signs, order or pivots are free, the factors are held to invariants.
+"""Factorisations into triangular matrices."""
 
-The call works an invariant out with the library's own product, and its derivative so passes
-through the factorisation's.
-"""
-
-from collections.abc import Callable, Mapping
 from math import prod
-from typing import Any
 
 import numpy as np
-from flint import acb_mat, arb
 
 from difffuzz.catalogue.linalg.declare import (
     SYMMETRIC,
-    by_invariants,
-    gap,
     least_singular_value,
     of_matrices,
-    rectangles,
     size_of,
     square,
     squares,
 )
+from difffuzz.catalogue.linalg.invariants import (
+    READS,
+    Invariant,
+    as_read,
+    factorisation,
+    from_dependence,
+    in_one_triangle,
+    the_gram_matrix,
+    the_identity,
+    the_matrix,
+    zeros,
+)
 from difffuzz.exact import matrices
-from difffuzz.exact.matrices import Matrix, adjoint, frobenius, identity, singular_values
-from difffuzz.exact.number import Ball
+from difffuzz.exact.matrices import Matrix, adjoint, frobenius
 from difffuzz.generate import matrices as drawn
 from difffuzz.generate.arguments import Drawn
 from difffuzz.generate.drawing import Drawing, drawing
-from difffuzz.model.dtypes import Shape
-from difffuzz.ops.gathers import need
+from difffuzz.model.case import Case, Index
+from difffuzz.model.dtypes import FULL_FLOATS, Array, Shape
+from difffuzz.ops.api import spelled, when
+from difffuzz.ops.gathers import Gathered, Indices, need
 from difffuzz.ops.op import Op, ResultDtype, Scale
-
-PIVOT_GROWTH = 4
-
-
-def factorisation(
-    name: str,
-    calls: list[str],
-    invariants: Mapping[str, str],
-    length: Callable[[Matrix], Ball],
-    shapes: Mapping[str, Callable[[int, int], Shape]] | None = None,
-    *,
-    is_square: bool = False,
-    is_symmetric: bool = False,
-    **details: Any,
-) -> Op:
-    """An invariant called "product" gives the matrix, one that ends in "unitary" gives the
-    identity, and any other gives zeros. Their shape is square unless `shapes` says otherwise."""
-
-    def shape(a: Shape, *, invariant: str) -> Shape:
-        rows, columns = square(a) if is_square or is_symmetric else a
-        given = {"product": lambda *sides: sides, **(shapes or {})}.get(invariant)
-        return given(rows, columns) if given else (min(a),) * 2
-
-    def truth(a: Matrix, *, invariant: str) -> Matrix:
-        if invariant == "product":
-            return matrices.hermitian(a) if is_symmetric else a
-        sides = shape((a.nrows(), a.ncols()), invariant=invariant)
-        return identity(*sides) * int(invariant.endswith("unitary"))
-
-    def scale(a: Matrix, *, invariant: str) -> Scale:
-        is_unitary = invariant.endswith("unitary")
-        return Scale(
-            arb(a.nrows() + a.ncols()) if is_unitary else size_of(a) * PIVOT_GROWTH, length(a)
-        )
-
-    details |= {"arguments": squares() if is_square else rectangles}
-    details |= {"arguments": squares(drawn.hermitian), **SYMMETRIC} if is_symmetric else {}
-    details |= {"choices": {"invariant": tuple(invariants)}}
-    return of_matrices(
-        name, truth, *by_invariants(calls, invariants), shape=shape, scale=scale, **details
-    )
-
-
-def from_dependence(a: Matrix) -> Ball:
-    """How far its leading columns are from being dependent."""
-    values = singular_values(matrices.leading_columns(a))
-    return gap([*values[-1:], arb(0)], a)
-
-
-def from_equal_eigenvalues(a: Matrix) -> Ball:
-    """Less than their gap, as the eigenvectors of a matrix that is not normal move faster."""
-    least = gap(matrices.rough_eigenvalues(a), a)
-    return least * (least / frobenius(a)) ** 2 if least > 0 else least
+from difffuzz.oracles.reference import Reference
 
 
 def cholesky(a: Matrix, *, upper: bool = False) -> Matrix:
@@ -96,48 +47,63 @@ def of_cholesky(a: Matrix, *, eps: float) -> Scale:
     return Scale(size_of(a) / least * frobenius(a).sqrt(), least)
 
 
-def reflections(a: Matrix, tau: Matrix) -> list[Matrix]:
-    vectors, side = matrices.triangle(a, upper=False, unit=True), a.nrows()
-    columns = [acb_mat(side, 1, column) for column in vectors.transpose().tolist()]
-    return [
-        identity(side) - v * adjoint(v) * t for v, t in zip(columns, tau.entries(), strict=False)
-    ]
+def reads_its_own_triangle(case: Case) -> bool:
+    return case.options["reads"] == ("upper" if case.options.get("upper") else "lower")
 
 
-def householder_product(a: Matrix, b: Matrix) -> Matrix:
-    return ormqr(a, b, identity(a.nrows(), a.ncols()))
+def updated(a: Matrix, b: Matrix) -> Matrix:
+    factor = matrices.triangle(a, upper=True)
+    return adjoint(factor) * factor + b * adjoint(b)
 
 
-def ormqr(a: Matrix, b: Matrix, c: Matrix, *, transpose: bool = False) -> Matrix:
-    whole = prod(reflections(a, b), start=identity(a.nrows()))
-    return (adjoint(whole) if transpose else whole) * c
+def updated_shape(a: Shape, b: Shape) -> Shape:
+    need(b == a[:1], "the vector is not as long as the matrix")
+    return square(a)
 
 
-def of_reflections(a: Matrix, b: Matrix, c: Matrix | None = None) -> Scale:
-    sizes = (1 + frobenius(each - identity(a.nrows())) for each in reflections(a, b))
-    other = arb(1) if c is None else frobenius(c)
-    return Scale(prod(sizes, start=other * a.nrows()), other.min(arb(1)))
+@drawing
+def factor_and_vector(d: Drawing) -> Drawn:
+    side = max(drawn.draw_side(d), 1)
+    a, b = (drawn.draw_matrices(d, (side, n), is_scaled=False).values for n in (side, 1))
+    return [d.holding(np.triu(a, 1) + np.diag(1 + abs(np.diag(a)))), d.holding(b[:, 0])], {}
 
 
-def reflected(a: Shape, b: Shape, c: Shape | None = None) -> Shape:
-    need(len(b) == 1 and a[0] >= a[1] >= b[0], "these are not reflectors")
-    need(c is None or (len(c) == 2 and c[0] == a[0] and b[0] == a[1]), "the sides differ")
-    return c or a
+def is_a_factor(case: Case) -> bool:
+    values = case.operands[0].values
+    return values.ndim == 2 and not np.tril(values, -1).any() and (np.diag(values) > 0).all()
 
 
-def reflectors(count: int) -> Any:
-    def draw(d: Drawing) -> Drawn:
-        rows = max(drawn.draw_side(d), 1)
-        columns = d.integer(1, rows)
-        a = drawn.draw_matrices(d, (rows, columns), is_scaled=False)
-        lengths = 1 + (abs(np.tril(a.values, -1)) ** 2).sum(0)
-        operands = [a, d.holding(2 / lengths), drawn.draw_matrices(d, (rows, d.side()))]
-        return operands[:count], {}
-
-    return drawing(draw)
+@drawing
+def row_swaps(d: Drawing) -> Drawn:
+    batch, size = d.shape([0, 1, 2], most=0), d.side() + d.side()
+    count = d.pick(size, d.integer(1, size))
+    swaps = d.rng().integers(np.arange(count), size, (*batch, count))
+    return [Index(swaps.astype("int32"))], {"size": size}
 
 
-REDUCED = "full_matrices=False"
+def permutations(a: Indices, *, size: int) -> Gathered:
+    need(a.ndim and 0 < a.shape[-1] <= size, "there are more swaps than rows, or none")
+    need(((a >= 0) & (a < size)).all() and a.dtype == "int32", "these are not pivots")
+    return Gathered((*a.shape[:-1], size), [])
+
+
+def swapped_rows(pivots: Array, *, size: int) -> Array:
+    orders = np.tile(np.arange(size), (prod(pivots.shape[:-1]), 1))
+    for order, swaps in zip(orders, pivots.reshape(-1, pivots.shape[-1]), strict=True):
+        for row, other in enumerate(swaps):
+            order[[row, other]] = order[[other, row]]
+    return orders.reshape(*pivots.shape[:-1], size)
+
+
+def unpermuted(product: str, order: str, axis: int) -> Invariant:
+    places = f"ns.expand_dims(ns.argsort({order}), {-3 - axis})"
+    return the_matrix(f"ns.take_along_axis({product}, {places}, {axis})")
+
+
+FEWER = "min(shapes[0][-2:])"
+UNIT_LOWER = f"ns.tril(lu, -1)[..., :{FEWER}] + ns.eye(shapes[0][-2], {FEWER}, dtype=a.dtype)"
+PACKED_PRODUCT = f"({UNIT_LOWER}) @ ns.triu(lu)[..., :{FEWER}, :]"
+DIAGONAL = "abs(ns.linalg.diagonal(r))"
 
 OPS = [
     of_matrices(
@@ -147,11 +113,44 @@ OPS = [
         "xp.linalg.cholesky(a, upper=upper)",
         "sp.linalg.cholesky(a, lower=not upper)",
         "jax.lax.linalg.cholesky",
-        arguments=squares(drawn.definite),
+        "torch.linalg.cholesky_ex(a, upper=upper)[0]",
+        "torch.cholesky(a, upper=upper)",
+        arguments=squares(drawn.definite, to_invert=True),
         shape=square,
         scale=of_cholesky,
         choices={"upper": (True,)},
         **SYMMETRIC,
+    ),
+    of_matrices(
+        "cholesky_as_read",
+        lambda a, *, reads, upper=False: cholesky(as_read(a, reads), upper=upper),
+        spelled(
+            "numpy.linalg.cholesky(a, upper=upper)", implies="reads", takes=reads_its_own_triangle
+        ),
+        spelled(
+            'jax.numpy.linalg.cholesky(a, upper=upper, symmetrize_input=reads == "both")',
+            takes=lambda case: when(reads="both")(case) or when(reads="lower", upper=False)(case),
+        ),
+        spelled(
+            'jax.lax.linalg.cholesky(a, symmetrize_input=reads == "both")',
+            takes=lambda case: case.options["reads"] != "upper",
+        ),
+        arguments=in_one_triangle(drawn.definite),
+        shape=square,
+        scale=lambda a, *, reads, eps: of_cholesky(as_read(a, reads), eps=eps),
+        choices={"reads": READS, "upper": (True,)},
+        differentiable=False,
+    ),
+    of_matrices(
+        "cholesky_update",
+        updated,
+        "r = ns.triu(jax.lax.linalg.cholesky_update(a, b)); r.mT @ r",
+        arguments=factor_and_vector,
+        shape=updated_shape,
+        scale=lambda a, b: Scale((size_of(a) + size_of(b)) ** 2, frobenius(a)),
+        requires=is_a_factor,
+        dtypes=FULL_FLOATS,
+        differentiable=False,
     ),
     factorisation(
         "qr",
@@ -159,11 +158,47 @@ OPS = [
             "q, r = torch.linalg.qr(a)",
             "q, r = xp.linalg.qr(a)",
             'q, r = sp.linalg.qr(a, mode="economic")',
-            f"q, r = jax.lax.linalg.qr(a, {REDUCED})",
+            "q, r = jax.lax.linalg.qr(a, full_matrices=False)",
+            "q, r = torch.qr(a)",
         ],
-        {"product": "q @ r", "unitary": "q.mT.conj() @ q", "triangle": "ns.tril(r, -1)"},
+        {
+            "product": the_matrix("q @ r"),
+            "unitary": the_identity("q.mT.conj() @ q"),
+            "triangle": zeros("ns.tril(r, -1)", "kn"),
+        },
         from_dependence,
-        {"triangle": lambda rows, columns: (min(rows, columns), columns)},
+    ),
+    factorisation(
+        "qr_complete",
+        [
+            *(f'q, r = {x}.linalg.qr(a, mode="complete")' for x in ("torch", "xp")),
+            "q, r = jax.lax.linalg.qr(a)",
+            "q, r = torch.qr(a, some=False)",
+        ],
+        {
+            "product": the_matrix("q @ r"),
+            "unitary": the_identity("q.mT.conj() @ q", "mm"),
+            "triangle": zeros("ns.tril(r, -1)", "mn"),
+        },
+    ),
+    factorisation(
+        "qr_triangle",
+        ['r = torch.linalg.qr(a, mode="r")[1]', 'r = xp.linalg.qr(a, mode="r")'],
+        {"gram": the_gram_matrix("r.mT.conj() @ r"), "triangle": zeros("ns.tril(r, -1)", "kn")},
+    ),
+    factorisation(
+        "qr_pivoted",
+        ["q, r, order = jax.lax.linalg.qr(a, pivoting=True, full_matrices=False)"],
+        {
+            "product": unpermuted("q @ r", "order", -1),
+            "unitary": the_identity("q.mT.conj() @ q"),
+            "triangle": zeros("ns.tril(r, -1)", "kn"),
+            # LAPACK picks its pivots by norms that it only estimates.
+            "descending": zeros(
+                f"ns.triu({DIAGONAL}[..., None, :] - 1.01 * {DIAGONAL}[..., None]).clip(0)"
+            ),
+        },
+        result_dtype=ResultDtype.UNRULED,
     ),
     factorisation(
         "lu",
@@ -171,71 +206,51 @@ OPS = [
             "p, lower, upper = torch.linalg.lu(a)",
             "p, lower, upper = torch.lu_unpack(*torch.linalg.lu_factor(a))",
             "p, lower, upper = sp.linalg.lu(a)",
+            spelled("p, lower, upper = torch.lu_unpack(*torch.lu(a))", path="torch.lu"),
+            spelled(
+                "p, lower, upper = torch.lu_unpack(*torch.linalg.lu_factor_ex(a)[:2])",
+                path="torch.linalg.lu_factor_ex",
+            ),
         ],
-        {"product": "p @ lower @ upper", "triangle": "ns.tril(upper, -1)"},
+        {
+            "product": the_matrix("p @ lower @ upper"),
+            "triangle": zeros("ns.tril(upper, -1)", "kn"),
+            "unit": the_identity("ns.triu(lower)", "mk"),
+        },
         from_dependence,
-        {"triangle": lambda rows, columns: (min(rows, columns), columns)},
+    ),
+    factorisation(
+        "lu_packed",
+        ["lu, pivots, order = jax.lax.linalg.lu(a)"],
+        {
+            "product": unpermuted(PACKED_PRODUCT, "order", -2),
+            "pivots": unpermuted(
+                PACKED_PRODUCT, "jax.lax.linalg.lu_pivots_to_permutation(pivots, shapes[0][-2])", -2
+            ),
+        },
+        from_dependence,
+    ),
+    Op(
+        "pivots_to_permutation",
+        "linalg",
+        arguments=row_swaps,
+        gather=permutations,
+        spellings=[
+            "jax.lax.linalg.lu_pivots_to_permutation(a, size)",
+            "torch.lu_unpack(torch.zeros((*shapes[0][:-1], size, shapes[0][-1])), a + 1, "
+            "unpack_data=False)[0].argmax(-2)",
+        ],
+        oracles=[Reference(swapped_rows)],
+        result_dtype=ResultDtype.WHOLE,
     ),
     factorisation(
         "ldl",
         ["lower, blocks, order = scipy.linalg.ldl(a)"],
-        {"product": "lower @ blocks @ lower.mT.conj()", "hermitian": "blocks - blocks.mT.conj()"},
+        {
+            "product": the_matrix("lower @ blocks @ lower.mT.conj()"),
+            "hermitian": zeros("blocks - blocks.mT.conj()"),
+        },
         from_dependence,
         is_symmetric=True,
-    ),
-    factorisation(
-        "svd",
-        [f"u, s, vh = {x}.linalg.svd(a, {REDUCED})" for x in ("torch", "xp", "sp", "jax.lax")],
-        {
-            "product": "(u * s[..., None, :]) @ vh",
-            "left-unitary": "u.mT.conj() @ u",
-            "right-unitary": "vh @ vh.mT.conj()",
-        },
-        lambda a: gap([*singular_values(a), arb(0)], a),
-    ),
-    factorisation(
-        "eigh",
-        [
-            *(f"w, v = {x}.linalg.eigh(a)" for x in ("torch", "xp", "sp")),
-            "v, w = jax.lax.linalg.eigh(a)",
-        ],
-        {"product": "(v * w[..., None, :]) @ v.mT.conj()", "unitary": "v.mT.conj() @ v"},
-        lambda a: gap(matrices.eigenvalues(a), a),
-        is_symmetric=True,
-    ),
-    factorisation(
-        "eig",
-        [
-            *(f"w, v = {x}.linalg.eig(a)" for x in ("torch", "xp", "scipy")),
-            "w, v = jax.lax.linalg.eig(a, compute_left_eigenvectors=False)",
-        ],
-        {
-            "residual": "(a + 0j) @ v - v * w[..., None, :]",
-            "columns-unitary": "(v.mT.conj() @ v) * ns.eye(shapes[0][-1], dtype=v.dtype)",
-        },
-        from_equal_eigenvalues,
-        is_square=True,
-        result_dtype=ResultDtype.UNRULED,
-    ),
-    of_matrices(
-        "householder_product",
-        householder_product,
-        "torch.linalg.householder_product",
-        "jax.lax.linalg.householder_product",
-        arguments=reflectors(2),
-        shape=lambda a, b: reflected(a, b),
-        scale=of_reflections,
-        is_scalable=False,
-    ),
-    of_matrices(
-        "ormqr",
-        ormqr,
-        "torch.ormqr(a, b, c, transpose=transpose)",
-        "jax.lax.linalg.ormqr(a, b, c, transpose=transpose)",
-        arguments=reflectors(3),
-        shape=lambda a, b, c: reflected(a, b, c),
-        scale=of_reflections,
-        is_scalable=False,
-        choices={"transpose": (True,)},
     ),
 ]

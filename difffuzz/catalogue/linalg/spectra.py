@@ -1,5 +1,6 @@
 """Eigenvalues and singular values, and what follows from them: determinants, norms, functions."""
 
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -16,55 +17,38 @@ from difffuzz.catalogue.linalg.declare import (
     square,
     squares,
 )
-from difffuzz.catalogue.linalg.factorisations import from_dependence, from_equal_eigenvalues
+from difffuzz.catalogue.linalg.invariants import (
+    READS,
+    as_read,
+    from_dependence,
+    from_equal_eigenvalues,
+    from_equal_singular_values,
+    in_one_triangle,
+)
 from difffuzz.catalogue.linalg.solves import CUT_OFF, kept_values
-from difffuzz.exact import matrices
+from difffuzz.catalogue.linalg.spectral_factors import AVERAGED, UPLO, reads_one_triangle
+from difffuzz.exact import functions, matrices
 from difffuzz.exact.matrices import Matrix, frobenius, inverse, singular_values
-from difffuzz.exact.number import Ball, Unspecified
+from difffuzz.exact.number import Number, Unspecified
 from difffuzz.generate import matrices as drawn
 from difffuzz.generate.arguments import Drawn
 from difffuzz.generate.drawing import Drawing, drawing
-from difffuzz.model.dtypes import Shape
+from difffuzz.model.dtypes import INTEGERS, Array, Shape
+from difffuzz.ops.api import spelled
 from difffuzz.ops.gathers import need
-from difffuzz.ops.op import ResultDtype, Scale
+from difffuzz.ops.op import Accuracy, ResultDtype, Scale
 
-MATRIX_ORDERS = ("fro", 1, "inf", 2, "nuc", -1, "-inf", -2)
 MAX_EXPANDED = 3  # up to this side, a determinant may be its sum of products, whose terms cancel
+NEAR_PI = 3.1
 
 
 def of_singular_values(a: Matrix) -> Scale:
-    return Scale(size_of(a), gap([*singular_values(a), arb(0)], a))
-
-
-def matrix_norm(a: Matrix, *, ord: Any = "fro") -> Ball:
-    if ord == "fro":
-        return sum((abs(x) * abs(x) for x in a.entries()), arb(0)).nonnegative_part().sqrt()
-    if ord in (2, -2, "nuc"):
-        sizes = singular_values(a)
-    else:
-        sizes = [sum(map(abs, line)) for line in (a.transpose() if ord in (1, -1) else a).tolist()]
-    if ord == "nuc":
-        return sum(sizes)
-    return (min if str(ord).startswith("-") else max)(sizes, key=arb.mid)
-
-
-def of_norm(a: Matrix, *, ord: Any = "fro") -> Scale:
-    scale = of_singular_values(a) if ord in (2, -2, "nuc") else Scale(size_of(a), frobenius(a))
-    return scale._replace(size=scale.size * arb(max(a.nrows(), a.ncols())).sqrt())
+    return Scale(size_of(a), from_equal_singular_values(a))
 
 
 def of_any_matrix(a: Shape) -> Shape:
     need(len(a) == 2 and min(a), "the matrix is empty")
     return ()
-
-
-def cond(a: Matrix, *, ord: Any = 2) -> Ball:
-    return matrix_norm(a, ord=ord) * matrix_norm(inverse(a), ord=ord)
-
-
-def of_cond(a: Matrix, *, eps: float) -> Scale:
-    least = least_singular_value(a, eps)
-    return Scale((size_of(a) / least) ** 2, of_singular_values(a).length)
 
 
 def of_determinant(a: Matrix, *, eps: float) -> Scale:
@@ -88,6 +72,15 @@ def slogdet(a: Matrix, *, part: int) -> Any:
     if (determinant := a.det()).contains(0):
         raise Unspecified("rounding decides whether the matrix is singular")
     return abs(determinant).log() if part else determinant / abs(determinant)
+
+
+def logdet(at: Shape, a: Array) -> Number:
+    determinant = DET.formula(at, a)
+    if not determinant.is_complex:
+        return functions.log(determinant)
+    if not abs(determinant.value.arg()) < NEAR_PI:
+        raise Unspecified("rounding decides the side of the branch cut")
+    return Number(determinant.value.log())
 
 
 def of_logarithm(a: Matrix, *, eps: float) -> Scale:
@@ -121,6 +114,33 @@ def of_exponential(a: Matrix) -> Scale:
     return Scale((1 + size_of(a)) * growth.exp() * a.nrows(), arb(1))
 
 
+@drawing
+def small_squares(d: Drawing) -> Drawn:
+    side = d.integer(1, 4)
+    shape = (*drawn.draw_batch(d, side), side, side)
+    return [d.array(shape) if d.sometimes() else d.holding(d.rng().integers(0, 4, shape))], {}
+
+
+DET = of_matrices(
+    "det",
+    lambda a: a.det(),
+    "torch.linalg.det",
+    "xp.linalg.det",
+    "sp.linalg.det",
+    arguments=squares(),
+    shape=one_number,
+    scale=of_determinant,
+)
+LOGDET = of_matrices(
+    "logdet",
+    abs,
+    "torch.logdet",
+    arguments=squares(to_invert=True),
+    shape=one_number,
+    scale=of_logarithm,
+)
+POWERS = ("torch.linalg.matrix_power(a, n)", "xp.linalg.matrix_power(a, n)")
+
 OPS = [
     of_matrices(
         "eigvalsh",
@@ -134,11 +154,28 @@ OPS = [
         result_dtype=ResultDtype.COMPONENT,
         **SYMMETRIC,
     ),
+    of_matrices(
+        "eigvalsh_as_read",
+        lambda a, *, reads: matrices.eigenvalues(as_read(a, reads)),
+        spelled(f"torch.linalg.eigvalsh(a, {UPLO})", takes=reads_one_triangle),
+        spelled(f"numpy.linalg.eigvalsh(a, {UPLO})", takes=reads_one_triangle),
+        f"jax.numpy.linalg.eigvalsh(a, {UPLO}, {AVERAGED})",
+        arguments=in_one_triangle(drawn.hermitian),
+        shape=lambda a: square(a)[:1],
+        scale=lambda a: Scale(size_of(a), arb(0)),
+        result_dtype=ResultDtype.COMPONENT,
+        choices={"reads": READS},
+        differentiable=False,
+    ),
     # The order is free, so the sums of their powers are judged. Those determine them.
     of_matrices(
         "eigvals",
         lambda a, *, n: matrix_power(a, n=n).trace(),
         *(f"({x}.linalg.eigvals(a) ** n).sum(-1)" for x in ("torch", "xp", "scipy")),
+        spelled(
+            "ns.linalg.trace(ns.linalg.matrix_power("
+            "jax.lax.linalg.schur(a, compute_schur_vectors=False)[0], n))"
+        ),
         arguments=squares(),
         shape=one_number,
         scale=lambda a, *, n: Scale(of_power(a, n=n, eps=0).size * 4, from_equal_eigenvalues(a)),
@@ -151,6 +188,9 @@ OPS = [
         "torch.linalg.svdvals",
         "xp.linalg.svdvals",
         "scipy.linalg.svdvals",
+        "xp.linalg.svd(a, compute_uv=False)",
+        "jax.lax.linalg.svd(a, compute_uv=False)",
+        "torch.svd(a, compute_uv=False)[1]",
         arguments=rectangles,
         shape=lambda a: (min(a),),
         scale=of_singular_values,
@@ -166,38 +206,8 @@ OPS = [
         scale=of_singular_values,
         result_dtype=ResultDtype.WHOLE,
     ),
-    of_matrices(
-        "matrix_norm",
-        matrix_norm,
-        "torch.linalg.matrix_norm(a, ord=ord)",
-        "xp.linalg.matrix_norm(a, ord=ord)",
-        arguments=rectangles,
-        shape=of_any_matrix,
-        scale=of_norm,
-        result_dtype=ResultDtype.COMPONENT,
-        choices={"ord": MATRIX_ORDERS},
-    ),
-    of_matrices(
-        "cond",
-        cond,
-        "torch.linalg.cond(a, p=ord)",
-        "xp.linalg.cond(a, p=ord)",
-        arguments=squares(),
-        shape=lambda a: of_any_matrix(square(a)),
-        scale=of_cond,
-        result_dtype=ResultDtype.COMPONENT,
-        choices={"ord": MATRIX_ORDERS[:5]},
-    ),
-    of_matrices(
-        "det",
-        lambda a: a.det(),
-        "torch.linalg.det",
-        "xp.linalg.det",
-        "sp.linalg.det",
-        arguments=squares(),
-        shape=one_number,
-        scale=of_determinant,
-    ),
+    DET,
+    replace(LOGDET, formula=logdet),
     # The packed factors are judged in full by way of `lu_solve`.
     of_matrices(
         "lu_factor",
@@ -215,22 +225,34 @@ OPS = [
         "slogdet",
         slogdet,
         "torch.linalg.slogdet(a)[part]",
-        "xp.linalg.slogdet(a)[part]",
+        "jax.numpy.linalg.slogdet(a, method=method)[part]",
+        "numpy.linalg.slogdet(a)[part]",
         arguments=squares(),
         shape=one_number,
         scale=of_logarithm,
         result_dtype=ResultDtype.UNRULED,
-        choices={"part": (1, 0)},
+        choices={"part": (1, 0), "method": ("lu", "qr")},
     ),
     of_matrices(
         "matrix_power",
         matrix_power,
-        "torch.linalg.matrix_power(a, n)",
-        "xp.linalg.matrix_power(a, n)",
+        *POWERS,
         arguments=squares(),
         shape=square,
         scale=of_power,
         choices={"n": (2, 3, 1, 0, 4, 7, -1, -2)},
+    ),
+    of_matrices(
+        "matrix_power_of_integers",
+        matrix_power,
+        *POWERS,
+        arguments=small_squares,
+        shape=square,
+        scale=of_power,
+        accuracy=Accuracy.EXACT,
+        dtypes=INTEGERS,
+        choices={"n": (2, 3, 1, 0, 4, 7)},
+        is_scalable=False,
     ),
     of_matrices(
         "matrix_exp",

@@ -1,11 +1,13 @@
 """Sparse arithmetic, sums and softmax."""
 
 from math import inf
+from typing import Any
 
 from difffuzz.catalogue.keywords import NUMPY_AXIS_KEYWORDS, TORCH_AXIS_KEYWORDS
 from difffuzz.catalogue.sparse.declare import (
     FACTORS,
     SCIPY,
+    converts_floats,
     is_sparse,
     method,
     operator,
@@ -13,8 +15,8 @@ from difffuzz.catalogue.sparse.declare import (
     sparsified,
 )
 from difffuzz.exact.functions import exp
-from difffuzz.exact.number import NAN, Number
-from difffuzz.exact.terms import total
+from difffuzz.exact.number import NAN, Number, Unspecified
+from difffuzz.exact.terms import logsumexp, stored, total
 from difffuzz.generate import arguments
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import FLOATS, NUMBERS, Array
@@ -27,18 +29,30 @@ def softmax_of_stored(x: Number, fibre: Array) -> Number | int:
     """torch.sparse.softmax: unstored entries count as -inf, and stay unstored."""
     if not x.stored:
         return 0
-    stored = [each for each in fibre if each.stored]
-    if any(not each.is_finite and each.value != -inf for each in stored):
+    others = stored(fibre)
+    if any(not each.is_finite and each.value != -inf for each in others):
         return NAN
     if not x.is_finite:
-        return 0 if any(each.is_finite for each in stored) else NAN
-    peak = max((each for each in stored if each.is_finite), key=lambda each: each.value)
-    return exp(x - peak) / sum(exp(each - peak) for each in stored)
+        return 0 if any(each.is_finite for each in others) else NAN
+    peak = max((each for each in others if each.is_finite), key=lambda each: each.value)
+    return exp(x - peak) / sum(exp(each - peak) for each in others)
+
+
+def log_softmax_of_stored(x: Number, fibre: Array) -> Number | int:
+    if not x.stored:
+        return 0
+    others = stored(fibre)
+    if any(not each.is_finite and each.value == inf for each in others):
+        raise Unspecified("a softmax with +inf")
+    return x - logsumexp(others, in_sequence=True)
 
 
 def divides_by_number(case: Case) -> bool:
     return is_sparse(0)(case) and not is_sparse(1)(case) and case.operands[1].shape == ()
 
+
+IN_A_DTYPE: dict[str, Any] = {"choices": {"dtype": ("float64",)}, "requires": converts_floats}
+AXIS_AND_DTYPE = {"axis": "dim", "dtype": "dtype"}
 
 OPS = [
     sparse_op(
@@ -87,20 +101,32 @@ OPS = [
         gathers.reduction,
         total,
         [
-            Api("torch.sparse.sum", options={"axis": "dim"}),
+            Api("torch.sparse.sum", options=AXIS_AND_DTYPE),
             Api("torch.sum", options=TORCH_AXIS_KEYWORDS),
             sparsified("jax.numpy.sum", options=NUMPY_AXIS_KEYWORDS),
             method(f"{SCIPY}.sum", options={"axis": "axis"}),
         ],
         result_dtype=ResultDtype.COMMON_IF_INEXACT,
+        **IN_A_DTYPE,
     ),
     sparse_op(
         "softmax",
         arguments.sparse_along_axis,
         gathers.with_fibre,
         softmax_of_stored,
-        [Api("torch.sparse.softmax", options={"axis": "dim"})],
+        [Api("torch.sparse.softmax", options=AXIS_AND_DTYPE)],
         Accuracy.FUNCTION,
         FLOATS,
+        **IN_A_DTYPE,
+    ),
+    sparse_op(
+        "log_softmax",
+        arguments.sparse_along_axis,
+        gathers.with_fibre,
+        log_softmax_of_stored,
+        [Api("torch.sparse.log_softmax", options=AXIS_AND_DTYPE)],
+        Accuracy.STEPS,
+        FLOATS,
+        **IN_A_DTYPE,
     ),
 ]

@@ -5,7 +5,7 @@ from typing import Any
 
 from difffuzz.generate.arguments import Arguments
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import DTYPES
+from difffuzz.model.dtypes import DTYPES, kind
 from difffuzz.model.sparse import Sparse
 from difffuzz.ops.api import Api, Form
 from difffuzz.ops.gathers import Gather
@@ -24,6 +24,10 @@ def has_sparse(case: Case) -> bool:
         return False
     are_whole = all(isinstance(factor, int) for factor in factors)
     return bool(case.sparse_operands) and are_whole and case.options.get("alpha") != 0
+
+
+def converts_floats(case: Case) -> bool:
+    return has_sparse(case) and ("dtype" not in case.options or kind(case.dtype) == "float")
 
 
 def is_sparse(place: int, *layouts: str) -> Callable[[Case], bool]:
@@ -64,8 +68,8 @@ def sparse_op(
     dtypes: tuple[str, ...] = DTYPES,
     result_dtype: ResultDtype = ResultDtype.COMMON,
     requires: Callable[[Case], bool] = has_sparse,
+    **details: Any,
 ) -> Op:
     name = f"sparse_{name}"
-    return Op(
-        name, "sparse", arguments, gather, formula, accuracy, apis, dtypes, result_dtype, requires
-    )
+    kinds = (dtypes, result_dtype, requires)
+    return Op(name, "sparse", arguments, gather, formula, accuracy, apis, *kinds, **details)

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+from hypothesis import strategies as st
+
 from difffuzz.catalogue.sparse.declare import (
     FACTORS,
     SCIPY,
@@ -12,12 +15,18 @@ from difffuzz.catalogue.sparse.declare import (
     sparse_op,
     sparsified,
 )
-from difffuzz.exact.terms import dot
+from difffuzz.exact.terms import dot, maximum, minimum
 from difffuzz.generate import arguments
+from difffuzz.generate.arguments import MAX_SPARSE, Drawn
+from difffuzz.generate.drawing import Drawing, drawing
+from difffuzz.generate.scope import Scope
+from difffuzz.generate.sparsity import draw_sparse
+from difffuzz.generate.values import sometimes
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import NUMBERS, Array
+from difffuzz.model.dtypes import FULL_FLOATS, NUMBERS, Array, is_inexact
 from difffuzz.ops import gathers
 from difffuzz.ops.api import Api
+from difffuzz.ops.op import Accuracy
 
 
 def addmm(addend: Any, row: Array, column: Array, *, alpha: int = 1, beta: int = 1) -> Any:
@@ -28,6 +37,36 @@ def addmm(addend: Any, row: Array, column: Array, *, alpha: int = 1, beta: int =
 
 def sampled_addmm(addend: Any, row: Array, column: Array, *, alpha: int = 1, beta: int = 1) -> Any:
     return dot(row, column) * alpha + addend * beta if addend.stored else 0
+
+
+def reduced(row: Array, column: Array, *, reduce: str) -> Any:
+    """Over the stored entries. A row that has none gives zero."""
+    terms = [x * y for x, y in zip(row, column, strict=True) if x.stored]
+    if not terms:
+        return 0
+    if reduce in ("amax", "amin"):
+        return (maximum if reduce == "amax" else minimum)(*terms)
+    return sum(terms) / (len(terms) if reduce == "mean" else 1)
+
+
+def has_sound_factors(case: Case) -> bool:
+    """Integers take no fractions, and BLAS skips a product that is scaled by zero, NaN and all."""
+    factors = [value for name, value in case.options.items() if name in FACTORS]
+    if not (is_inexact(case.dtype) or all(isinstance(x, int) for x in factors)):
+        return False
+    are_finite = all(np.isfinite(x.values).all() for x in case.operands[1:])
+    return case.options.get("alpha") != 0 or are_finite
+
+
+def perhaps_unscaled(draw: st.DrawFn, scope: Scope) -> Drawn:
+    operands, options = arguments.sparse_product_and_addend(draw, scope)
+    return operands, {**options, "alpha": 0} if "alpha" in options and sometimes(draw) else options
+
+
+@drawing
+def rows_and_dense(d: Drawing) -> Drawn:
+    rows, inner, columns = d.shape([3], MAX_SPARSE)
+    return [draw_sparse(d.draw, (rows, inner), d.dtype, "csr"), d.array((inner, columns))], {}
 
 
 def ends_sparse_dense(case: Case) -> bool:
@@ -54,19 +93,37 @@ OPS = [
             Api("torch.hspmm", takes=ends_sparse_dense, promotes=False),
             sparsified("jax.numpy.matmul"),
             operator(f"{SCIPY}.__matmul__"),
+            *(
+                Api(f"torch.{name}", takes=ends_sparse_dense, promotes=False)
+                for name in ("dsmm", "hsmm", "spmm")
+            ),
         ],
     ),
     sparse_op(
+        "reduced_product",
+        rows_and_dense,
+        gathers.row_and_column,
+        reduced,
+        ["torch.sparse.mm(a, b, reduce)"],
+        Accuracy.STEPS,
+        FULL_FLOATS,
+        requires=lambda case: is_sparse(0, "csr")(case) and ends_sparse_dense(case),
+        choices={"reduce": ("sum", "mean", "amax", "amin")},
+        finite_only=True,
+    ),
+    sparse_op(
         "addmm",
-        arguments.sparse_product_and_addend,
+        perhaps_unscaled,
         gathers.addend_row_and_column,
         addmm,
         [
             Api("torch.addmm", options=FACTORS, promotes=False),
             Api("torch.sparse.addmm", options=FACTORS, promotes=False),
             Api("torch.sspaddmm", options=FACTORS, takes=ends_sparse_dense, promotes=False),
+            Api("torch.saddmm", options=FACTORS, takes=ends_sparse_dense, promotes=False),
         ],
         dtypes=NUMBERS,
+        requires=lambda case: bool(case.sparse_operands) and has_sound_factors(case),
     ),
     sparse_op(
         "sampled_addmm",

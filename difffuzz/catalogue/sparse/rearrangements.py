@@ -131,14 +131,22 @@ OPS = [
         "to_dense",
         arguments.one_sparse,
         gathers.broadcast,
-        [method("torch.Tensor.to_dense"), f"{JAX}.todense", method(f"{SCIPY}.toarray")],
+        [
+            method("torch.Tensor.to_dense", options={"masked_grad": "masked_grad"}),
+            f"{JAX}.todense",
+            method(f"{SCIPY}.toarray"),
+        ],
+        choices={"masked_grad": (False,)},
     ),
     rearrangement(
         "convert",
         arguments.sparse_or_dense,
         gathers.broadcast,
         [
-            *(Api(f"torch.Tensor.to_sparse{to}", Form.METHOD) for to in ("", "_csr", "_csc")),
+            *(
+                Api(f"torch.Tensor.to_sparse{to}", Form.METHOD)
+                for to in ("", "_csr", "_csc", "_coo")
+            ),
             *(Api(f"{JAX}.{to}.fromdense", takes=starts_dense) for to in ("BCOO", "BCSR")),
             Api(f"{JAX}.BCSR.from_bcoo", takes=is_sparse(0, "coo")),
             method(f"{JAX}.BCSR.to_bcoo", takes=is_sparse(0, "csr")),
