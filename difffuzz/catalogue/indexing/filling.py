@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from difffuzz.catalogue.indexing.declare import indexing, move
-from difffuzz.exact.number import Number
+from difffuzz.catalogue.indexing.declare import indexing, move, or_else
 from difffuzz.generate.arguments import Drawn
 from difffuzz.generate.drawing import MATRICES, Drawing, arrays, drawing
+from difffuzz.model.case import Case
 from difffuzz.model.dtypes import NUMBERS, Array, Shape
 from difffuzz.ops.api import spelled, when
 from difffuzz.ops.gathers import NOTHING, check_size, moving, need, padded
@@ -21,6 +21,7 @@ NUMPY_MODES: dict[str, Any] = {
     "reflect": "reflect",
     "replicate": "edge",
     "circular": "wrap",
+    "symmetric": "symmetric",
 }
 
 
@@ -34,13 +35,13 @@ def about_diagonal(name: str, ranks: Shape) -> Op:
     return move(name, arrays(ranks=ranks, most=65), function, *apis, choices=OFFSETS)
 
 
-def diag_embed(a: Array, *, k: int = 0) -> Array:
+def diag_embed(a: Array, *, k: int = 0, axes: Shape = (-2, -1)) -> Array:
     places = np.arange(a.shape[-1])
     side = len(places) + abs(k)
     check_size(prod(a.shape[:-1]) * side**2)
     result = np.full((*a.shape[:-1], side, side), NOTHING)
     result[..., places + max(-k, 0), places + max(k, 0)] = a
-    return result
+    return np.moveaxis(result, (-2, -1), axes)
 
 
 def diagonal(a: Array, *, axes: Shape, k: int = 0) -> Array:
@@ -53,22 +54,30 @@ def with_widths(d: Drawing) -> Drawn:
     """torch pads in other ways than with a constant only all axes but the first one or two."""
     shape = d.shape([2, 3, 3, 4, 1], 129, least=1)
     axes = d.integer(max(len(shape) - 2, 1), max(len(shape) - 1, 1))
+    if d.sometimes():
+        widths = d.integers(2 * d.integer(1, len(shape)), d.pick(-1, -2, 0), 3)
+        return [d.array(shape)], {"widths": widths, "mode": "constant"}
     return [d.array(shape)], {"widths": d.integers(2 * axes, 0, d.pick(1, 2, 4))}
 
 
 def pad(a: Array, *, widths: Shape, mode: str = "constant", value: int = 0) -> Array:
-    """`widths` is before and after, for each of the last axes."""
+    """`widths` is before and after, for each of the last axes. A negative one crops."""
     need(widths and max(widths) <= 8 and (mode == "constant" or not value), "no such padding")
     pairs = np.reshape(((0, 0) * a.ndim + widths)[-2 * a.ndim :], (-1, 2))
     need(len(widths) % 2 == 0 and len(widths) <= 2 * a.ndim, "the widths do not fit the axes")
     check_size(prod(np.add(a.shape, pairs.sum(1)).tolist()))
-    return padded(partial(np.pad, pad_width=pairs, mode=NUMPY_MODES[mode]), a)
+    cropped = np.maximum(-pairs, 0)
+    need(mode == "constant" or not cropped.any(), "the docs do not say what is then repeated")
+    need((cropped.sum(1) <= a.shape).all(), "more is cropped than there is")
+    a = a[tuple(map(slice, cropped[:, 0], a.shape - cropped[:, 1]))]
+    return padded(partial(np.pad, pad_width=pairs + cropped, mode=NUMPY_MODES[mode]), a)
 
 
-def or_else(x: Number, *, value: int = 0) -> Any:
-    return x if x.stored else value
+def has_torch_mode(case: Case) -> bool:
+    return case.options.get("mode") != "symmetric"
 
 
+_TORCH_WIDTHS = "sum(pairs(widths)[::-1], ())"
 _ALL_WIDTHS = "[(0, 0)] * (rank - len(widths) // 2) + pairs(widths)"
 
 OPS = [
@@ -78,9 +87,13 @@ OPS = [
     about_diagonal("triu", MATRICES),
     move(
         "diag_embed",
-        arrays(ranks=[1, 2, 3], most=33),
+        arrays(
+            ranks=[1, 2, 3],
+            most=33,
+            axes=lambda d, shape: d.axes((*shape, 1), 2) if d.flip() else None,
+        ),
         diag_embed,
-        "torch.diag_embed(a, k)",
+        "torch.diag_embed(a, k, axes[0], axes[1])",
         choices=OFFSETS,
     ),
     move(
@@ -90,15 +103,22 @@ OPS = [
         "torch.diagonal(a, k, axes[0], axes[1])",
         "xp.diagonal(a, k, axes[0], axes[1])",
         spelled("xp.linalg.diagonal(a, offset=k)", implies="axes", takes=when(axes=(-2, -1))),
+        "torch.diagonal_copy(a, k, axes[0], axes[1])",
+        "torch.linalg.diagonal(a, offset=k, dim1=axes[0], dim2=axes[1])",
         choices=OFFSETS,
     ),
     indexing(
         "pad",
         or_else,
-        "F.pad(a, sum(pairs(widths)[::-1], ()), mode=mode, value=value)",
+        spelled(f"F.pad(a, {_TORCH_WIDTHS}, mode=mode, value=value)", takes=has_torch_mode),
         f"xp.pad(a, {_ALL_WIDTHS}, {NUMPY_MODES}[mode], constant_values=value)",
         spelled(
             f"jax.lax.pad(a, ns.array(value, a.dtype), [x + (0,) for x in {_ALL_WIDTHS}])",
+            implies="mode",
+            takes=when(mode="constant"),
+        ),
+        spelled(
+            f"torch.constant_pad_nd(a, {_TORCH_WIDTHS}, value=value)",
             implies="mode",
             takes=when(mode="constant"),
         ),

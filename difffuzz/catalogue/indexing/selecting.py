@@ -1,53 +1,43 @@
-"""Reading and writing by indices. These are always in range, where all libraries agree."""
+"""Reading by indices. They are in range, where all libraries agree, unless there is a `mode`."""
 
-from collections.abc import Callable
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from difffuzz.catalogue.indexing.declare import indexing, move
-from difffuzz.catalogue.reductions.extremes import extreme
-from difffuzz.exact.number import Number, Unspecified
-from difffuzz.exact.terms import product, running_total, stored
-from difffuzz.generate.arguments import Arguments, Drawn
+from difffuzz.catalogue.indexing.declare import (
+    check_range,
+    has_no_negative_index,
+    indexing,
+    move,
+    rarely,
+)
+from difffuzz.exact.number import Number
+from difffuzz.generate.arguments import Drawn
 from difffuzz.generate.drawing import WITH_AXES, Drawing, drawing, with_side
-from difffuzz.model.case import Index
-from difffuzz.model.dtypes import NUMBERS, REALS, Array, Shape
-from difffuzz.ops import gathers
-from difffuzz.ops.gathers import NOTHING, Gathered, Indices, check_size, need
-from difffuzz.ops.op import Accuracy, Op, ResultDtype, unchanged
-
-OF_INDICES: dict[str, Any] = {"dtypes": ("int64",), "result_dtype": ResultDtype.WHOLE}
+from difffuzz.model.case import Case, Index
+from difffuzz.model.dtypes import NUMBERS, Array, Shape
+from difffuzz.ops.api import Api, spelled
+from difffuzz.ops.gathers import NOTHING, Indices, check_size, moving, need
 
 
-def check_range(indices: Array, end: int, start: int = 0) -> None:
-    is_whole = indices.dtype.kind == "i"
-    need(is_whole and ((start <= indices) & (indices < end)).all(), "an index is out of range")
+def indices_into(d: Drawing, shape: Shape, side: int) -> Index:
+    return d.index(shape, side, -side if d.sometimes() else 0)
 
 
-def along_an_axis(
-    index_shape: Callable[[Drawing, Shape, int], Shape], source: bool = False
-) -> Arguments:
-    """An array and indices into one of its axes; with `source`, also the numbers to write."""
-
-    def draw(d: Drawing) -> Drawn:
-        shape = d.shape(WITH_AXES, 129, least=1)
-        axis = d.axis(shape)
-        index = d.index(index_shape(d, shape, axis), shape[axis])
-        written = [
-            d.array(with_side(shape, axis, index.shape[axis if len(index.shape) > 1 else 0]))
-        ]
-        return [d.array(shape), index, *(written if source else [])], {"axis": axis}
-
-    return drawing(draw)
+def in_range(indices: Array, side: int, mode: str) -> Array:
+    """Where NumPy's modes take indices that lie outside. In any other, those become NOTHING."""
+    check_range(indices, 2**20, -(2**20))
+    need(side, "there is nothing to index")
+    if mode == "clip":
+        return np.asarray(indices.clip(0, side - 1))
+    is_inside = (-side <= indices) & (indices < side)
+    need(mode != "raise" or is_inside.all(), "an index is out of range")
+    return np.where(is_inside | (mode == "wrap"), indices % side, NOTHING)
 
 
-def a_vector(d: Drawing, shape: Shape, axis: int) -> Shape:
-    return d.shape([1], 33)
-
-
-def alike(d: Drawing, shape: Shape, axis: int) -> Shape:
-    return with_side(shape, axis, d.side(0))
+def has_mode(*modes: str) -> Any:
+    return lambda case: case.options["mode"] in modes
 
 
 @drawing
@@ -61,11 +51,50 @@ def take(a: Array, b: Indices) -> Any:
     return np.take(a, b)
 
 
-def index_select(a: Array, b: Indices, *, axis: int) -> Any:
-    check_range(b, a.shape[axis])
-    need(b.ndim == 1, "the indices are not a vector")
+@drawing
+def along_an_axis(d: Drawing) -> Drawn:
+    shape = d.shape(WITH_AXES, 129, least=1)
+    axis = d.axis(shape)
+    if d.sometimes():
+        rising = np.flatnonzero(d.rng().random(shape[axis]) < 0.7)
+        return [d.array(shape), Index(rising)], {"axis": axis, "are_rising": True}
+    index = indices_into(d, d.shape([1, 1, 1, 1, 2, 0], 33), shape[axis])
+    return [d.array(shape), index], {"axis": axis}
+
+
+def index_select(a: Array, b: Indices, *, axis: int, are_rising: bool = False) -> Any:
+    check_range(b, a.shape[axis], -a.shape[axis])
+    need(not are_rising or (np.diff(b.ravel(), prepend=-1) > 0).all(), "the indices do not rise")
     check_size(a.size * b.size // max(a.shape[axis], 1))
     return np.take(a, b, axis)
+
+
+def is_plain_vector(case: Case) -> bool:
+    return len(case.operands[1].shape) == 1 and has_no_negative_index(case)
+
+
+@drawing
+def past_the_ends(d: Drawing) -> Drawn:
+    shape = d.shape(WITH_AXES, 65, least=1)
+    axis = d.axis(shape)
+    options = d.some(axis=axis)
+    reach = 2 * (shape[axis] if options else prod(shape)) + 1
+    return [d.array(shape), d.index(d.shape([1, 1, 2, 0], 17), reach, -reach)], options
+
+
+def take_outside(a: Array, b: Indices, *, mode: str, axis: int | None = None) -> Any:
+    a, axis = (a.ravel(), 0) if axis is None else (a, axis)
+    check_size(a.size * b.size)
+    return np.take(with_nothing_last(a, axis), in_range(b, a.shape[axis], mode), axis)
+
+
+def with_nothing_last(a: Array, axis: int) -> Array:
+    """So that the index NOTHING reads NOTHING."""
+    return np.append(a, np.full(with_side(a.shape, axis, 1), NOTHING), axis)
+
+
+def filled_in(x: Number, *, value: int) -> Any:
+    return x if x.stored else value
 
 
 def embedding(a: Array, b: Indices) -> Any:
@@ -75,36 +104,95 @@ def embedding(a: Array, b: Indices) -> Any:
     return a[b]
 
 
+@drawing
+def in_line(d: Drawing) -> Drawn:
+    """Along the other axes, either may broadcast."""
+    shape = d.shape(WITH_AXES, 129, least=1)
+    axis = d.axis(shape)
+    own, others = (
+        tuple(1 if d.flip() else x for x in shape) if d.sometimes() else shape for _ in range(2)
+    )
+    index = indices_into(d, with_side(others, axis, d.side(0)), shape[axis])
+    return [d.array(with_side(own, axis, shape[axis])), index], {"axis": axis}
+
+
 def take_along_axis(a: Array, b: Indices, *, axis: int) -> Array:
-    check_range(b, a.shape[axis])
-    need(b.shape == with_side(a.shape, axis, b.shape[axis]), "the indices do not fit the array")
+    check_range(b, a.shape[axis], -a.shape[axis])
+    check_size(prod(map(max, a.shape, b.shape)))
     return np.take_along_axis(a, b, axis)
 
 
+def is_aligned(case: Case) -> bool:
+    a, b = (x.shape for x in case.operands[:2])
+    axis: Any = case.options["axis"]
+    return with_side(a, axis, 0) == with_side(b, axis, 0) and has_no_negative_index(case)
+
+
 @drawing
-def masked(d: Drawing) -> Drawn:
-    shape = d.shape()
-    return [d.array(shape), Index(np.asarray(d.rng().random(shape) < d.pick(0.5, 0.1, 1)))], {}
+def in_line_past_the_ends(d: Drawing) -> Drawn:
+    shape = d.shape(WITH_AXES, 65, least=1)
+    axis = d.axis(shape)
+    index = d.index(with_side(shape, axis, d.side()), 2 * shape[axis], -2 * shape[axis])
+    return [d.array(shape), index], {"axis": axis, **rarely(d, wraps=False)}
 
 
-def masked_select(a: Array, b: Indices) -> Any:
-    need(b.dtype == bool and a.shape == b.shape, "the mask does not fit the array")
-    return a[b]
+def take_along_axis_outside(
+    a: Array, b: Indices, *, axis: int, mode: str, wraps: bool = True
+) -> Array:
+    """Unless it `wraps`, a negative index is outside too."""
+    side = a.shape[axis]
+    b = np.where(b < 0, b + side, b) if wraps else b
+    places = in_range(np.where(b < 0, -side - 1, b), side, mode)
+    return take_along_axis(with_nothing_last(a, axis), places, axis=axis)
+
+
+def within(d: Drawing, shape: Shape, axis: int) -> Shape:
+    """A shape for torch's indices: no larger than the array's, except along the axis."""
+    sides = tuple(d.integer(1, side) for side in shape) if d.flip() else shape
+    return with_side(sides, axis, d.side(0))
+
+
+@drawing
+def into_a_corner(d: Drawing) -> Drawn:
+    shape = d.shape((2, 2, 3, 4, 1), 129, least=1)
+    axis = d.axis(shape)
+    return [d.array(shape), d.index(within(d, shape, axis), shape[axis])], {"axis": axis}
+
+
+def corner(a: Array, shape: Shape) -> Any:
+    need(len(shape) == a.ndim and np.less_equal(shape, a.shape).all(), "the indices do not fit")
+    return a[tuple(map(slice, shape))]
+
+
+def gather_corner(a: Array, b: Indices, *, axis: int) -> Array:
+    check_range(b, a.shape[axis])
+    return np.take_along_axis(corner(a, with_side(b.shape, axis, a.shape[axis])), b, axis)
+
+
+@drawing
+def with_choices(d: Drawing) -> Drawn:
+    shape, mode = d.shape(most=129), d.pick("raise", "wrap", "clip")
+    choices = [d.array(shape), *(d.array(d.broadcastable(shape)) for _ in range(2))]
+    index = d.index(d.broadcastable(shape), *((3, 0) if mode == "raise" else (8, -5)))
+    return [*choices, index], {"mode": mode}
+
+
+def choose(a: Array, b: Array, c: Array, d: Indices, *, mode: Any = "raise") -> Any:
+    return np.choose(d, [a, b, c], mode=mode)
 
 
 @drawing
 def with_stretch(d: Drawing) -> Drawn:
     shape = d.shape(WITH_AXES)
     axis = d.axis(shape)
-    start = d.integer(0, shape[axis])
-    return [d.array(shape)], {
-        "axis": axis,
-        "start": start,
-        "length": d.integer(0, shape[axis] - start),
-    }
+    length = d.integer(min(shape[axis], int(not d.sometimes())), shape[axis])
+    start = d.integer(0, shape[axis] - length)
+    start -= shape[axis] if start < shape[axis] and d.sometimes() else 0
+    return [d.array(shape)], {"axis": axis, "start": start, "length": length}
 
 
 def narrow(a: Array, *, axis: int, start: int, length: int) -> Any:
+    start += a.shape[axis] if start < 0 else 0
     need(0 <= start <= start + length <= a.shape[axis], "the stretch is out of range")
     return np.take(a, np.arange(start, start + length), axis)
 
@@ -113,84 +201,51 @@ def narrow(a: Array, *, axis: int, start: int, length: int) -> Any:
 def with_repeats(d: Drawing) -> Drawn:
     shape = d.shape(WITH_AXES, 129)
     axis = d.axis(shape)
-    return [d.array(shape), d.index(d.pick((), (shape[axis],)), 4)], {"axis": axis}
+    options = {} if d.sometimes() else {"axis": axis}
+    side = shape[axis] if options else prod(shape)
+    counts = d.index(d.pick((), (side,), (side,), (1,)), 4)
+    total = int(np.broadcast_to(counts.values, side).sum())
+    return [d.array(shape), counts], options | rarely(d, total=total + d.pick(0, 0, -1, -3))
 
 
-def repeat(a: Array, b: Indices, *, axis: int) -> Array:
+def repeat(a: Array, b: Indices, *, axis: int | None = None, total: int | None = None) -> Any:
+    """JAX cuts the result to the `total`, and torch refuses any but the true one."""
     check_range(b, 8)
-    return np.repeat(a, b, axis)
+    result = np.repeat(a, b, axis)
+    return result if total is None else narrow(result, axis=axis or 0, start=0, length=total)
 
 
-def scattered(a: Array, b: Indices, c: Array, *, axis: int) -> Gathered:
-    """Each element, and the numbers that are written to it."""
-    need(take_along_axis(a, b, axis=axis).shape == c.shape, "the source does not fit the indices")
-    check_size(a.size * b.shape[axis])
-    indices, sources = (gathers.fibres(x, axis, a.shape[axis])[1] for x in (b, c))
-    own: Array = np.indices(a.shape, sparse=True)[axis][..., None]
-    return Gathered(a.shape, [a, np.where(indices == own, sources, NOTHING)])
-
-
-def scattered_slices(a: Array, b: Indices, c: Array, *, axis: int) -> Gathered:
-    need(b.ndim == 1 and c.ndim == a.ndim, "the indices are not a vector")
-    across = b.reshape(with_side((1,) * a.ndim, axis, b.size))
-    return scattered(a, np.broadcast_to(across, c.shape), c, axis=axis)
-
-
-def overwritten(x: Number, written: Array) -> Any:
-    if len(written := stored(written)) > 1:
-        raise Unspecified("any of several writes may come last")
-    return written[0] if len(written) else x
-
-
-def combined(x: Number, written: Array, *, reduce: str, include_self: bool = True) -> Any:
-    if not len(numbers := stored(written)):
-        return x
-    numbers = np.append(numbers, np.array([x] * include_self, object))
-    if reduce in ("amax", "amin"):
-        return extreme(max if reduce == "amax" else min, numbers)
-    return product(numbers) if reduce == "prod" else running_total(numbers)
-
-
-def added(x: Number, written: Array) -> Any:
-    return combined(x, written, reduce="sum")
-
-
-def scattering(name: str, formula: Any, *apis: Any, **details: Any) -> Op:
-    details = {"arguments": along_an_axis(alike, source=True), "gather": scattered, **details}
-    return indexing(name, formula, *apis, **details)
-
-
-def one_hot(a: Indices, *, classes: int) -> Gathered:
-    check_range(a, classes)
-    return Gathered((*a.shape, classes), [], lambda at: (int(a[at[:-1]] == at[-1]),))
-
-
-def unravelled(a: Indices, *, shape: Shape) -> Gathered:
-    places = np.stack(np.unravel_index(a, shape))
-    return Gathered(places.shape, [], lambda at: (int(places[at]),))
-
-
-@drawing
-def with_classes(d: Drawing) -> Drawn:
-    classes = d.pick(3, 1, 2, 17)
-    return [d.index(d.shape(most=65), classes)], {"classes": classes}
-
-
-@drawing
-def into_a_shape(d: Drawing) -> Drawn:
-    shape = d.pick(d.shape(WITH_AXES, least=1), (2**16, 2**14 + 1), (3, 2**20, 2**20))
-    index = d.rng().integers(0, np.prod(shape), d.shape(most=65))
-    return [Index(np.asarray(index))], {"shape": shape}
-
+_START = "(start + shapes[0][axis] if start < 0 else start)"
 
 OPS = [
     move("take", flat_indices, take),
     move(
         "index_select",
-        along_an_axis(a_vector),
+        along_an_axis,
         index_select,
-        "torch.index_select(a, axis, b)",
-        "xp.take(a, b, axis)",
+        spelled("torch.index_select(a, axis, b)", implies="are_rising", takes=is_plain_vector),
+        "jax.numpy.take(a, b, axis, unique_indices=are_rising, indices_are_sorted=are_rising)",
+        spelled("numpy.take(a, b, axis)", implies="are_rising"),
+    ),
+    indexing(
+        "take_outside",
+        filled_in,
+        "jax.numpy.take(a, b, axis=axis, mode=mode, fill_value=value)",
+        spelled(
+            "numpy.take(a, b, axis=axis, mode=mode)",
+            implies="value",
+            takes=has_mode("clip", "wrap"),
+        ),
+        Api(
+            "jax.Array.at",
+            template='a.ravel().at[b].get(mode="fill", fill_value=value)',
+            options={"mode": None},
+            takes=has_mode("fill"),
+        ),
+        arguments=past_the_ends,
+        gather=moving(take_outside),
+        dtypes=NUMBERS,
+        choices={"mode": ("clip", "wrap", "fill"), "value": (3, 0)},
     ),
     move(
         "embedding",
@@ -202,74 +257,43 @@ OPS = [
     ),
     move(
         "take_along_axis",
-        along_an_axis(alike),
+        in_line,
         take_along_axis,
         "torch.take_along_dim(a, b, axis)",
-        "torch.gather(a, axis, b)",
+        spelled("torch.gather(a, axis, b)", takes=is_aligned),
         "xp.take_along_axis(a, b, axis)",
     ),
-    move("masked_select", masked, masked_select, "torch.masked_select", "xp.extract(b, a)"),
+    indexing(
+        "take_along_axis_outside",
+        filled_in,
+        "jax.numpy.take_along_axis(a, b, axis, mode, value, wrap_negative_indices=wraps)",
+        arguments=in_line_past_the_ends,
+        gather=moving(take_along_axis_outside),
+        dtypes=NUMBERS,
+        choices={"mode": ("clip", "fill"), "value": (3, 0)},
+    ),
+    move("gather_corner", into_a_corner, gather_corner, "torch.gather(a, axis, b)"),
+    move(
+        "choose",
+        with_choices,
+        choose,
+        "xp.choose(d, [a, b, c], mode=mode)",
+        choices={"mode": ("raise", "wrap", "clip")},
+    ),
     move(
         "narrow",
         with_stretch,
         narrow,
         "torch.narrow(a, axis, start, length)",
-        "jax.lax.slice_in_dim(a, start, start + length, axis=axis)",
+        f"jax.lax.slice_in_dim(a, {_START}, {_START} + length, axis=axis)",
+        "torch.narrow_copy(a, axis, start, length)",
     ),
     move(
         "repeat",
         with_repeats,
         repeat,
-        "torch.repeat_interleave(a, b, axis)",
-        "xp.repeat(a, b, axis)",
-    ),
-    scattering(
-        "scatter",
-        overwritten,
-        "torch.scatter(a, axis, b, c)",
-        "jax.numpy.put_along_axis(a, b, c, axis, inplace=False)",
-        "written = a.copy(); numpy.put_along_axis(written, b, c, axis); written",
-    ),
-    scattering(
-        "scatter_add",
-        added,
-        "torch.scatter_add(a, axis, b, c)",
-        accuracy=Accuracy.STEPS,
-        dtypes=NUMBERS,
-    ),
-    scattering(
-        "scatter_reduce",
-        combined,
-        "torch.scatter_reduce(a, axis, b, c, reduce, include_self=include_self)",
-        accuracy=Accuracy.STEPS,
-        dtypes=REALS,
-        choices={"reduce": ("sum", "prod", "amax", "amin"), "include_self": (False,)},
-    ),
-    scattering(
-        "index_add",
-        added,
-        "torch.index_add(a, axis, b, c)",
-        arguments=along_an_axis(a_vector, source=True),
-        gather=scattered_slices,
-        accuracy=Accuracy.STEPS,
-        dtypes=NUMBERS,
-    ),
-    indexing(
-        "one_hot",
-        unchanged,
-        "F.one_hot(a, classes)",
-        "jax.nn.one_hot(a, classes)",
-        arguments=with_classes,
-        gather=one_hot,
-        **OF_INDICES,
-    ),
-    indexing(
-        "unravel_index",
-        unchanged,
-        "ns.stack(torch.unravel_index(a, shape))",
-        "ns.stack(xp.unravel_index(a, shape))",
-        arguments=into_a_shape,
-        gather=unravelled,
-        **OF_INDICES,
+        "torch.repeat_interleave(a, b, dim=axis, output_size=total)",
+        "jax.numpy.repeat(a, b, axis=axis, total_repeat_length=total)",
+        "numpy.repeat(a, b, axis=axis)",
     ),
 ]
