@@ -1,0 +1,1 @@
+"""NumPy's masked arrays. Each op is a function of the elements that are not masked."""
