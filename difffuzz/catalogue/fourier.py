@@ -1,6 +1,6 @@
 """Fourier transforms, by their defining sums. They are judged normwise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import lcm, log2, prod
 from typing import Any
@@ -8,24 +8,20 @@ from typing import Any
 import numpy as np
 from flint import acb, arb, ctx, fmpq
 from numpy.lib.array_utils import normalize_axis_tuple
-from numpy.lib.stride_tricks import sliding_window_view
 
 from difffuzz.exact.number import Ball
 from difffuzz.generate.arguments import Arguments, Drawn
 from difffuzz.generate.drawing import MAX_LONG, WITH_AXES, Drawing, drawing, with_side
-from difffuzz.model.case import Case, Dense
+from difffuzz.model.case import Case
 from difffuzz.model.dtypes import (
     COMPLEXES,
     FULL_FLOATS,
     FULL_PRECISION,
     Array,
     Shape,
-    as_complex,
-    cast,
-    component,
 )
 from difffuzz.ops.api import spelled
-from difffuzz.ops.gathers import Gathered, check_size, need, spread
+from difffuzz.ops.gathers import Gathered, check_size, need
 from difffuzz.ops.op import Accuracy, Op, ResultDtype, Scale, family
 
 NORMS = {"norm": ("backward", "ortho", "forward")}
@@ -115,11 +111,28 @@ class Transform:
         def along_any(a: Array, *, axes: Shape, s: Shape | None = None) -> Gathered:
             return self.gather(a, tuple(axes), s)
 
+        def along_the_last(a: Array, *, s: Shape | None = None) -> Gathered:
+            """All of the axes, or as many as there are lengths. A length of -1 is the input's."""
+            axes = tuple(range(-(len(s) if s else a.ndim), 0))
+            need(axes and s != (), "there is nothing to transform")
+            need(not (s and s[-1] == -1 and self.real_side == "output"), "the libraries disagree")
+            whole = s and tuple(a.shape[i] if n == -1 else n for i, n in zip(axes, s, strict=True))
+            return self.gather(a, axes, whole)
+
+        by_default = self._op("n", along_the_last, last_axes, "s=s", "s=s")
         return [
             self._op("", along_one, one_axis, "n=n, dim=axis", "n=n, axis=axis"),
             self._op("2", along_two, several_axes(2), "s=s, dim=axes", "s=s, axes=axes"),
             self._op("n", along_any, several_axes(0), "s=s, dim=axes", "s=s, axes=axes"),
+            replace(by_default, name=f"{self.name}n_default_axes"),
         ]
+
+    def _in_lax(self, suffix: str) -> list[str]:
+        if "h" in self.name or suffix == "n":
+            return []
+        last = "2 * shapes[0][-1] - 2" if self.real_side == "output" else "shapes[0][-1]"
+        lengths = f"(shapes[0][-2], {last})" if suffix else f"({last},)"
+        return [f'jax.lax.fft(a, "{self.name}", {lengths})']
 
     def _op(self, suffix: str, gather: Any, arguments: Arguments, ours: str, theirs: str) -> Op:
         name = self.name + suffix
@@ -131,7 +144,7 @@ class Transform:
             f"torch.fft.{name}(a, {ours}, norm=norm)",
             *([] if suffix and "h" in name else [f"jax.numpy.{call}", numpy]),
             f"scipy.{call}",
-            *([f'jax.lax.fft(a, "{name}", shapes[0][-1:])'] if name in ("fft", "ifft") else []),
+            *self._in_lax(suffix),
             arguments=arguments,
             gather=gather,
             scale=self.scale,
@@ -158,72 +171,17 @@ def several_axes(count: int) -> Arguments:
         shape = d.shape([2, 2, 3, 3, 4], least=1)
         axes = d.axes(shape, count)
         lengths = d.some(s=tuple(d.integer(1, min(2 * shape[axis], 12)) for axis in axes))
-        return [d.array(shape)], {"axes": axes, **lengths}
+        is_by_default = count == 2 and d.integer(0, 2) == 2
+        return [d.array(shape)], lengths if is_by_default else {"axes": axes, **lengths}
 
     return drawing(draw)
 
 
 @drawing
-def signal_and_window(d: Drawing) -> Drawn:
-    width = d.pick(4, 2, 6, 8, 5, 16)
-    signal = d.array((*d.pick((), (), (2,)), width + d.integer(0, 3 * width)))
-    return [signal, d.holding(d.rng().integers(1, 9, width) / 8)], {"hop": d.integer(1, width)}
-
-
-def has_positive_window(case: Case) -> bool:
-    """SciPy and JAX divide by its sum, and every library's inverse by sums of its squares."""
-    window = case.operands[1]
-    is_real = window.dtype in FULL_FLOATS
-    return is_real and bool(((window.values > 2**-6) & (window.values < 2**6)).all())
-
-
-def frames(a: Array, b: Array, *, hop: int) -> Gathered:
-    need(a.ndim <= 2 and b.ndim == 1 and 0 < hop <= b.size > 1, "the frames do not cover it")
-    cut = sliding_window_view(a, b.size, -1)[..., None, ::hop, :]
-    shape = (*a.shape[:-1], b.size // 2 + 1, cut.shape[-2])
-    pieces = [np.broadcast_to(x, (*shape, b.size)) for x in (cut, b)]
-    return Gathered(shape, pieces, lambda at: (at[-2],))
-
-
-def stft(frequency: int, frame: Array, window: Array) -> Ball:
-    return fourier_sum(frame * window, (frequency,), frame.shape, -1)
-
-
-def of_frame(frequency: int, frame: Array, window: Array) -> Scale:
-    size = length_of(frame * window) * len(frame)
-    return Scale(size, length_of(frame).min(length_of(window)))
-
-
-@drawing
-def spectra_and_window(d: Drawing) -> Drawn:
-    width = d.pick(4, 2, 6, 8)
-    d.dtype = as_complex(d.dtype)
-    spectra = d.array((*d.pick((), (), (2,)), width // 2 + 1, d.integer(2, 5)))
-    window = Dense(cast(d.rng().integers(4, 9, width) / 8, component(d.dtype)))
-    return [spectra, window], {"hop": d.integer(1, width)}
-
-
-def overlapping(a: Array, b: Array, *, hop: int) -> Gathered:
-    need(1 < a.ndim <= 3 and b.shape == (2 * a.shape[-2] - 2,), "the window does not fit")
-    need(0 < hop <= b.size and a.size, "the frames do not cover it")
-    shape = (*a.shape[:-2], b.size + hop * (a.shape[-1] - 1))
-    return Gathered(
-        shape, [spread(shape, a, 2, 1), spread(shape, b, 1, len(shape))], lambda at: (at[-1], hop)
-    )
-
-
-def istft(time: int, hop: int, spectra: Array, window: Array) -> Ball:
-    places = [
-        (x, time - hop * i) for i, x in enumerate(spectra.T) if 0 <= time - hop * i < len(window)
-    ]
-    weights = [window[at].value for _, at in places]
-    sums = [fourier_sum(x, (at,), window.shape, 1, is_half=True) for x, at in places]
-    return np.dot(sums, weights) / np.dot(weights, weights) / len(window)
-
-
-def of_spectra(time: int, hop: int, spectra: Array, window: Array) -> Scale:
-    least = min(x.value.mid() for x in window)
-    return Scale(length_of(spectra) * 4 / least, length_of(spectra).min(least))
+def last_axes(d: Drawing) -> Drawn:
+    shape = d.shape([2, 2, 3, 3, 1], least=1)
+    lengths = (-1 if d.sometimes() else d.integer(1, 7) for _ in range(d.integer(1, len(shape))))
+    return [d.array(shape)], d.some(s=tuple(lengths))
 
 
 _TRANSFORMS = (
@@ -234,33 +192,5 @@ _TRANSFORMS = (
     Transform("hfft", is_inverse=False, real_side="output"),
     Transform("ihfft", is_inverse=True, real_side="input"),
 )
-_SEGMENTS = "window=b, nperseg=shapes[1][0], noverlap=shapes[1][0] - hop"
 
-OPS = [
-    *(op for transform in _TRANSFORMS for op in transform.ops()),
-    fourier(
-        "stft",
-        stft,
-        "torch.stft(a, shapes[1][0], hop, window=b, center=False, return_complex=True)",
-        f"sp.signal.stft(a, {_SEGMENTS}, boundary=None, padded=False)[2] * b.sum()",
-        arguments=signal_and_window,
-        gather=frames,
-        scale=of_frame,
-        dtypes=FULL_FLOATS,
-        result_dtype=ResultDtype.COMPLEX,
-        requires=has_positive_window,
-        is_structured=True,
-    ),
-    fourier(
-        "istft",
-        istft,
-        "torch.istft(a, shapes[1][0], hop, window=b, center=False)",
-        f"sp.signal.istft(a / b.sum(), {_SEGMENTS}, boundary=False)[1]",
-        arguments=spectra_and_window,
-        gather=overlapping,
-        scale=of_spectra,
-        result_dtype=ResultDtype.COMPONENT,
-        requires=lambda case: case.dtype in COMPLEXES and has_positive_window(case),
-        is_structured=True,
-    ),
-]
+OPS = [op for transform in _TRANSFORMS for op in transform.ops()]
