@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from difffuzz.catalogue.masked.declare import fact, is_masked, masked, numbers_at
+from difffuzz.catalogue.masked.declare import Plain, fact, is_masked, masked, numbers_at
 from difffuzz.catalogue.masked.drawing import one_array
 from difffuzz.catalogue.masked.elementwise import one
 from difffuzz.catalogue.masked.masks import MATRIX, with_zeros
 from difffuzz.catalogue.masked.moves import ANY_ARRAY, move
 from difffuzz.generate.drawing import WITH_AXES, perhaps_axes, perhaps_axis
 from difffuzz.model.dtypes import NUMBERS, Array, Shape
-from difffuzz.ops.gathers import need
-from difffuzz.ops.op import Op
+from difffuzz.ops.gathers import Gathered, Indices, need
+from difffuzz.ops.op import Op, unchanged
 
 VECTOR = one_array([1], least=3)
 WITH_ELEMENTS = one_array(WITH_AXES)
@@ -24,11 +24,16 @@ def compressed(a: Array) -> Array:
     return np.asarray(a[~is_masked(a)])
 
 
+def with_what_is_hidden(a: Plain, mask: Indices) -> Gathered:
+    need(mask.shape == a.shape and mask.dtype == bool, "the mask does not fit")
+    return Gathered(a.shape, [a])
+
+
 def without_masked_slices(a: Array, *, axis: int | Shape | None = None) -> Array:
     need(a.size and a.ndim, "there are no slices")
     hidden = is_masked(a)
     need(not hidden.all(), "the docs do not give the shape of what is left")
-    for each in normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim):  # type: ignore[arg-type]
+    for each in normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim):
         others = tuple(i for i in range(a.ndim) if i != each)
         a = np.compress(~hidden.any(others), a, each)
     return a
@@ -115,9 +120,9 @@ OPS = [
     masked(
         "getdata",
         ANY_ARRAY,
-        one,
-        lambda x: x,
-        "numpy.where(b, 0, ma.getdata(x, subok=subok))",
+        with_what_is_hidden,
+        unchanged,
+        "ma.getdata(ma.array(a, mask=b), subok=subok)",
         gives_mask=False,
         dtypes=NUMBERS,
         choices={"subok": (False,)},

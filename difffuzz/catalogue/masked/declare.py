@@ -31,7 +31,7 @@ from difffuzz.ops.options import keywords, signature
 MASKED = Number.of(0, stored=False)
 Plain = Annotated[Array, "in a gather, an operand that has no mask"]
 
-# Its other dtype could not be checked, as the constant `numpy.ma.masked` is always a float64.
+# No other dtype could be checked, as the constant `numpy.ma.masked` is always a float64.
 IN_FLOAT64 = {"dtype": ("float64",)}
 _OUT = "out=buffer"
 _BUFFERS = {"buffer": ("unmasked", "masked")}
@@ -119,9 +119,9 @@ def with_masks(gather: Gather) -> Gather:
     return _signed(of_operands, whole)
 
 
-def _signed(function: Any, its_signature: Signature) -> Any:
+def _signed(function: Callable[..., Any], its_signature: Signature) -> Callable[..., Any]:
     """An op reads its operands and options off the signatures of its gather and formula."""
-    function.__signature__ = its_signature
+    function.__signature__ = its_signature  # type: ignore[attr-defined]
     return function
 
 
@@ -175,7 +175,7 @@ def _with_buffer(call: str) -> str:
 
 def _constructed(at: int) -> str:
     """With `nomask`, a mask that hides nothing is not stored, and NumPy takes other paths."""
-    numbers, mask = OPERAND_NAMES[at : at + 2]
+    numbers, mask = OPERAND_NAMES[at], OPERAND_NAMES[at + 1]
     array = f"numpy.ma.array({numbers}, mask={mask})"
     lacking = f"None if len(shapes) <= {at} else {numbers} if len(shapes) == {at + 1}"
     return f"({lacking} else {array}.shrink_mask() if nomask else {array})"

@@ -15,6 +15,7 @@ from difffuzz.catalogue.masked.declare import MASKED, Plain, masked
 from difffuzz.catalogue.masked.drawing import mask, masked_array, with_mask, with_ties
 from difffuzz.exact.number import Number, Unspecified
 from difffuzz.generate.arguments import Arguments, Drawn
+from difffuzz.generate.domains import anywhere
 from difffuzz.generate.drawing import Drawing, drawing
 from difffuzz.generate.regions import Domain
 from difffuzz.generate.values import draw_dense
@@ -116,7 +117,8 @@ def version_of(name: str, formula: Formula | None = None, **details: Any) -> Op:
 
     def accuracy(case: Case) -> Accuracy:
         operands = tuple(x for x in case.operands if not isinstance(x, Index))
-        return plain.accuracy_on(replace(case, operands=operands, options={}))
+        found: Accuracy = plain.accuracy_on(replace(case, operands=operands, options={}))
+        return found
 
     def is_of_one_kind(case: Case) -> bool:
         return len({kind(x.dtype) for x in case.operands[::2]}) == 1
@@ -168,7 +170,7 @@ def chosen(a: Array, b: Array, condition: Indices, hidden: Indices) -> Gathered:
     return broadcast(np.where(hidden, NOTHING, np.where(condition, a, b)))
 
 
-ONE_NUMBER = operands_in(PLAIN["abs"].elementwise.domains)  # type: ignore[union-attr]
+ONE_NUMBER = operands_in([anywhere])
 
 OPS = [
     *map(version_of, EVERYWHERE.split()),

@@ -1,13 +1,12 @@
 """Ops that only move elements about. A mask moves with its numbers."""
 
-from collections.abc import Callable
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from difffuzz.catalogue.masked.declare import IN_FLOAT64, by_count, masked
-from difffuzz.catalogue.masked.drawing import last_array, mask, masked_array, one_array
+from difffuzz.catalogue.masked.declare import masked
+from difffuzz.catalogue.masked.drawing import masked_array, one_array
 from difffuzz.generate.arguments import Arguments, Drawn
 from difffuzz.generate.drawing import (
     ANY_RANK,
@@ -19,16 +18,13 @@ from difffuzz.generate.drawing import (
     with_side,
 )
 from difffuzz.generate.shapes import draw_reshaped
-from difffuzz.model.case import Index
 from difffuzz.model.dtypes import Array, Shape
-from difffuzz.ops.gathers import NOTHING, Gathered, Indices, check_size, moving, need
+from difffuzz.ops.gathers import NOTHING, Gathered, check_size, moving, need
 from difffuzz.ops.op import Op, unchanged
 
-MODES = {"mode": ("raise", "wrap", "clip")}
 ORDERS = {"order": ("C", "F")}
 OFFSETS = (1, -1, 2, -2)
 ANY_ARRAY = one_array(least=0)
-ALL_ARRAYS = by_count("[x]", "[x, y]", "[x, y, z]")
 
 
 def move(name: str, arguments: Arguments, function: Any, *calls: str, **details: Any) -> Op:
@@ -39,54 +35,6 @@ def at_least(rank: int) -> Op:
     name = f"atleast_{rank}d"
     arguments = one_array([0, 1, 1, 2, 2, 3])
     return move(name, arguments, lambda a: getattr(np, name)(a), f"ma.{name}(x)")
-
-
-def parts(ranks: tuple[int, ...], along: Callable[[Drawing, Shape], int | None]) -> Arguments:
-    """Two or three arrays, whose sides may differ along one axis."""
-
-    def draw(d: Drawing) -> Drawn:
-        shape = d.shape(ranks, 65)
-        axis = along(d, shape)
-        *shapes, last = (
-            shape if axis is None else with_side(shape, axis, d.side(0))
-            for _ in range(d.pick(2, 2, 3))
-        )
-        arrays = [x for each in shapes for x in masked_array(d, each)]
-        options = {"axis": axis} if along is Drawing.axis else {}
-        return [*arrays, *last_array(d, d.array(last))], options
-
-    return drawing(draw)
-
-
-def stacking(name: str, axes: dict[int, int | None], *others: str, has_dtype: bool = False) -> Op:
-    """`axes` has, for each rank, the one along which the arrays are joined, if they have it."""
-
-    def stack(a: Array, b: Array, c: Array | None = None) -> Any:
-        return getattr(np, name)([x for x in (a, b, c) if x is not None])
-
-    calls = (f"ma.{x}({ALL_ARRAYS}, {'dtype=dtype' * has_dtype})" for x in (name, *others))
-    arguments = parts(tuple(axes), lambda _, shape: axes[len(shape)])
-    return move(name, arguments, stack, *calls, choices=IN_FLOAT64 if has_dtype else {})
-
-
-def concatenate(a: Array, b: Array, c: Array | None = None, *, axis: int = 0) -> Array:
-    return np.concatenate([x for x in (a, b, c) if x is not None], axis)
-
-
-def stack(a: Array, b: Array, c: Array | None = None, *, axis: int = 0) -> Array:
-    return np.stack([x for x in (a, b, c) if x is not None], axis)
-
-
-@drawing
-def with_more(d: Drawing) -> Drawn:
-    shape = d.shape(WITH_AXES, 65)
-    options = d.some(axis=d.axis(shape))
-    other = with_side(shape, int(options["axis"]), d.side(0)) if options else d.shape(most=65)  # type: ignore[arg-type]
-    return [*masked_array(d, shape), *last_array(d, d.array(other))], options
-
-
-def append(a: Array, b: Array, *, axis: int | None = None) -> Array:
-    return np.append(a, b, axis)
 
 
 def reshape(a: Array, *, shape: Shape, order: str = "C") -> Array:
@@ -161,93 +109,6 @@ def laying_out(name: str) -> Op:
     return masked(name, arguments, gather, formula, f"ma.{name}(x, k=k)", choices={"k": OFFSETS})
 
 
-def draw_places(d: Drawing, shape: Shape, side: int) -> tuple[Index, dict[str, Any]]:
-    mode = d.pick(*MODES["mode"])
-    reach = side if mode == "raise" else 2 * side + 1
-    return d.index(shape, reach, -reach), {"mode": mode}
-
-
-@drawing
-def with_places(d: Drawing) -> Drawn:
-    shape = d.shape(WITH_AXES, 65, least=1)
-    axis = perhaps_axis(d, shape)
-    side = prod(shape) if axis is None else shape[axis]
-    places, options = draw_places(d, d.shape([1, 1, 2, 0], 17), side)
-    return [*masked_array(d, shape), places], options | ({} if axis is None else {"axis": axis})
-
-
-def check_places(places: Array) -> None:
-    need(places.dtype != bool, "they are no indices")
-    check_size(int(np.abs(places.astype(float)).max(initial=0)))  # wrapping takes that many steps
-
-
-def take(a: Array, places: Indices, *, axis: int | None = None, mode: str = "raise") -> Any:
-    check_places(places)
-    return np.take(a, places, axis, mode=mode)  # type: ignore[call-overload]
-
-
-@drawing
-def with_places_and_numbers(d: Drawing) -> Drawn:
-    shape, count = d.shape(WITH_AXES, 65, least=1), d.side()
-    places, options = draw_places(d, (count,), prod(shape))
-    numbers = d.array(d.pick((count,), (count,), (d.integer(1, count),), ()))
-    return [*masked_array(d, shape), places, *last_array(d, numbers)], options
-
-
-def put(a: Array, places: Indices, b: Array, *, mode: str = "raise") -> Array:
-    check_places(places)
-    need(a.size and b.size and places.ndim == 1, "there is nothing to put")
-    np.put(a := a.copy(), places, b, mode)  # type: ignore[arg-type]
-    return a
-
-
-@drawing
-def with_condition_and_numbers(d: Drawing) -> Drawn:
-    shape = d.shape(WITH_AXES, least=1)
-    condition = Index(d.rng().random(shape) < 0.5)
-    return [*masked_array(d, shape), condition, *last_array(d, d.array(d.pick(shape, ())))], {}
-
-
-def putmask(a: Array, condition: Indices, b: Array) -> Array:
-    need(condition.shape == a.shape and b.shape in (a.shape, ()), "the shapes differ")
-    return np.where(condition, b, a)
-
-
-@drawing
-def with_condition(d: Drawing) -> Drawn:
-    shape = d.shape(WITH_AXES, least=1)
-    axis = perhaps_axis(d, shape)
-    side = (prod(shape) if axis is None else shape[axis]) - d.sometimes()
-    condition = [
-        Index(d.rng().random(side) < 0.7),
-        mask(d, (side,)) if d.sometimes() else Index(np.zeros(side, bool)),
-    ]
-    return [*masked_array(d, shape), *condition], {} if axis is None else {"axis": axis}
-
-
-def compress(a: Array, condition: Indices, hidden: Indices, *, axis: int | None = None) -> Array:
-    """Its docs count a masked condition as false."""
-    need(condition.shape == hidden.shape, "the mask does not fit")
-    return np.compress(np.logical_and(condition, ~hidden.astype(bool)), a, axis)
-
-
-@drawing
-def with_choices(d: Drawing) -> Drawn:
-    shape = d.shape(WITH_AXES, least=1)
-    mode = d.pick(*MODES["mode"])
-    places = d.index(shape, *((3,) if mode == "raise" else (6, -3)))
-    arrays = [x for _ in range(3) for x in masked_array(d, shape)]
-    return [*arrays, places, mask(d, shape)], {"mode": mode}
-
-
-def choose(
-    a: Array, b: Array, c: Array, places: Indices, hidden: Indices, *, mode: str = "raise"
-) -> Array:
-    check_places(places)
-    need(a.shape == b.shape == c.shape == places.shape == hidden.shape, "the shapes differ")
-    return np.where(hidden, NOTHING, np.choose(places, [a, b, c], mode=mode))  # type: ignore[call-overload]
-
-
 OPS = [
     *map(at_least, (1, 2, 3)),
     move(
@@ -300,41 +161,4 @@ OPS = [
     ),
     laying_out("diag"),
     laying_out("diagflat"),
-    move(
-        "concatenate",
-        parts(WITH_AXES, Drawing.axis),
-        concatenate,
-        f"ma.concatenate({ALL_ARRAYS}, axis=axis)",
-    ),
-    move("append", with_more, append, "ma.append(x, y, axis=axis)"),
-    move(
-        "stack",
-        parts(WITH_AXES, lambda *_: None),
-        stack,
-        f"ma.stack({ALL_ARRAYS}, axis=axis, dtype=dtype)",
-        choices={"axis": (1, -1, -2), **IN_FLOAT64},
-    ),
-    stacking("hstack", {1: 0, 2: 1, 3: 1, 0: None}, has_dtype=True),
-    stacking("vstack", {2: 0, 1: None, 3: 0}, "row_stack", has_dtype=True),
-    stacking("dstack", {2: None, 1: None, 3: 2}),
-    stacking("column_stack", {1: None, 2: 1}),
-    move(
-        "take", with_places, take, "ma.take(x, c, axis=axis, mode=mode, out=buffer)", choices=MODES
-    ),
-    move(
-        "put",
-        with_places_and_numbers,
-        put,
-        "r = x.copy(); ma.put(r, c, y, mode=mode)",
-        choices=MODES,
-    ),
-    move("putmask", with_condition_and_numbers, putmask, "r = x.copy(); ma.putmask(r, c, y)"),
-    move("compress", with_condition, compress, "ma.compress(ma.array(c, mask=d), x, axis=axis)"),
-    move(
-        "choose",
-        with_choices,
-        choose,
-        "ma.choose(ma.array(g, mask=h), [x, y, z], mode=mode, out=buffer)",
-        choices=MODES,
-    ),
 ]

@@ -8,7 +8,7 @@ import numpy as np
 from difffuzz.catalogue import fitting
 from difffuzz.catalogue.masked.declare import MASKED, is_masked, masked
 from difffuzz.catalogue.masked.drawing import last_array, masked_array, with_mask
-from difffuzz.catalogue.masked.reductions import check_divisible
+from difffuzz.catalogue.masked.moments import check_divisible
 from difffuzz.exact.number import Unspecified
 from difffuzz.exact.terms import dot, running_total, sqrt, stored
 from difffuzz.generate.arguments import Drawn
