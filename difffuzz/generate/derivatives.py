@@ -39,6 +39,10 @@ def differentiated(draw: st.DrawFn, case: Case) -> Case:
     order = draw(st.sampled_from(_EXACT_ORDERS if case.sparse_operands else _ORDERS))
     modes = [draw(st.sampled_from(MODES)) for _ in range(order)]
     places = [draw(st.sampled_from(case.variables)) for _ in range(order)]
+    if order > 1 and not case.sparse_operands:
+        # People mostly repeat one derivative, and among all the mixtures that would be rare.
+        modes = modes[:1] * order if draw(st.booleans()) else modes
+        places = places[:1] * order if draw(st.booleans()) else places
     return _taken(differentiable_form(case), modes, places, random.Random(draw(SEEDS)))
 
 
