@@ -74,7 +74,7 @@ def ordinary_judges(op):
         [2.5, 0.8, 3.5, 0.5],
         [0.2, 0.1, 0.3, 0.4],
     ]
-    options = op.elementwise.options if op.elementwise else {}
+    options = {**op.elementwise.options, **op.choices} if op.elementwise else {}
     for dtype in (x for x in ("float64", "int64", "complex128") if x in op.dtypes):
         operands = [
             dense(np.ceil(np.array(column) * 3) if kind(own) == "integer" else column, own)

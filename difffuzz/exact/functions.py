@@ -15,6 +15,7 @@ from difffuzz.exact.number import (
     Ball,
     Number,
     SignedZero,
+    Unsettled,
     Unspecified,
 )
 
@@ -57,7 +58,7 @@ class Function:
         if x.is_nan or x.value < low or x.value > high:
             return NAN
         if not x.is_finite:
-            raise Unspecified("no limit at infinity")
+            raise Unsettled("no limit at infinity")
         return Number.of(self.on_ball(x.value))
 
     def _of_complex(self, z: Number) -> Number:
@@ -68,12 +69,12 @@ class Function:
         value = acb(self.on_ball(z.value))
         sided = _on_its_side(self.on_ball, z, value)
         if not self.signed_cuts and not _on_its_side(self.on_ball, z, value, -1).overlaps(sided):
-            raise Unspecified("on a branch cut")
+            raise Unsettled("on a branch cut")
         return Number(sided)
 
     def _from_table(self, z: complex) -> Number:
         if self.table is None:
-            raise Unspecified("a complex infinity or NaN")
+            raise Unsettled("a complex infinity or NaN")
         try:
             return Number.of(self.table(z))
         except (ValueError, OverflowError):  # where C99 raises "invalid" and leaves signs open

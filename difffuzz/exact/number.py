@@ -34,6 +34,10 @@ class Unspecified(Undecided):
     """There is no right value: mathematics, the standards and the docs leave it open."""
 
 
+class Unsettled(Unspecified):
+    """Nor does any standard or doc say that libraries may differ here, so they are compared."""
+
+
 class StandIn:
     """What a formula can be run on in place of numbers. It does the arithmetic with one."""
 

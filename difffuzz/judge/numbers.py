@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from difffuzz.exact.number import OutOfReach, Undecided, Unspecified
+from difffuzz.exact.number import OutOfReach, Undecided, Unsettled, Unspecified
 from difffuzz.exact.rounding import round_to
 from difffuzz.judge import sampling
 from difffuzz.judge.caveats import with_any_caveat
@@ -45,6 +45,7 @@ class NumberCheck:
         self._wrong: set[Key] = set()  # the first mismatch with a key stands for the others
         self._expected: Counter[Key] = Counter()
         self._settled: set[int] = set()  # as wrong or as having no right value
+        self._unsettled: list[int] = []  # of the latter, those on which libraries should agree
 
     def run(self, others: Sequence[Outcome], focus: Shape | None, *, alone: bool) -> None:
         judge, has_ruled = self._judge, False
@@ -59,8 +60,17 @@ class NumberCheck:
             sample = [] if alone and first else self._sample(expected, comparison, others)
             positions = [x for x in dict.fromkeys(first + sample) if x not in self._settled]
             self._ask(oracle, expected, comparison, positions)
+        if self._unsettled:
+            self._ask_peers()
         if self._verdict.inconclusive:
             self._verdict.inconclusive -= self._verdict.decided
+
+    def _ask_peers(self) -> None:
+        places = [self._at(position) for position in self._unsettled]
+        for oracle in (each for each in self._judge.oracles if each.kind == "peer"):
+            expected = self._judge.expected_by(oracle)
+            if comparison := expected.compare_unsettled(self._call, places):
+                self._ask(oracle, expected, comparison, self._unsettled)
 
     def _sample(
         self, expected: ExpectedResult, comparison: Comparison, others: Sequence[Outcome]
@@ -108,6 +118,7 @@ class NumberCheck:
                 if isinstance(undecided, Unspecified):
                     verdict.unspecified.add(position)
                     self._settled.add(position)
+                    self._unsettled += [position] * isinstance(undecided, Unsettled)
                     continue
                 verdict.undecided.add(position)
                 stalls_left -= isinstance(undecided, OutOfReach)

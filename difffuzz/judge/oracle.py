@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from difffuzz.backends.backend import Backend
+from difffuzz.backends.backend import HANG_SECONDS, Backend
 from difffuzz.backends.dialects import dialect_of
 from difffuzz.exact.number import Number, Undecided
 from difffuzz.judge.inputs import Input
@@ -61,7 +61,7 @@ class Call:
     outcome: Returned
     backend: Backend | None  # None for a result that was recorded elsewhere
 
-    def run(self, api: Api, case: Case) -> Array | None:
+    def run(self, api: Api, case: Case, *, seconds: float = HANG_SECONDS) -> Array | None:
         """A dense result, or None if that API does not give one here.
 
         An API of the same library runs in the same backend, and any other in its plain one.
@@ -70,7 +70,7 @@ class Call:
             return None
         if not (api.spells(case) and backend.dialect.expresses(case)):
             return None
-        outcome = backend.run(api, case)
+        outcome = backend.run(api, case, seconds=seconds)
         return dense(outcome.result) if isinstance(outcome, Returned) else None
 
     def _backend_for(self, library: str) -> Backend | None:
@@ -119,6 +119,10 @@ class ExpectedResult:
 
     def compare(self, call: Call) -> Comparison | None:
         """None if the oracle has nothing to say about this API's result."""
+        return None
+
+    def compare_unsettled(self, call: Call, places: Sequence[Shape]) -> Comparison | None:
+        """As `compare`, for a peer, of elements that the referee has found `Unsettled`."""
         return None
 
     def truth(self, at: Shape) -> Number:

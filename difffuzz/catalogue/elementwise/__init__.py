@@ -12,4 +12,5 @@ MODULE_ORDER = (
     "activations",
     "thresholds",
     "softmax",
+    "standardize",
 )

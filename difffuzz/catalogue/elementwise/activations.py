@@ -1,17 +1,18 @@
 """The activation functions of neural networks."""
 
+import math
 from collections.abc import Callable
 from math import inf
 from typing import Any
 
 from flint import arb
 
-from difffuzz.catalogue.elementwise.declare import elementwise
+from difffuzz.catalogue.elementwise.declare import elementwise, holds_its_options
 from difffuzz.exact.functions import Function, log_add_exp, logistic, normal_cdf, odd
 from difffuzz.exact.number import Ball, Number, Unspecified
 from difffuzz.generate.domains import positive
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import FLOATS, ORDERED, REALS
+from difffuzz.model.dtypes import ORDERED, REALS, is_inexact
 from difffuzz.ops.api import Api
 from difffuzz.ops.op import Accuracy, Formula, Op, ResultDtype
 
@@ -26,7 +27,7 @@ sigmoid = Function(logistic, STEP)
 
 
 def activation(name: str, formula: Formula, *apis: Api | str, **details: Any) -> Op:
-    details = {"dtypes": FLOATS, "requires": has_positive_options, **details}
+    details = {"dtypes": REALS, "requires": has_positive_options, **details}
     return elementwise(name, formula, *apis, family="activation", **details)
 
 
@@ -62,7 +63,9 @@ def selu(x: Number) -> Number:
 
 
 def leaky_relu(x: Number, *, negative_slope: float = 0.01) -> Number:
-    return below_zero(x, lambda y: negative_slope * y, -inf)
+    if negative_slope == 0 and x.plain == -inf:
+        raise Unspecified("its limit is 0, and the formula in the docs gives NaN")
+    return below_zero(x, lambda y: negative_slope * y, math.copysign(inf, -negative_slope))
 
 
 def hardtanh(x: Number, *, min_val: float = -1.0, max_val: float = 1.0) -> Number:
@@ -133,15 +136,22 @@ OPS = [
         "jax.nn.hard_tanh",
         options={"min_val": (-2.0, 0.0, 0.5), "max_val": (3.0, 0.75)},
         accuracy=Accuracy.EXACT,
-        requires=lambda case: True,
+        requires=lambda case: is_inexact(case.dtype) or holds_its_options(case),
     ),
     activation(
         "leaky_relu",
         leaky_relu,
         *in_both("leaky_relu", "", "negative_slope"),
-        options={"negative_slope": (0.2, 0.5, 2.0)},
+        options={"negative_slope": (0.2, 0.5, 2.0, -0.5, 0.0)},
+        requires=lambda case: True,
     ),
-    activation("elu", elu, *in_both("elu", "", "alpha"), options={"alpha": (0.5, 2.0, 0.1)}),
+    activation(
+        "elu",
+        elu,
+        *in_both("elu", "", "alpha"),
+        options={"alpha": (0.5, 2.0, 0.1, -0.5)},
+        requires=lambda case: True,
+    ),
     activation("celu", celu, *in_both("celu", "", "alpha"), options={"alpha": (0.5, 2.0, 0.1)}),
     activation("selu", selu, *in_both("selu")),
     activation(

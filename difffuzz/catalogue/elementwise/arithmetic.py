@@ -20,7 +20,7 @@ from difffuzz.model.dtypes import INTEGERS, NUMBERS, REALS, integer_range, is_in
 from difffuzz.ops.api import Api, spelled
 from difffuzz.ops.op import Accuracy, Formula, ResultDtype
 
-ALPHA = {"alpha": (2, -1, 3)}
+ALPHA = {"alpha": (2, -1, 3, 0.5, -0.25)}
 
 
 def ieee(operation: Callable[[Any, Any], Any], a: Number, b: Number) -> Any:
@@ -34,7 +34,7 @@ def ieee(operation: Callable[[Any, Any], Any], a: Number, b: Number) -> Any:
 
 
 def additive(operation: Callable[[Any, Any], Any]) -> Formula:
-    def formula(a: Number, b: Number, *, alpha: int = 1) -> Any:
+    def formula(a: Number, b: Number, *, alpha: float = 1) -> Any:
         if alpha != 1:
             return operation(a, b * alpha)
         are_complex = isinstance(a, Number) and a.is_complex and b.is_complex
@@ -46,12 +46,14 @@ def additive(operation: Callable[[Any, Any], Any]) -> Formula:
 
 
 def scaled(case: Case) -> Accuracy:
-    return Accuracy.PRODUCTS if case.options else Accuracy.EXACT
+    return Accuracy.PRODUCTS if "alpha" in case.options else Accuracy.EXACT
 
 
 def has_sound_alpha(case: Case) -> bool:
     has_bools = any(operand.dtype == "bool" for operand in case.operands)
-    return not case.options or (case.options["alpha"] != 0 and not has_bools)
+    alpha = case.options.get("alpha")
+    is_of_a_kind = isinstance(alpha, int) or is_inexact(case.dtype)
+    return alpha is None or (alpha != 0 and is_of_a_kind and not has_bools)
 
 
 def multiplied(case: Case) -> Accuracy:
@@ -168,7 +170,8 @@ OPS = [
     exact(
         "mul",
         lambda a, b: ieee(operator.mul, a, b),
-        *named("multiply", torch="mul", lax="mul"),
+        *named("multiply", torch="mul", lax=None),
+        Api("jax.lax.mul", options={"dtype": "out_dtype"}),
         operands=TWO,
         accuracy=multiplied,
     ),

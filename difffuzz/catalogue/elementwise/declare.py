@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from typing import Any
 
+from difffuzz.catalogue.elementwise import rare_options
 from difffuzz.exact.number import Number
 from difffuzz.generate.domains import anywhere
 from difffuzz.generate.elementwise import Argument, Elementwise
@@ -11,7 +12,7 @@ from difffuzz.generate.regions import Domain
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES, cast, kind
 from difffuzz.model.options import Option
-from difffuzz.ops.api import Api
+from difffuzz.ops.api import Api, spelled
 from difffuzz.ops.gathers import broadcast
 from difffuzz.ops.op import Accuracy, Formula, Op, ResultDtype
 
@@ -40,18 +41,23 @@ def elementwise(
         orders or {},
         on_floats=result_dtype is ResultDtype.COMMON_IF_INEXACT,
     )
-    return Op(
+    listed = (api for each in apis for api in (spelled(each) if isinstance(each, str) else [each]))
+    spellings = [rare_options.with_rare_options(api, result_dtype) for api in listed]
+    return rare_options.WithRareOptions(
         name,
         family or ("unary" if len(operands) == 1 else "binary"),
         arguments,
         broadcast,
         formula,
         accuracy,
-        apis,
+        spellings,
         dtypes,
         result_dtype,
-        lambda case: not case.sparse_operands and requires(case),
+        lambda case: (
+            not case.sparse_operands and rare_options.converts_soundly(case) and requires(case)
+        ),
         differentiable,
+        rare_options.rare_choices(spellings, dtypes),
     )
 
 
@@ -90,6 +96,10 @@ def exact_if_real(case: Case) -> Accuracy:
 
 def of_one_dtype(case: Case) -> bool:
     return len(case.arrays) == len(case.operands) and len({x.dtype for x in case.arrays}) == 1
+
+
+def starts_with_an_array(case: Case) -> bool:
+    return case.arrays[0] is case.operands[0]
 
 
 def holds_its_options(case: Case) -> bool:

@@ -14,13 +14,14 @@ from difffuzz.catalogue.elementwise.declare import (
     has_only_integers,
     named,
     on_plain,
+    starts_with_an_array,
 )
 from difffuzz.exact.number import NAN, Number, Undecided, Unspecified
 from difffuzz.generate.domains import anywhere, bit_count
 from difffuzz.generate.elementwise import Argument
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES, INTEGERS, ORDERED, float_format, is_inexact, numpy_dtype
-from difffuzz.ops.api import Api
+from difffuzz.ops.api import Api, spelled
 from difffuzz.ops.op import Formula, Op, ResultDtype
 
 BITS = (*INTEGERS, "bool")
@@ -93,6 +94,11 @@ def shift(operation: Callable[[int, int], int]) -> Formula:
     return formula
 
 
+def one_sided(bound: str) -> list[Api]:
+    calls = (f"{path}(a, {bound}=b)" for path in named("clip", torch="clamp", lax=None))
+    return [api for call in calls for api in spelled(call, takes=starts_with_an_array)]
+
+
 def is_a_choice(case: Case) -> bool:
     return case.operands[2].dtype == "bool" and case.arrays[0] is not case.operands[2]
 
@@ -134,6 +140,7 @@ OPS = [
         extreme(max),
         *named("maximum", lax="max"),
         "torch.clamp_min",
+        *one_sided("min"),
         operands=TWO,
         dtypes=ORDERED,
     ),
@@ -142,6 +149,7 @@ OPS = [
         extreme(min),
         *named("minimum", lax="min"),
         "torch.clamp_max",
+        *one_sided("max"),
         operands=TWO,
         dtypes=ORDERED,
     ),
@@ -157,7 +165,7 @@ OPS = [
         *named("clip", torch="clamp", lax=None),
         operands=THREE,
         dtypes=ORDERED,
-        requires=lambda case: case.arrays[0] is case.operands[0],
+        requires=starts_with_an_array,
     ),
     exact(
         "heaviside",

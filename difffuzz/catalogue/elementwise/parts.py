@@ -12,16 +12,24 @@ from difffuzz.catalogue.elementwise.declare import (
     exact,
     exact_if_real,
     named,
-    of_one_dtype,
     on_plain,
+    starts_with_an_array,
 )
 from difffuzz.catalogue.elementwise.powers import atan2
 from difffuzz.exact.functions import Function, odd, round_half_even, truncate
-from difffuzz.exact.number import NAN, Number, SignedZero, Unspecified, signed
-from difffuzz.exact.rounding import ulp
+from difffuzz.exact.number import NAN, Number, SignedZero, Unsettled, Unspecified, signed
+from difffuzz.exact.rounding import round_to, ulp
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import FLOATS, NUMBERS, ORDERED, REALS, float_format, is_inexact
-from difffuzz.ops.api import Api
+from difffuzz.model.dtypes import (
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    ORDERED,
+    REALS,
+    float_format,
+    is_inexact,
+)
+from difffuzz.ops.api import Api, spelled
 from difffuzz.ops.op import Accuracy, Op, ResultDtype
 
 DECIMALS = {"decimals": "decimals"}
@@ -40,10 +48,11 @@ def sign(x: Number) -> Number | int:
     return 0 if x.is_zero else x / abs(x)
 
 
-def angle(x: Number) -> Number:
+def angle(x: Number, *, deg: bool = False) -> Number:
     if x.is_zero and not x.is_complex and x.signbit:
         raise Unspecified("NumPy takes -0 for a negative number, and torch does not")
-    return atan2(x.imag, x.real)
+    radians = atan2(x.imag, x.real)
+    return radians * Number(180 / arb.pi()) if deg else radians
 
 
 def rounded(x: Number, *, decimals: int = 0) -> Number:
@@ -51,15 +60,19 @@ def rounded(x: Number, *, decimals: int = 0) -> Number:
         return nearest_whole(x)
     scale = 10 ** abs(decimals)
     if decimals < 0:
-        return Number(round_half_even(x.value / scale) * scale)
+        whole = round_half_even(x.value / scale) * scale
+        if x.dtype in INTEGERS and not whole == round_to(Number(whole), x.dtype):
+            raise Unspecified("the result does not fit")
+        return Number(whole)
+    if not is_inexact(x.dtype):
+        return x
     if abs(x.plain) * scale > float_format(x.dtype).largest:
         raise Unspecified("torch and NumPy document that scaling may overflow")
     return Number(round_half_even(x.value * scale) / scale)
 
 
 def has_sound_decimals(case: Case) -> bool:
-    decimals = case.options.get("decimals")
-    return decimals is None or (is_inexact(case.dtype) and decimals in range(-4, 5))
+    return case.options.get("decimals", 0) in range(-4, 5)
 
 
 def fraction(x: float) -> float:
@@ -121,7 +134,7 @@ def spacing(x: Number) -> Number | float:
     if not x.is_finite:
         return NAN
     if x.signbit and (x.is_zero or x.dtype == "float16"):
-        raise Unspecified("the docs do not say which neighbour is meant, and NumPy steps up here")
+        raise Unsettled("the docs do not say which neighbour is meant, and NumPy steps up here")
     limits = float_format(x.dtype if is_inexact(x.dtype) else "float64")
     return math.copysign(inf if abs(x.plain) == limits.largest else ulp(x.plain, limits), x.plain)
 
@@ -147,7 +160,14 @@ OPS = [
     ),
     exact("fabs", absolute, "xp.fabs", dtypes=ORDERED, result_dtype=ResultDtype.COMMON_IF_INEXACT),
     exact("sign", sign, *named("sign"), "torch.sgn", accuracy=exact_if_real, dtypes=NUMBERS),
-    elementwise("angle", angle, *named("angle", lax=None), result_dtype=ResultDtype.UNRULED),
+    elementwise(
+        "angle",
+        angle,
+        "torch.angle",
+        *spelled("xp.angle(a, deg=deg)"),
+        options={"deg": (True,)},
+        result_dtype=ResultDtype.UNRULED,
+    ),
     exact(
         "conj",
         lambda x: x.conjugate(),
@@ -174,7 +194,7 @@ OPS = [
         "numpy.rint",
         "scipy.special.round",
         options={"decimals": (2, 1, 3, -1, -2)},
-        accuracy=lambda case: Accuracy.FUNCTION if case.options else Accuracy.EXACT,
+        accuracy=lambda case: Accuracy.FUNCTION if "decimals" in case.options else Accuracy.EXACT,
         dtypes=REALS,
         result_dtype=ResultDtype.COMMON_IF_INEXACT,
         requires=has_sound_decimals,
@@ -216,7 +236,9 @@ OPS = [
         *named("nextafter"),
         operands=TWO,
         dtypes=FLOATS,
-        requires=of_one_dtype,
+        requires=lambda case: (
+            starts_with_an_array(case) and len({x.dtype for x in case.arrays}) == 1
+        ),
         differentiable=False,
     ),
     exact(

@@ -55,6 +55,10 @@ def by_whole_numbers(case: Case) -> bool:
     return kind(case.operands[1].dtype) == "integer"
 
 
+def is_of_whole_arrays(case: Case) -> bool:
+    return len(case.arrays) == 2 and by_whole_numbers(case)
+
+
 def atan2(y: Number, x: Number) -> Number:
     if y.is_nan or x.is_nan:
         return NAN
@@ -111,7 +115,7 @@ OPS = [
         accuracy=lambda case: Accuracy.EXACT if by_whole_numbers(case) else Accuracy.FUNCTION,
         dtypes=REALS,
         result_dtype=ResultDtype.UNRULED,
-        requires=lambda case: kind(case.operands[0].dtype) == "float",
+        requires=lambda case: kind(case.operands[0].dtype) == "float" or is_of_whole_arrays(case),
     ),
     elementwise("atan2", atan2, *named("atan2"), operands=TWO, dtypes=ORDERED),
     elementwise("hypot", hypot, *named("hypot", lax=None), operands=TWO, dtypes=REALS),

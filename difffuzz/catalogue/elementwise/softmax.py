@@ -4,20 +4,28 @@ from collections.abc import Sequence
 from math import inf
 from typing import Any
 
+import numpy as np
 from flint import arb
 
 from difffuzz.catalogue.elementwise.activations import TORCH, sigmoid
-from difffuzz.catalogue.keywords import NUMPY_AXIS_KEYWORDS, TORCH_AXIS_KEYWORDS
+from difffuzz.catalogue.elementwise.fibres import (
+    along_axes,
+    masked_reduction,
+    over_axes,
+    with_masked_fibre,
+)
+from difffuzz.catalogue.elementwise.rare_options import WithRareOptions
 from difffuzz.exact.functions import exp
 from difffuzz.exact.number import NAN, Ball, Number, Unspecified
+from difffuzz.exact.terms import stored
 from difffuzz.generate import arguments
-from difffuzz.model.dtypes import FLOATS, Array
+from difffuzz.model.case import Case
+from difffuzz.model.dtypes import FLOATS, REALS, Array
 from difffuzz.ops import gathers
-from difffuzz.ops.api import Api
-from difffuzz.ops.op import Accuracy, Formula, Op
+from difffuzz.ops.api import Api, spelled
+from difffuzz.ops.op import Accuracy, Formula, Op, ResultDtype, Spelling
 
-AXIS = {"axis": "axis"}
-STANDARDIZE_EPSILON = 1e-5
+OF_REALS = (REALS, ResultDtype.COMMON_IF_INEXACT)
 
 
 def peak_and_rest(numbers: Array) -> tuple[Ball, Ball]:
@@ -27,6 +35,7 @@ def peak_and_rest(numbers: Array) -> tuple[Ball, Ball]:
 
 
 def logsumexp(numbers: Array) -> Any:
+    numbers = stored(numbers)
     specials = {x.plain for x in numbers if not x.is_finite}
     if any(x.is_nan for x in numbers):
         return NAN
@@ -36,12 +45,15 @@ def logsumexp(numbers: Array) -> Any:
 
 
 def logmeanexp(numbers: Array) -> Number:
-    if len(numbers) == 0:
+    if not (count := len(stored(numbers))):
         raise Unspecified("the mean of nothing")
-    return Number.of(logsumexp(numbers)) - Number(arb(len(numbers)).log())
+    return Number.of(logsumexp(numbers)) - Number(arb(count).log())
 
 
-def log_softmax(x: Number, fibre: Any) -> Number:
+def log_softmax(x: Number, fibre: Array) -> Number:
+    if not x.stored:
+        return Number.of(-inf)
+    fibre = stored(fibre)
     if any(each.is_nan for each in fibre):
         return NAN
     if any(each.plain == inf for each in fibre) or not any(each.is_finite for each in fibre):
@@ -50,53 +62,54 @@ def log_softmax(x: Number, fibre: Any) -> Number:
     return x - Number(peak) - Number(rest)
 
 
-def negated(x: Number) -> Number:
-    return Number(-x.value, plain=-x.plain)
+def softmax(x: Number, fibre: Array) -> Number:
+    return exp(log_softmax(x, fibre))
 
 
-def standardize(x: Number, fibre: Array) -> Number:
-    if not all(each.is_finite for each in fibre):
-        return NAN
-    return centred_on(sum(each.value for each in fibre) / len(fibre), x, fibre)
+def softmin(x: Number, fibre: Array) -> Number:
+    def negated(y: Number) -> Number:
+        return Number(-y.value, y.stored, -y.plain)
+
+    return softmax(negated(x), np.fromiter(map(negated, fibre), object))
 
 
-def centred_on(mean: Ball, x: Number, fibre: Array) -> Number:
-    variance: Ball = sum((each.value - mean) * (each.value - mean) for each in fibre) / len(fibre)
-    return Number((x.value - mean) / (variance + STANDARDIZE_EPSILON).sqrt())
+def along_one_axis(case: Case) -> bool:
+    return isinstance(case.options["axis"], int)
 
 
-def along_axis(name: str, formula: Formula, apis: Sequence[Api]) -> Op:
-    drawn, gather = arguments.dense_along_axis, gathers.with_fibre
-    return Op(name, "activation", drawn, gather, formula, Accuracy.FUNCTION, apis, FLOATS)
+def in_torch(name: str) -> list[Api]:
+    return spelled(f"F.{name}(a, dim=axis, dtype=dtype)", takes=along_one_axis)
 
 
-def folding(name: str, family: str, formula: Formula, *apis: Api) -> Op:
-    drawn, gather = arguments.short_reduction, gathers.reduction
-    return Op(name, family, drawn, gather, formula, Accuracy.FUNCTION, apis, FLOATS)
+def everywhere(name: str) -> list[Spelling]:
+    masked = f"jax.nn.{name}(a, axis=axis, where=b)"
+    return [in_torch(name), masked, f"sp.special.{name}(a, axis=axis)"]
 
 
-def everywhere(name: str) -> list[Api]:
-    others = ("jax.nn", "jax.scipy.special", "scipy.special")
-    return [
-        Api(f"{TORCH}.{name}", options={"axis": "dim"}),
-        *(Api(f"{module}.{name}", options=AXIS) for module in others),
-    ]
+def normalising(formula: Formula, apis: Sequence[Spelling], *, is_plain: bool = False) -> Op:
+    drawn = along_axes(is_plain=is_plain)
+    return WithRareOptions(
+        formula.__name__,
+        "activation",
+        drawn,
+        with_masked_fibre,
+        formula,
+        Accuracy.FUNCTION,
+        apis,
+        *OF_REALS,
+        choices={"dtype": FLOATS},
+    )
+
+
+def folding(family: str, formula: Formula, *apis: str) -> Op:
+    name, gather = formula.__name__, masked_reduction
+    return Op(name, family, over_axes, gather, formula, Accuracy.FUNCTION, apis, *OF_REALS)
 
 
 OPS = [
-    along_axis("softmax", lambda x, fibre: exp(log_softmax(x, fibre)), everywhere("softmax")),
-    along_axis(
-        "softmin",
-        lambda x, fibre: exp(log_softmax(negated(x), [negated(each) for each in fibre])),
-        [Api(f"{TORCH}.softmin", options={"axis": "dim"})],
-    ),
-    along_axis("log_softmax", log_softmax, everywhere("log_softmax")),
-    along_axis(
-        "standardize",
-        standardize,
-        # Its docs say that the default algorithm gives up accuracy for speed.
-        [Api("jax.nn.standardize", options=AXIS, fixed={"algorithm": "stable"})],
-    ),
+    normalising(softmax, everywhere("softmax")),
+    normalising(softmin, in_torch("softmin"), is_plain=True),
+    normalising(log_softmax, everywhere("log_softmax")),
     Op(
         "glu",
         "activation",
@@ -104,21 +117,17 @@ OPS = [
         gathers.halves,
         lambda value, gate: value * sigmoid(gate),
         Accuracy.FUNCTION,
-        [Api(f"{TORCH}.glu", options={"axis": "dim"}), Api("jax.nn.glu", options=AXIS)],
+        [Api(f"{TORCH}.glu", options={"axis": "dim"}), Api("jax.nn.glu", options={"axis": "axis"})],
         FLOATS,
     ),
     folding(
-        "logsumexp",
         "special",
         logsumexp,
-        Api("torch.logsumexp", options=TORCH_AXIS_KEYWORDS),
-        Api("jax.scipy.special.logsumexp", options=NUMPY_AXIS_KEYWORDS),
-        Api("scipy.special.logsumexp", options=NUMPY_AXIS_KEYWORDS),
+        "torch.logsumexp(a, dim=axis, keepdim=keepdims)",
+        "jax.scipy.special.logsumexp(a, axis=axis, keepdims=keepdims, where=b)",
+        "scipy.special.logsumexp(a, axis=axis, keepdims=keepdims)",
     ),
     folding(
-        "logmeanexp",
-        "activation",
-        logmeanexp,
-        Api("jax.nn.logmeanexp", options=NUMPY_AXIS_KEYWORDS),
+        "activation", logmeanexp, "jax.nn.logmeanexp(a, axis=axis, where=b, keepdims=keepdims)"
     ),
 ]

@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import partial
 from typing import NoReturn
 
-from difffuzz.catalogue.elementwise.softmax import centred_on
+from difffuzz.catalogue.elementwise.standardize import centred_on
 from difffuzz.exact.number import Unspecified
 from difffuzz.exact.rounding import round_to, ulp
 from difffuzz.model.dtypes import float_format

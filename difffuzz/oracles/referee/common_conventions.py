@@ -23,6 +23,8 @@ from difffuzz.oracles.referee.expectation import Expectation, accumulator_for
     covers_derivatives=True,
 )
 def _promotion(expectation: Expectation) -> Iterator[Expectation]:
+    if _compares_integers_exactly(expectation):
+        return
     targets = [expectation.dtype if is_inexact(expectation.dtype) else None, expectation.common]
     for target in dict.fromkeys(filter(None, targets)):
         if any(each.dtype != target for each in expectation.element.inputs):
@@ -83,6 +85,13 @@ def _quotient_rounded_first(expectation: Expectation) -> Iterator[Expectation]:
             rounded = Number.of(round_to(quotient, dtype))
             whole = partial(_ignoring, element.formula, rounded, Number.of(1.0))
             yield expectation.with_formula(whole)
+
+
+def _compares_integers_exactly(expectation: Expectation) -> bool:
+    """NumPy does, even where no dtype holds both: see NEP 50."""
+    is_comparison = expectation.case.op in ("eq", "ne", "lt", "le", "gt", "ge")
+    are_integers = not any(is_inexact(x.dtype) for x in expectation.case.operands)
+    return is_comparison and are_integers and expectation.api.library == "numpy"
 
 
 def _ignoring(formula: Callable[..., Any], dividend: Number, divisor: Number, *_: Number) -> Any:

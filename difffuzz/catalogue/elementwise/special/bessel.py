@@ -6,6 +6,7 @@ from typing import Any
 
 from flint import acb, arb
 
+from difffuzz.catalogue.elementwise.special import limits
 from difffuzz.catalogue.elementwise.special.declare import (
     JAX,
     SCIPY,
@@ -27,6 +28,14 @@ from difffuzz.ops.op import Op, ResultDtype
 OfOrder = Callable[[Ball, Any], Ball]  # of the argument and the order
 HALF_LINE = (0, inf)
 ORDER = Argument(moderate, lambda dtype: [component(dtype)])
+# As the argument grows, and as the order does.
+LIMITS: dict[str, tuple[float, float | None]] = {
+    **dict.fromkeys(["jv", "jve", "ive"], (0, 0)),
+    **dict.fromkeys(["yv", "yve"], (0, -inf)),
+    **dict.fromkeys(["kv", "kve"], (0, inf)),
+    **dict.fromkeys(["hankel1", "hankel2"], (0, None)),
+    "iv": (inf, 0),
+}
 SPHERICAL_ORDERS = {"n": (1, 0, 2, 3, 5, 10, 30, 100)}
 
 
@@ -78,7 +87,7 @@ def of_any_order(
     """Real arguments below zero give real values only for J and I of whole order."""
     is_regular = at_zero is regular_at_zero
 
-    @of_finite
+    @of_finite(limits.bessel(*LIMITS[name]))
     def formula(v: Number, z: Number) -> Any:
         if z.is_zero:
             return at_zero(v.plain)

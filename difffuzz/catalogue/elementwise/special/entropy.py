@@ -6,11 +6,12 @@ from typing import Any
 from flint import arb
 
 from difffuzz.catalogue.elementwise.declare import TWO
+from difffuzz.catalogue.elementwise.special import limits
 from difffuzz.catalogue.elementwise.special.declare import (
     TORCH,
+    defined_if,
     in_all,
     in_scipys,
-    of_finite,
     require,
     special,
 )
@@ -37,19 +38,31 @@ def times(logarithm: Function) -> Formula:
 
 
 def rel_entr(p: Number, q: Number) -> Any:
-    require(p.is_finite and q.is_finite)
-    if p.plain > 0 and q.plain > 0:
+    if p.is_nan or q.is_nan:
+        defined_if(not (p.plain < 0 or q.plain < 0))  # there it is inf, whatever the other is
+        return NAN
+    defined_if(not p.plain == q.plain == inf)
+    if not (p.plain > 0 and q.plain > 0):
+        return 0 if p.plain == 0 and q.plain >= 0 else inf
+    if p.is_finite and q.is_finite:
         return p.value * (p.value / q.value).log()
-    return 0 if p.plain == 0 and q.plain >= 0 else inf
+    return -inf if p.is_finite else inf
+
+
+def kl_div(p: Number, q: Number) -> Any:
+    entropy = Number.of(rel_entr(p, q))
+    return entropy - p + q if entropy.is_finite or entropy.is_nan else inf
 
 
 def box_cox(logarithm: Function) -> Formula:
-    @of_finite
     def formula(x: Number, power: Number) -> Any:
         logged = logarithm(x)
-        if logged.is_nan:
+        if power.is_nan:
+            defined_if(not logged.is_zero)  # there it is 0, whatever the power is
+        if logged.is_nan or power.is_nan:
             return NAN
-        require(logged.is_finite)
+        if not (logged.is_finite and power.is_finite):
+            return limits.box_cox(logged, power)
         return logged if power.is_zero else (power.value * logged.value).expm1() / power.value
 
     return formula
@@ -70,7 +83,7 @@ OPS = [
     special("rel_entr", rel_entr, *in_scipys("rel_entr"), operands=(positive, positive)),
     special(
         "kl_div",
-        lambda p, q: Number.of(rel_entr(p, q)) - p + q,
+        kl_div,
         *in_scipys("kl_div"),
         operands=(positive, positive),
     ),

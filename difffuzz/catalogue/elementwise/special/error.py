@@ -6,9 +6,10 @@ from typing import Any
 from flint import acb, arb
 
 from difffuzz.catalogue.elementwise.declare import TWO
+from difffuzz.catalogue.elementwise.special import limits
 from difffuzz.catalogue.elementwise.special.declare import in_all, in_scipys, of_finite, special
 from difffuzz.exact.functions import Function, even, normal_cdf, odd
-from difffuzz.exact.number import Ball, Number, Unspecified
+from difffuzz.exact.number import Ball, Number, Unsettled
 from difffuzz.generate.domains import probability, within_one
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.ops.op import ResultDtype
@@ -27,12 +28,14 @@ def log_ndtr(x: Ball) -> Ball:
 
 
 def wofz(z: Number) -> Any:
+    if z.plain in (inf, -inf):
+        return 0
     if not z.is_finite:
-        raise Unspecified("a complex infinity or NaN")
+        raise Unsettled("a complex infinity or NaN")
     return erfcx(acb(z.value) * -1j)
 
 
-@of_finite
+@of_finite(limits.owens_t)
 def owens_t(h: Number, a: Number) -> Ball:
     size, slope = abs(h.value), abs(a.value)
     if abs(a.plain) <= 1:

@@ -6,10 +6,12 @@ from typing import Any
 
 from flint import acb, arb
 
+from difffuzz.catalogue.elementwise.special import limits
 from difffuzz.catalogue.elementwise.special.declare import (
     JAX,
     SCIPY,
     TORCH,
+    defined_if,
     in_all,
     in_scipys,
     of_finite,
@@ -42,7 +44,7 @@ def gammasgn(x: Ball) -> int:
 
 
 def factorial(n: Number) -> Number:
-    require(not n.plain < 0)
+    defined_if(not n.plain < 0)
     return Function(lambda x: (x + 1).gamma(), {inf: inf})(n)
 
 
@@ -72,9 +74,9 @@ def hurwitz(s: int, q: Ball) -> Ball:
     return arb(s).zeta(rest) + (-1) ** s * (arb(s).zeta(1 - rest) - arb(s).zeta(1 - q))
 
 
-@of_finite
+@of_finite(limits.zeta)
 def zeta(s: Number, q: Number) -> Any:
-    require(s.plain >= 1 and (q.plain > 0 or s.plain % 1 == 0))
+    defined_if(s.plain >= 1 and (q.plain > 0 or s.plain % 1 == 0))
     if s.plain == 1 or is_natural(-q.plain):
         return POLE
     return s.value.zeta(q.value) if q.plain > 0 else hurwitz(int(s.plain), q.value)
@@ -84,7 +86,8 @@ def incomplete_gamma(*, upper: bool) -> Formula:
     def formula(a: Number, x: Number) -> Any:
         if a.is_nan or x.is_nan:
             return NAN
-        require(a.plain >= 0 and x.plain >= 0 and not a.plain == x.plain in (0, inf))
+        require(a.plain >= 0 and x.plain >= 0 and not a.plain == x.plain == 0)
+        defined_if(not a.plain == x.plain == inf)
         is_left = x.plain < a.plain
         tail = _gamma_tail(a, x, is_left)
         return 1 - tail if is_left == upper else tail
@@ -101,41 +104,45 @@ def _gamma_tail(a: Number, x: Number, is_left: bool) -> Ball:
     return (end.gamma_lower if is_left else end.gamma_upper)(shape, regularized=1)
 
 
-@of_finite
+@of_finite(limits.beta)
 def beta(a: Number, b: Number) -> Ball:
-    require(not is_natural(-a.plain) and not is_natural(-b.plain))
+    defined_if(not is_natural(-a.plain) and not is_natural(-b.plain))
     return a.value.gamma() * b.value.gamma() * (a.value + b.value).rgamma()
 
 
-@of_finite
+@of_finite(limits.betaln)
 def betaln(a: Number, b: Number) -> Any:
-    require(not is_natural(-a.plain) and not is_natural(-b.plain))
+    defined_if(not is_natural(-a.plain) and not is_natural(-b.plain))
     total = gammaln(a.value + b.value)
     return -inf if isinstance(total, float) else gammaln(a.value) + gammaln(b.value) - total
 
 
-@of_finite
 def betainc(a: Number, b: Number, x: Number) -> Any:
-    require(a.plain > 0 and b.plain > 0 and 0 <= x.plain <= 1)
+    require(not (a.plain <= 0 or b.plain <= 0 or x.plain < 0 or x.plain > 1))
+    return _regularised_beta(a, b, x)
+
+
+@of_finite(limits.betainc)
+def _regularised_beta(a: Number, b: Number, x: Number) -> Any:
     if x.plain in (0, 1):
         return x.plain
     return x.value.beta_lower(a.value, b.value, regularized=1)
 
 
-@of_finite
+@of_finite(limits.poch)
 def poch(z: Number, m: Number) -> Ball:
     if is_natural(m.plain):
         return z.value.rising(int(m.plain))
     end = z.value + m.value
-    require(not (end <= 0 and end.is_integer()))
+    defined_if(not (end <= 0 and end.is_integer()))
     return end.gamma() * z.value.rgamma()
 
 
-@of_finite
+@of_finite(limits.comb)
 def comb(things: Number, taken: Number, *, repetition: bool = False) -> Any:
     n, k = things.value, taken.value
     if repetition:
-        require(things.plain >= 1 and taken.plain >= 1)
+        defined_if(things.plain >= 1 and taken.plain >= 1)
         n = n + k - 1
     elif not 0 <= taken.plain <= things.plain:
         return 0

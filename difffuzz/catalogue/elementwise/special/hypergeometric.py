@@ -1,22 +1,29 @@
 """The hypergeometric functions."""
 
-from difffuzz.catalogue.elementwise.special.declare import JAX, SCIPY, of_finite, require, special
+from difffuzz.catalogue.elementwise.special import limits
+from difffuzz.catalogue.elementwise.special.declare import (
+    JAX,
+    SCIPY,
+    defined_if,
+    of_finite,
+    special,
+)
 from difffuzz.exact.functions import is_natural
 from difffuzz.exact.number import Ball, Number
 from difffuzz.generate.domains import moderate, moderate_positive, within_one
 from difffuzz.ops.api import Api
 
 
-@of_finite
+@of_finite(limits.hyp1f1)
 def hyp1f1(a: Number, b: Number, x: Number) -> Ball:
-    require(not is_natural(-b.plain))
+    defined_if(not is_natural(-b.plain))
     return x.value.hypgeom_1f1(a.value, b.value)
 
 
-@of_finite
+@of_finite(limits.hyp2f1)
 def hyp2f1(a: Number, b: Number, c: Number, x: Number) -> Ball:
     converges = x.value < 1 or (x.value == 1 and c.value - a.value - b.value > 0)
-    require(converges and not is_natural(-c.plain))
+    defined_if(converges and not is_natural(-c.plain))
     return x.value.hypgeom_2f1(a.value, b.value, c.value)
 
 

@@ -5,7 +5,14 @@ from typing import Any
 
 from flint import acb
 
-from difffuzz.catalogue.elementwise.special.declare import JAX, SCIPY, in_scipys, require, special
+from difffuzz.catalogue.elementwise.special.declare import (
+    JAX,
+    SCIPY,
+    defined_if,
+    in_scipys,
+    require,
+    special,
+)
 from difffuzz.exact.functions import QUARTER_TURNS, Function, odd
 from difffuzz.exact.number import Ball, Number
 from difffuzz.generate.domains import positive
@@ -24,14 +31,14 @@ def right_half(function: Function) -> Formula:
     """For a function that is complex on the negative reals, where the libraries differ."""
 
     def formula(x: Number) -> Number:
-        require(x.is_complex or not x.plain < 0)
+        defined_if(x.is_complex or not x.plain < 0)
         return function(x)
 
     return formula
 
 
 def expi(z: Number) -> Number:
-    require(not (z.is_complex and z.plain.imag == 0 and z.plain.real < 0))  # its branch cut
+    defined_if(not (z.is_complex and z.plain.imag == 0 and z.plain.real < 0))  # its branch cut
     return Function(lambda y: y.ei(), {0: -inf, inf: inf, -inf: 0}, is_pole=is_complex_zero)(z)
 
 

@@ -7,7 +7,14 @@ from typing import Any
 from flint import acb, arb
 
 from difffuzz.catalogue.elementwise.declare import of_one_dtype
-from difffuzz.catalogue.elementwise.special.declare import JAX, SCIPY, TORCH, require, special
+from difffuzz.catalogue.elementwise.special.declare import (
+    JAX,
+    SCIPY,
+    TORCH,
+    defined_if,
+    require,
+    special,
+)
 from difffuzz.exact.functions import Function
 from difffuzz.exact.number import Ball, Number
 from difffuzz.generate.domains import angle_up_to, anywhere, probability, within_one
@@ -29,7 +36,9 @@ def polynomial(
     """At an infinity it goes as (`rising_side` * x) ** n."""
 
     def formula(x: Number, *, n: int) -> Number:
-        require(n > 0 or x.is_finite)
+        if n == 0 and not x.is_finite:
+            defined_if(not x.is_nan)
+            return Number.of(1)
         limits = {rising_side * inf: inf, -rising_side * inf: (-1) ** n * inf}
         return Function(lambda y: on_ball(y, n), limits)(x)
 
