@@ -197,7 +197,8 @@ def with_memory(d: Drawing) -> Drawn:
 
 
 def _is_valid(case: Case) -> bool:
-    return is_certain(case) and masks.is_true_hint(case, "is_causal", "mask")
+    is_true = masks.is_true_hint(case, "is_causal", "mask")
+    return is_true and is_certain(case) and masks.are_constant_unless_added(case)
 
 
 _KEY = "(a if key is None else key)"

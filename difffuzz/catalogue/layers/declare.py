@@ -122,6 +122,7 @@ def module(
     definition: Callable[..., Array | None],
     shape_of: Callable[..., Shape],
     *spellings: Spelling,
+    requires: Callable[[Case], bool] = lambda case: True,
     **details: Any,
 ) -> Op:
     shared: Mapping[str, Any] = {"dtypes": FLOATS, "is_structured": True}
@@ -131,5 +132,9 @@ def module(
         gather=reading_everything(shape_of),
         spellings=spellings,
         oracles=[Reference(definition)],
+        # A derivative settles for itself what autograd does.
+        requires=lambda case: (
+            not (case.derivatives and "autograd" in case.options) and requires(case)
+        ),
         **{**shared, **details},
     )

@@ -65,6 +65,12 @@ def is_true_hint(case: Case, hint: str, name: str) -> bool:
     return bool((hidden == causal(*hidden.shape[-2:])).all())
 
 
+def are_constant_unless_added(case: Case) -> bool:
+    """A mask that only hides keys has no derivative."""
+    is_varied = any(name.endswith(("mask", "padding")) for name in case.wrt)
+    return not is_varied or case.options.get("masking") == "added"
+
+
 def draw_masks(
     d: Drawing, names: tuple[str, str, str], batch: Shape, heads: int, queries: int, keys: int
 ) -> dict[str, Dense | bool]:

@@ -166,7 +166,7 @@ def _is_valid(case: Case) -> bool:
         if hidden is not None and (hidden[..., :-1] > hidden[..., 1:]).any():
             return False
     are_true = all(masks.is_true_hint(case, *each) for each in _MASKS_BY_HINT.items())
-    return are_true and is_certain(case, DEFAULT_DROPOUT)
+    return are_true and is_certain(case, DEFAULT_DROPOUT) and masks.are_constant_unless_added(case)
 
 
 _SHARED = (

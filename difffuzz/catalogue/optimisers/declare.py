@@ -1,7 +1,7 @@
 """How an optimiser is drawn, run and judged.
 
-`a` is a parameter, and `b` its gradient at each step. `c` is a second parameter, with gradients `d`
-for the last steps alone, so that the two can be at different counts. The result is both, flattened.
+`a` is a parameter, and `b` its gradient at each step. `c` is a second parameter. Its gradients `d`
+are those of the last steps, so that it can start late, or never. The result is both, flattened.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -48,9 +48,9 @@ optimiser = {path}(
 )
 for step in range(shapes[1][0]):
     first.grad = b[step].detach().{gradient}
-    if c is not None and shapes[3][0] == shapes[1][0]:
+    if d is not None and shapes[3][0] == shapes[1][0]:
         second.grad = d[step].detach().{gradient}
-    elif c is not None:
+    elif d is not None:
         if step >= shapes[1][0] - shapes[3][0]:
             second.grad = d[step - (shapes[1][0] - shapes[3][0])].detach().{gradient}
     optimiser.step()
@@ -84,7 +84,7 @@ class Documented(Estimator):
             except Unsaid:
                 return None
             results.append(end.ravel().view(start.dtype))
-        return np.concatenate(results)
+        return np.concatenate(results + [x.ravel() for x in arrays[2 * len(results) :]])
 
 
 def numbered(gradients: Array) -> Iterator[tuple[int, Array]]:
@@ -133,7 +133,7 @@ def _arguments(
             options |= {"lr": d.pick(*RATES), "lr_as_tensor": d.sometimes()}
         if len(operands) > 2:
             options |= d.some(second_lr=0.75)
-        return operands, options
+        return operands[: 3 if d.integer(0, 9) == 9 else 4], options
 
     return drawing(draw)
 
@@ -145,8 +145,8 @@ def _flattened(
     if c is None:
         need(not second_lr, "there is no second parameter")
         return (a.size,)
-    need(d is not None and c.size and d.shape[1:] == c.shape, "these are no gradients")
-    need(d is not None and 0 < len(d) <= len(b) and second_lr >= 0, "the second group is off")
+    need(d is None or (d.shape[1:] == c.shape and 0 < len(d) <= len(b)), "these are no gradients")
+    need(c.size and second_lr >= 0, "the second group is off")
     return (a.size + c.size,)
 
 

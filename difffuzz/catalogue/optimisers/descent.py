@@ -96,7 +96,7 @@ OPS = [
         | DECAY
         | MAXIMIZE,
         spelling={"averaged": ""},
-        result='(optimiser.state[{0}]["ax"] if averaged else {0})',
+        result='(optimiser.state[{0}].get("ax", {0}) if averaged else {0})',
     ),
     optimiser(
         "Rprop",

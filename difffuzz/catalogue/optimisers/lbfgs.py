@@ -13,6 +13,7 @@ from difffuzz.ops.op import family
 from difffuzz.oracles.reference import Reference
 
 MAX_UNKNOWNS = 64
+MAX_MOVES = 8  # each magnifies the rounding errors of those before it
 NEARLY_CONVERGED = 1e-2  # under this gradient, rounding decides when it stops
 
 _STEPS = """
@@ -29,10 +30,15 @@ x.detach(){then}
 """
 
 
-@drawing
 def start_and_matrix(d: Drawing) -> Drawn:
     unknowns, rows = d.pick(3, 2, 5, 9, 17, 33), d.pick(2, 3, 5)
     return [ordinary(d, (unknowns,)), ordinary(d, (rows, unknowns), high=1)], {}
+
+
+@drawing
+def with_few_moves(d: Drawing) -> Drawn:
+    operands, _ = start_and_matrix(d)
+    return operands, d.pick({"max_iter": 4}, {"max_iter": 5}, {"max_eval": 4}, {})
 
 
 def shape_of_point(a: Array, b: Array) -> Shape:
@@ -73,7 +79,7 @@ def lbfgs(
             g = hessian @ x
             if (steepest := np.abs(g).max()) <= tolerance_grad:
                 break
-            if not steepest > NEARLY_CONVERGED:
+            if not steepest > NEARLY_CONVERGED or len(moves) == MAX_MOVES:
                 return None
             direction = -inverse_hessian(moves[-history_size:], hessian) @ g if moves else -g
             if -g @ direction < tolerance_change:
@@ -92,7 +98,7 @@ def minimum(a: Array, b: Array) -> Array | None:
 
 _CHOICES = {
     "lr": (0.5, 0.25, 0.125),
-    "max_iter": (1, 3, 4, 5, 8),
+    "max_iter": (1, 3, 4, 5),
     "max_eval": (3, 4, 6),
     "tolerance_grad": (0.5, 2.0),
     "tolerance_change": (0.0625,),
@@ -106,7 +112,6 @@ _SEARCHING = _STEPS.format(
 
 on_a_quadratic = family(
     "optimiser",
-    arguments=start_and_matrix,
     gather=reading_everything(shape_of_point),
     dtypes=FULL_FLOATS,
     differentiable=False,
@@ -118,13 +123,15 @@ OPS = [
         "lbfgs",
         None,
         spelled(_FIXED_STEPS, path="torch.optim.LBFGS", needs=IMPORTED),
+        arguments=with_few_moves,
         oracles=[Reference(lbfgs)],
-        choices={"steps": (2, 3), **_CHOICES},
+        choices={"steps": (2,), **_CHOICES},
     ),
     on_a_quadratic(
         "lbfgs_line_search",
         None,
         spelled(_SEARCHING, path="torch.optim.LBFGS", needs=IMPORTED),
+        arguments=drawing(start_and_matrix),
         oracles=[Reference(minimum)],
         choices={"lr": (4.0, 0.5)},
     ),

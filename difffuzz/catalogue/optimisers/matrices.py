@@ -94,7 +94,7 @@ OPS = [
             "beta2_decay": (-0.5, -2.0),
             "eps1": (1.0,),
             "eps2": (1.0,),
-            "clipping": (0.5, 2.0),
+            "clipping": (2.0, 1.125),
             **DECAY,
             **MAXIMIZE,
         },
