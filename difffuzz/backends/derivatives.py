@@ -90,7 +90,8 @@ def _by_transforms(
     for order, level in enumerate(levels):
         variable = variables[level.name]
         function = f"lambda {variable}: {expression}"
-        if order:
+        # On a line of its own, it would not see what a later level varies.
+        if order and all(later.name == level.name for later in levels[order:]):
             lines.append(f"{_ORDER_NAMES[order - 1]} = {function}")
             function = _ORDER_NAMES[order - 1]
         expression = _transformed(dialect, level, function, variable)
