@@ -156,7 +156,7 @@ def modes_for(count: int) -> tuple[str, ...]:
 @drawing
 def with_size_or_factor(d: Drawing) -> Drawn:
     count = d.pick(2, 2, 2, 1, 3)
-    mode = d.pick(*modes_for(count), "nearest")
+    mode = d.pick("nearest", *modes_for(count), LINEAR[count - 1])
     options: dict[str, Any] = {"mode": mode}
     if mode == "lanczos" or (mode in FILTERS and d.pick(False, True, False)):
         options["antialias"] = True
