@@ -6,7 +6,7 @@ import numpy as np
 
 from difffuzz.generate.drawing import Drawing, drawing
 from difffuzz.model.case import Case, Operand
-from difffuzz.model.dtypes import FULL_FLOATS, Array, Shape
+from difffuzz.model.dtypes import FULL_FLOATS, Array, Shape, cast
 from difffuzz.ops.gathers import ArrayOption, need, reading_everything
 from difffuzz.ops.op import Op, ResultDtype
 from difffuzz.oracles.reference import Reference
@@ -20,6 +20,7 @@ OUTPUTS = {
     "covariance": ("cov=True", "[1]"),
     "unscaled_covariance": ("cov='unscaled'", "[1]"),
 }
+NEED_FULL_RANK = ("residuals", "covariance", "unscaled_covariance")
 CHOICES: dict[str, Any] = {"output": tuple(OUTPUTS), "rcond": (0.3, 0.6, 1e-3)}
 # Past these, moving the points by an ULP shows too little of what rounding can do to a fit.
 MAX_CONDITION = 12
@@ -58,12 +59,16 @@ def shape_of_fit(
 fit_gather = reading_everything(shape_of_fit)
 
 
+def weighted_powers(x: Array, degree: Any, w: Array | None) -> Array:
+    powers: Array = x[:, None] ** np.arange(degree, -1, -1)
+    return powers if w is None else powers * w[:, None]
+
+
 def polyfit(
     x: Array, y: Array, *, deg: int, output: str = "coefficients", rcond: Any = None, w: Any = None
 ) -> Any:
     """`rcond` and the singular values are those of the matrix with its columns scaled to 1."""
-    w = np.ones_like(x) if w is None else w
-    matrix, heights = w[:, None] * x[:, None] ** np.arange(deg, -1, -1), (w * y.T).T
+    matrix, heights = weighted_powers(x, deg, w), y if w is None else (w * y.T).T
     scales = np.sqrt((matrix**2).sum(0))
     if not (np.isfinite(heights).all() and scales.max() < MAX_SCALE_RATIO * scales.min()):
         return None
@@ -83,10 +88,15 @@ def polyfit(
     return results[list(OUTPUTS).index(output)]
 
 
-def is_well_posed(case: Case) -> bool:
-    """A fit that `rcond` cuts short has no residuals, and so no covariance."""
-    needs_full_rank = case.options.get("output") in ("residuals", *list(OUTPUTS)[4:])
-    return not (needs_full_rank and "rcond" in case.options)
+def is_well_posed(case: Case, x: Array, w: Array | None = None) -> bool:
+    """A fit that lacks full rank has no residuals, and so no covariance."""
+    if case.options.get("output") not in NEED_FULL_RANK:
+        return True
+    with np.errstate(all="ignore"):
+        matrix = weighted_powers(cast(x, "float64"), case.keywords["deg"], w)
+        matrix = matrix / np.sqrt((matrix**2).sum(0))
+    is_finite = np.isfinite(matrix).all()
+    return bool("rcond" not in case.options and is_finite and np.linalg.cond(matrix) < 2**10)
 
 
 OPS = [
@@ -99,7 +109,7 @@ OPS = [
         oracles=[Reference(polyfit)],
         dtypes=FULL_FLOATS,
         result_dtype=ResultDtype.UNRULED,
-        requires=is_well_posed,
+        requires=lambda case: is_well_posed(case, *(x.values for x in case.operands[::2])),
         choices=CHOICES,
         is_structured=True,
     )

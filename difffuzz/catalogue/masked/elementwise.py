@@ -61,7 +61,7 @@ EVERYWHERE = """
 """
 WITH_A_DOMAIN = "sqrt log log2 log10 tan asin acos acosh atanh pow"
 DIVISIONS = "div floor_divide remainder fmod"
-_OVERFLOW_MARGIN = 8
+_MARGIN = 8  # short of an overflow
 
 
 def one(a: Array) -> Gathered:
@@ -102,7 +102,7 @@ def in_its_domain(formula: Formula, *, divides: bool = False) -> Formula:
         if not (result := Number.of(formula(*numbers))).is_finite:
             return MASKED
         dtype = numbers[0].dtype or "float64"  # a number that a convention makes has none
-        if is_inexact(dtype) and abs(result.value) > float_format(dtype).largest / _OVERFLOW_MARGIN:
+        if is_inexact(dtype) and not abs(result.value) * _MARGIN < float_format(dtype).largest:
             raise Unspecified("the docs do not say whether an overflow is masked")
         return result
 

@@ -13,7 +13,7 @@ from difffuzz.exact.number import Unspecified
 from difffuzz.exact.terms import dot, running_total, sqrt, stored
 from difffuzz.generate.arguments import Drawn
 from difffuzz.generate.drawing import Drawing, drawing
-from difffuzz.model.case import Dense, Index, Operand
+from difffuzz.model.case import Case, Dense, Index, Operand
 from difffuzz.model.dtypes import FULL_FLOATS, NUMBERS, Array
 from difffuzz.ops import gathers
 from difffuzz.ops.gathers import NOTHING, Gathered, need
@@ -113,6 +113,14 @@ def polyfit(*operands: Array, deg: int, output: str = "coefficients", rcond: Any
     return fitting.polyfit(x, y, deg=deg, output=output, rcond=rcond, w=w[0] if w else None)
 
 
+def is_well_posed(case: Case) -> bool:
+    operands = [x.values for x in case.operands]
+    if len(operands) % 2:
+        return False
+    kept = usable_points(*operands[1::2])
+    return fitting.is_well_posed(case, *(x[kept] for x in operands[::4]))
+
+
 OBSERVED: dict[str, Any] = {"accuracy": Accuracy.STEPS, "dtypes": NUMBERS}
 CORRCOEF = "ma.corrcoef(x, y, rowvar=rowvar, allow_masked=True)"
 
@@ -146,7 +154,7 @@ OPS = [
             gives_mask=False,
             dtypes=FULL_FLOATS,
             choices=fitting.CHOICES,
-            requires=lambda case: len(case.operands) % 2 == 0 and fitting.is_well_posed(case),
+            requires=is_well_posed,
             is_structured=True,
         ),
         formula=None,
