@@ -38,10 +38,8 @@ def times(logarithm: Function) -> Formula:
 
 
 def rel_entr(p: Number, q: Number) -> Any:
-    if p.is_nan or q.is_nan:
-        defined_if(not (p.plain < 0 or q.plain < 0))  # there it is inf, whatever the other is
-        return NAN
-    defined_if(not p.plain == q.plain == inf)
+    # By the formula in the docs a NaN gives inf, as "otherwise", and by custom it gives NaN.
+    defined_if(not (p.is_nan or q.is_nan or p.plain == q.plain == inf))
     if not (p.plain > 0 and q.plain > 0):
         return 0 if p.plain == 0 and q.plain >= 0 else inf
     if p.is_finite and q.is_finite:
@@ -51,7 +49,7 @@ def rel_entr(p: Number, q: Number) -> Any:
 
 def kl_div(p: Number, q: Number) -> Any:
     entropy = Number.of(rel_entr(p, q))
-    return entropy - p + q if entropy.is_finite or entropy.is_nan else inf
+    return entropy - p + q if entropy.is_finite else inf
 
 
 def box_cox(logarithm: Function) -> Formula:
