@@ -1,3 +1,6 @@
 """Dense ops that fold axes away, run along them, or put them in order."""
 
-MODULE_ORDER = ("sums", "extremes", "quantiles", "counts", "scans", "sorting", "sets")
+MODULE_ORDER = (
+    *("sums", "moments", "covariances", "extremes", "comparisons", "quantiles"),
+    *("histograms", "counts", "scans", "differences", "sorting", "searching", "distinct", "sets"),
+)

@@ -1,4 +1,4 @@
-"""Running sums, products and extremes; differences and their integrals."""
+"""Running sums, products and extremes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,21 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from difffuzz.catalogue.reductions.extremes import extreme
-from difffuzz.catalogue.reductions.sums import without_nan
+from difffuzz.catalogue.reductions.declare import ANY_DTYPE, converts_soundly, without_nan
+from difffuzz.catalogue.reductions.extremes import Choose, extreme
+from difffuzz.catalogue.reductions.operands import Fill, fill_for, one_array
+from difffuzz.catalogue.reductions.selection import Fold
+from difffuzz.exact.order import place_of
 from difffuzz.exact.terms import logsumexp, product, running_total, stored
-from difffuzz.generate.drawing import MAX_LONG, WITH_AXES, Drawing, arrays
-from difffuzz.model.dtypes import FLOATS, INEXACT, NUMBERS, REALS, Array
-from difffuzz.ops import gathers
+from difffuzz.generate.arguments import Arguments, Drawn
+from difffuzz.generate.drawing import MAX_LONG, MAX_SHORT, WITH_AXES, Drawing, arrays, drawing
+from difffuzz.model.dtypes import FLOATS, ORDERED, Array
 from difffuzz.ops.gathers import NOTHING, Gathered, need
 from difffuzz.ops.op import Accuracy, Op, ResultDtype, family
-
-scan = family(
-    "scan",
-    arguments=arrays(ranks=WITH_AXES, most=MAX_LONG, axis=Drawing.axis),
-    accuracy=Accuracy.STEPS,
-    result_dtype=ResultDtype.COMMON_IF_INEXACT,
-)
 
 
 def windows(a: Array, axis: int, length: int, before: int = 0) -> Array:
@@ -29,152 +25,127 @@ def windows(a: Array, axis: int, length: int, before: int = 0) -> Array:
     return sliding_window_view(np.pad(a, widths, constant_values=NOTHING), length, axis)
 
 
-def prefixes(a: Array, *, axis: int, reverse: bool = False) -> Gathered:
-    if (side := a.shape[axis]) == 0:
-        return Gathered(a.shape, [a[..., None]])
-    turned: Any = (lambda x: np.flip(x, axis % a.ndim)) if reverse else np.asarray
-    return Gathered(a.shape, [turned(windows(turned(a), axis, side, side - 1))])
-
-
-def running(name: str, fold: Callable[[Array], Any], *apis: str, lax: str = "", **more: Any) -> Op:
-    in_lax = [f"jax.lax.{lax}(a, axis % rank, reverse=reverse)"] if lax else []
-    choices = {"reverse": (True,)} if lax else {}
-    return scan(
-        name, lambda x: fold(stored(x)), *apis, *in_lax, gather=prefixes, choices=choices, **more
-    )
-
-
-def neighbours(a: Array, *, axis: int, n: int = 1) -> Gathered:
-    piece = windows(a, axis, n + 1)
-    return Gathered(piece.shape[:-1], [piece])
-
-
-def slope(place: int, y: Array, *, spacing: float = 1.0, edge_order: int = 1) -> Any:
-    """Central inside, and one-sided at the ends."""
-    if 0 < place < len(y) - 1:
-        return (y[place + 1] - y[place - 1]) / (2 * spacing)
-    sign, y = (-1, y[::-1]) if place else (1, y)
-    if edge_order == 1:
-        return (y[1] - y[0]) * sign / spacing
-    return (y[1] * 4 - y[0] * 3 - y[2]) * sign / (2 * spacing)
-
-
-def near_each(a: Array, *, axis: int, edge_order: int = 1) -> Gathered:
+def prefixes(a: Array, *, axis: int) -> Gathered:
     side = a.shape[axis]
-    need(side > edge_order, "the axis is too short")
-    starts = np.clip(np.arange(side) - 1, 0, max(side - 3, 0))
-    piece = np.take(windows(a, axis, min(side, 3)), starts, axis % a.ndim)
-    return Gathered(a.shape, [piece], lambda at: (at[axis] - int(starts[at[axis]]),))
+    return Gathered(a.shape, [windows(a, axis, side, side - 1) if side else a[..., None]])
 
 
-def area(y: Array, x: Array | None = None, *, dx: float = 1.0) -> Any:
-    y, widths = stored(y), dx if x is None else np.diff(stored(x))
-    return running_total((y[1:] + y[:-1]) * widths) / 2
+def from_either_end(a: Array, *, axis: int, reverse: bool = False) -> Gathered:
+    if not reverse:
+        return prefixes(a, axis=axis)
+    (piece,) = prefixes(np.flip(a, axis), axis=axis).pieces
+    return Gathered(a.shape, [np.flip(piece, axis % a.ndim)])
 
 
-def whole_curves(a: Array, b: Array | None = None, *, axis: int, dx: float = 1.0) -> Gathered:
-    need(b is None or (b.shape == a.shape and dx == 1), "the points do not go with the values")
-    return gathers.reductions(a, *([] if b is None else [b]), axis=axis)
+def perhaps_from_nothing(
+    a: Array, *, axis: int, reverse: bool = False, include_initial: bool = False
+) -> Gathered:
+    if include_initial:
+        need(not reverse, "no library has both")
+        a = np.insert(a, 0, NOTHING, axis)
+    return from_either_end(a, axis=axis, reverse=reverse)
 
 
-def curves_so_far(a: Array, b: Array | None = None, *, axis: int, dx: float = 1.0) -> Gathered:
-    need(whole_curves(a, b, axis=axis, dx=dx) and a.shape[axis], "there is no curve")
-    rest = (*(slice(None),) * (axis % a.ndim), slice(1, None))
-    pieces = [prefixes(x, axis=axis).pieces[0][rest] for x in (a, b) if x is not None]
-    return Gathered(pieces[0].shape[:-1], pieces)
+scan = family(
+    "scan",
+    arguments=arrays(ranks=WITH_AXES, most=MAX_LONG, axis=Drawing.axis),
+    gather=prefixes,
+    accuracy=Accuracy.STEPS,
+    result_dtype=ResultDtype.COMMON_IF_INEXACT,
+)
 
 
-RUNNING_EXTREME: dict[str, Any] = {
-    "accuracy": Accuracy.EXACT,
-    "dtypes": REALS,
-    "result_dtype": ResultDtype.COMMON,
-}
-CURVE: dict[str, Any] = {
-    "arguments": arrays([1, 2], WITH_AXES, axis=Drawing.axis),
-    "choices": {"dx": (0.5, 3.0, 0.1)},
-    "dtypes": FLOATS,
-    "finite_only": True,
-}
+def along_axis(fill: Fill, *rare: str) -> Arguments:
+    """Now and then with one of these options, each of which few APIs have."""
+
+    def draw(d: Drawing) -> Drawn:
+        shape = d.shape(WITH_AXES, MAX_LONG)
+        switches = {d.pick(*rare): True} if rare and d.pick(False, False, True) else {}
+        return [fill(d, shape)], {"axis": d.axis(shape), **switches}
+
+    return drawing(draw)
+
+
+def in_lax(name: str) -> str:
+    return f"jax.lax.{name}(a, axis % rank, reverse=reverse)"
+
+
+def of_stored(fold: Fold) -> Callable[[Array], Any]:
+    return lambda numbers: fold(stored(numbers))
+
+
+def accumulations(word: str, fold: Fold) -> list[Op]:
+    name, details = f"cum{word}", dict[str, Any](choices=ANY_DTYPE, requires=converts_soundly)
+    folds = {name: of_stored(fold), f"nan{name}": of_stored(lambda x: fold(without_nan(x)))}
+    return [
+        scan(
+            name,
+            folds[name],
+            f"torch.{name}(a, axis, dtype=dtype)",
+            f"xp.{name}(a, axis, dtype=dtype)",
+            f"xp.cumulative_{word}(a, axis=axis, dtype=dtype, include_initial=include_initial)",
+            in_lax(name),
+            arguments=along_axis(Drawing.array, "reverse", "include_initial"),
+            gather=perhaps_from_nothing,
+            **details,
+        ),
+        scan(
+            f"nan{name}",
+            folds[f"nan{name}"],
+            f"xp.nan{name}(a, axis, dtype=dtype)",
+            arguments=along_axis(fill_for("nan")),
+            **details,
+        ),
+        *(
+            scan(
+                f"{each}_flat",
+                formula,
+                f"xp.{each}(a, dtype=dtype)",
+                arguments=one_array(fill_for(each), lambda d, shape: None, most=MAX_SHORT),
+                gather=lambda a: prefixes(a.ravel(), axis=0),
+                **details,
+            )
+            for each, formula in folds.items()
+        ),
+    ]
+
+
+def running_extremes(choose: Choose) -> list[Op]:
+    name = f"cum{choose.__name__}"
+    details: dict[str, Any] = {"accuracy": Accuracy.EXACT, "dtypes": ORDERED}
+    return [
+        scan(
+            name,
+            of_stored(lambda x: extreme(choose, x)),
+            f"torch.{name}(a, axis)[0]",
+            in_lax(name),
+            gather=from_either_end,
+            choices={"reverse": (True,)},
+            result_dtype=ResultDtype.COMMON,
+            **details,
+        ),
+        scan(
+            f"{name}_indices",
+            of_stored(lambda x: place_of(extreme(choose, x), x)),
+            f"torch.{name}(a, axis)[1]",
+            result_dtype=ResultDtype.WHOLE,
+            **details,
+        ),
+    ]
+
 
 OPS = [
-    running(
-        "cumsum",
-        running_total,
-        "torch.cumsum(a, axis)",
-        "xp.cumsum(a, axis)",
-        "xp.cumulative_sum(a, axis=axis)",
-        lax="cumsum",
-    ),
-    running(
-        "cumprod",
-        product,
-        "torch.cumprod(a, axis)",
-        "xp.cumprod(a, axis)",
-        "xp.cumulative_prod(a, axis=axis)",
-        lax="cumprod",
-    ),
-    running(
-        "nancumsum",
-        lambda x: running_total(without_nan(x, 0)),
-        "xp.nancumsum(a, axis)",
-        dtypes=INEXACT,
-    ),
-    running(
-        "cummax",
-        lambda x: extreme(max, x),
-        "torch.cummax(a, axis)[0]",
-        lax="cummax",
-        **RUNNING_EXTREME,
-    ),
-    running(
-        "cummin",
-        lambda x: extreme(min, x),
-        "torch.cummin(a, axis)[0]",
-        lax="cummin",
-        **RUNNING_EXTREME,
-    ),
-    running(
+    *accumulations("sum", running_total),
+    *accumulations("prod", product),
+    *running_extremes(max),
+    *running_extremes(min),
+    scan(
         "logcumsumexp",
-        lambda x: logsumexp(x, in_sequence=True),
+        of_stored(lambda x: logsumexp(x, in_sequence=True)),
         "torch.logcumsumexp(a, axis)",
-        lax="cumlogsumexp",
+        in_lax("cumlogsumexp"),
+        gather=from_either_end,
+        choices={"reverse": (True,)},
         dtypes=FLOATS,
-    ),
-    scan(
-        "diff",
-        lambda run: np.diff(run, len(run) - 1)[0],
-        "torch.diff(a, n=n, dim=axis)",
-        "xp.diff(a, n=n, axis=axis)",
-        gather=neighbours,
-        dtypes=NUMBERS,
-        result_dtype=ResultDtype.COMMON,
-        choices={"n": (2, 3)},
-    ),
-    scan(
-        "gradient",
-        slope,
-        "torch.gradient(a, spacing=spacing, dim=axis, edge_order=edge_order)[0]",
-        "xp.gradient(a, spacing, axis=axis, edge_order=edge_order)",
-        gather=near_each,
-        dtypes=INEXACT,
-        choices={"spacing": (0.5, 3.0), "edge_order": (2,)},
-        finite_only=True,
-    ),
-    scan(
-        "trapezoid",
-        area,
-        "torch.trapezoid(a, x=b, dx=dx, dim=axis)",
-        "xp.trapezoid(a, x=b, dx=dx, axis=axis)",
-        "scipy.integrate.trapezoid(a, x=b, dx=dx, axis=axis)",
-        gather=whole_curves,
-        **CURVE,
-    ),
-    scan(
-        "cumulative_trapezoid",
-        area,
-        "torch.cumulative_trapezoid(a, x=b, dx=dx, dim=axis)",
-        "scipy.integrate.cumulative_trapezoid(a, x=b, dx=dx, axis=axis)",
-        gather=curves_so_far,
-        **CURVE,
     ),
 ]
