@@ -15,7 +15,7 @@ from difffuzz.catalogue.reductions.operands import (
 )
 from difffuzz.generate.arguments import Drawn
 from difffuzz.generate.drawing import MAX_LONG, Drawing, drawing
-from difffuzz.model.case import Dense
+from difffuzz.model.case import Case, Dense
 from difffuzz.model.dtypes import NUMBERS, Array, cast
 from difffuzz.ops import gathers
 from difffuzz.ops.api import spelled
@@ -67,6 +67,10 @@ def allclose(
     return all(isclose(x, y, rtol=rtol, atol=atol, equal_nan=equal_nan) for x, y in pairs)
 
 
+def has_two_alike(case: Case) -> bool:
+    return [x.dtype for x in case.arrays] == [case.dtype] * 2
+
+
 COMPARISON: dict[str, Any] = {
     "arguments": nearly_equal,
     "accuracy": Accuracy.EXACT,
@@ -98,7 +102,9 @@ OPS = [
     reduction(
         "allclose",
         allclose,
-        "torch.allclose(a, b, rtol=rtol, atol=atol, equal_nan=equal_nan)",
+        spelled(
+            "torch.allclose(a, b, rtol=rtol, atol=atol, equal_nan=equal_nan)", takes=has_two_alike
+        ),
         "xp.allclose(a, b, rtol=rtol, atol=atol, equal_nan=equal_nan)",
         gather=lambda a, b: gathers.reductions(a, b),
         choices={"rtol": (0.25, 0.0, 0.001), "atol": (2.0, 0.0, 0.125), "equal_nan": (True,)},

@@ -9,7 +9,7 @@ import numpy as np
 from difffuzz.exact.terms import Counted
 from difffuzz.generate.drawing import MAX_VAST, arrays, perhaps_axes
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import Array, Shape, kind
+from difffuzz.model.dtypes import Array, Shape, is_inexact, kind
 from difffuzz.model.options import Option
 from difffuzz.ops import gathers
 from difffuzz.ops.gathers import Gathered, need
@@ -56,6 +56,11 @@ def has_one_axis(case: Case) -> bool:
 
 def has_one_axis_at_most(case: Case) -> bool:
     return not isinstance(case.options.get("axis"), tuple)
+
+
+def is_of_floats(case: Case) -> bool:
+    """Or of complex numbers, or told to convert to floats."""
+    return is_inexact(str(case.options.get("dtype", case.dtype)))
 
 
 def converts_soundly(case: Case) -> bool:

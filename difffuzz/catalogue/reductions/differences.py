@@ -19,6 +19,7 @@ from difffuzz.ops.gathers import ArrayOption, Gathered, need
 from difffuzz.ops.op import ResultDtype
 
 ENDS = ("prepend", "append")
+WITH_ENDS = "prepend=prepend, append=append"
 
 
 @drawing
@@ -168,8 +169,13 @@ OPS = [
     scan(
         "diff",
         difference,
-        "torch.diff(a, n=n, dim=axis, prepend=prepend, append=append)",
-        "xp.diff(a, n=n, axis=axis, prepend=prepend, append=append)",
+        f"torch.diff(a, n=n, dim=axis, {WITH_ENDS})",
+        f"jax.numpy.diff(a, n=n, axis=axis, {WITH_ENDS})",
+        # It makes an array of a Python number, whose dtype then counts in full.
+        spelled(
+            f"numpy.diff(a, n=n, axis=axis, {WITH_ENDS})",
+            takes=lambda case: all(x.dtype == case.dtype for x in case.operands),
+        ),
         arguments=with_ends,
         gather=neighbours,
         result_dtype=ResultDtype.COMMON,

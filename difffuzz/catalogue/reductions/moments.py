@@ -1,6 +1,7 @@
 """Variances and standard deviations."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from difffuzz.catalogue.reductions.declare import (
@@ -10,6 +11,7 @@ from difffuzz.catalogue.reductions.declare import (
     converts_soundly,
     given,
     in_torch,
+    is_of_floats,
     minds_gaps,
     reduction,
     with_gaps,
@@ -25,8 +27,9 @@ from difffuzz.generate.drawing import MAX_VAST, Drawing, drawing, perhaps_axes
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES, REALS, Array, Shape, is_inexact
 from difffuzz.ops import gathers
+from difffuzz.ops.api import spelled
 from difffuzz.ops.gathers import ArrayOption, Gathered, Indices, need
-from difffuzz.ops.op import Op, ResultDtype
+from difffuzz.ops.op import Op, ResultDtype, Spelling
 
 Spread = Callable[[Array, float], Any]  # of the deviations, and the degrees of freedom
 
@@ -101,10 +104,11 @@ def moment(name: str, spread: Spread) -> Op:
     call = f"{name}(a, {NUMPY_AXES}, ddof=ddof, dtype=dtype, {WHERE}, mean=mean"
     corrected = f"{call}, correction=correction)"
     if skips_nan:
-        apis = [f"jax.numpy.{call})", f"numpy.{corrected}"]
+        apis: list[Spelling] = [f"jax.numpy.{call})", f"numpy.{corrected}"]
     else:
-        with_mean = f"{in_torch(f'{name}_mean', 'correction=ddof')}[0]"
-        apis = [in_torch(name, "correction=ddof"), f"xp.{corrected}", with_mean]
+        alone, with_mean = (in_torch(x, "correction=ddof") for x in (name, f"{name}_mean"))
+        of_floats = partial(spelled, takes=is_of_floats)
+        apis = [of_floats(alone), f"xp.{corrected}", of_floats(f"{with_mean}[0]")]
     return reduction(
         name,
         formula,

@@ -1,4 +1,4 @@
-"""JAX's `size=` and `fill_value=`, which cut or pad a result whose length depends on the numbers."""
+"""JAX's `size=` and `fill_value=`, for a result whose length depends on the numbers."""
 
 from typing import Any
 

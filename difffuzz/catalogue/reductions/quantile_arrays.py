@@ -7,8 +7,8 @@ import numpy as np
 
 from difffuzz.catalogue.reductions.declare import (
     KEEPDIMS,
+    NUMPY_AXES,
     given,
-    in_numpy,
     laid_along,
     of_some,
     reduction,
@@ -27,8 +27,9 @@ from difffuzz.generate.arguments import Arguments, Drawn
 from difffuzz.generate.drawing import MAX_LONG, Drawing, drawing, perhaps_axes
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import FULL_FLOATS, REALS, Array, Shape, cast, float_format, is_inexact
+from difffuzz.ops.api import spelled
 from difffuzz.ops.gathers import Gathered, need, spread
-from difffuzz.ops.op import Accuracy, Op, ResultDtype
+from difffuzz.ops.op import Accuracy, Op, ResultDtype, Spelling
 
 PARTS = 16  # of a whole: a probability is so many, and so gives an exact rank
 MAX_WHOLE_WEIGHT = 2**10  # a sum of such weights is exact in float32
@@ -107,6 +108,16 @@ def weighted_quantile(numbers: Array, weights: Array, q: float) -> Any:
     return ranked(numbers, len(amounts) - 1)[0]
 
 
+def weighted_apis(name: str, q: str) -> list[Spelling]:
+    """JAX takes weights only if they have the dtype of `q`."""
+    rest = f'{NUMPY_AXES}, method="inverted_cdf", weights=b'
+    in_jax = f"jax.numpy.{name}(a, ns.asarray({q}, b.dtype), {rest})"
+    return [
+        spelled(in_jax, takes=lambda case: all(x.dtype in FULL_FLOATS for x in case.arrays)),
+        f"numpy.{name}(a, {q}, {rest})",
+    ]
+
+
 def by_arrays(nan: str) -> list[Op]:
     """`nan` is the prefix of those that skip NaN, or empty."""
     one_quantile = minding_nan(quantile, skips=bool(nan))
@@ -121,7 +132,6 @@ def by_arrays(nan: str) -> list[Op]:
         return NAN if is_lost else weighted_quantile(numbers, weights, q)
 
     details: dict[str, Any] = {"result_dtype": ResultDtype.UNRULED, "is_order_free": False}
-    weighted = 'method="inverted_cdf", weights=b'
     overwritten = "a.copy() if overwrite_input else a"
     return [
         reduction(
@@ -139,8 +149,8 @@ def by_arrays(nan: str) -> list[Op]:
         reduction(
             f"weighted_{nan}quantile",
             of_weighted,
-            in_numpy(f"{nan}quantile", f"q=q, {weighted}"),
-            in_numpy(f"{nan}percentile", f"q=100 * q, {weighted}"),
+            *weighted_apis(f"{nan}quantile", "q"),
+            *weighted_apis(f"{nan}percentile", "100 * q"),
             arguments=with_weights(fill_for(nan)),
             gather=numbers_and_weights,
             accuracy=Accuracy.EXACT,

@@ -27,7 +27,7 @@ from difffuzz.exact.order import order, place_of, ranked
 from difffuzz.exact.terms import Counted, count
 from difffuzz.generate.drawing import WITH_AXES, Drawing, perhaps_axes, perhaps_axis
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import REALS, Array
+from difffuzz.model.dtypes import FULL_FLOATS, REALS, Array
 from difffuzz.ops.api import Api, spelled
 from difffuzz.ops.op import Accuracy, Op, ResultDtype
 
@@ -115,7 +115,8 @@ def with_methods(methods: tuple[str, ...]) -> Callable[[Case], bool]:
 
 def quantile_apis(nan: str, q: str, numpy_a: str = "a", numpy_more: str = "") -> list[list[Api]]:
     def is_for_torch(case: Case) -> bool:
-        return with_methods(TORCH_METHODS)(case) and has_one_axis_at_most(case)
+        has_kernel = case.dtype in FULL_FLOATS and has_one_axis_at_most(case)
+        return has_kernel and with_methods(TORCH_METHODS)(case)
 
     in_torch = f"torch.{nan}quantile(a, {q}, {TORCH_AXES}, interpolation=method)"
     apis = [spelled(in_torch, takes=is_for_torch)]

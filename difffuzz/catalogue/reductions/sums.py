@@ -11,8 +11,10 @@ from difffuzz.catalogue.reductions.declare import (
     MAX_PAST_HALF,
     NUMPY_AXES,
     given,
+    has_one_axis_at_most,
     in_numpy,
     in_torch,
+    is_of_floats,
     laid_along,
     reduction,
     without_nan,
@@ -35,8 +37,9 @@ from difffuzz.generate.drawing import Drawing, drawing, perhaps_axes
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import INTEGERS, NUMBERS, Array, Shape
 from difffuzz.ops import gathers
+from difffuzz.ops.api import spelled
 from difffuzz.ops.gathers import Gathered
-from difffuzz.ops.op import Accuracy, Op, ResultDtype
+from difffuzz.ops.op import Accuracy, Op, ResultDtype, Spelling
 
 SELECTED: dict[str, Any] = {"gather": where_true, "requires": has_sound_options}
 
@@ -45,11 +48,11 @@ def skipping_nan(name: str, fold: Fold) -> Fold:
     return (lambda numbers: fold(without_nan(numbers))) if name.startswith("nan") else fold
 
 
-def accumulation(name: str, fold: Fold, *, is_in_torch: bool = True, **details: Any) -> Op:
+def accumulation(name: str, fold: Fold, *apis: Spelling, **details: Any) -> Op:
     return reduction(
         name,
         from_initial(skipping_nan(name, fold)),
-        *[in_torch(name, "dtype=dtype")] * is_in_torch,
+        *apis,
         in_numpy(name, f"dtype=dtype, {WHERE_AND_INITIAL}"),
         arguments=selecting(has_initial=True, fill=fill_for(name)),
         choices=KEEPDIMS | ANY_DTYPE,
@@ -61,9 +64,9 @@ def plain_mean(name: str, *more: str) -> Op:
     return reduction(
         name,
         of_selected(skipping_nan(name, mean)),
-        in_torch(name, "dtype=dtype"),
+        spelled(in_torch(name, "dtype=dtype"), takes=is_of_floats),
         in_numpy(name, f"dtype=dtype, {WHERE}"),
-        *more,
+        *(spelled(call, takes=is_of_floats) for call in more),
         arguments=selecting(fill=fill_for(name)),
         choices=KEEPDIMS | FLOAT_DTYPE,
         **SELECTED,
@@ -124,12 +127,14 @@ WEIGHTED: dict[str, Any] = {
 }
 
 OPS = [
-    accumulation("sum", total, accuracy=accuracy_of_sum),
-    accumulation("nansum", total),
+    accumulation("sum", total, in_torch("sum", "dtype=dtype"), accuracy=accuracy_of_sum),
+    accumulation("nansum", total, in_torch("nansum", "dtype=dtype")),
     plain_mean("mean", *(f"{in_torch(name)}[1]" for name in ("std_mean", "var_mean"))),
     plain_mean("nanmean"),
-    accumulation("prod", product),
-    accumulation("nanprod", product, is_in_torch=False),
+    accumulation(
+        "prod", product, spelled(in_torch("prod", "dtype=dtype"), takes=has_one_axis_at_most)
+    ),
+    accumulation("nanprod", product),
     unpromoted("sum", total),
     unpromoted("prod", product),
     reduction("average", average, in_numpy("average", "weights=b"), **WEIGHTED),
