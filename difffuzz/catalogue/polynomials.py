@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from difffuzz.catalogue.convolution import convolve, has_one_dtype, sliding
-from difffuzz.catalogue.reductions.sets import has_no_subnormals
+from difffuzz.catalogue.reductions.operands import has_no_subnormals
 from difffuzz.exact.number import Number, Unspecified
 from difffuzz.exact.terms import product
 from difffuzz.generate.arguments import Arguments, Drawn

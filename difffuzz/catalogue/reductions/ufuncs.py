@@ -73,7 +73,10 @@ class Ufunc:
     def op(self, method: str, formula: Any, in_jax: Any, in_numpy: Any, **details: Any) -> Op:
         shared = {name: getattr(self, name) for name in ("dtypes", "accuracy", "result_dtype")}
         spellings = [in_jax, in_numpy] if self.is_in_jax else [in_numpy]
-        name, family = f"{self.name}_{method}", "scan" if method == "accumulate" else "reduction"
+        name, family = (
+            f"ufunc_{self.name}_{method}",
+            "scan" if method == "accumulate" else "reduction",
+        )
         return Op(name, family, formula=formula, spellings=spellings, **shared | details)
 
     def calls(self, method: str, arguments: str) -> list[str]:
