@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from difffuzz.catalogue.indexing.declare import indexing, move, or_else
+from difffuzz.catalogue.reductions.extremes import extreme
+from difffuzz.exact.terms import running_total, stored
 from difffuzz.generate.arguments import Drawn
 from difffuzz.generate.drawing import MATRICES, Drawing, arrays, drawing
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import NUMBERS, Array, Shape
+from difffuzz.model.dtypes import FLOATS, NUMBERS, Array, Shape
 from difffuzz.ops.api import spelled, when
-from difffuzz.ops.gathers import NOTHING, check_size, moving, need, padded
-from difffuzz.ops.op import Op
+from difffuzz.ops.gathers import NOTHING, Gathered, check_size, moving, need, padded
+from difffuzz.ops.op import Accuracy, Op
 
 OFFSETS = {"k": (1, -1, 2, -2, 7, -7)}
 NUMPY_MODES: dict[str, Any] = {
@@ -73,6 +75,33 @@ def pad(a: Array, *, widths: Shape, mode: str = "constant", value: int = 0) -> A
     return padded(partial(np.pad, pad_width=pairs + cropped, mode=NUMPY_MODES[mode]), a)
 
 
+@drawing
+def with_two_widths(d: Drawing) -> Drawn:
+    return [d.array(d.shape([1, 2, 3], 65, least=1))], {"widths": d.integers(2, 0, 4)}
+
+
+def beside_lines(a: Array, *, widths: Shape, length: int | None = None) -> Gathered:
+    """Along the last axis. An element of the padding reads the `length` nearest to it."""
+    (before, after), side = widths, a.shape[-1]
+    need(side and 0 <= min(widths) <= max(widths) <= 8, "no such padding")
+    check_size(a.size * (side + before + after))
+    places, own = np.arange(-before, side + after)[:, None], np.arange(side)
+    reach = length or side
+    reads = np.where(
+        places < 0, own < reach, np.where(places < side, own == places, own >= side - reach)
+    )
+    lines = np.where(reads, a[..., None, :], NOTHING)
+    return Gathered(lines.shape[:-1], [lines])
+
+
+def statistic(line: Array, *, mode: str) -> Any:
+    if len(numbers := stored(line)) == 1:
+        return numbers[0]
+    if mode == "mean":
+        return running_total(numbers) / len(numbers)
+    return extreme(max if mode == "maximum" else min, numbers)
+
+
 def has_torch_mode(case: Case) -> bool:
     return case.options.get("mode") != "symmetric"
 
@@ -126,5 +155,15 @@ OPS = [
         gather=moving(pad),
         dtypes=NUMBERS,
         choices={"mode": tuple(NUMPY_MODES), "value": (3,)},
+    ),
+    indexing(
+        "pad_with_statistic",
+        statistic,
+        f"xp.pad(a, {_ALL_WIDTHS}, mode, stat_length=length)",
+        arguments=with_two_widths,
+        gather=beside_lines,
+        accuracy=lambda case: Accuracy.STEPS if case.options["mode"] == "mean" else Accuracy.EXACT,
+        dtypes=FLOATS,
+        choices={"mode": ("maximum", "minimum", "mean"), "length": (2, 1, 3)},
     ),
 ]

@@ -204,7 +204,7 @@ OPS = [
         "setitem",
         overwritten,
         method(
-            f"written = a.clone(); _ = written.__setitem__({_WRITE}, b); written",
+            f"(written := a.clone(), written.__setitem__({_WRITE}, b))[0]",
             takes=is_as_in_torch,
         ),
         index_put(),
