@@ -17,6 +17,7 @@ from difffuzz.ops.op import Op
 
 PADDINGS = ("VALID", "SAME", "SAME_LOWER", "widths")
 PADDING = 'pairs(widths) if padding == "widths" else padding'  # in a template
+_STRIDES = 'stride if padding == "widths" else stride or (1,) * rank'  # a name needs them given
 
 
 def reach(kernel: int, dilation: int) -> int:
@@ -99,7 +100,7 @@ def reduce_window(name: str) -> Op:
     return layer(
         f"reduce_window_{name}",
         formula,
-        f"jax.lax.reduce_window(a, {monoid.arguments}, kernel, window_strides=stride, "
+        f"jax.lax.reduce_window(a, {monoid.arguments}, kernel, window_strides={_STRIDES}, "
         f"padding={PADDING}, base_dilation=base_dilation, window_dilation=dilation)",
         arguments=with_window,
         gather=each_window,

@@ -77,12 +77,14 @@ def approximate(end: str) -> Op:
             raise Unspecified("NaN has no place among numbers")
         return ranked(fibre, rank, descending=end == "max")[0]
 
+    found = (
+        f"jax.lax.approx_{end}_k(a, k, axis, recall_target=recall, "
+        "reduction_input_size_override=whole, aggregate_to_topk=aggregate)"
+    )
     return sorting(
         f"approx_{end}_k",
         formula,
-        f"found = jax.lax.approx_{end}_k(a, k, axis, recall_target=recall, "
-        "reduction_input_size_override=whole, aggregate_to_topk=aggregate); "
-        "best = ns.take_along_axis(a, found[1], axis) if by_index else found[0]; "
+        f"best = ns.take_along_axis(a, {found}[1], axis) if by_index else {found}[0]; "
         "best if aggregate is None else "
         f"ns.take(ns.sort(best, axis, descending={end == 'max'}), ns.arange(k), axis)",
         arguments=with_count,
