@@ -52,7 +52,9 @@ def _cotangent_dtype(op: Op, case: Case, derivative: Derivative) -> str:
 
 
 def _like(operand: Operand, derivative: Derivative) -> Operand:
-    return operand.with_values(_filled(derivative, operand.values.shape, operand.dtype))
+    """It never repeats itself as an expanded operand does, so that a plain call has the same."""
+    values = _filled(derivative, operand.values.shape, operand.dtype)
+    return Dense(values) if isinstance(operand, Dense) else operand.with_values(values)
 
 
 def _filled(derivative: Derivative, shape: Shape, dtype: str) -> Array:
