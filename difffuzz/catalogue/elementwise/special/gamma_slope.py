@@ -7,7 +7,12 @@ from difffuzz.generate.domains import moderate_positive
 from difffuzz.model.dtypes import FLOATS
 
 
-@of_finite
+def at_infinity(a: Number, x: Number) -> int | None:
+    """The function levels off at 0 or at 1."""
+    return 0 if a.is_finite != x.is_finite and min(a.plain, x.plain) > 0 else None
+
+
+@of_finite(at_infinity)
 def igamma_grad_a(a: Number, x: Number) -> Ball:
     """From the power series of the lower function, term by term."""
     require(a.plain > 0 and x.plain >= 0)
@@ -26,5 +31,6 @@ OPS = [
         operands=(moderate_positive, moderate_positive),
         dtypes=FLOATS,
         requires=of_one_dtype,
+        differentiable=False,  # JAX has no rule for it
     )
 ]
