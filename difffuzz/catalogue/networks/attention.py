@@ -175,8 +175,7 @@ def normalisers(
 ) -> Gathered:
     need(b.shape == c.shape, "the keys and values differ")
     whole = attended(a, b, c, bias=bias, is_causal=is_causal)
-    first = (*(slice(None),) * (a.ndim - 1), 0)
-    query, keys, _, *biases = (piece[first] for piece in whole.pieces)
+    query, keys, _, *biases = (np.moveaxis(piece, a.ndim - 1, 0)[0] for piece in whole.pieces)
     seen = visible(a, b, None, is_causal=is_causal)
     return Gathered(a.shape[:-1], [query, keys, *biases], lambda at: (seen[at],))
 
@@ -202,7 +201,7 @@ def has_one_mask(case: Case) -> bool:
 def suits_jax(case: Case) -> bool:
     """Its source has the softmax in float32. Its docs say nothing of a query that sees no key."""
     (a, b, c, *mask), named = case.as_arguments([x.values for x in case.operands])
-    options = {**options_for(visible, case.options), "query_lengths": None}
+    options: dict[str, Any] = {**options_for(visible, case.options), "query_lengths": None}
     seen = visible(a, b, mask[0] if mask else None, **options)
     seen = seen & (cast(named.get("bias", 0), "float64") != -inf)
     return case.dtype != "float64" and b.shape == c.shape and bool(seen.any(-1).all())

@@ -214,7 +214,7 @@ def with_time_first(d: Drawing) -> Drawn:
 
 
 def time_first(a: Array, b: Array, c: Array, *, pad: int = 0) -> Gathered:
-    places = [sliding(len(a), len(b), 1, *per_axis(1, (pad,), 0), 1)]
+    places = [sliding(len(a), len(b), 1, per_axis(1, (pad,), 0)[0], 1)]
     gathered = with_weights(a.transpose(1, 2, 0), b.transpose(2, 1, 0), c, places, 1)
     pieces = [np.moveaxis(piece, 2, 0) for piece in gathered.pieces]
     return Gathered(pieces[-1].shape, pieces)

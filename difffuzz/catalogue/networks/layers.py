@@ -13,7 +13,7 @@ from difffuzz.exact.number import Number
 from difffuzz.generate.arguments import Drawn
 from difffuzz.generate.drawing import Drawing, drawing
 from difffuzz.model.case import Case, Index
-from difffuzz.model.dtypes import INEXACT, Array, cast
+from difffuzz.model.dtypes import INEXACT, Array, Shape, cast
 from difffuzz.ops import gathers
 from difffuzz.ops.gathers import ArrayOption, Gathered, Indices, need
 
@@ -107,7 +107,8 @@ def by_group(a: Array, b: Array, c: Indices | None = None) -> Gathered:
 @drawing
 def with_scales(d: Drawing) -> Drawn:
     rows, inner, columns = d.shape([3], 129, least=1)
-    rng, scales = d.rng(), d.pick([(1,), (1,)], [(rows, 1), (1, columns)])
+    scales: list[Shape] = [(rows, 1), (1, columns)] if d.flip() else [(1,), (1,)]
+    rng = d.rng()
     factors = [rng.integers(-8, 9, shape) for shape in ((rows, inner), (inner, columns))]
     operands = [*map(d.holding, factors), *(draw_weights(d, shape) for shape in scales)]
     return operands, {"bias": draw_normal(d, (columns,))} if d.flip() else {}

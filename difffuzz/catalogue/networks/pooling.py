@@ -88,7 +88,7 @@ def max_windows(
 
 def with_indices(name: str, arguments: str, item: str) -> list[str]:
     """torch's own namespace has it for one axis alone."""
-    calls = [f"F.{name}_with_indices({arguments})"]
+    calls = [f"F.{name}_with_indices({arguments}, return_indices=True)"]
     if name.endswith("1d"):
         calls += [f"torch.{name}{'' if 'adaptive' in name else '_with_indices'}({arguments})"]
     return [f"{call}[{item}]" for call in calls]

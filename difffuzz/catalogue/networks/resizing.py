@@ -50,7 +50,8 @@ FILTERS: dict[str, tuple[int, Callable[[Fraction], Any]]] = {
 
 
 def filtered(at: int, old: int, ratio: Fraction, mode: str) -> Weights:
-    (radius, kernel), centre, stretch = FILTERS[mode], (at + HALF) * ratio - HALF, max(ratio, 1)
+    radius, kernel = FILTERS[mode]
+    centre, stretch = (at + HALF) * ratio - HALF, max(ratio, Fraction(1))
     near = [x for x in range(old) if abs(x - centre) < radius * stretch]
     weights = [kernel((x - centre) / stretch) for x in near]
     return [(x, weight / sum(weights)) for x, weight in zip(near, weights, strict=True)]

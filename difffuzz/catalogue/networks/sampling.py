@@ -34,6 +34,8 @@ def image_and_grid(d: Drawing) -> Drawn:
     points = d.rng().uniform(-reach, reach, shape)
     if d.sometimes():
         points = np.round(points * 4) / 4  # the corners, and the centres and edges of pixels
+    elif d.sometimes() and d.flip():
+        points.flat[0] = np.nan
     grid = d.array(shape) if d.sometimes() else d.holding(points)
     options = {"mode": d.pick(*MODES[: 5 - count]), "padding_mode": d.pick(*PADDINGS)}
     return [d.array((batch, channels, *sides)), grid], options

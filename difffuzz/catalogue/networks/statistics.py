@@ -13,12 +13,18 @@ from difffuzz.catalogue.networks.declare import (
     or_one,
     rarely,
 )
-from difffuzz.catalogue.networks.normalisations import EPS, by_channel, draw_input, grouped
+from difffuzz.catalogue.networks.normalisations import (
+    EPS,
+    by_channel,
+    draw_input,
+    grouped,
+    standardised,
+)
 from difffuzz.catalogue.networks.windows import layer
 from difffuzz.exact import terms
 from difffuzz.exact.number import Number
 from difffuzz.exact.terms import running_total, sqrt, squared, stored
-from difffuzz.generate.arguments import Drawn
+from difffuzz.generate.arguments import Arguments, Drawn
 from difffuzz.generate.drawing import MAX_LONG, WITH_AXES, Drawing, arrays, drawing
 from difffuzz.model.case import Case, Index
 from difffuzz.model.dtypes import Array, Shape
@@ -76,14 +82,43 @@ def batch_statistic(group: Array, *, part: int) -> Any:
     return moments(group, 0)[part]
 
 
-def updating(name: str, *spellings: str, is_by_sample: bool) -> Op:
-    """Its result is the running mean over the running variance, after the call."""
-
+def with_running(*, is_by_sample: bool, is_affine: bool = False) -> Arguments:
     def draw(d: Drawing) -> Drawn:
         *leading, last = d.shape([3, 4, 5] if is_by_sample else RANKS, MAX_LONG, least=1)
         shape = (*leading, max(last, 2))
         running = [draw_normal(d, shape[1:2]), draw_weights(d, shape[1:2])]
-        return [draw_input(d, shape), *running], {}
+        affine = {
+            x: draw_normal(d, shape[1:2]) for x in ("weight", "bias") if is_affine and d.flip()
+        }
+        return [draw_input(d, shape), *running], affine
+
+    return drawing(draw)
+
+
+def tracking(name: str, call: str, *, is_by_sample: bool) -> Op:
+    """In training, the running statistics have no say in the result."""
+
+    def gather(
+        a: Array, b: Array, c: Array, *, weight: ArrayOption = None, bias: ArrayOption = None
+    ) -> Gathered:
+        *affine, _, _ = by_channel(a, weight, bias, b, c)
+        axes = (*[0] * (not is_by_sample), *range(2, a.ndim))
+        return grouped(a, axes, *(or_nothing(x, a.shape) for x in affine))
+
+    return layer(
+        name,
+        standardised,
+        call,
+        arguments=with_running(is_by_sample=is_by_sample, is_affine=True),
+        gather=gather,
+        requires=can_be_written,
+        choices=EPS,
+        state=("b", "c"),
+    )
+
+
+def updating(name: str, *spellings: str, is_by_sample: bool) -> Op:
+    """Its result is the running mean and then the running variance, after the call."""
 
     def gather(a: Array, b: Array, c: Array) -> Gathered:
         groups = by_channel_and_sample(a)
@@ -97,7 +132,7 @@ def updating(name: str, *spellings: str, is_by_sample: bool) -> Op:
         name,
         updated,
         *(f"{call}; torch.stack([b, c])" for call in spellings),
-        arguments=drawing(draw),
+        arguments=with_running(is_by_sample=is_by_sample),
         gather=gather,
         requires=can_be_written,
         choices={"momentum": (0.25, 1.0, 0.0)},
@@ -190,6 +225,10 @@ OPS = [
         choices={"part": (0, 1)},
         differentiable=False,
     ),
+    tracking(
+        "tracking_batch_norm", f"F.batch_norm({_GIVEN}, training=True, eps=eps)", is_by_sample=False
+    ),
+    tracking("tracking_instance_norm", f"F.instance_norm({_GIVEN}, eps=eps)", is_by_sample=True),
     updating(
         "batch_norm_update",
         "F.batch_norm(a, b, c, training=True, momentum=momentum)",
