@@ -72,12 +72,12 @@ class Documented(Estimator):
         self._algorithm = algorithm
 
     def estimate(self, call: Call, case: Case) -> Array | None:
-        arrays = [np.array(x.values, order="C", ndmin=1) for x in case.operands]
+        arrays = [np.ascontiguousarray(x.values) for x in case.operands]
         given = {**case.options, "limits": float_format(call.outcome.dtype)}
         groups = (given, given | {"lr": given["second_lr"]} if "second_lr" in given else given)
         results = []
         for start, gradients, group in zip(arrays[::2], arrays[1::2], groups, strict=False):
-            gradients = gradients.reshape(-1, *start.shape) * (-1 if group.get("maximize") else 1)
+            gradients = -gradients if group.get("maximize") else gradients
             options = options_for(self._algorithm, group)
             try:
                 end = self._algorithm(start.view(float), gradients.view(float), **options)
@@ -105,7 +105,7 @@ def pair(keyword: str, first: str, second: str, defaults: tuple[Any, Any]) -> di
 
 
 def any_shape(d: Drawing) -> Shape:
-    return d.shape([2, 2, 3, 4, 0], least=1) if d.pick(False, False, True) else (d.pick(*_LENGTHS),)
+    return d.shape([2, 2, 3, 4], least=1) if d.pick(False, False, True) else (d.pick(*_LENGTHS),)
 
 
 def ordinary_gradients(d: Drawing, shape: Shape) -> Dense:
@@ -131,8 +131,7 @@ def _arguments(
         options["lr_as_tensor"] = False
         if not d.sometimes():
             options |= {"lr": d.pick(*RATES), "lr_as_tensor": d.sometimes()}
-        if len(operands) > 2:
-            options |= d.some(second_lr=0.75)
+            options |= d.some(second_lr=0.75) if len(operands) > 2 else {}
         return operands[: 3 if d.integer(0, 9) == 9 else 4], options
 
     return drawing(draw)
@@ -142,6 +141,7 @@ def _flattened(
     a: Array, b: Array, c: Array | None = None, d: Array | None = None, *, second_lr: float = 0.0
 ) -> Shape:
     need(a.size and b.shape[1:] == a.shape and 0 < len(b) <= MAX_STEPS, "these are no gradients")
+    need(a.ndim and (c is None or c.ndim), "a parameter has no axis")
     if c is None:
         need(not second_lr, "there is no second parameter")
         return (a.size,)
@@ -183,7 +183,7 @@ def optimiser(
 
     def is_valid(case: Case) -> bool:
         is_alike = len({x.dtype for x in case.operands}) == 1
-        has_rate = "lr" in case.options or not case.options.get("lr_as_tensor")
+        has_rate = "lr" in case.options or not any(map(case.options.get, ("lr_as_tensor", "second_lr")))
         return is_alike and has_rate and requires(case)
 
     return Op(
