@@ -13,6 +13,7 @@ from difffuzz.catalogue.layers.declare import (
     module,
     ordinary,
     passing,
+    perhaps_one_number,
     weights_of,
 )
 from difffuzz.catalogue.networks.convolutions import geometry
@@ -197,7 +198,8 @@ def draw_image(count: int, is_transposed: bool, d: Drawing) -> Drawn:
 
 
 def _spellings(name: str, count: int, keywords: str, size: str = "") -> Iterator[list[Api]]:
-    shared = f"outputs, kernel, {passing('stride dilation groups bias')}, {keywords}, dtype=a.dtype"
+    options = passing("stride dilation groups bias")
+    shared = f"outputs, {perhaps_one_number('kernel')}, {options}, {keywords}, dtype=a.dtype"
     call = f"torch.func.functional_call(layer, {weights_of('layer')}, (a, {size}))"
     yield spelled(f"layer = torch.nn.{name}(shapes[0][-{count + 1}], {shared})\n{call}")
     # Its first call makes its parameters.

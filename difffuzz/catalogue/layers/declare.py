@@ -56,6 +56,11 @@ def passing(names: str) -> str:
     return ", ".join(f"{name}={name}" for name in names.split())
 
 
+def perhaps_one_number(sides: str) -> str:
+    """For a template: a tuple, or the one number that stands for it if all of its are the same."""
+    return f"({sides}[0] if {sides} == {sides}[:1] * len({sides}) else {sides})"
+
+
 class Weights:
     """The parameters of a layer, by the names that torch gives them."""
 

@@ -183,7 +183,9 @@ def optimiser(
 
     def is_valid(case: Case) -> bool:
         is_alike = len({x.dtype for x in case.operands}) == 1
-        has_rate = "lr" in case.options or not any(map(case.options.get, ("lr_as_tensor", "second_lr")))
+        has_rate = "lr" in case.options or not any(
+            map(case.options.get, ("lr_as_tensor", "second_lr"))
+        )
         return is_alike and has_rate and requires(case)
 
     return Op(
