@@ -112,7 +112,7 @@ def spread_out(
     for at in np.ndindex(kernel):
         term = np.einsum("gio,bgi...->bgo...", matrices[..., *at], x)
         y[met_by(at, x.shape[3:], stride, dilation)] += term
-    inner = (slice(cut, side - cut) for cut, side in zip(padding, sides, strict=True))
+    inner: list[Any] = [slice(cut, side - cut) for cut, side in zip(padding, sides, strict=True)]
     return biased(y[..., *inner], a, count, weights.bias("bias", outputs))
 
 

@@ -84,8 +84,8 @@ def leaked(a: Array, *, summary: str, lower: float = 1 / 8, upper: float = 1 / 3
 
 def _dropout(layer: str, *ranks: int) -> list[Api]:
     path = f"torch.nn.{layer}"
-    limits = {"takes": of_ranks(*ranks)} if ranks else {}
-    return spelled(_DROPOUT.format(path=path), path=path, **limits)
+    takes = of_ranks(*ranks) if ranks else lambda case: True
+    return spelled(_DROPOUT.format(path=path), path=path, takes=takes)
 
 
 def dropout(name: str, *spellings: list[Api], is_alpha: bool, is_by_channel: bool) -> Op:

@@ -50,7 +50,9 @@ APIS: Table = {
     "multilabel_margin_loss": [loss("MultiLabelMarginLoss")],
     "multilabel_soft_margin_loss": [loss("MultiLabelSoftMarginLoss", "weight")],
     "nll_loss": [loss("NLLLoss", "ignore_index", arguments="weight=c")],
-    "pixelwise_cross_entropy": [calling("CrossEntropyLoss", "", f"{_BY_CLASS} label_smoothing", "a, b")],
+    "pixelwise_cross_entropy": [
+        calling("CrossEntropyLoss", "", f"{_BY_CLASS} label_smoothing", "a, b")
+    ],
     "pixelwise_nll_loss": [calling(x, "", _BY_CLASS, "a, b") for x in ("NLLLoss", "NLLLoss2d")],
     "poisson_nll_loss": [loss("PoissonNLLLoss", "log_input full eps")],
     "smooth_l1_loss": [loss("SmoothL1Loss", "beta")],
@@ -66,4 +68,3 @@ APIS: Table = {
         ),
     ],
 }
-

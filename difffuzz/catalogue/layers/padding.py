@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from difffuzz.catalogue.indexing.declare import indexing
-from difffuzz.catalogue.indexing.filling import or_else, pad
+from difffuzz.catalogue.indexing.declare import indexing, or_else
+from difffuzz.catalogue.indexing.filling import pad
 from difffuzz.catalogue.layers.declare import perhaps_one_number
 from difffuzz.catalogue.layers.spellings import calling
 from difffuzz.generate.arguments import Drawn
@@ -26,8 +26,9 @@ def with_widths(count: int, d: Drawing) -> Drawn:
     mode, sides = d.pick("constant", *LAYERS), d.integers(count, 3, 5)
     least = -1 if mode == "constant" and d.sometimes() else 0
     widths = (d.integer(1, 2),) * 2 * count if d.sometimes() else d.integers(2 * count, least, 2)
-    options = {"widths": widths, "mode": mode, "value": d.pick(0, 3) if mode == "constant" else 0}
-    return [d.array((*d.integers(d.pick(2, 1), 1, 3), *sides))], options
+    image = d.array((*d.integers(d.pick(2, 1), 1, 3), *sides))
+    value = d.pick(0, 3) if mode == "constant" else 0
+    return [image], {"widths": widths, "mode": mode, "value": value}
 
 
 def pads_axes(count: int, case: Case) -> bool:

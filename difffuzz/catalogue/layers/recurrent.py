@@ -228,7 +228,7 @@ def draw_sequences(kind: Kind, d: Drawing) -> Drawn:
     )
     if kind.has_cell and size > 1 and d.pick(False, False, True):
         options["proj_size"] = d.integer(1, size - 1)
-    if batch and d.pick(False, False, True):
+    if len(batch) and d.pick(False, False, True):
         lengths = d.rng().integers(1, steps + 1, batch).tolist()
         options["lengths"] = tuple(sorted(lengths, reverse=True) if d.flip() else lengths)
     grid = (options.get("num_layers", 1) * (1 + ("bidirectional" in options)), *batch)

@@ -1,13 +1,18 @@
 """The layers that only call a function, by the op of that function."""
 
 from difffuzz.catalogue.elementwise.softmax import along_one_axis
-from difffuzz.catalogue.layers.spellings import Table, activation, calling, holding, made, unless_given
-from difffuzz.catalogue.networks.classification import has_such_derivative
+from difffuzz.catalogue.layers.spellings import (
+    Table,
+    activation,
+    calling,
+    holding,
+    made,
+    unless_given,
+)
 from difffuzz.catalogue.networks.resizing import is_aligned_bilinear
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import FULL_FLOATS, is_inexact
 from difffuzz.ops.api import Api, spelled, when
-
 
 
 def _rank(case: Case) -> int:
@@ -169,7 +174,9 @@ def gradient_of_table(layer: str, options: str, on: str, cotangent: str) -> list
 
 
 EMBEDDINGS: Table = {
-    "embedding": [holding("Embedding", _TABLE, "", _ROWS, "b", takes=lambda case: is_inexact(case.dtype))],
+    "embedding": [
+        holding("Embedding", _TABLE, "", _ROWS, "b", takes=lambda case: is_inexact(case.dtype))
+    ],
     "embedding_bag": [
         holding("EmbeddingBag", _TABLE, "mode", _ROWS, _IN_BAGS.replace("c,", "None,"))
     ],

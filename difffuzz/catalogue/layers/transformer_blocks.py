@@ -44,6 +44,7 @@ class Blocks:
 
     def layer(self, weights: Weights, x: Array, added: Array, *memory_and_added: Array) -> Array:
         """A decoder's if it has a memory, and else an encoder's."""
+        blocks: list[Callable[[Array], Array]]
         blocks = [lambda x: self.attended(weights.of("self_attn"), x, x, added)]
         if memory_and_added:
             across = weights.of("multihead_attn")

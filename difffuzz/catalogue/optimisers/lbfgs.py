@@ -88,7 +88,7 @@ def lbfgs(
             x, gain = x + move, g @ move + move @ hessian @ move / 2
             if np.abs(move).max() <= tolerance_change or abs(gain) < tolerance_change:
                 break
-    return x + 1
+    return np.asarray(x + 1)
 
 
 def minimum(a: Array, b: Array) -> Array | None:
