@@ -137,7 +137,7 @@ REFERENCES = {
     "sinc": mp.sincpi,
     "deg2rad": mp.radians,
     "rad2deg": mp.degrees,
-    "angle": mp.arg,
+    "angle": lambda x, deg=False: mp.degrees(mp.arg(x)) if deg else mp.arg(x),
     "real": mp.re,
     "imag": mp.im,
     "complex": mp.mpc,

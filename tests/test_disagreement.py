@@ -88,7 +88,7 @@ def test_the_peer_is_called_once_and_only_on_what_is_unsettled(pool, monkeypatch
 
 
 def test_a_run_saves_a_difference(tmp_path):
-    flags = "--op zeta --backend torch --dtype float64 --cases 1 --seed 1"
+    flags = "--op rel_entr --backend jax --dtype float64 --check value --cases 1 --seed 1"
     run = document("run", *flags.split(), "--corpus", tmp_path)
     found = [each for each in run["findings"] if each["oracle"] == "peer"]
     assert found

@@ -158,7 +158,7 @@ def test_every_convention_copes_with_a_wrong_answer_on_special_values(op):
     dtypes = operand_dtypes(op, dtype)
     columns = np.meshgrid(*[numbers] * len(dtypes))
     operands = [dense(x.ravel(), own) for x, own in zip(columns, dtypes, strict=True)]
-    judge = judge_of(op.name, *operands)
+    judge = judge_of(op.name, *operands, **plainest_options(op))
     right = correctly_rounded(judge)
     wrong = ~right if right.dtype == bool else np.full_like(right, 77)
     for api in {api.library: api for api in op.apis}.values():

@@ -86,7 +86,7 @@ def bitcast(part: int, numbers: Array, *, source: str, dtype: str) -> Any:
 OPS = [
     exact(
         "bitwise_count",
-        lambda x: abs(x.plain).bit_count(),
+        lambda x: abs(int(x.plain)).bit_count(),
         "jax.numpy.bitwise_count",
         "numpy.bitwise_count",
         dtypes=(*INTEGERS, "bool"),

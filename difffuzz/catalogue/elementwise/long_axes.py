@@ -10,19 +10,21 @@ import numpy as np
 from difffuzz.generate.arguments import Drawn
 from difffuzz.generate.drawing import Drawing, drawing
 from difffuzz.generate.values import MAX_DISTINCT_IF_VAST
-from difffuzz.model.dtypes import HALVES, Array, repeated
+from difffuzz.model.dtypes import FLOATS, HALVES, Array, repeated
 from difffuzz.ops import gathers
 from difffuzz.ops.gathers import Gather, Gathered
 from difffuzz.ops.op import Op
 from difffuzz.oracles.reference import Reference
 
 LENGTHS = (2100, 4100, 70_000, 140_000)  # past float16's last odd number, and its largest
+# A wider dtype may add up in sequence, and would drift further than its tolerance over those.
+SHORTER = (130, 300, 1030)
 
 
 @drawing
 def many_terms(d: Drawing) -> Drawn:
     """Close to each other, so that every term counts."""
-    length, others = d.pick(*LENGTHS), d.pick(1, 2)
+    length, others = d.pick(*(LENGTHS if d.dtype in HALVES else SHORTER)), d.pick(1, 2)
     shape, axis = d.pick(((others, length), -1), ((length, others), 0))
     numbers = d.rng().normal(d.pick(0, 3, -20), d.pick(0.01, 0.25, 1), MAX_DISTINCT_IF_VAST)
     return [d.holding(repeated(numbers, shape))], {"axis": axis}
@@ -48,7 +50,7 @@ def long(name: str, gather: Gather, reference: Callable[..., Array], *spellings:
         many_terms,
         gather,
         spellings=spellings,
-        dtypes=HALVES,
+        dtypes=FLOATS,
         requires=lambda case: case.elements > 0,
         differentiable=False,
         is_structured=True,
@@ -62,8 +64,8 @@ OPS = [
         along,
         lambda a, *, axis: np.ones_like(a.sum(axis)),
         # Each share is too small to judge, but they have to add up to 1.
-        "F.softmax(a, dim=axis).float().sum(axis).to(a.dtype)",
-        "jax.nn.softmax(a, axis=axis).astype('float32').sum(axis).astype(a.dtype)",
+        "F.softmax(a, dim=axis).double().sum(axis).to(a.dtype)",
+        "jax.nn.softmax(a, axis=axis).astype('float64').sum(axis).astype(a.dtype)",
     ),
     long(
         "log_softmax",
