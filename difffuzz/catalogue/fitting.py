@@ -15,7 +15,7 @@ from difffuzz.oracles.reference import Reference
 OUTPUTS = {
     "coefficients": ("", ""),
     "residuals": ("full=True", "[1]"),
-    "rank": ("full=True", "[2]"),
+    "rank": ("full=True", "[2] * 1.0"),
     "singular_values": ("full=True", "[3]"),
     "covariance": ("cov=True", "[1]"),
     "unscaled_covariance": ("cov='unscaled'", "[1]"),

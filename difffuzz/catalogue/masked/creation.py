@@ -1,6 +1,7 @@
 """New masked arrays, and the values that masked elements are filled with."""
 
 from collections.abc import Callable
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -77,9 +78,10 @@ def of_dtype(name: str, value: Callable[[str], Any], **details: Any) -> Op:
         return Gathered((), [spread((), a.ravel()[:1], 1, 0)])
 
     def formula(numbers: Array) -> Any:
-        return value(numbers[0].dtype)
+        return {inf: 1, -inf: -1}.get(found := value(numbers[0].dtype), found)
 
-    call = f"numpy.array(ma.{name}(x))"
+    # An infinity is told by its sign, so that there is a number to judge.
+    call = f"numpy.nan_to_num(ma.{name}(x), posinf=1, neginf=-1)"
     details |= {"gives_mask": False, "requires": lambda case: case.operands[0].size > 0}
     return masked(name, one_array(), any_element, formula, call, **details)
 

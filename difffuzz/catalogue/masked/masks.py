@@ -135,6 +135,10 @@ def assigning(name: str, before: str, formula: Callable[[bool, Number], Any]) ->
     return masked(name, with_second_mask, after_assignment, formula, call)
 
 
+def rank_of_mask(a: Array, *, shrink: bool = True) -> int:
+    return 0 if shrink and not is_masked(a).any() else a.ndim
+
+
 def shown_as_mask(call: str) -> str:
     """A mask that hides nothing may be the one number `nomask`."""
     return f"numpy.broadcast_to({call}, shapes[0])"
@@ -209,6 +213,14 @@ OPS = [
         is_masked,
         "ma.getmaskarray(x)",
         shown_as_mask("ma.getmask(x)"),
+    ),
+    fact(
+        "shrunk_mask",
+        one_array(WITH_AXES, 9),
+        rank_of_mask,
+        "numpy.array(ma.make_mask(b, shrink=shrink).ndim)",
+        "numpy.array(ma.mask_or(b, b.copy(), shrink=shrink).ndim)",
+        choices=SHRINK,
     ),
     fact("is_masked", ANY_ARRAY, lambda a: is_masked(a).any(), "ma.is_masked(x)"),
     masked(
