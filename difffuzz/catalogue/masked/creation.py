@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from difffuzz.catalogue.masked.declare import MASKED, fact, is_masked, masked
+from difffuzz.catalogue.masked.declare import IN_FLOAT64, MASKED, fact, is_masked, masked
 from difffuzz.catalogue.masked.drawing import masked_array, one_array
 from difffuzz.catalogue.masked.elementwise import one
 from difffuzz.catalogue.masked.moves import ANY_ARRAY, ORDERS
@@ -70,7 +70,13 @@ def like(name: str, number: int) -> Op:
         return np.full(a.shape if shape is None else shape, number)
 
     arguments = one_array(shape=lambda d, _: d.shape(WITH_AXES) if d.sometimes() else None)
-    return fact(name, arguments, numbers, f"ma.{name}(x, shape=shape).data")
+    return fact(
+        name,
+        arguments,
+        numbers,
+        f"ma.{name}(x, dtype=dtype, order=order, shape=shape).data",
+        choices=IN_FLOAT64 | ORDERS,
+    )
 
 
 def of_dtype(name: str, value: Callable[[str], Any], **details: Any) -> Op:

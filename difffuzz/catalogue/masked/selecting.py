@@ -120,7 +120,12 @@ OPS = [
         choices=MODES,
     ),
     move("putmask", with_condition_and_numbers, putmask, "r = x.copy(); ma.putmask(r, c, y)"),
-    move("compress", with_condition, compress, "ma.compress(ma.array(c, mask=d), x, axis=axis)"),
+    move(
+        "compress",
+        with_condition,
+        compress,
+        "ma.compress(ma.array(c, mask=d), x, axis=axis, out=buffer)",
+    ),
     move(
         "choose",
         with_choices,
