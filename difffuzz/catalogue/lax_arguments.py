@@ -10,7 +10,8 @@ from difffuzz.model.case import Case, Index
 from difffuzz.model.dtypes import Shape, cast, integer_range, kind, numpy_dtype
 from difffuzz.ops.gathers import need
 
-WIDE = ("float32", "float64", "int32", "int64", "complex128")
+WIDE_REALS = ("float32", "float64", "int32", "int64")
+WIDE = (*WIDE_REALS, "complex128")
 PRECISION = {"precision": ("highest",)}  # any other lets a GPU drop digits
 PREFERRED = "precision=precision, preferred_element_type=dtype"
 _INDEX_DTYPES = ("int32", "int64") * 3 + ("int16", "int8", "uint8", "uint32", "uint64")

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from difffuzz.catalogue.lax_arguments import ACCUMULATING, PRECISION, PREFERRED, widens
+from difffuzz.catalogue.elementwise.declare import is_complex
+from difffuzz.catalogue.lax_arguments import PRECISION, PREFERRED, WIDE_REALS, widens
 from difffuzz.catalogue.networks.lax_windows import (
     PADDING,
     PADDINGS,
@@ -34,7 +35,8 @@ LAYOUTS = (
     *("NHWC HWIO NHWC", "NCHW OIHW NCHW", "NCHW HWOI NHWC", "NHWC OIWH NCHW", "WCNH IHOW CWHN"),
     *("NHWDC HWDIO NHWDC", "DNWCH OWIDH HCDNW"),
 )
-CHOICES = {**ACCUMULATING["choices"], "padding": PADDINGS, "layout": LAYOUTS}
+# A complex convolution adds its operands' parts before it multiplies, so no wider sum can help it.
+CHOICES = {**PRECISION, "dtype": WIDE_REALS, "padding": PADDINGS, "layout": LAYOUTS}
 
 
 class Layout(NamedTuple):
@@ -282,7 +284,7 @@ OPS = [
         ),
         arguments=with_patches,
         gather=as_channels,
-        accuracy=Accuracy.EXACT,
+        accuracy=lambda case: Accuracy.STEPS if is_complex(case) else Accuracy.EXACT,
         dtypes=NUMBERS,
         choices=CHOICES,
         requires=widens,
