@@ -101,7 +101,7 @@ class Api:
 def spelled(text: str, *, implies: str = "", **details: Any) -> list[Api]:
     """The APIs of a path or a template. `implies` names options that `takes` sees to."""
     for shorthand, modules in _shorthands().items():
-        if (pattern := re.compile(rf"(?<![\w.]){shorthand}\.")).search(text):
+        if shorthand in text and (pattern := re.compile(rf"(?<![\w.]){shorthand}\.")).search(text):
             texts = (pattern.sub(f"{module}.", text) for module in modules)
             return [api for x in texts for api in spelled(x, implies=implies, **details)]
     template = text if "(" in text else None
