@@ -7,8 +7,10 @@ from difffuzz.generate.arguments import Drawn
 from difffuzz.generate.drawing import MAX_LONG, WITH_AXES, Drawing, drawing
 from difffuzz.model.dtypes import NUMBERS, Array, Shape, integer_range, kind
 from difffuzz.ops.api import spelled
-from difffuzz.ops.gathers import Gathered, need
+from difffuzz.ops.gathers import Gathered, broadcast, need
 from difffuzz.ops.op import Accuracy, ResultDtype, family, unchanged
+
+MAX_FILLING = 127  # every dtype holds it
 
 creation = family("creation", accuracy=Accuracy.EXACT)
 
@@ -31,13 +33,19 @@ def sides(*, shape: Shape) -> Gathered:
     return Gathered((len(shape),), [], lambda at: (shape[at[0]],))
 
 
-def filled(a: Array, *, shape: Shape) -> Gathered:
-    need(a.ndim == 0, "the filling is not one number")
-    return Gathered(shape, [np.broadcast_to(a, shape)])
+@drawing
+def with_filling(d: Drawing) -> Drawn:
+    return [], {"shape": d.shape(most=33), "filling": d.integer(0, MAX_FILLING), "dtype": d.dtype}
+
+
+def filled(*, shape: Shape, filling: int, dtype: str) -> Gathered:
+    need(min(shape, default=0) >= 0 and 0 <= filling <= MAX_FILLING, "a number is out of range")
+    return Gathered(shape, [], lambda at: (filling,))
 
 
 def filled_like(a: Array, b: Array, *, shape: Shape | None = None) -> Gathered:
-    return filled(b, shape=a.shape if shape is None else shape)
+    need(b.ndim == 0, "the filling is not one number")
+    return broadcast(np.broadcast_to(b, a.shape if shape is None else shape))
 
 
 OPS = [
@@ -70,11 +78,12 @@ OPS = [
     creation(
         "full_of",
         unchanged,
-        "jax.lax.full(shape, a, dtype=dtype)",
-        arguments=drawing(lambda d: ([d.array(())], {"shape": d.shape(most=33)})),
+        "jax.lax.full(shape, filling, dtype)",
+        arguments=with_filling,
         gather=filled,
-        choices={"dtype": WIDE},
-        requires=widens,
+        dtypes=NUMBERS,
+        choices={"dtype": NUMBERS},
+        differentiable=False,
     ),
     creation(
         "full_like_of",

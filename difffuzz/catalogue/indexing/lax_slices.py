@@ -74,7 +74,7 @@ def with_points(d: Drawing) -> Drawn:
     return [d.array(shape), d.index((len(axes), d.side()), 9, -9)], {"dimensions": axes}
 
 
-def index_take(a: Array, b: Indices, *, dimensions: Shape) -> Array:
+def index_take(a: Array, b: Indices, *, dimensions: Shape) -> Any:
     """Each column of `b` is a point, which wraps around."""
     check_axes(dimensions, a.ndim)
     need(b.ndim == 2 and len(b) and a.size, "there are no points")

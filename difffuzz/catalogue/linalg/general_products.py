@@ -68,8 +68,9 @@ def dot_general(a: Array, b: Array, **numbers: Any) -> Gathered:
     return contracted("{},{}->{}".format(*letters(a, b, **numbers)), a, b)
 
 
-def gives_float32(case: Case) -> bool:
-    return case.options.get("dtype", case.dtype) == "float32"
+def gives_the_same_dtype(case: Case) -> bool:
+    """`scaled_dot_general` gives float32 unless it is asked for another."""
+    return "dtype" in case.options or case.dtype == "float32"
 
 
 def draw_group_sizes(d: Drawing, outer: Shape, groups: int, total: int) -> Index:
@@ -208,7 +209,7 @@ OPS = [
         f"jax.lax.dot(a, b, dimension_numbers={DIMENSIONS}, {PREFERRED})",
         spelled(
             f"jax.nn.scaled_dot_general(a, b, {DIMENSIONS}, preferred_element_type=dtype)",
-            takes=gives_float32,
+            takes=gives_the_same_dtype,
         ),
         arguments=in_any_order,
         gather=dot_general,

@@ -13,6 +13,7 @@ from difffuzz.model.case import Case, Dense
 from difffuzz.model.dtypes import FLOATS, FULL_FLOATS, NUMBERS, Array, Shape
 from difffuzz.ops.gathers import need, reading_everything
 from difffuzz.ops.op import Op, ResultDtype
+from difffuzz.ops.options import Choices
 from difffuzz.oracles.reference import Reference
 
 MAX_SIDE = 64
@@ -20,13 +21,13 @@ MAX_SCALE = 16
 
 
 def triangle(x: Array) -> Array:
-    return np.maximum(1 - x, 0)
+    return np.where(x < 1, 1 - x, 0)
 
 
 def cubic(slope: float, x: Array) -> Array:
     """Keys's, with this slope at 1."""
     inner, outer = (x - 1) * ((slope + 2) * x**2 - x - 1), slope * (x - 1) * (x - 2) ** 2
-    return np.select([x < 1, x < 2], [inner, outer])
+    return np.where(x < 1, inner, np.where(x < 2, outer, 0))
 
 
 def lanczos(radius: int, x: Array) -> Array:
@@ -54,7 +55,8 @@ def weights(
         if not is_inside.all():
             return None  # the docs promise both zeros and the padded edge there
         padded = np.arange(-2, old + 2)
-        return cubic(-0.75, abs(padded + 0.5 - centres)) @ np.eye(old)[padded.clip(0, old - 1)]
+        nearest_pixels = np.eye(old)[padded.clip(0, old - 1)]
+        return np.asarray(cubic(-0.75, abs(padded + 0.5 - centres)) @ nearest_pixels)
     if method == "area":
         ends = [np.clip(centres + side / scale, pixels, pixels + 1) for side in (-0.5, 0.5)]
         raw = ends[1] - ends[0]
@@ -150,7 +152,7 @@ def has_sound_warp(case: Case) -> bool:
 
 
 _OPTIONS = "method, antialias=antialias, precision=precision"
-_CHOICES = {"antialias": (False,), **PRECISION}
+_CHOICES: Choices = {"antialias": (False,), **PRECISION}
 
 OPS = [
     Op(

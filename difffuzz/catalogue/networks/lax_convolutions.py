@@ -169,7 +169,9 @@ def as_channels(a: Array, *, kernel: Shape, layout: str, **sliding: Any) -> Gath
 
 def is_finite(case: Case) -> bool:
     """JAX makes its patches by a convolution, in which an infinity meets zeros."""
-    return bool(np.isfinite(cast(case.operands[0].values, "complex128")).all())
+    values = cast(case.operands[0].values, "complex128")
+    with np.errstate(all="ignore"):  # the sum of a complex number's parts may be one too
+        return bool(np.isfinite(cast(values.real + values.imag, case.dtype)).all())
 
 
 @drawing
