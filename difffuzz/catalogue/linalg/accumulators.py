@@ -60,7 +60,8 @@ LONG_CALLS: dict[tuple[int, int], Any] = {
     (2, 2): (
         *(f"{x}.{name}" for x in ("torch", "xp") for name in ("matmul(a, b)", "inner(a, b.mT)")),
         *(f"{x}.tensordot(a, b, 1)" for x in ("torch", "xp")),
-        *(f"{x}.linalg.multi_dot([a, b])" for x in ("torch", "xp")),
+        *(f"{x}.linalg.multi_dot([a, b])" for x in ("torch", "numpy")),
+        'jax.numpy.linalg.multi_dot([a, b], precision="highest")',
         *(f'{x}.einsum("ij,jk->ik", a, b)' for x in ("torch", "jax.numpy")),
         "torch.mm",
         "torch.bmm(a[None], b[None])[0]",

@@ -131,6 +131,7 @@ DET = of_matrices(
     shape=one_number,
     scale=of_determinant,
 )
+# Its formula needs to know whether the matrix is real, so it is put in afterwards.
 LOGDET = of_matrices(
     "logdet",
     abs,
