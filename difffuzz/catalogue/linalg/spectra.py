@@ -217,6 +217,8 @@ OPS = [
             f"abs(ns.linalg.diagonal({call}(a)[0]).prod(-1))"
             for call in ("torch.linalg.lu_factor", "sp.linalg.lu_factor", "jax.lax.linalg.lu")
         ),
+        "abs(ns.linalg.diagonal("
+        "torch.lu_unpack(*torch.linalg.lu_factor(a), unpack_pivots=False)[2]).prod(-1))",
         arguments=squares(),
         shape=one_number,
         scale=of_pivots,
