@@ -234,3 +234,12 @@ def test_derivatives_that_do_not_exist_are_refused(judge, place):
 def test_a_kink_that_takes_two_of_many_inputs_to_show_is_a_kink():
     judge = derivative_of(judge_of("vector_norm", dense([1, 0, 1, 0, 1]), ord=-1))
     assert not verdict_on(judge, 0, [0, nan, 0, nan, 0]).mismatches
+
+
+@pytest.mark.parametrize(("got", "ruling"), [(1.3e-5, "right"), (0.1, "wrong")])
+def test_a_gradient_by_a_factor_of_zero_is_rounded_as_by_any_other(got, ruling):
+    """It is the normalised input, whose error the value does not show at a weight of 0."""
+    judge = judge_of("layer_norm", dense([1.51]), dense([0]), count=1, eps=1e-5)
+    value, gradient = (np.float32([x]) for x in (0, got))
+    outcome = Returned(gradient, lower_order=Returned(value))
+    assert derivative_of(judge, wrt=1).verdict(judge.op.apis[0], outcome).ruling == ruling

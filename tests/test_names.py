@@ -15,7 +15,7 @@ from difffuzz.usercode.check.inputs.specs import parse
     [
         (
             "exp",
-            "np.exp NP.Exp jnp.exp lax.exp EXP exp_ Tensor.exp_ aten::exp np.exp()",
+            "np.exp NP.Exp jnp.exp EXP exp_ Tensor.exp_ aten::exp np.exp()",
         ),
         (
             "softplus",
@@ -23,11 +23,13 @@ from difffuzz.usercode.check.inputs.specs import parse
         ),
         ("torch.asin", "arcsin torch.arcsin Tensor.arcsin"),
         ("torch.sum", "torch.Tensor.sum torch.ops.aten.sum.dim_IntList"),
-        ("torch.add", "torch.Tensor.__add__"),
+        ("jax.lax.exp", "lax.exp"),
+        ("torch.Tensor.__add__", "Tensor.__add__"),
         ("sparse_mul", "scipy.sparse.csr_array.multiply coo_matrix.multiply sparse-mul"),
         ("sparse_matmul", "scipy.sparse.csr_matrix.__mul__ csc_array.dot"),
-        ("batch_norm", "nn.BatchNorm2d BatchNorm"),
-        ("cross_entropy", "torch.nn.CrossEntropyLoss"),
+        ("torch.nn.BatchNorm2d", "nn.BatchNorm2d BatchNorm2d"),
+        ("batch_norm", "BatchNorm"),
+        ("torch.nn.CrossEntropyLoss", "CrossEntropyLoss"),
         ("binary_cross_entropy", "BCELoss"),
         ("ndtr", "special.ndtr sp.special.ndtr jsp.special.ndtr"),
         ("attention", "scaled_dot_product_attention"),
@@ -41,7 +43,7 @@ def test_an_op_goes_by_many_names(clean, typed):
 
 @pytest.mark.parametrize(
     ("typed", "suggestion"),
-    [("torch.no_such", None), ("np.add.reduce", None), ("ndrt", "ndtr"), ("numpy.erf", "erf")],
+    [("torch.no_such", None), ("np.random.shuffle", None), ("ndrt", "ndtr"), ("numpy.erf", "erf")],
 )
 def test_one_that_is_not_covered_points_to_check_and_to_nothing_unrelated(typed, suggestion):
     with pytest.raises(BadInput, match="`difffuzz check` tests") as problem:

@@ -77,8 +77,14 @@ def _loosely_named(text: str) -> list[str]:
     wanted = _folded(text)
     if own := [name for name in REGISTRY.ops if _folded(name) == wanted]:
         return own
-    ending = (x for path, x in _paths().items() if f".{_folded(path)}".endswith(f".{wanted}"))
-    return list(dict.fromkeys(ending))
+    ending = {p: x for p, x in _paths().items() if f".{_folded(p)}".endswith(f".{wanted}")}
+    return list(dict.fromkeys(x for path, x in ending.items() if _one_up(path) not in ending))
+
+
+def _one_up(path: str) -> str:
+    """A bare name means `numpy.sin`, and not `numpy.ma.sin` too."""
+    *modules, name = path.split(".")
+    return ".".join([*modules[:-1], name])
 
 
 def _paths() -> dict[str, str]:

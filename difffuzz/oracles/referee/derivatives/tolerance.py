@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from flint import arb
 
-from difffuzz.exact.number import Ball, Unspecified
+from difffuzz.exact.number import Ball, Undecided, Unspecified
 from difffuzz.judge.error import FLUSH_MARGIN, FUNCTION_ULPS
+from difffuzz.judge.inputs import Input
 from difffuzz.model.dtypes import float_format, is_inexact, narrowest_format
 from difffuzz.ops.op import Accuracy
 from difffuzz.oracles.referee import error_bounds
@@ -102,10 +104,27 @@ class DerivativeTolerance:
 
     def _carried_error(self, term: Term) -> Ball:
         """What the value may be off by, over the length in which it changes, for each order."""
-        error = self._value_error(term.element) * math.sqrt(term.count)
+        error = self._value_error(term.element).max(self._error_off_zero(term))
+        error *= math.sqrt(term.count)
         for direction in term.directions:
             error *= BACKWARD_FACTOR / self._length(term.element, direction[0].position)
         return error
+
+    def _error_off_zero(self, term: Term) -> Ball:
+        """A factor of zero makes the value exact, and leaves its derivative by that factor not."""
+        element, varied = term.element, {direction[0].position for direction in term.directions}
+        is_zero = not any(x.value for x in element.inputs if x.position in varied)
+        if not is_zero or self._accuracy is not Accuracy.STEPS:
+            return arb(0)
+
+        def off_zero(x: Input) -> Input:
+            is_varied = x.position in varied
+            return replace(x, parts=(float(self._length(element, x.position)),)) if is_varied else x
+
+        try:
+            return self._value_error(element.reread(off_zero))
+        except Undecided:
+            return arb(0)
 
     def _value_error(self, element: Element) -> Ball:
         if self._accuracy is Accuracy.NORMWISE:
