@@ -7,6 +7,7 @@ import numpy as np
 from difffuzz.catalogue.indexing.declare import (
     has_no_number,
     indexing,
+    mask,
     method,
     move,
     number,
@@ -14,6 +15,7 @@ from difffuzz.catalogue.indexing.declare import (
     one_value,
     writing,
 )
+from difffuzz.catalogue.indexing.masks import fitted
 from difffuzz.catalogue.indexing.scattering import ACCUMULATING
 from difffuzz.catalogue.indexing.selecting import in_range
 from difffuzz.catalogue.indexing.writes import added, overwritten, written
@@ -37,7 +39,16 @@ def with_source(d: Drawing) -> Drawn:
     shape = d.shape()
     dtype = d.pick(*(x for x in d.scope.dtypes if kind(x) == kind(d.dtype)))
     source = draw_dense(d.draw, d.broadcastable(shape), d.pick(d.dtype, dtype))
-    return [d.array(shape), source], {}
+    return [
+        d.array(shape),
+        source,
+        *([mask(d, d.broadcastable(shape))] if d.sometimes() else []),
+    ], {}
+
+
+def copy_into(a: Array, b: Array, c: Indices | None = None) -> Array:
+    source = np.broadcast_to(b, a.shape)
+    return source if c is None else np.where(fitted(c, a.shape), source, a)
 
 
 @drawing
@@ -97,9 +108,9 @@ OPS = [
     move(
         "copy_into",
         with_source,
-        lambda a, b: np.broadcast_to(b, a.shape),
+        copy_into,
         method("a.clone().copy_(b)"),
-        on_a_copy('numpy.copyto(written, b, casting="unsafe")'),
+        on_a_copy('numpy.copyto(written, b, casting="unsafe", where=c)'),
         **writing(),
     ),
     move(

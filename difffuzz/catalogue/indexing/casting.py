@@ -100,6 +100,7 @@ OPS = [
         "astype",
         astype,
         casts(TO_WHOLE),
+        method("a.new_tensor(a, dtype=dtype)"),
         arguments=COPIED,
         gather=each_element,
         dtypes=ORDERED,

@@ -12,7 +12,7 @@ from difffuzz.generate.arguments import Arguments, Drawn
 from difffuzz.generate.drawing import ANY_RANK, WITH_AXES, Drawing, arrays, drawing, with_side
 from difffuzz.generate.values import draw_dense
 from difffuzz.model.case import Case, Dense
-from difffuzz.model.dtypes import NUMBERS, Array, Shape, kind
+from difffuzz.model.dtypes import INTEGERS, NUMBERS, Array, Shape, kind
 from difffuzz.ops.api import spelled
 from difffuzz.ops.gathers import NOTHING, check_size, moving, need
 from difffuzz.ops.op import Op
@@ -125,6 +125,11 @@ def grid_lines(d: Drawing) -> Drawn:
     return [d.array((d.side(0),)) for _ in range(count)], options
 
 
+def open_mesh(*vectors: Array, part: int) -> Any:
+    need(all(x.size for x in vectors), "an empty vector loses its dtype")
+    return meshgrid(*vectors, part=part, indexing="ij", sparse=True)
+
+
 def cartesian_prod(*vectors: Array) -> Array:
     check_size(prod(x.size for x in vectors) * len(vectors))
     grids = [meshgrid(*vectors, part=i, indexing="ij").ravel() for i in range(len(vectors))]
@@ -215,6 +220,13 @@ OPS = [
         "torch.meshgrid(*arrays, indexing=indexing)[part]",
         "xp.meshgrid(*arrays, indexing=indexing, sparse=sparse, copy=copy)[part]",
         choices={"indexing": ("ij", "xy")},
+    ),
+    move(
+        "open_mesh",
+        unlike(lambda d, _: (d.side(),)),
+        open_mesh,
+        "xp.ix_(*arrays)[part]",
+        dtypes=INTEGERS,
     ),
     move(
         "cartesian_prod",
