@@ -80,6 +80,8 @@ def test_an_entry_excuses_its_own_fault_and_no_other_in_its_api(pool, planted_po
 
 # torch has no derivative for these.
 NOT_DIFFERENTIATED = {"ldl_solve"}
+# Its gradient by the first operand is never right: as_strided_scatter-33a622e4.
+NOT_DIFFERENTIATED |= {"as_strided_scatter"}
 IN_TORCH = [
     op
     for op in ARRAY_OPS

@@ -159,7 +159,7 @@ def stack_padded(*each: Array, shape: Shape | None = None) -> Array:
     check_size(prod(shape))
     result = np.full(shape, NOTHING)
     for place, x in enumerate(each):
-        result[(place, *map(slice, x.shape))] = x
+        result[place][tuple(map(slice, x.shape))] = x
     return result
 
 

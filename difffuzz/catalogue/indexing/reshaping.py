@@ -104,7 +104,7 @@ def squeeze(a: Array, *, axis: int | Shape | None = None) -> Array:
     return a.squeeze(tuple(each for each in axes if a.shape[each] == 1))
 
 
-def roll(a: Array, *, shift: int | Shape, axis: int | Shape | None = None) -> Array:
+def roll(a: Array, *, shift: Any, axis: Any = None) -> Array:
     need(np.shape(shift) == np.shape(axis) and shift != (), "the shifts do not match the axes")
     return np.roll(a, shift, axis)
 

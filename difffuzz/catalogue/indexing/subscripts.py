@@ -5,6 +5,7 @@ The option `key` is the text between the brackets. In it, `i` and `j` are whole 
 """
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,7 @@ def getitem(
     stop: int | None = None,
     step: int | None = None,
 ) -> Any:
-    check_size(a.size * np.size(b) * np.size(c), 2**24)
+    check_size(prod(x.size for x in (a, b, c) if x is not None), 2**24)
     return a[subscript(key, [b, c], i=int(i), j=int(j), start=start, stop=stop, step=step)]
 
 
