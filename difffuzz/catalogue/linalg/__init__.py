@@ -2,5 +2,5 @@
 
 MODULE_ORDER = (
     *("products", "scaled_products", "contractions", "formulas", "norms"),
-    *("solves", "factorisations", "spectral_factors", "reflectors", "spectra"),
+    *("solves", "least_squares", "factorisations", "spectral_factors", "reflectors", "spectra"),
 )

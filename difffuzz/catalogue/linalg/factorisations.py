@@ -70,7 +70,7 @@ def factor_and_vector(d: Drawing) -> Drawn:
 
 def is_a_factor(case: Case) -> bool:
     values = case.operands[0].values
-    return values.ndim == 2 and not np.tril(values, -1).any() and (np.diag(values) > 0).all()
+    return values.ndim == 2 and not (np.tril(values, -1).any() or (np.diag(values) <= 0).any())
 
 
 @drawing

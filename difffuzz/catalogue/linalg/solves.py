@@ -12,14 +12,13 @@ from difffuzz.catalogue.linalg.declare import (
     least_singular_value,
     mostly_regular,
     of_matrices,
-    rectangles,
     size_of,
     square,
     squares,
 )
 from difffuzz.exact import matrices
-from difffuzz.exact.matrices import Matrix, adjoint, frobenius, inverse, singular_values, solve
-from difffuzz.exact.number import Ball, Unspecified
+from difffuzz.exact.matrices import Matrix, adjoint, frobenius, inverse, solve
+from difffuzz.exact.number import Ball
 from difffuzz.generate import matrices as drawn
 from difffuzz.generate.arguments import Arguments, Drawn
 from difffuzz.generate.drawing import Drawing, drawing
@@ -29,9 +28,6 @@ from difffuzz.ops.api import Api, spelled
 from difffuzz.ops.gathers import need
 from difffuzz.ops.op import Scale
 
-# The libraries' default cut-offs differ, and lie where rounding decides. So each is given this.
-CUT_OFF = 1e-4
-CUT_OFF_MARGIN = 30
 UPPER = {"upper": (False, True)}
 TRIANGULAR = {"a": "ns.triu(a) if upper else ns.tril(a)"}
 
@@ -173,23 +169,6 @@ def of_triangular(a: Matrix, b: Matrix, *, upper: bool, eps: float, unit: bool =
     return of_solution(matrices.triangle(a, upper=upper, unit=unit), b, eps=eps)
 
 
-def kept_values(a: Matrix) -> list[Ball]:
-    """The singular values over the cut-off. The others have to be zeros."""
-    kept = [x for x in singular_values(a) if not x.is_zero()]
-    if kept and not kept[-1] > kept[0] * CUT_OFF * CUT_OFF_MARGIN:
-        raise Unspecified("a singular value near the cut-off or under it")
-    return kept
-
-
-def pinv(a: Matrix) -> Matrix:
-    kept_values(a)
-    return matrices.pseudo_inverse(a)
-
-
-def of_least_squares(a: Matrix, b: Matrix | None = None) -> Scale:
-    return conditioned(a, b, [arb(1), *kept_values(a)][-1])
-
-
 SOLVING: dict[str, Any] = {
     "shape": sided_solution,
     "scale": of_solution,
@@ -299,30 +278,5 @@ OPS = [
         shape=square,
         scale=of_factored,
         **FACTORED,
-    ),
-    of_matrices(
-        "pinv",
-        pinv,
-        f"torch.linalg.pinv(a, rtol={CUT_OFF})",
-        f"xp.linalg.pinv(a, rtol={CUT_OFF})",
-        f"scipy.linalg.pinv(a, rtol={CUT_OFF})",
-        arguments=rectangles,
-        shape=lambda a: a[::-1],
-        scale=of_least_squares,
-    ),
-    of_matrices(
-        "lstsq",
-        lambda a, b: pinv(a) * b,
-        f"torch.linalg.lstsq(a, b, {CUT_OFF}, driver=driver).solution",
-        spelled(
-            f"xp.linalg.lstsq(a, b, {CUT_OFF})[0]",
-            takes=lambda case: len(case.operands[0].shape) == 2,
-        ),
-        f"scipy.linalg.lstsq(a, b, {CUT_OFF}, lapack_driver=driver)[0]",
-        arguments=systems(is_square=False),
-        shape=solution,
-        scale=of_least_squares,
-        requires=has_plain_right_side,
-        choices={"driver": ("gelsd", "gelss")},
     ),
 ]

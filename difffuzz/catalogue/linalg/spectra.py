@@ -25,7 +25,7 @@ from difffuzz.catalogue.linalg.invariants import (
     from_equal_singular_values,
     in_one_triangle,
 )
-from difffuzz.catalogue.linalg.solves import CUT_OFF, kept_values
+from difffuzz.catalogue.linalg.least_squares import CUT_OFF, kept_values
 from difffuzz.catalogue.linalg.spectral_factors import AVERAGED, UPLO, reads_one_triangle
 from difffuzz.exact import functions, matrices
 from difffuzz.exact.matrices import Matrix, frobenius, inverse, singular_values
@@ -40,6 +40,8 @@ from difffuzz.ops.op import Accuracy, ResultDtype, Scale
 
 MAX_EXPANDED = 3  # up to this side, a determinant may be its sum of products, whose terms cancel
 NEAR_PI = 3.1
+
+exact_determinant = matrices.on_matrices(lambda a: a.det())
 
 
 def of_singular_values(a: Matrix) -> Scale:
@@ -75,7 +77,7 @@ def slogdet(a: Matrix, *, part: int) -> Any:
 
 
 def logdet(at: Shape, a: Array) -> Number:
-    determinant = DET.formula(at, a)
+    determinant = matrices.entry(exact_determinant(a), at, [a])
     if not determinant.is_complex:
         return functions.log(determinant)
     if not abs(determinant.value.arg()) < NEAR_PI:
@@ -121,16 +123,6 @@ def small_squares(d: Drawing) -> Drawn:
     return [d.array(shape) if d.sometimes() else d.holding(d.rng().integers(0, 4, shape))], {}
 
 
-DET = of_matrices(
-    "det",
-    lambda a: a.det(),
-    "torch.linalg.det",
-    "xp.linalg.det",
-    "sp.linalg.det",
-    arguments=squares(),
-    shape=one_number,
-    scale=of_determinant,
-)
 # Its formula needs to know whether the matrix is real, so it is put in afterwards.
 LOGDET = of_matrices(
     "logdet",
@@ -207,7 +199,16 @@ OPS = [
         scale=of_singular_values,
         result_dtype=ResultDtype.WHOLE,
     ),
-    DET,
+    of_matrices(
+        "det",
+        lambda a: a.det(),
+        "torch.linalg.det",
+        "xp.linalg.det",
+        "sp.linalg.det",
+        arguments=squares(),
+        shape=one_number,
+        scale=of_determinant,
+    ),
     replace(LOGDET, formula=logdet),
     # The packed factors are judged in full by way of `lu_solve`.
     of_matrices(

@@ -38,7 +38,7 @@ def softmax_of_stored(x: Number, fibre: Array) -> Number | int:
     return exp(x - peak) / sum(exp(each - peak) for each in others)
 
 
-def log_softmax_of_stored(x: Number, fibre: Array) -> Number | int:
+def log_softmax_of_stored(x: Number, fibre: Array) -> Any:
     if not x.stored:
         return 0
     others = stored(fibre)

@@ -1,5 +1,6 @@
 """Matrix products with a sparse operand."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from difffuzz.generate.scope import Scope
 from difffuzz.generate.sparsity import draw_sparse
 from difffuzz.generate.values import sometimes
 from difffuzz.model.case import Case
-from difffuzz.model.dtypes import FULL_FLOATS, NUMBERS, Array, is_inexact
+from difffuzz.model.dtypes import FULL_FLOATS, HALVES, NUMBERS, Array, is_inexact
 from difffuzz.ops import gathers
 from difffuzz.ops.api import Api
 from difffuzz.ops.op import Accuracy
@@ -58,7 +59,9 @@ def has_sound_factors(case: Case) -> bool:
     return case.options.get("alpha") != 0 or are_finite
 
 
-def perhaps_unscaled(draw: st.DrawFn, scope: Scope) -> Drawn:
+def addend_and_factors(draw: st.DrawFn, scope: Scope) -> Drawn:
+    if "coo" in scope.layouts and sometimes(draw):  # some functions have no other layout
+        scope = replace(scope, layouts=("coo",))
     operands, options = arguments.sparse_product_and_addend(draw, scope)
     return operands, {**options, "alpha": 0} if "alpha" in options and sometimes(draw) else options
 
@@ -72,6 +75,15 @@ def rows_and_dense(d: Drawing) -> Drawn:
 def ends_sparse_dense(case: Case) -> bool:
     """Every operand is a sparse matrix, bar the last, which is a dense one."""
     return are_matrices(case) and case.sparse_operands == list(case.operands[:-1])
+
+
+def is_coo_and_dense(case: Case) -> bool:
+    """In one dtype that has kernels, with no dense axes, and an addend that is not broadcast."""
+    *addends, a, b = case.operands
+    if not ends_sparse_dense(case) or {x.dtype for x in case.operands} != {case.dtype} - {*HALVES}:
+        return False
+    are_plain = all(x.layout == "coo" and not x.dense_shape for x in case.sparse_operands)
+    return are_plain and all(x.shape == (a.shape[0], b.shape[1]) for x in addends)
 
 
 def pattern_is_clear(case: Case) -> bool:
@@ -95,8 +107,9 @@ OPS = [
             operator(f"{SCIPY}.__matmul__"),
             *(
                 Api(f"torch.{name}", takes=ends_sparse_dense, promotes=False)
-                for name in ("dsmm", "hsmm", "spmm")
+                for name in ("dsmm", "spmm")
             ),
+            Api("torch.hsmm", takes=is_coo_and_dense),
         ],
     ),
     sparse_op(
@@ -113,14 +126,14 @@ OPS = [
     ),
     sparse_op(
         "addmm",
-        perhaps_unscaled,
+        addend_and_factors,
         gathers.addend_row_and_column,
         addmm,
         [
             Api("torch.addmm", options=FACTORS, promotes=False),
             Api("torch.sparse.addmm", options=FACTORS, promotes=False),
             Api("torch.sspaddmm", options=FACTORS, takes=ends_sparse_dense, promotes=False),
-            Api("torch.saddmm", options=FACTORS, takes=ends_sparse_dense, promotes=False),
+            Api("torch.saddmm", options=FACTORS, takes=is_coo_and_dense),
         ],
         dtypes=NUMBERS,
         requires=lambda case: bool(case.sparse_operands) and has_sound_factors(case),
