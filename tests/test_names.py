@@ -1,8 +1,12 @@
 """Ops and dtypes, as people write them."""
 
-import pytest
-from helpers import cli, document
+import csv
+from collections import defaultdict
 
+import pytest
+from helpers import ROOT, cli, document
+
+from difffuzz.diagnose.parse_case import dense_op
 from difffuzz.model.dtype_names import dtype_called
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.errors import BadInput
@@ -74,6 +78,17 @@ def test_an_ambiguous_one_is_refused_with_both_meanings(name):
     with pytest.raises(BadInput, match="is ambiguous") as problem:
         dtype_called(name)
     assert sum(f" {dtype} " in f"{problem.value} " for dtype in DTYPES) == 2
+
+
+def test_explain_takes_a_released_name_to_an_op_that_had_it():
+    rows = csv.DictReader(
+        (ROOT / "tests/released/ops.tsv").read_text().splitlines(), delimiter="\t"
+    )
+    had = defaultdict(set)
+    for row in (each for each in rows if each["family"] != "sparse"):
+        for api in row["apis"].split(";"):
+            had[api].add(row["name"])
+    assert {api for api, ops in had.items() if dense_op(api).name not in ops} == set()
 
 
 def test_they_work_in_every_command(tmp_path):

@@ -121,7 +121,7 @@ def _expression(dialect: Dialect, api: Api, case: Case, operands: Sequence[str])
         for name, text in zip(operand_names(case), operands, strict=True)
     ]
     *unpacking, value = _statements(dialect, api, case, restored)
-    for statement in unpacking:
+    for statement in reversed(unpacking):
         results, _, call = statement.partition(" = ")
         value = f"(lambda {results}: {value})({'*' * (',' in results)}{call})"
     return value

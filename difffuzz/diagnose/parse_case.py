@@ -28,7 +28,8 @@ def dense_op(name: str) -> Op:
     dense = [op for op in ops if not op.is_sparse]
     if not dense:
         raise BadInput(f"explain takes dense ops, and {name!r} is a sparse one")
-    plain = [op for op in dense if any(x.name in meant and not x.fixed for x in op.apis)]
+    named = [(op, api) for op in dense for api in op.apis if api.name in meant]
+    plain = list(dict.fromkeys(op for op, api in named if not (api.fixed or api.is_secondary)))
     is_ambiguous = len(plain) > 1 and len(meant) > 1  # it ends the paths of several functions
     if (len(dense) > 1 and not plain) or is_ambiguous:
         names = ", ".join(op.name for op in dense[:4]) + (", ..." if dense[4:] else "")

@@ -49,6 +49,7 @@ class Api:
     template: str | None = None  # the call written out, as backends/templates.py describes
     transform: str | None = None  # a function that wraps it first, as `sparsify(f)(a, b)` does
     promotes: bool = True  # false where operands of different dtypes have no defined result
+    is_secondary: bool = False  # its name alone means another op, as `clip` is not `maximum`
     coalesces: bool = False  # its result must have sorted, distinct entries
     needs: tuple[str, ...] = ()  # modules that its first call imports, so slowly as to seem to hang
 

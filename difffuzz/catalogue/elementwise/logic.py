@@ -96,7 +96,8 @@ def shift(operation: Callable[[int, int], int]) -> Formula:
 
 def one_sided(bound: str) -> list[Api]:
     calls = (f"{path}(a, {bound}=b)" for path in named("clip", torch="clamp", lax=None))
-    return [api for call in calls for api in spelled(call, takes=starts_with_an_array)]
+    apis = (spelled(call, takes=starts_with_an_array, is_secondary=True) for call in calls)
+    return [api for each in apis for api in each]
 
 
 def is_a_choice(case: Case) -> bool:

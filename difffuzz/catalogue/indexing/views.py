@@ -206,7 +206,6 @@ OPS = [
         with_slice,
         sliced,
         f"torch.slice_copy(a, {_SLICE})",
-        "jax.lax.slice_in_dim(a, start, stop, step, axis)",
     ),
     embedding("slice_scatter", with_slice, sliced, f"torch.slice_scatter(a, b, {_SLICE})"),
     viewing(

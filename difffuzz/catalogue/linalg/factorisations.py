@@ -221,7 +221,7 @@ OPS = [
     ),
     factorisation(
         "lu_packed",
-        ["lu, pivots, order = jax.lax.linalg.lu(a)"],
+        [spelled("lu, pivots, order = jax.lax.linalg.lu(a)", is_secondary=True)],
         {
             "product": unpermuted(PACKED_PRODUCT, "order", -2),
             "pivots": unpermuted(

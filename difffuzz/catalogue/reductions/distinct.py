@@ -148,14 +148,14 @@ def keeps_nans_apart(case: Case) -> bool:
     return case.options.get("equal_nan") is False or not has_nan(case)
 
 
-def in_standard(call: str) -> list[Api]:
+def in_standard(call: str, **details: Any) -> list[Api]:
     """Of the array API standard's functions, to which no NaN equals another."""
-    return spelled(call, implies="equal_nan beside", takes=keeps_nans_apart)
+    return spelled(call, implies="equal_nan beside", takes=keeps_nans_apart, **details)
 
 
-def fields(field: str, *names: str) -> list[list[Api]]:
+def fields(field: str, *names: str, **details: Any) -> list[list[Api]]:
     calls = (f"jax.numpy.{{}}(a, {PADDING}).{field}", f"numpy.{{}}(a).{field}")
-    return [in_standard(call.format(name)) for name in names for call in calls]
+    return [in_standard(call.format(name), **details) for name in names for call in calls]
 
 
 def calls_of_unique(item: str, alone: str, flags: str, in_torch: str) -> list[Any]:
@@ -208,14 +208,15 @@ OPS = [
         *calls_of_unique("0", "", "", in_torch="0"),
         in_standard(f"jax.numpy.unique_values(a, {PADDING})"),
         in_standard("ns.sort(numpy.unique_values(a))"),
-        *fields("values", "unique_all", "unique_counts", "unique_inverse"),
+        *fields("values", "unique_all", "unique_counts", "unique_inverse", is_secondary=True),
         **VALUES,
     ),
     sorted_op(
         "unique_counts",
         counts,
         *calls_of_unique("3", "[1]", "return_counts=True", in_torch="2"),
-        *fields("counts", "unique_counts", "unique_all"),
+        *fields("counts", "unique_counts"),
+        *fields("counts", "unique_all", is_secondary=True),
     ),
     sorted_op(
         "unique_indices",
