@@ -70,10 +70,10 @@ def mostly_slow(ops, one_in):
     return [(pytest.param if _is_sampled(op, one_in) else slow)(op, id=op.name) for op in ops]
 
 
-def on_each_backend(ops):
-    """Parametrises `op` and `backend`. Where each call is compiled, most ops are slow tests."""
+def on_each_backend(ops, one_in=1):
+    """Parametrises `op` and `backend`. Where each call is compiled, more ops are slow tests."""
     pairs = [
-        (slow if dialect.compiles and not _is_sampled(op, 5) else pytest.param)(
+        (pytest.param if _is_sampled(op, one_in * (5 if dialect.compiles else 1)) else slow)(
             op, name, id=f"{op.name}-{name}"
         )
         for op in ops

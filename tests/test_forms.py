@@ -1,7 +1,15 @@
 """Contexts, operands that overlap, and third derivatives: forms of a call that every op gets."""
 
 import pytest
-from helpers import assert_only_the_plant_fails, dense, derivative_of, findings_of, judge_of, scalar
+from helpers import (
+    assert_only_the_plant_fails,
+    dense,
+    derivative_of,
+    findings_of,
+    judge_of,
+    scalar,
+    slow,
+)
 
 from difffuzz.generate.derivatives import differentiated
 from difffuzz.generate.draw import examples
@@ -48,7 +56,7 @@ def test_a_fault_in_one_context_shows_in_that_one_alone(planted_pool, op, guilty
     ("plant", "op", "needs"),
     [
         ("where_ignored", "tan", ["`where` is given"]),
-        ("overlap_ignored", "hypot", ["`out` is one of the inputs", "operands share memory"]),
+        slow("overlap_ignored", "hypot", ["`out` is one of the inputs", "operands share memory"]),
     ],
 )
 def test_a_run_finds_such_a_fault_and_says_what_it_needs(tmp_path, plant, op, needs):

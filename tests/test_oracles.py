@@ -5,7 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import assert_only_the_plant_fails, cli, dense, derivative_of, findings_of, judge_of
+from helpers import (
+    assert_only_the_plant_fails,
+    cli,
+    dense,
+    derivative_of,
+    findings_of,
+    judge_of,
+    mostly_slow,
+)
 from real_libraries import MISSPELT, assert_no_new_alarm, small_judges, spoilt
 
 from difffuzz.generate.derivatives import first_order
@@ -84,7 +92,7 @@ def is_held_to_an_oracle(judge, backend, api):
 
 
 @pytest.mark.parametrize(
-    "op", [op for op in REGISTRY.ops.values() if not op.has_exact()], ids=lambda op: op.name
+    "op", mostly_slow([op for op in REGISTRY.ops.values() if not op.has_exact()], 4)
 )
 def test_each_api_of_an_op_with_no_formula_is_judged_right_and_caught_once_spoilt(op, pool):
     peers = {each.name for each in op.oracles if each.kind == "peer"}

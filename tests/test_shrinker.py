@@ -163,7 +163,7 @@ def test_a_fault_of_long_arrays_keeps_its_length_and_nothing_else():
     assert len(np.unique(array.values)) == 1
 
 
-@pytest.mark.parametrize("op", mostly_slow(REGISTRY.ops.values(), 12))
+@pytest.mark.parametrize("op", mostly_slow(REGISTRY.ops.values(), 28))
 def test_any_op_can_be_generalised(op):
     (case,) = examples(op.cases(Scope(op.dtypes[:1], ("coo",))), 1, 0)
     test = crashes_if(lambda judge: [api.spells(judge.case) for api in op.apis])

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from difffuzz.backends.dialects import dialect_of
-from difffuzz.ops.api import ALL_OPERANDS, LEADING, POSITIONAL, Api, Form
+from difffuzz.ops.api import LEADING, POSITIONAL, Api, Form
 from difffuzz.ops.op import Op
 from difffuzz.ops.options import signature
 from difffuzz.registry import REGISTRY
@@ -35,7 +35,8 @@ def passed_by(op: Op, api: Api) -> Iterator[Passed]:
     for call in (x for x in ast.walk(ast.parse(api.template)) if isinstance(x, ast.Call)):
         path = ast.unparse(call.func)
         is_method = path not in api.paths and path.endswith(f".{api.path.rpartition('.')[2]}")
-        count = _ANY_NUMBER if f"*{ALL_OPERANDS}" in ast.unparse(call) else len(call.args)
+        is_starred = any(isinstance(x, ast.Starred) for x in call.args)
+        count = _ANY_NUMBER if is_starred else len(call.args)
         keywords = forms | {x.arg for x in call.keywords if x.arg}
         yield Passed(api.path if is_method else path, count + is_method, keywords)
 

@@ -29,7 +29,7 @@ def _sequential_sum(expectation: Expectation) -> Iterator[Expectation]:
 
 def _skips_a_faster_axis(case: Case) -> bool:
     shape, axis = case.operands[0].shape, case.options.get("axis")
-    if not isinstance(axis, int | tuple):
+    if not (shape and isinstance(axis, int | tuple)):
         return False
     summed = {each % len(shape) for each in (axis if isinstance(axis, tuple) else [axis])}
     return any(i not in summed and side > 1 for i, side in enumerate(shape) if i > min(summed))
