@@ -17,7 +17,7 @@ from difffuzz.catalogue.reductions.declare import (
     with_gaps,
     without_nan,
 )
-from difffuzz.catalogue.reductions.operands import Fill, fill_for
+from difffuzz.catalogue.reductions.operands import Fill, fill_for, summands
 from difffuzz.catalogue.reductions.selection import WHERE, draw_mask, selected, where_true
 from difffuzz.exact import terms
 from difffuzz.exact.number import Number, Unspecified
@@ -41,9 +41,9 @@ def shape_of_mean(shape: Shape, axis: int | Shape | None) -> Shape:
 
 def samples(fill: Fill) -> Arguments:
     def draw(d: Drawing) -> Drawn:
-        shape = d.shape(most=MAX_VAST)
+        operands = [summands(d, fill, MAX_VAST)]
+        shape = operands[0].shape
         options: dict[str, Any] = given(axis=(axis := perhaps_axes(d, shape)))
-        operands = [fill(d, shape)]
         if d.flip():  # torch has none of these
             operands += [draw_mask(d, shape)] if d.flip() else []
             if is_inexact(d.dtype) and d.flip():

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from difffuzz.catalogue.reductions.declare import given
+from difffuzz.catalogue.reductions.declare import MAX_PAST_HALF, given
 from difffuzz.generate.arguments import Arguments, Drawn
 from difffuzz.generate.drawing import ANY_RANK, MAX_LONG, Drawing, drawing
 from difffuzz.generate.values import draw_values
 from difffuzz.model.case import SCALAR_DTYPES, Case, Dense, Scalar
-from difffuzz.model.dtypes import Array, Shape, cast, float_format, is_inexact, kind, repeated
+from difffuzz.model.dtypes import HALVES, Array, Shape, cast, float_format, is_inexact, kind, repeated
 
 Fill = Callable[[Drawing, Shape], Dense]
 ChooseAxes = Callable[[Drawing, Shape], int | Shape | None]
@@ -48,6 +48,15 @@ def with_nans(d: Drawing, shape: Shape) -> Dense:
 
 def with_zeros(d: Drawing, shape: Shape) -> Dense:
     return sprinkled(d, d.array(shape), 0, d.pick(0.4, 0.1, 0.8, 0))
+
+
+def summands(d: Drawing, fill: Fill, most: int, least: int = 0) -> Dense:
+    """In a half type, often more than it can count, and so small that it still holds their sum."""
+    if d.dtype not in HALVES or most < MAX_PAST_HALF or d.scope.is_small or not rarely(d):
+        return fill(d, d.shape(most=most, least=least))
+    operand = fill(d, (d.pick(MAX_PAST_HALF, 2**16 + 1, 2**13 + 1),))
+    with np.errstate(all="ignore"):
+        return d.holding(cast(operand.values, "float64") / 2**8)
 
 
 def with_ties(d: Drawing, shape: Shape, axis: int | None = None) -> Dense:

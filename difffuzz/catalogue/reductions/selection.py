@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from difffuzz.catalogue.reductions.declare import converts_soundly, given, kept
-from difffuzz.catalogue.reductions.operands import ChooseAxes, Fill, holds, rarely
+from difffuzz.catalogue.reductions.operands import ChooseAxes, Fill, holds, rarely, summands
 from difffuzz.exact.number import Number
 from difffuzz.exact.terms import Counted
 from difffuzz.generate.arguments import Arguments, Drawn
@@ -43,12 +43,12 @@ def selecting(
     """A fold with no identity takes a mask only beside `initial`."""
 
     def draw(d: Drawing) -> Drawn:
-        shape = d.shape(most=most)
-        masks = [draw_mask(d, shape)] if rarely(d) else []
-        options = given(axis=axes(d, shape))
+        a = summands(d, fill, most)
+        masks = [draw_mask(d, a.shape)] if rarely(d) else []
+        options = given(axis=axes(d, a.shape))
         if has_initial and (d.sometimes() or (masks and not has_identity)):
             options["initial"] = d.pick(*(x for x in _INITIALS if holds(d.dtype, x)))
-        return [fill(d, shape), *masks], options
+        return [a, *masks], options
 
     return drawing(draw)
 

@@ -19,7 +19,7 @@ from difffuzz.catalogue.reductions.declare import (
     reduction,
     without_nan,
 )
-from difffuzz.catalogue.reductions.operands import fill_for, rarely
+from difffuzz.catalogue.reductions.operands import fill_for, rarely, summands
 from difffuzz.catalogue.reductions.selection import (
     WHERE,
     WHERE_AND_INITIAL,
@@ -91,8 +91,8 @@ def accuracy_of_sum(case: Case) -> Accuracy:
 
 @drawing
 def weighted(d: Drawing) -> Drawn:
-    shape = d.shape(most=MAX_PAST_HALF, least=1)
-    a, options = d.array(shape), given(axis=(axis := perhaps_axes(d, shape)))
+    a = summands(d, Drawing.array, MAX_PAST_HALF, least=1)
+    shape, options = a.shape, given(axis=(axis := perhaps_axes(d, a.shape)))
     if d.sometimes():
         return [a], options
     if axis is not None and d.flip():
