@@ -74,6 +74,12 @@ def searchsorted(table: Array, x: Number, *, side: str = "left", right: bool = F
     return sum(key(y) < key(x) or (is_after_equals and key(y) == key(x)) for y in table)
 
 
+def has_a_place_among_numbers(*numbers: float) -> bool:
+    """torch's docs define the place by comparisons, which no NaN beside it would pass."""
+    *table, x = numbers
+    return any(x < y for y in table) or all(y == y for y in numbers)
+
+
 def has_one_table(case: Case) -> bool:
     return len(case.operands[0].shape) == 1
 
@@ -144,7 +150,7 @@ OPS = [
         spelled(
             f"torch.searchsorted(a, b, side=side, right=right, sorter=c, {IN_INT32})",
             implies="method",
-            domain=lambda *numbers: numbers[-1] == numbers[-1],  # its docs give NaN no one place
+            domain=has_a_place_among_numbers,
         ),
         spelled(
             "jax.numpy.searchsorted(a, b, side=side, sorter=c, method=method)",
