@@ -62,8 +62,9 @@ def even_slope(place: int, y: Array, spacing: float, edge_order: int) -> Any:
 
 def uneven_slope(place: int, y: Array, x: Array, edge_order: int) -> Any:
     """Of the parabola through three points; or at an end, of the line through two."""
-    if len({each.plain for each in x}) < len(x):
-        raise Unspecified("two points are at one place")
+    places = [each.plain for each in x]
+    if sorted(set(places)) not in (places, places[::-1]):
+        raise Unspecified("the points do not go one way")
     if edge_order == 1 and place in (0, len(y) - 1):
         i, j = (-2, -1) if place else (0, 1)
         return (y[j] - y[i]) / (x[j] - x[i])
@@ -106,9 +107,10 @@ def sampled(d: Drawing) -> Drawn:
     axis = d.axis(shape)
     if kind(d.dtype) == "complex" or shape[axis] > 32 or d.flip():
         return [d.array(shape)], {"axis": axis}
-    places = np.cumsum(d.rng().choice([1, 1, 2, 3], shape[axis]))[:: -1 if rarely(d) else 1]
+    places = np.cumsum(d.rng().choice([1, 1, 2, 3], shape[axis]))
     x = d.holding(places / 4 if is_inexact(d.dtype) else places)
-    return [d.array(shape), d.array(x.shape) if rarely(d) else x], {"axis": axis}
+    x = d.array(x.shape, np.sort) if rarely(d) else x
+    return [d.array(shape), d.holding(x.values[:: -1 if rarely(d) else 1])], {"axis": axis}
 
 
 @drawing

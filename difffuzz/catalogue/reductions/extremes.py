@@ -99,7 +99,7 @@ def extremes_without_nan(choose: Choose) -> list[Op]:
             raise Unspecified("the docs promise both NaN and no less than `initial`")
         return choose(led_by(initial, without_nan(numbers)), key=lambda x: x.plain, default=NAN)
 
-    def place(numbers: Array) -> int:
+    def place(numbers: Any) -> int:
         places = [i for i, x in enumerate(numbers) if not x.is_nan]
         last_of_all = -choose(-inf, inf)
         if len(places) < len(numbers) and all(numbers[i].plain == last_of_all for i in places):

@@ -9,7 +9,16 @@ from difffuzz.generate.arguments import Arguments, Drawn
 from difffuzz.generate.drawing import ANY_RANK, MAX_LONG, Drawing, drawing
 from difffuzz.generate.values import draw_values
 from difffuzz.model.case import SCALAR_DTYPES, Case, Dense, Scalar
-from difffuzz.model.dtypes import HALVES, Array, Shape, cast, float_format, is_inexact, kind, repeated
+from difffuzz.model.dtypes import (
+    HALVES,
+    Array,
+    Shape,
+    cast,
+    float_format,
+    is_inexact,
+    kind,
+    repeated,
+)
 
 Fill = Callable[[Drawing, Shape], Dense]
 ChooseAxes = Callable[[Drawing, Shape], int | Shape | None]

@@ -60,7 +60,8 @@ def along_axis(fill: Fill, *rare: str) -> Arguments:
 
     def draw(d: Drawing) -> Drawn:
         shape = d.shape(WITH_AXES, MAX_LONG)
-        switches = {d.pick(*rare): True} if rare and d.pick(False, False, True) else {}
+        is_switched = d.pick(False, False, True)
+        switches = {d.pick(*rare): True} if rare and is_switched else {}
         return [fill(d, shape)], {"axis": d.axis(shape), **switches}
 
     return drawing(draw)

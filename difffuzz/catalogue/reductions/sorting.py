@@ -130,7 +130,7 @@ def each_rank_of_keys(a: Array, *others: Array, axis: int) -> Gathered:
     return each[0]._replace(pieces=[x.pieces[0] for x in each])
 
 
-def lexsort(rank: int, *keys: Array) -> int:
+def lexsort(rank: int, *keys: Any) -> int:
     """The last key comes first."""
     return sorted(range(len(keys[0])), key=lambda i: [key(x[i]) for x in keys[::-1]])[rank]
 
