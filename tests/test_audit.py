@@ -225,13 +225,14 @@ def test_an_argument_that_the_op_lacks_raises_no_false_alarm(tmp_path):
     program = """\
 import numpy as np
 x = np.float32([1, 2, 4])
+np.equal(x, np.float32([1.0001, 2, 4]), signature="ee->?")
 np.sum(x, initial=5)
 x.sum(where=x > 1)
 np.var(x)
 """
     done = audited(tmp_path, program)
-    assert (done.status, done.document["findings"], done.document["judged"]) == (0, [], 1)
-    assert {x["reason"].split()[-1] for x in done.document["unjudged"]} == {"initial", "where"}
+    assert (done.status, done.document["findings"], done.document["judged"]) == (0, [], 3)
+    assert {x["reason"].split()[-1] for x in done.document["unjudged"]} == {"signature"}
     assert not (tmp_path / "corpus").exists()
 
 
