@@ -28,6 +28,8 @@ from difffuzz.model.dtypes import Array, Shape
 from difffuzz.ops.api import spelled, when
 from difffuzz.ops.gathers import ArrayOption, need
 
+_ON_FAST_PATH = {"training": False, "batch_first": True, "bias": True, "autograd": "off"}
+
 
 def batch_leading(x: Array, batch_first: bool) -> Array:
     return x[None] if x.ndim == 2 else x if batch_first else x.swapaxes(0, 1)
@@ -153,9 +155,16 @@ def shape_of_attention(
     return (*batch, *by_heads, queries, keys + add_bias_kv + add_zero_attn)
 
 
-def draw_heads(d: Drawing) -> tuple[int, int]:
+def draw_way(d: Drawing) -> dict[str, Any]:
+    """A fast path needs so many things at once that they are drawn together."""
+    if not d.scope.is_small and d.pick(False, False, True):
+        return dict(_ON_FAST_PATH)
+    return draw_mode(d) | d.some(batch_first=True)
+
+
+def draw_heads(d: Drawing, way: dict[str, Any]) -> tuple[int, int]:
     """How many, and their features together. A fast path needs an even number."""
-    heads = d.pick(2, 2, 2, 1, 3, 4)
+    heads = d.pick(2, 4) if way == _ON_FAST_PATH else d.pick(2, 1, 3, 4)
     each = d.pick(2, 3, *(() if d.scope.is_small else (4, 9)))
     return heads, heads * each * (1 + (heads == 1))
 
@@ -174,12 +183,11 @@ def sequences_shape(batch: Shape, length: int, width: int, batch_first: bool) ->
 
 @drawing
 def with_memory(d: Drawing) -> Drawn:
-    (heads, width), batch, queries = draw_heads(d), draw_batch(d), draw_length(d)
-    options: dict[str, Any] = {"heads": heads, **draw_mode(d)}
-    keys, batch_first = queries, True
-    if d.pick(True, True, False):  # else it is left free to take its fast path
+    way, batch, queries = draw_way(d), draw_batch(d), draw_length(d)
+    (heads, width), keys, batch_first = draw_heads(d, way), queries, "batch_first" in way
+    options = {"heads": heads, **way}
+    if way != _ON_FAST_PATH:
         options |= d.some(add_bias_kv=True, add_zero_attn=True)
-        batch_first = d.pick(False, False, True)
         if d.pick(True, True, False):
             keys = draw_length(d)
             for name in ("key", "value")[: d.pick(2, 1)]:
@@ -188,7 +196,6 @@ def with_memory(d: Drawing) -> Drawn:
         if not (batch_first or "add_bias_kv" in options) and d.sometimes():
             shape = (2, heads * (batch or (1,))[0], keys, width // heads)
             options["static"] = ordinary(d, shape)
-    options |= {"batch_first": True} if batch_first else {}
     options |= masks.draw_masks(d, ("mask", "padding", "is_causal"), batch, heads, queries, keys)
     options |= {"masking": d.pick("bool", "infinite")} if "is_causal" in options else {}
     options |= d.pick({"output": "values", "need_weights": False}, {})
@@ -220,7 +227,8 @@ _THROUGH_FUNCTION = f"""
 weights = {tracked_weights_of(_LAYER)}
 {minding_autograd(_FUNCTION)}(
     a, {_KEY}, {_VALUE}, shapes[0][-1], heads,
-    *map(weights.get, ["in_proj_weight", "in_proj_bias", "bias_k", "bias_v"]),
+    weights.get("in_proj_weight"), weights.get("in_proj_bias"),
+    weights.get("bias_k"), weights.get("bias_v"),
     add_zero_attn, dropout or 0.0, weights["out_proj.weight"], weights.get("out_proj.bias"),
     training=training or False, use_separate_proj_weight="q_proj_weight" in weights,
     q_proj_weight=weights.get("q_proj_weight"), k_proj_weight=weights.get("k_proj_weight"),
@@ -244,7 +252,7 @@ OPS = [
         spelled(_THROUGH_FUNCTION, path=_FUNCTION, takes=when(batch_first=False)),
         arguments=with_memory,
         choices={
-            "bias": (False, True, True),
+            "bias": (False, True),
             "output": ("values", "weights", "weights by head"),
             **masks.MASKING,
             **MODE,

@@ -32,9 +32,9 @@ def is_nearest_in_2d(case: Case) -> bool:
     return _rank(case) == 4 and when(mode="nearest")(case)
 
 
-def has_a_middle_channel(case: Case) -> bool:
+def is_centred(case: Case) -> bool:
     """The two layers lay a window of an even size in different ways."""
-    return _rank(case) == 4 and case.options["size"] in (1, 3, 5)
+    return case.options["size"] in (1, 3, 5)
 
 
 ACTIVATIONS: Table = {
@@ -139,7 +139,7 @@ _BIAS = unless_given("bias", "c")
 _LAST_AXES = f"shapes[0][-count:], {unless_given('elementwise_affine', 'b')}"
 _CHANNELS = f"groups, shapes[0][1], {unless_given('affine', 'b')}, {_BIAS}"
 _FORM = f"shapes[2][1], shapes[2][2], shapes[2][0], {unless_given('bias', 'd')}"
-_RESPONSE = "alpha beta k"
+_RESPONSE, _IMAGES = "alpha beta k", "a if rank == 4 else a.flatten(2).unsqueeze(-1)"
 
 LAYERS: Table = {
     "bilinear": [holding("Bilinear", _FORM, "", '"weight": c, "bias": d', "a, b")],
@@ -154,7 +154,7 @@ LAYERS: Table = {
     ],
     "local_response_norm": [
         calling("LocalResponseNorm", "size", _RESPONSE),
-        calling("CrossMapLRN2d", "size", _RESPONSE, takes=has_a_middle_channel),
+        calling("CrossMapLRN2d", "size", _RESPONSE, _IMAGES, ".view(shapes[0])", takes=is_centred),
     ],
     "pairwise_distance": [calling("PairwiseDistance", "keepdim=keepdims", "p eps", "a, b")],
     "rms_norm": [holding("RMSNorm", _LAST_AXES, "eps", '"weight": b')],

@@ -16,7 +16,6 @@ from difffuzz.catalogue.layers.declare import (
     MODE,
     Weights,
     check_layer,
-    draw_mode,
     draw_weights,
     forward,
     is_certain,
@@ -135,10 +134,9 @@ def shape_of_decoded(
 
 
 def draw_sequences(part: str, d: Drawing) -> Drawn:
-    (heads, width), batch = attention.draw_heads(d), attention.draw_batch(d)
-    length, batch_first = attention.draw_length(d), d.pick(True, True, False)
-    options: dict[str, Any] = {"heads": heads, "feedforward": d.pick(5, 2, 16), **draw_mode(d)}
-    options |= {"batch_first": True} if batch_first else {}
+    way, batch, length = attention.draw_way(d), attention.draw_batch(d), attention.draw_length(d)
+    (heads, width), batch_first = attention.draw_heads(d, way), "batch_first" in way
+    options = {"heads": heads, "feedforward": d.pick(5, 2, 16), **way}
 
     def sequences(length: int) -> Any:
         return ordinary(d, attention.sequences_shape(batch, length, width, batch_first))
@@ -224,7 +222,7 @@ def part_of_transformer(name: str, part: str, arguments: str, call: str, **choic
             "activation": tuple(ACTIVATIONS),
             "layer_norm_eps": (0.25, 1.0),
             "norm_first": (True,),
-            "bias": (False, True, True),
+            "bias": (False, True),
             **masks.MASKING,
             **MODE,
             **AUTOGRAD,

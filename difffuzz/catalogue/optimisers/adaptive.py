@@ -226,7 +226,7 @@ OPS = [
         dtypes=FLOATS,
     ),
     with_betas("Adamax", adamax, BETAS | _COMMON),
-    with_betas("NAdam", nadam, BETAS | _COMMON | _DECOUPLED | {"momentum_decay": (8.0, 2.0)}),
+    with_betas("NAdam", nadam, BETAS | _COMMON | _DECOUPLED | {"momentum_decay": (8.0, 2.0, 0.0)}),
     # Under a `beta2` of 2/3 it never rectifies.
     with_betas("RAdam", radam, BETAS | _COMMON | _DECOUPLED | {"beta2": (0.875, 0.75, 0.96875)}),
     optimiser(
