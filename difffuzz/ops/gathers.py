@@ -43,6 +43,12 @@ def need(condition: object, otherwise: str) -> None:
         raise ValueError(otherwise)
 
 
+def wrappable(indices: Array) -> Array:
+    """NumPy wraps an index by subtracting again and again, which for a huge one never ends."""
+    need(np.abs(indices.astype(float)).max(initial=0) <= MAX_GATHERED, "an index is too far out")
+    return indices
+
+
 def moving(function: Callable[..., Any]) -> Gather:
     """The gather of a function that only moves elements about, and fills in with zeros."""
 

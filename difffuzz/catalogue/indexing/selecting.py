@@ -18,7 +18,7 @@ from difffuzz.generate.drawing import WITH_AXES, Drawing, drawing, with_side
 from difffuzz.model.case import Case, Index
 from difffuzz.model.dtypes import NUMBERS, Array, Shape
 from difffuzz.ops.api import Api, spelled
-from difffuzz.ops.gathers import NOTHING, Indices, check_size, moving, need
+from difffuzz.ops.gathers import NOTHING, Indices, check_size, moving, need, wrappable
 
 
 def indices_into(d: Drawing, shape: Shape, side: int) -> Index:
@@ -178,7 +178,7 @@ def with_choices(d: Drawing) -> Drawn:
 
 
 def choose(a: Array, b: Array, c: Array, d: Indices, *, mode: Any = "raise") -> Any:
-    return np.choose(d, [a, b, c], mode=mode)
+    return np.choose(wrappable(d), [a, b, c], mode=mode)
 
 
 @drawing

@@ -16,7 +16,7 @@ from difffuzz.generate.drawing import (
 )
 from difffuzz.model.case import Index
 from difffuzz.model.dtypes import Array, Shape
-from difffuzz.ops.gathers import NOTHING, Indices, check_size, need
+from difffuzz.ops.gathers import NOTHING, Indices, check_size, need, wrappable
 
 MODES = {"mode": ("raise", "wrap", "clip")}
 
@@ -43,7 +43,7 @@ def check_places(places: Array) -> None:
 
 def take(a: Array, places: Indices, *, axis: int | None = None, mode: str = "raise") -> Any:
     check_places(places)
-    return np.take(a, places, axis, mode=mode)  # type: ignore[call-overload]
+    return np.take(a, wrappable(places), axis, mode=mode)  # type: ignore[call-overload]
 
 
 @drawing
@@ -57,7 +57,7 @@ def with_places_and_numbers(d: Drawing) -> Drawn:
 def put(a: Array, places: Indices, b: Array, *, mode: str = "raise") -> Array:
     check_places(places)
     need(a.size and b.size and places.ndim == 1, "there is nothing to put")
-    np.put(a := a.copy(), places, b, mode)  # type: ignore[arg-type]
+    np.put(a := a.copy(), wrappable(places), b, mode)  # type: ignore[arg-type]
     return a
 
 
@@ -105,7 +105,8 @@ def choose(
 ) -> Array:
     check_places(places)
     need(a.shape == b.shape == c.shape == places.shape == hidden.shape, "the shapes differ")
-    return np.where(hidden, NOTHING, np.choose(places, [a, b, c], mode=mode))  # type: ignore[call-overload]
+    chosen = np.choose(wrappable(places), [a, b, c], mode=mode)  # type: ignore[call-overload]
+    return np.where(hidden, NOTHING, chosen)
 
 
 OPS = [

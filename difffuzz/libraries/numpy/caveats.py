@@ -9,8 +9,15 @@ from difffuzz.model import numerals
 from difffuzz.model.case import Case
 from difffuzz.model.verdict import Mismatch
 
-# Those whose docstrings have the warning.
-_MOMENTS = ("numpy.std", "numpy.var", "numpy.nanstd", "numpy.nanvar")
+# Those whose docstrings have the warning, or refer to one that has.
+_MOMENTS = (
+    "numpy.std",
+    "numpy.var",
+    "numpy.nanstd",
+    "numpy.nanvar",
+    "numpy.ma.std",
+    "numpy.ma.var",
+)
 
 
 @caveat(

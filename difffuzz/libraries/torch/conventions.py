@@ -36,7 +36,7 @@ def _bfloat16_flushed(expectation: Expectation) -> Iterator[Expectation]:
 def _softplus_threshold(expectation: Expectation) -> Iterator[Expectation]:
     element = expectation.element
     options: dict[str, Any] = {"beta": 1, "threshold": 20, **expectation.case.options}
-    if expectation.api.path == "torch.nn.functional.softplus":
+    if expectation.case.op == "softplus":
         scaled = cast(next(element.inputs).value * options["beta"], expectation.accumulator)
         is_on_the_edge = expectation.case.derivatives and scaled == options["threshold"]
         if scaled > options["threshold"] or is_on_the_edge:

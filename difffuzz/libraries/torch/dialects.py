@@ -92,7 +92,7 @@ class TorchDialect(Dialect):
 
     def answers_for(self, op: Op, api: Api, case: Case) -> bool:
         # Its notes on numerical accuracy say that an inf or NaN may make LAPACK segfault.
-        is_lapack = op.finite_only and api.path.startswith("torch.linalg.")
+        is_lapack = op.finite_only and op.family == "linalg"
         return not is_lapack or all(np.isfinite(each.values).all() for each in case.arrays)
 
     def sparse(self, array: Sparse, write: Write) -> str:
