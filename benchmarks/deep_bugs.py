@@ -54,7 +54,7 @@ def bug(name: str, number: int, api: str, is_shown_by, order: int = 0) -> Bug:
 
 
 DEEP = [
-    bug("bag-by-freq", 190063, f"{F}.embedding_bag", calls_with("scale_grad_by_freq=True"), 1),
+    bug("bag-by-freq", 190063, f"{F}.embedding_bag", calls_with("scale_grad_by_freq=True")),
     bug("attention-nan", 141128, f"{F}.scaled_dot_product_attention", drops_a_nan),
     bug("fused-sgd", 191763, "torch.optim.SGD", skips_a_fused_step),
     bug("addmm-overlap", 48900, "torch.addmm", lambda x: x.case.target in ("out-is-b", "out-is-c")),

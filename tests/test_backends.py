@@ -23,7 +23,7 @@ IDENTITY = Api("(lambda operand: operand)")
 def test_operands_arrive_intact_both_as_bits_and_as_literals(pool, name, op):
     backend, arrived = pool.get(name), 0
     for drawn in examples(REGISTRY.ops[op].cases(EVERYTHING), 30 if name == "jax" else 200, 3):
-        case = Case("sparse_convert", drawn.operands)
+        case = Case("sparse_convert", drawn.operands[:1])
         if not backend.dialect.expresses(case):
             continue
         judge, sent = CaseJudge(REGISTRY.ops[case.op], case), case.operands[0].to_dense()

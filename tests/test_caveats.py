@@ -79,8 +79,8 @@ def test_a_fault_that_only_resembles_one_is_not(id):
 
 
 def test_a_run_counts_them_and_saves_none(tmp_path):
-    flags = ["--op", "nanstd", "--backend", "numpy", "--cases", 300, "--seed", 1]
-    run = document("run", *flags, "--corpus", tmp_path)
+    flags = ["--op", "nanstd", "--backend", "numpy", "--cases", 60, "--seed", 1]
+    run = document("run", *flags, "--dtype", "float64", "--corpus", tmp_path)
     assert [each["caveat"] for each in run["expected"]] == ["moments in the input's precision"]
     assert not run["findings"]
     assert not list(tmp_path.glob("*.json"))

@@ -20,7 +20,7 @@ from helpers import BROADCAST_BUG, CORPUS, cli, difffuzz
         ("run --op add --seconds 0", "--seconds"),
         ("run --op add --backend tensorflow", "There are: torch, jax, numpy"),
         ("run --op add --dtype float8", "no dtype is called 'float8'"),
-        ("run --op gelu --dtype int8", "int8 is not a dtype of gelu"),
+        ("run --op layer_norm --dtype int8", "int8 is not a dtype of layer_norm"),
         ("run --op pow --exhaustive", "ops of one operand, and pow is not one"),
         ("run --op sin --exhaustive --dtype float64", "not float64"),
         ("run --op sin --exhaustive --cases 3", "not both"),

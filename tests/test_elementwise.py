@@ -15,6 +15,7 @@ from helpers import (
     operand_dtypes,
     plainest_options,
     run_script,
+    scalar,
 )
 from hypothesis import given, settings
 from real_libraries import assert_no_new_alarm
@@ -80,10 +81,13 @@ def ordinary_judges(op):
             dense(np.ceil(np.array(column) * 3) if kind(own) == "integer" else column, own)
             for column, own in zip(columns, operand_dtypes(op, dtype), strict=False)
         ]
-        for extra in [{}, *({name: tried[0]} for name, tried in options.items())]:
-            case = Case(op.name, tuple(operands), plainest_options(op) | extra)
-            if op.result_shape(case) is not None:
-                yield CaseJudge(op, case)
+        extras = [{}, *({name: tried[0]} for name, tried in options.items())]
+        cases = [Case(op.name, tuple(operands), plainest_options(op) | x) for x in extras]
+        # A reflected operator takes a number first, and a layer may need channels and pixels.
+        first = operands[0].values
+        cases += [cases[0].with_operand(0, scalar(first[2].item()))]
+        cases += [cases[0].with_operand(0, dense(first.reshape(4, 1, 1), operands[0].dtype))]
+        yield from (CaseJudge(op, case) for case in cases if op.result_shape(case) is not None)
 
 
 @on_each_backend(OPS)

@@ -17,6 +17,7 @@ from difffuzz.judge.inputs import Inputs
 from difffuzz.model.case import Case, Dense, Scalar
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.sparse import LAYOUTS, Sparse
+from difffuzz.model.views import CONTEXTS
 from difffuzz.registry import REGISTRY
 
 MUL = REGISTRY.ops["sparse_mul"]
@@ -45,7 +46,7 @@ def test_a_short_run_reaches_every_trait_dtype_and_pairing():
     cases = [case for seed in range(15) for case in examples(MUL.cases(EVERYTHING), 60, seed)]
     seen = set().union(*(traits.of_structure(MUL, c) | traits.of_all_values(MUL, c) for c in cases))
     of_dense_ops = {*traits.GRADES, "strided", "out", "strided-out", "in-place"}
-    of_dense_ops |= {"aliased", "iterated"}
+    of_dense_ops |= {"aliased", "iterated", "out-is-input", *CONTEXTS}
     assert seen == {*traits.OF_STRUCTURE, *traits.OF_VALUES, *traits.KINDS, *LAYOUTS} - of_dense_ops
     assert {case.dtype for case in cases} == set(DTYPES)
     pairings = {tuple(type(operand).__name__ for operand in case.operands) for case in cases}

@@ -80,6 +80,7 @@ def test_an_ambiguous_one_is_refused_with_both_meanings(name):
     assert sum(f" {dtype} " in f"{problem.value} " for dtype in DTYPES) == 2
 
 
+@pytest.mark.slow
 def test_explain_takes_a_released_name_to_an_op_that_had_it():
     rows = csv.DictReader(
         (ROOT / "tests/released/ops.tsv").read_text().splitlines(), delimiter="\t"

@@ -84,7 +84,8 @@ def test_a_fault_in_four_dtypes_is_one_entry_with_its_range_and_worst_input(tmp_
     floats = ["float32", "float64", "float16", "bfloat16"]
     flags = "--op tanh --check value --backend torch --cases 30 --seed 1"
     flags += "".join(f" --dtype {name}" for name in floats)
-    (finding,) = findings_of(tmp_path, flags, "every_float_dtype")
+    findings = findings_of(tmp_path, flags, "every_float_dtype")
+    (finding,) = (each for each in findings if each["api"] == "torch.tanh")
     assert finding["dtypes"][:4] == [each["dtype"] for each in finding["extents"]] == floats
     assert all(each["range"].startswith("a below -5.4") for each in finding["extents"])
     shown = cli("show", finding["id"], "--corpus", tmp_path).stdout

@@ -63,7 +63,7 @@ def timed_search(pool, *arguments, **details):
 
 
 def test_a_timed_task_stops_when_its_time_is_up(pool):
-    short, long = (timed_search(pool, "cumsum", ["numpy"], TimeBudget(x)) for x in (0.1, 0.4))
+    short, long = (timed_search(pool, "flip", ["numpy"], TimeBudget(x)) for x in (0.1, 0.4))
     assert 0.1 <= short.spent["random"] < 0.4 <= long.spent["random"]
     assert 0 < short.statistics.cases < long.statistics.cases
 

@@ -29,8 +29,14 @@ def harmless_cases(backend: Backend, op: Op, api: Api) -> Iterator[Case]:
 def _drawn(op: Op, dtype: str, seed: int) -> list[Case]:
     scope = Scope((dtype,), _PLAIN_LAYOUTS, is_small=True)
     cases = (_tamed(op, x.as_plain_call) for x in examples(op.cases(scope), CASES_IN_A_ROUND, seed))
-    full = (case for case in cases if all(operand.size for operand in case.operands))
-    return sorted(full, key=lambda case: case.elements)
+    full = [case for case in cases if all(operand.size for operand in case.operands)]
+    cropped = [_of_single_elements(case) for case in full[:1] if op.elementwise]
+    return sorted(cropped + full, key=lambda case: case.elements)
+
+
+def _of_single_elements(case: Case) -> Case:
+    operands = (x.with_values(x.values.ravel()[:1]) if x.shape else x for x in case.operands)
+    return replace(case, operands=tuple(operands))
 
 
 def _tamed(op: Op, case: Case) -> Case:
