@@ -185,3 +185,9 @@ def test_a_planted_fault_is_found_shrunk_saved_and_replayed(tmp_path, op, backen
     # A peer cannot say who is wrong, so it fails nobody's build.
     again = cli("run", *flags.split(), "--fail-on", "any", "--corpus", tmp_path, plant=plant)
     assert again.returncode == (oracle != "peer")
+
+
+@pytest.mark.parametrize(("got", "ruling"), [(1e-7, "undecided"), (0.5, "wrong")])
+def test_a_derivative_whose_terms_cancel_may_keep_their_rounding(pool, got, ruling):
+    flat = judged_by(Wider(), derivative_of(judge_of("softmax", dense([1, 2, 4]), axis=0)))
+    assert verdict_of(pool, "torch", flat, lambda x: x * 0 + got).ruling == ruling

@@ -9,7 +9,7 @@ is worked out, so that a snippet shows plain numbers.
 branch taken is left. An argument or an item that comes to `omitted` is left out, as in
 `attn_mask=omitted if mask is None else mask > 0`. So is a dict's entry for an operand that the
 case lacks; anywhere else, such an operand is `None`. A template that is differentiated may have
-one assignment before its result.
+only assignments before its result.
 """
 
 import ast

@@ -188,6 +188,8 @@ class _Comparator:
             if self.estimate.is_ill_conditioned(self.at):
                 raise Undecided("rounding the inputs changes most of the result")
             return ()
+        if is_rounded and error <= self._carried_error():
+            raise Undecided("the terms of a derivative may cancel, and leave only their rounding")
         if self._is_beside_a_jump() or not (is_rounded or self._is_clear_of_edges()):
             raise Undecided("rounding can take the call to the other side of a jump or an overflow")
         return None
@@ -204,6 +206,17 @@ class _Comparator:
     @property
     def _traits(self) -> frozenset[str]:
         return traits.of_inputs(self.expected.op, self.expected.case, self.expected.reads(self.at))
+
+    def _carried_error(self) -> float:
+        """What the value may be off by, over the length in which it changes, for each order."""
+        case = self.expected.case
+        if not case.derivatives or (values := self.of_values()) is None:
+            return 0
+        error = max(map(values.tolerance, self.expected.outputs(self.at)), default=0)
+        for each in case.derivatives:
+            length = min(size_of(reals(case.operands[each.wrt].values)) or 1, 1)
+            error *= max(map(abs, each.direction)) / length
+        return error
 
     def _is_beside_a_jump(self) -> bool:
         """A derivative can be the same on both sides of one, and anything at all on it."""
