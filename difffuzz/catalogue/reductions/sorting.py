@@ -118,6 +118,10 @@ def partitions(call: str) -> list[Any]:
     return [sorted_by_parts(library, call) for library in ("jax.numpy", "numpy")]
 
 
+def is_short(case: Case) -> bool:
+    return 0 < case.elements <= MAX_SHORT
+
+
 @drawing
 def keys_to_sort_by(d: Drawing) -> Drawn:
     shape = d.shape(WITH_AXES)
@@ -168,6 +172,7 @@ FLAT: dict[str, Any] = {
     "gather": lambda a: each_rank(a.ravel(), axis=0),
     "choices": {"kind": KINDS},
 }
+ALL_PIVOTS: dict[str, Any] = {"takes": is_short, "is_secondary": True}
 PARTITION: dict[str, Any] = {"arguments": with_pivots, "gather": around_pivots, "dtypes": REALS}
 
 OPS = [
@@ -193,7 +198,14 @@ OPS = [
         result_dtype=ResultDtype.WHOLE,
     ),
     sorting(
-        "sort_flat", ascending, "jax.numpy.sort(a, None)", "numpy.sort(a, None, kind=kind)", **FLAT
+        "sort_flat",
+        ascending,
+        "jax.numpy.sort(a, None)",
+        "numpy.sort(a, None, kind=kind)",
+        # With every rank as a pivot, a partition is a sort.
+        spelled("numpy.partition(a, ns.arange(a.size), None)", **ALL_PIVOTS),
+        spelled("a.ravel()[numpy.argpartition(a, ns.arange(a.size), None)]", **ALL_PIVOTS),
+        **FLAT,
     ),
     sorting(
         "argsort_flat",
@@ -252,11 +264,18 @@ OPS = [
         result_dtype=ResultDtype.WHOLE,
         **KTH,
     ),
-    sorting("partition", ascending, *partitions("{}.partition(a, {}, axis)"), **PARTITION),
+    sorting(
+        "partition",
+        ascending,
+        *partitions("{}.partition(a, {}, omitted if axis == -1 else axis)"),
+        **PARTITION,
+    ),
     sorting(
         "argpartition",
         ascending,
-        *partitions("ns.take_along_axis(a, {}.argpartition(a, {}, axis), axis)"),
+        *partitions(
+            "ns.take_along_axis(a, {}.argpartition(a, {}, omitted if axis == -1 else axis), axis)"
+        ),
         differentiable=False,
         **PARTITION,
     ),

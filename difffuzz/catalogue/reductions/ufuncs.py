@@ -52,6 +52,7 @@ from difffuzz.ops.gathers import NOTHING, Gathered, Indices, check_size, need
 from difffuzz.ops.op import Accuracy, Op, ResultDtype
 
 MOST = 129  # elements of an operand; `sum`, `cumsum` and their kin try the same kernels on more
+AXIS = "omitted if axis == 0 else axis"  # so that the default is tried too
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def ufunc_reduce(ufunc: Ufunc) -> Op:
     return ufunc.op(
         "reduce",
         from_initial(ufunc.fold),
-        *ufunc.calls("reduce", f"a, axis, keepdims=keepdims, {dtype}{WHERE_AND_INITIAL}"),
+        *ufunc.calls("reduce", f"a, {AXIS}, keepdims=keepdims, {dtype}{WHERE_AND_INITIAL}"),
         arguments=selecting(
             has_initial=True,
             has_identity=ufunc.has_identity,
@@ -115,7 +116,7 @@ def ufunc_accumulate(ufunc: Ufunc) -> Op:
     return ufunc.op(
         "accumulate",
         of_stored(ufunc.fold),
-        *ufunc.calls("accumulate", "a, axis, " + "dtype=dtype" * bool(ufunc.dtype_choices)),
+        *ufunc.calls("accumulate", f"a, {AXIS}, " + "dtype=dtype" * bool(ufunc.dtype_choices)),
         arguments=one_array(ufunc.fill, Drawing.axis, WITH_AXES, MOST),
         gather=prefixes,
         choices=ufunc.dtype_choices,
@@ -143,7 +144,7 @@ def has_rising_starts(case: Case) -> bool:
 
 def ufunc_reduceat(ufunc: Ufunc) -> Op:
     dtype = "dtype=dtype" * bool(ufunc.dtype_choices)
-    in_jax, in_numpy = ufunc.calls("reduceat", f"a, b, axis, {dtype}")
+    in_jax, in_numpy = ufunc.calls("reduceat", f"a, b, {AXIS}, {dtype}")
     return ufunc.op(
         "reduceat",
         of_stored(ufunc.fold),
