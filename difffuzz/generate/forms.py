@@ -1,6 +1,6 @@
 """Call forms: operands that are not contiguous or share memory, `out=`, and contexts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import combinations
 
@@ -13,6 +13,7 @@ from difffuzz.model.views import CONTEXTS, EXPANDED_AXES, OVERWRITTEN, VIEWS, fi
 
 _IS_VIEWED = st.sampled_from([False, False, False, True])
 _IS_ALIASED = st.sampled_from([False] * 7 + [True])
+_OVERLAPS_IF_IT_CAN = st.sampled_from([False] * 4 + [True])
 # Most calls are plain. Any other has a target or a context, and never both.
 _FORMS = st.sampled_from(
     ["new"] * 26 + ["out", "strided-out", "in-place", "out-is-operand"] * 2 + list(CONTEXTS[1:])
@@ -37,6 +38,17 @@ def draw_form(draw: st.DrawFn, case: Case, *, may_alias: bool) -> Case:
         places = [x for x, place in OVERWRITTEN.items() if place < max(case.positional, 1)]
         form = draw(st.sampled_from(places[1:]))
     return replace(case, target=form)  # type: ignore[arg-type]
+
+
+def draw_overlap(draw: st.DrawFn, case: Case, is_valid: Callable[[Case], bool]) -> Case | None:
+    """Now and then, the call with a later operand as its `out`.
+
+    Where shapes differ, as in a product, few operands fit. Each that does is worth more tries.
+    """
+    is_tried = case.positional > 1 and draw(_OVERLAPS_IF_IT_CAN)
+    calls = (replace(case, target=x) for x, place in OVERWRITTEN.items() if is_tried and place)
+    fitting = list(filter(is_valid, calls))
+    return draw(st.sampled_from(fitting)) if fitting else None
 
 
 def can_be_overwritten(case: Case, shape: Shape) -> bool:

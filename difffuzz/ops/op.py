@@ -197,11 +197,12 @@ class Op:
                 if name not in drawn and (name not in self.defaults or draw(st.booleans())):
                     drawn[name] = draw(st.sampled_from(choices))
             plain = Case.of(self.name, operands, drawn)
-            formed = plain
-            if not self.is_sparse:
-                formed = forms.draw_form(draw, plain, may_alias=self.is_refillable)
-            valid = (x for x in dict.fromkeys([formed, plain]) if self.result_shape(x) is not None)
-            return next(valid, None)
+            if self.is_sparse:
+                return plain if self.is_valid(plain) else None
+            if not self.elementwise and (overlap := forms.draw_overlap(draw, plain, self.is_valid)):
+                return overlap
+            formed = forms.draw_form(draw, plain, may_alias=self.is_refillable)
+            return next(filter(self.is_valid, dict.fromkeys([formed, plain])), None)
 
         return case().filter(bool)  # type: ignore[return-value]
 
@@ -248,6 +249,9 @@ class Op:
             return self.plan(case).shape
         except InvalidCase:
             return None
+
+    def is_valid(self, case: Case) -> bool:
+        return self.result_shape(case) is not None
 
     def _takes_kinds_of(self, case: Case) -> bool:
         places = {place for place, x in enumerate(case.operands) if isinstance(x, Index)}
