@@ -22,13 +22,14 @@ def skips_a_fused_step(seen: Seen) -> bool:
     return "fused=True" in seen.call and seen.dtype in ("float16", "bfloat16")
 
 
-def has_a_float_mask_without_grad(seen: Seen) -> bool:
-    is_fast = "no_grad" in seen.call or "inference_mode" in seen.call
-    return is_fast and "mask" in seen.call and len(seen.case.arrays) > 1
+def gives_nan_for_an_added_mask(seen: Seen) -> bool:
+    return seen.case.options.get("masking") == "added" and seen.got != seen.got
 
 
 def counts_past_a_half(seen: Seen) -> bool:
-    return seen.dtype == "float16" and seen.case.operands[0].size > 65504 and seen.got != seen.got
+    """The count is then inf, so the mean is NaN or 0."""
+    is_long = seen.dtype == "float16" and seen.case.operands[1].size > 65504
+    return is_long and (seen.got != seen.got or seen.got == 0)
 
 
 def is_forward_over_forward(seen: Seen) -> bool:
@@ -61,7 +62,7 @@ DEEP = [
     bug("pinv-dispatch-mode", 198118, "torch.linalg.pinv", calls_with("TorchDispatchMode")),
     bug("batch-norm-second", 196699, f"{F}.batch_norm", is_forward_over_forward, 2),
     bug("layer-norm-third", 175754, f"{F}.layer_norm", is_finite_and_wrong, 3),
-    bug("encoder-mask", 118628, "torch.nn.TransformerEncoderLayer", has_a_float_mask_without_grad),
+    bug("encoder-mask", 118628, "torch.nn.TransformerEncoderLayer", gives_nan_for_an_added_mask),
     bug("nll-loss-count", 61523, f"{F}.nll_loss", counts_past_a_half),
     bug("scatter-reduce-index", 188843, "torch.scatter_reduce", has_a_smaller_index, 1),
     bug("masked-corrcoef", 15601, "numpy.ma.corrcoef", is_finite_and_wrong),

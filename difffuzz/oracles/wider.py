@@ -2,6 +2,7 @@
 
 from difffuzz.judge.oracle import Call
 from difffuzz.model.case import Case
+from difffuzz.model.derivative import MAX_EXACT_ORDER
 from difffuzz.model.dtypes import WIDEST, Array
 from difffuzz.model.verdict import OracleKind
 from difffuzz.ops.op import Op
@@ -19,7 +20,9 @@ class Wider(Estimator):
     name = "the same call in float64"
 
     def applies_to(self, op: Op, case: Case) -> bool:
-        return op.differentiable and any(array.dtype in WIDEST for array in case.arrays)
+        # A third derivative has so many terms that cancel that lost digits say nothing.
+        is_telling = op.differentiable and case.order <= MAX_EXACT_ORDER
+        return is_telling and any(array.dtype in WIDEST for array in case.arrays)
 
     def estimate(self, call: Call, case: Case) -> Array | None:
         return call.run(call.api, case)
