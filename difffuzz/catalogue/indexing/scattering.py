@@ -65,7 +65,7 @@ def element_by_element(*, accumulates: bool = True, takes_number: bool = False) 
         index = d.index(sides, shape[axis])
         if not (accumulates or d.sometimes()):
             index = distinct_along(d, sides, axis, shape[axis])
-        spare = int(d.sometimes())
+        spare = d.pick(0, 0, 2)
         source = d.array(tuple(side + d.integer(0, spare) for side in index.shape))
         source = number(d) if takes_number and d.sometimes() else source
         return [d.array(shape), index, source], {"axis": axis}
