@@ -5,10 +5,13 @@ from math import inf, nan
 
 import numpy as np
 import pytest
-from helpers import ROOT, dense, entries, judge_of, scalar, sparse, verdict_on
+from helpers import ROOT, dense, derivative_of, entries, judge_of, scalar, sparse, verdict_on
 
-from difffuzz.oracles.referee.common_conventions import CONVENTIONS
+from difffuzz.model.dtypes import cast
+from difffuzz.model.outcome import Returned
+from difffuzz.registry import REGISTRY
 
+CONVENTIONS = REGISTRY.conventions
 TENTHS = np.full((20_000, 2), 0.1, np.float32)
 ONE_BY_ONE = np.cumsum(TENTHS, axis=0)[-1]
 BIG_AND_SMALL = np.float16([2048, *[1] * 8])
@@ -131,7 +134,17 @@ EXAMPLES = {
 }
 
 
-@pytest.mark.parametrize("name", [convention.name for convention in CONVENTIONS])
+@pytest.mark.parametrize(("window", "is_excused"), [([-1, 1], True), ([-1, 2], False)])
+def test_lp_pooling_may_be_flat_only_where_its_sum_is_zero(window, is_excused):
+    judge = derivative_of(judge_of("lp_pool1d", dense([[window]]), kernel=(2,), p=1))
+    value = Returned(cast([[[sum(window)]]], "float32"))
+    outcome = Returned(cast([[[0, 0]]], "float32"), lower_order=value)
+    verdict = judge.verdict(judge.op.apis[0], outcome)
+    assert ("flat at a zero power sum" in verdict.excused) == is_excused
+    assert bool(verdict.mismatches) != is_excused
+
+
+@pytest.mark.parametrize("name", [x.name for x in CONVENTIONS if not x.name.startswith("flat at")])
 def test_a_convention_is_narrow(name):
     excused, *near_misses = (verdict_on(*each) for each in EXAMPLES[name])
     assert (excused.mismatches, name in excused.excused) == ([], True)

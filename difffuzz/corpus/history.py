@@ -43,7 +43,8 @@ def must_show_in(entry: Finding, where: Environment) -> bool:
     key, op = entry.key, REGISTRY.ops[entry.key.op]
     release = where.versions.get(key.library)
     alike = [seen for seen in entry.seen if seen.versions.get(key.library) == release]
-    if entry.status != "open" or entry.is_intermittent or not alike:
+    # Memory that was never written may hold the right number.
+    if entry.status != "open" or entry.is_intermittent or key.is_garbage or not alike:
         return False
     if (where.cpu, where.vectors, where.gpu) in {(x.cpu, x.vectors, x.gpu) for x in alike}:
         return True

@@ -51,6 +51,11 @@ def edge_arguments(arguments: Elementwise, dtypes: Sequence[str]) -> Iterator[Dr
                     pairs = zip(arguments.operands, own, strict=True)
                     blends = [_blend(*pair, next(seeds)) for pair in pairs]
                     yield arguments.related([Dense(each) for each in blends], next(ties)), options
+    # Integers take other code than floats, on which an option may mean something else.
+    for own in _operand_dtypes(arguments, "int64") if "int64" in dtypes else ():
+        for name, choices in arguments.options.items():
+            specials = _paired_specials(arguments.operands, own)
+            yield from ((specials, {**arguments.first_orders, name: x}) for x in choices)
 
 
 def every_value(dtype: str, length: int, part: int) -> Array:

@@ -60,4 +60,17 @@ def _sleef_overflow(expectation: Expectation) -> Iterator[Expectation]:
             yield expectation.with_formula(lambda _: infinity)
 
 
-CONVENTIONS = [_bfloat16_flushed, _softplus_threshold, _sleef_overflow]
+@convention(
+    "flat at a zero power sum",
+    "Where the powers in a window add up to zero, torch's LP pooling has a gradient of 0.",
+    "https://docs.pytorch.org/docs/stable/generated/torch.nn.LPPool1d.html",
+    Stage.FORMULA,
+    libraries=("torch",),
+    covers_derivatives=True,
+)
+def _flat_at_a_zero_power_sum(expectation: Expectation) -> Iterator[Expectation]:
+    if expectation.case.op.startswith("lp_pool") and expectation.element.truth.value == 0:
+        yield expectation.with_formula(lambda *_: 0)
+
+
+CONVENTIONS = [_bfloat16_flushed, _softplus_threshold, _sleef_overflow, _flat_at_a_zero_power_sum]
