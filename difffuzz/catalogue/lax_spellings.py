@@ -9,7 +9,8 @@ from difffuzz.ops.op import Spelling
 
 def broadcasts_only_numbers(case: Case) -> bool:
     first, *others = (x.shape for x in case.operands)
-    return len(others) == 2 and all(shape in (first, ()) for shape in others)
+    fits = len(others) == 2 and all(shape in (first, ()) for shape in others)
+    return fits and len({x.dtype for x in case.operands}) == 1
 
 
 def has_like_branches(case: Case) -> bool:
