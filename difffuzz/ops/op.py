@@ -16,14 +16,14 @@ from difffuzz.generate import forms
 from difffuzz.generate.arguments import Arguments
 from difffuzz.generate.elementwise import Elementwise
 from difffuzz.generate.scope import Scope
-from difffuzz.model import views
-from difffuzz.model.case import Case, Dense, Index, Scalar, operand_names
+from difffuzz.model.case import Case, Index, Scalar, operand_names
 from difffuzz.model.derivative import MAX_EXACT_ORDER, MAX_ORDER
-from difffuzz.model.dtypes import DTYPES, HALVES, Array, Shape, is_inexact
+from difffuzz.model.dtypes import DTYPES, Array, Shape, is_inexact
 from difffuzz.model.errors import InvalidCase, TooLarge
 from difffuzz.model.options import Option
 from difffuzz.ops import options
 from difffuzz.ops.api import Api, spelled
+from difffuzz.ops.call_forms import check_form
 from difffuzz.ops.gathers import ArrayOption, Gather, Gathered, check_size, index_places
 from difffuzz.ops.options import ITERATIONS, SEES_VALUES, Choices, keywords, options_for
 
@@ -171,6 +171,12 @@ class Op:
         is_function = self.differentiable and not self.state
         return is_function and gives_numbers and any(map(is_inexact, self.dtypes))
 
+    @property
+    def keeps_dtype(self) -> bool:
+        """Whether floats of one dtype give a result in that dtype."""
+        rules = (ResultDtype.COMMON, ResultDtype.COMMON_IF_INEXACT, ResultDtype.FIRST)
+        return self.result_dtype in rules
+
     def has_exact(self, order: int = 0) -> bool:
         """Whether the referee can work out its values, or its derivatives of this order."""
         return self.formula is not None and order <= MAX_EXACT_ORDER
@@ -238,7 +244,7 @@ class Op:
         if not fits:
             raise InvalidCase(f"{self.name} does not take operands or options of these kinds")
         check_size(prod(gathered.shape))
-        self._check_form(case, gathered.shape)
+        check_form(self, case, gathered.shape)
         if case.derivatives:
             self._check_derivatives(case, gathered)
         return gathered
@@ -279,44 +285,6 @@ class Op:
             raise InvalidCase(f"{self.name} updates its operands, and takes no target")
         if not all(alias.fits(case.operands) for alias in case.aliases):
             raise InvalidCase("only dense arrays can share memory, and only matrices transposed")
-
-    def _check_form(self, case: Case, shape: Shape) -> None:
-        dense = [x for x in case.operands if isinstance(x, Dense)]
-        if not all(views.fits(x.view, x.shape) for x in dense):
-            raise InvalidCase("an operand has too few axes for its view")
-        if case.target != "new" and (case.derivatives or self.is_sparse):
-            raise InvalidCase("only a plain dense call can be given a target")
-        if case.target == "strided-out" and not shape:
-            raise InvalidCase("a result with no axes has no strides")
-        if case.target in views.OVERWRITTEN and not forms.can_be_overwritten(case, shape):
-            raise InvalidCase("the operand cannot hold the result")
-        if case.target.startswith("out-is") and not self._keeps_dtype(case):
-            raise InvalidCase("as `out`, the operand would set the result's dtype")
-        if case.context != "plain" and not self._takes_context(case):
-            raise InvalidCase(f"this call cannot be made in the context {case.context}")
-
-    def _keeps_dtype(self, case: Case) -> bool:
-        rules = (ResultDtype.COMMON, ResultDtype.COMMON_IF_INEXACT, ResultDtype.FIRST)
-        return self.result_dtype in rules and is_inexact(case.dtype)
-
-    def _takes_context(self, case: Case) -> bool:
-        is_plain = case.target == "new" and not (case.derivatives or self.is_sparse or self.state)
-        if not (is_plain and case.operands and isinstance(case.operands[0], Dense)):
-            return False
-        has_array_first = not isinstance(case.operands[0], Scalar)
-        match case.context:
-            case "method":
-                return has_array_first
-            case "where-mask":
-                return has_array_first and bool(self.elementwise)
-            case "vmap" | "vmap-first":
-                # A 0-d array gains an axis, and with it a say in torch's promotion.
-                # And a fused op is batched step by step, so a half type is rounded more often.
-                is_alike = len({x.dtype for x in case.arrays}) == 1 and case.dtype not in HALVES
-                return has_array_first and is_alike and not self.has_data_dependent_shape
-            case "requires-grad" | "no-grad":
-                return bool(case.variables)
-        return True
 
     def _check_derivatives(self, case: Case, gathered: Gathered) -> None:
         variables = case.variables if self.is_differentiable and not case.aliases else []
