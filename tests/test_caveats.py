@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import pkgutil
 import shutil
 
 import numpy as np
@@ -148,7 +149,10 @@ def test_the_manual_lists_each_caveat():
 def test_the_libraries_own_docs_say_what_the_caveats_claim():
     assert "Errors are handled by returning NaNs" in scipy.special.__doc__
     for path in _MOMENTS:
-        assert "same precision the input has" in " ".join(getattr(np, path[6:]).__doc__.split())
+        doc = " ".join(pkgutil.resolve_name(path).__doc__.split())
+        assert (
+            "same precision the input has" in doc or f"Refer to `{path.replace('.ma', '')}`" in doc
+        )
     paths = {api.path for op in REGISTRY.ops.values() for api in op.apis}
     names = [path.removeprefix(_FUNCTIONAL) for path in paths if path.startswith(_FUNCTIONAL)]
     docs = {name: inspect.getdoc(getattr(torch.nn.functional, name)) or "" for name in names}

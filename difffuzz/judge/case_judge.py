@@ -209,7 +209,7 @@ class CaseJudge:
     ) -> Mismatch:
         """Of the result as a whole. That is held to the op's declaration, formula or not."""
         key = self.key(api, check, symptom, traits.of_all_values(self.op, self.case))
-        oracle: OracleKind = "exact" if self.op.has_exact(self.case.order) else "reference"
+        oracle: OracleKind = "exact" if self.op.has_exact() else "reference"
         mismatch = Mismatch(key, severity, got, want, oracle=oracle, **details)
         return with_any_caveat(mismatch, lambda: self.case)
 

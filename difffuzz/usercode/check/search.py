@@ -145,6 +145,8 @@ class _Search:
     def _samples(self) -> Iterator[Sample]:
         self._start, request = time.monotonic(), self._request
         yield self._first
+        if self._observer.was_suspended():
+            self._start = time.monotonic()
         count = 1
         stages = {"near": (self._source.near, NEAR_SHARE), "extreme": (self._source.extreme, 1)}
         for stage, (draw, share) in stages.items():
