@@ -259,6 +259,7 @@ def test_a_compiler_that_has_stopped_working_is_no_fault_of_torch(complaint, tmp
         assert isinstance(calling.run(judge_of("exp", dense([1], "float64")).case), Obstructed)
 
 
+@pytest.mark.slow
 def test_ctrl_z_in_a_check_is_no_hang_and_costs_no_cases(tmp_path, flag):
     command = check_command(tmp_path, "time.sleep(0.002)", hang_seconds=1, seconds=6)
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, process_group=0) as check:

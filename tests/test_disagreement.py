@@ -87,6 +87,7 @@ def test_the_peer_is_called_once_and_only_on_what_is_unsettled(pool, monkeypatch
     assert calls == [1]
 
 
+@pytest.mark.slow
 def test_a_run_saves_a_difference(tmp_path):
     flags = "--op rel_entr --backend jax --dtype float64 --check value --cases 1 --seed 1"
     run = document("run", *flags.split(), "--corpus", tmp_path)

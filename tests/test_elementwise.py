@@ -90,7 +90,7 @@ def ordinary_judges(op):
         yield from (CaseJudge(op, case) for case in cases if op.result_shape(case) is not None)
 
 
-@on_each_backend(OPS)
+@on_each_backend(OPS, 4)
 def test_each_api_means_the_op_and_is_caught_once_spoilt(op, backend):
     """This is what catches a misspelt API or option, or one with another meaning."""
     for api in backend.apis(op):

@@ -19,7 +19,7 @@ from difffuzz.model.derivative import Derivative
 from difffuzz.registry import REGISTRY
 
 
-@on_each_backend(ARRAY_OPS, 4)
+@on_each_backend(ARRAY_OPS, 12)
 def test_every_api_is_judged_right_and_caught_once_spoilt(op, backend):
     for api in backend.apis(op):
         taken = (x for x in small_judges(op) if api in backend.apis(op, x.case))
@@ -43,7 +43,7 @@ def assert_is_checked_independently(op, pool):
     ), f"no library has confirmed the formula of {op.name}"
 
 
-@pytest.mark.parametrize("op", mostly_slow(EXACT_OPS, 4))
+@pytest.mark.parametrize("op", mostly_slow(EXACT_OPS, 12))
 def test_every_formula_has_an_independent_check(op, pool):
     assert_is_checked_independently(op, pool)
 
@@ -90,7 +90,7 @@ IN_TORCH = [
 ]
 
 
-@pytest.mark.parametrize("op", mostly_slow(IN_TORCH, 4))
+@pytest.mark.parametrize("op", mostly_slow(IN_TORCH, 12))
 def test_its_gradient_is_judged_right_and_caught_once_spoilt(op, pool):
     torch, reverse = pool.get("torch"), Derivative("reverse", 0, (1, -2, 0.5))
     small = (x for x in small_judges(op) if 0 < x.case.operands[0].size <= 40)

@@ -30,6 +30,7 @@ def test_the_broadcast_bug_is_one_entry_with_one_id(tmp_path, seed):
     assert {key: bug[key] for key in expected} == expected
 
 
+@pytest.mark.slow
 def test_a_user_runs_it_twice_and_follows_the_advice(tmp_path):
     first = difffuzz("run", *FLAGS.split(), "--seed", 4, cwd=tmp_path)
     assert first.returncode == 0
@@ -46,6 +47,7 @@ def test_a_user_runs_it_twice_and_follows_the_advice(tmp_path):
     assert (again.returncode, news[BROADCAST_BUG]) == (1, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "plant"),
     [("--op ndtr --backend numpy", "long_tail_lost"), slow("--op ndtr --backend torch", "")],

@@ -92,7 +92,7 @@ def is_held_to_an_oracle(judge, backend, api):
 
 
 @pytest.mark.parametrize(
-    "op", mostly_slow([op for op in REGISTRY.ops.values() if not op.has_exact()], 4)
+    "op", mostly_slow([op for op in REGISTRY.ops.values() if not op.has_exact()], 12)
 )
 def test_each_api_of_an_op_with_no_formula_is_judged_right_and_caught_once_spoilt(op, pool):
     peers = {each.name for each in op.oracles if each.kind == "peer"}
@@ -102,6 +102,7 @@ def test_each_api_of_an_op_with_no_formula_is_judged_right_and_caught_once_spoil
             assert any(is_held_to_an_oracle(x, backend, api) for x in taken), api.name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("op", "backend", "count"), [("interp", "numpy", 60), ("embedding_bag", "torch", 60)]
 )

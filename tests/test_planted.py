@@ -112,6 +112,7 @@ def test_exhaustive_float32_is_screened_by_a_wider_run(tmp_path):
     assert finding["got"] == 1
 
 
+@pytest.mark.slow
 def test_a_large_input_that_cannot_shrink_is_a_formula(tmp_path):
     (finding,) = findings_of(tmp_path, f"{NDTR} --dtype float32", "long_arrays")
     snippet = snippet_of(tmp_path, finding)

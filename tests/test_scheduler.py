@@ -38,6 +38,7 @@ def take(scheduler, backends=PLAIN, failures=()):
     return task
 
 
+@pytest.mark.slow
 def test_every_op_gets_a_first_look_before_any_gets_a_second(tmp_path):
     scheduler = scheduler_of(tmp_path, ["*"])
     assert {take(scheduler).op for _ in REGISTRY.ops} == set(REGISTRY.ops)

@@ -155,6 +155,7 @@ print([a[:30] for a, b in zip(before, digests()) if a != b])
 """
 
 
+@pytest.mark.slow
 def test_a_seed_draws_the_same_whatever_code_lies_beside(tmp_path):
     """Hypothesis collects the constants of each module that is not in site-packages."""
     numbers = [*range(-1200, 1200), *(2**bits + 5 for bits in range(64)), 0.123, -7.5, 1e-20]

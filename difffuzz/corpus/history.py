@@ -43,8 +43,9 @@ def must_show_in(entry: Finding, where: Environment) -> bool:
     key, op = entry.key, REGISTRY.ops[entry.key.op]
     release = where.versions.get(key.library)
     alike = [seen for seen in entry.seen if seen.versions.get(key.library) == release]
-    # Memory that was never written may hold the right number.
-    if entry.status != "open" or entry.is_intermittent or key.is_garbage or not alike:
+    # Memory that is not the call's own may be mapped, and may even hold the right number.
+    is_by_luck = entry.is_intermittent or key.is_garbage or "SIGSEGV" in entry.mismatch.got
+    if entry.status != "open" or is_by_luck or not alike:
         return False
     if (where.cpu, where.vectors, where.gpu) in {(x.cpu, x.vectors, x.gpu) for x in alike}:
         return True
