@@ -76,7 +76,7 @@ class Generaliser:
 
     def _is_gone(self, case: Case) -> bool:
         """Whether the case is valid, and was tried without showing the fault."""
-        is_valid = self._op.result_shape(case) is not None
+        is_valid = self._op.is_valid(case)
         return is_valid and not self._shows(case) and not self._shrinker.is_out_of_time
 
     def _shows_when_dense(self) -> bool:

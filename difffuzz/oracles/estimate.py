@@ -100,7 +100,7 @@ class _EstimatedResult(ExpectedResult):
         def evaluate(inputs: Sequence[Array]) -> list[Array] | None:
             operands = tuple(x.with_values(y) for x, y in zip(case.operands, inputs, strict=True))
             nudged = replace(case, operands=operands)
-            is_valid = self.op.result_shape(nudged) is not None
+            is_valid = self.op.is_valid(nudged)
             moved = self._result(call, nudged) if is_valid else None
             return None if moved is None else [_parts(moved)]
 

@@ -125,7 +125,7 @@ class _Differences:
         if (key := numbers.tobytes()) not in self._results:
             moved = self._operand.with_values(like(self._operand.values, numbers))
             case = self._case.lower_order.with_operand(self._outer.wrt, moved)
-            is_valid = self.expected.op.result_shape(case) is not None
+            is_valid = self.expected.op.is_valid(case)
             result = self.call.run(self.call.api, case) if is_valid else None
             is_wide = result is not None and coarsest_eps(result) <= _FLOAT64_EPS
             self._results[key] = reals(result) if result is not None and is_wide else None

@@ -143,7 +143,7 @@ class Shrinker:
             if (fingerprint := _fingerprint(case)) in self._tried:
                 continue
             self._tried.add(fingerprint)
-            if self._op.result_shape(case) is None:
+            if not self._op.is_valid(case):
                 continue
             if not (simpler := complexity(self._op, case)) < self._complexity:
                 continue

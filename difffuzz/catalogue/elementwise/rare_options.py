@@ -32,7 +32,7 @@ class WithRareOptions(Op):
             name = draw(st.sampled_from(list(self.choices)))
             values = draw(st.permutations(self.choices[name]))
             given = (replace(case, options={**case.options, name: x}) for x in values)
-            return next((x for x in given if self.result_shape(x) is not None), case)
+            return next((x for x in given if self.is_valid(x)), case)
 
         plain = Op.cases(replace(self, choices={}), scope)
         return plain.flatmap(perhaps_with_one) if self.choices else plain

@@ -51,7 +51,7 @@ def portions(op: Op, check: str, plan: Plan) -> int:
 def _calls(op: Op, check: str, dtypes: Sequence[str]) -> list[_Call]:
     drawn = edge_arguments(op.elementwise, dtypes) if op.elementwise else ()
     cases = (Case.of(op.name, operands, options) for operands, options in drawn)
-    valid = [case for case in cases if op.result_shape(case) is not None]
+    valid = [case for case in cases if op.is_valid(case)]
     return _with_derivatives(valid) if check == "gradient" else [(case, case) for case in valid]
 
 

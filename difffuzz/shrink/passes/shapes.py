@@ -132,10 +132,10 @@ def _made_valid(failure: Failure, case: Case) -> Iterator[Case]:
     """The case, or if its options no longer fit its shapes, a few with options that do."""
     op = failure.judge.op
     variants = (replace(case, options=options) for options in _varied(op, case.options))
-    if op.result_shape(case) is not None:
+    if op.is_valid(case):
         yield case
     else:
-        yield from islice((each for each in variants if op.result_shape(each) is not None), 4)
+        yield from islice((each for each in variants if op.is_valid(each)), 4)
 
 
 def _varied(op: Op, options: Options) -> Iterator[Options]:

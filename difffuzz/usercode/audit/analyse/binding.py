@@ -215,11 +215,7 @@ def _fitted(op: Op, api: Api, whole: Case, target: OutputMode) -> Case:
     if not (api.spells(case) and dialect_of(api.library).expresses(case)):
         raise InvalidCase(_NO_RULE)
     with_target = replace(case, target=target)
-    return (
-        with_target
-        if op.result_shape(with_target) is not None and api.spells(with_target)
-        else case
-    )
+    return with_target if op.is_valid(with_target) and api.spells(with_target) else case
 
 
 def _result(pattern: Pattern, case: Case, results: Results) -> Result | None:
