@@ -1,8 +1,9 @@
 """A blind run of the whole catalogue: when is each reported fault found, and in how much memory?
 
-python benchmarks/campaign.py FOLDER [--seconds 1800] [--jobs 2] [--seed 1]
+python benchmarks/campaign.py FOLDER [--programs] [--seconds 1800] [--jobs 2] [--seed 1]
 
-The corpus, the output and JAX's compiled code all go into FOLDER, which has to be new.
+With --programs it runs those, and looks for the reported miscompilations. The corpus, the output
+and the compilers' caches all go into FOLDER, which has to be new.
 """
 
 import argparse
@@ -10,9 +11,11 @@ import os
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
+from compiled_bugs import COMPILED_BUGS
 from recall import shows
 from reported_bugs import BUGS
 
@@ -35,6 +38,7 @@ def memory(root: psutil.Process) -> tuple[int, int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--programs", action="store_true")
     parser.add_argument("--seconds", type=float, default=1800)
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--seed", type=int, default=1)
@@ -42,8 +46,13 @@ def main() -> None:
     folder, corpus = arguments.folder.resolve(), arguments.folder / "corpus"
     folder.mkdir()
     flags = [f"--{name}={getattr(arguments, name)}" for name in ("seconds", "jobs", "seed")]
-    command = [sys.executable, "-m", "difffuzz", "run", "--all", *flags, f"--corpus={corpus}"]
-    cold = {**os.environ, "XDG_CACHE_HOME": str(folder / "cache")}
+    flags += ["--programs" if arguments.programs else "--all", f"--corpus={corpus}"]
+    command = [sys.executable, "-m", "difffuzz", "run", *flags]
+    caches = dict.fromkeys(["XDG_CACHE_HOME", "TORCHINDUCTOR_CACHE_DIR"], str(folder / "cache"))
+    cold = {**os.environ, **caches}
+    tests = {bug.name: partial(shows, bug=bug) for bug in BUGS}
+    if arguments.programs:
+        tests = {bug.name: bug.shows_in for bug in COMPILED_BUGS}
 
     found: dict[str, float] = {}
     stamps: dict[Path, float] = {}
@@ -59,14 +68,14 @@ def main() -> None:
             for path in corpus.glob("*.json"):
                 if not path.name.startswith(".") and stamps.get(path) != path.stat().st_mtime:
                     stamps[path], finding = path.stat().st_mtime, codec.decode(path.read_bytes())
-                    found = {bug.name: now for bug in BUGS if shows(finding, bug)} | found
+                    found = {name: now for name, test in tests.items() if test(finding)} | found
             if now >= row * arguments.seconds / ROWS or not is_running:
                 sizes = "".join(f"{each / 1e9:14.2f}" for each in peak)
                 print(f"{now:7.0f} {len(stamps):8} {len(found):5}{sizes}", flush=True)
                 peak, row = (0, 0), row + 1
-    for bug in sorted(BUGS, key=lambda each: found.get(each.name, float("inf"))):
-        print(f"{bug.name:<32}", f"{found[bug.name]:5.0f} s" if bug.name in found else " missed")
-    print(f"{len(found)} of {len(BUGS)} found; the run exited with {run.returncode}")
+    for name in sorted(tests, key=lambda each: found.get(each, float("inf"))):
+        print(f"{name:<32}", f"{found[name]:5.0f} s" if name in found else " missed")
+    print(f"{len(found)} of {len(tests)} found; the run exited with {run.returncode}")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from difffuzz.judge.oracle import Oracle
     from difffuzz.ops.op import Op
     from difffuzz.oracles.referee.conventions import Convention
+    from difffuzz.programs.builder import Motif
 
 # The catalogue's spellings are read with the libraries' names, so those come first.
 _BUILT_IN_LIBRARIES = "difffuzz.libraries"
@@ -34,6 +35,7 @@ class Registry:
         CAVEATS      a list of `CaveatRule`
         LEFT_OUT     by a reason, the paths of functions that have no op for it
         ORACLES      a list of `Oracle`, each of which is offered every case
+        MOTIFS       a list of `Motif`, from which programs are built
 
     So a new file in `difffuzz/catalogue/` that sets `OPS = [...]` is all that a new op takes.
     """
@@ -44,6 +46,7 @@ class Registry:
         self._conventions: list[Convention] = []
         self._caveats: list[CaveatRule] = []
         self._oracles: list[Oracle] = []
+        self._motifs: list[Motif] = []
         self._left_out: dict[str, str] = {}
         self._loaded: set[str] = set()
 
@@ -74,6 +77,11 @@ class Registry:
         return self._oracles
 
     @property
+    def motifs(self) -> Sequence["Motif"]:
+        self._load(*_BUILT_IN)
+        return self._motifs
+
+    @property
     def left_out(self) -> Mapping[str, str]:
         """By its path, why a function has no op."""
         self._load(*_BUILT_IN)
@@ -99,6 +107,7 @@ class Registry:
                 if table.setdefault(each.name, each) is not each:
                     raise ValueError(f"{module.__name__}.{listed} has a second {each.name!r}")
         self._oracles += getattr(module, "ORACLES", ())
+        self._motifs += getattr(module, "MOTIFS", ())
         for reason, paths in getattr(module, "LEFT_OUT", {}).items():
             self._left_out |= dict.fromkeys(paths, reason)
         self._caveats += getattr(module, "CAVEATS", ())

@@ -9,7 +9,7 @@ from difffuzz.model.finding import Finding
 from difffuzz.report.snippet import python_snippet
 
 AS_STATED, PASSES = "fails as stated", "passes"
-_SAYS = {"hang": "no result in", "died": "the process died", "input changed": "changed from"}
+_SAYS = {"hang": "no answer in", "died": "the process died", "input changed": "changed from"}
 
 # Each snippet gets a process of its own, without paying for the imports each time.
 _FRESH = multiprocessing.get_context("forkserver")

@@ -76,7 +76,7 @@ def test_without_the_mask_nothing_is_wrong_and_the_program_prints_the_same(tmp_p
     assert done.returncode == 0
     assert done.stdout.startswith(plain.stdout)
     assert "it has no op: " in done.stdout
-    assert "no rule for its dropout_p" in done.stdout
+    assert "the op has no rule for its " in done.stdout
     assert " 0 gradients" not in done.stdout
 
 

@@ -11,7 +11,6 @@ from difffuzz.generate.derivatives import direction
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.case import Alias, Case
 from difffuzz.model.derivative import MODES, Derivative
-from difffuzz.model.program import Program, Step
 from difffuzz.model.sparse import Sparse
 from difffuzz.model.verdict import Key
 from difffuzz.model.views import OUTPUT_MODES
@@ -132,10 +131,6 @@ def test_a_new_entry_records_its_oracle_and_keeps_what_a_later_release_adds():
 
 
 SQUARE = dense([[1, 2], [3, 4]])
-STEPS = (
-    Step("add", "torch.add", (0, 0), {"alpha": 2}, updates=(0,)),
-    Step("sum", "torch.sum", (1,)),
-)
 
 
 @pytest.mark.parametrize(
@@ -145,11 +140,10 @@ STEPS = (
         Case("matmul", (SQUARE, dense(SQUARE.values.T)), aliases=(Alias(1, 0, "transposed"),)),
         Case("sin", (SQUARE,), derivatives=(Derivative("reverse", 0, (1.0,)),) * 3),
         Case("step", (SQUARE, SQUARE), {"rate": 0.5}, iterations=10),
-        Case("program", (SQUARE,), program=Program(STEPS, (0, 2))),
         Case("sin", (SQUARE,), context="vmap-first"),
         Case("matmul", (SQUARE, SQUARE), target="out-is-b"),
     ],
-    ids=["array options", "aliases", "third derivative", "state", "program", "context", "overlap"],
+    ids=["array options", "aliases", "third derivative", "state", "context", "overlap"],
 )
 def test_format_2_has_room_for(case):
     types = tuple[schema.Case, schema.CaseExtension | None]

@@ -54,7 +54,7 @@ def test_entries_are_in_order():
     for id, finding in committed().items():
         assert codec.encode(finding) == (CORPUS / f"{id}.json").read_bytes()
         assert finding.same_as is None or committed()[finding.same_as].same_as is None
-        assert len(python_snippet(finding).splitlines()) <= 20, id
+        assert len(python_snippet(finding).splitlines()) <= (60 if finding.case.program else 20), id
     assert committed()[BROADCAST_BUG].upstream == "https://github.com/pytorch/pytorch/issues/188900"
 
 

@@ -11,6 +11,7 @@ from helpers import (
     slow,
 )
 
+from difffuzz.backends.script import render
 from difffuzz.generate.derivatives import differentiated
 from difffuzz.generate.draw import examples
 from difffuzz.generate.scope import Scope
@@ -71,6 +72,17 @@ def test_a_third_derivative_is_held_to_differences_of_the_second(planted_pool):
     torch = planted_pool("third_derivative_halved").get("torch")
     cases = (derivative_of(judge_of("exp", dense([0.5], "float64")), n).case for n in (1, 2, 3))
     assert [ruling(torch, case) for case in cases] == ["right", "right", "differs"]
+
+
+@pytest.mark.parametrize(
+    ("backend", "op"), [("torch", "sort"), ("numpy", "frexp")], indirect=["backend"]
+)
+@pytest.mark.parametrize("target", ["out", "strided-out"])
+def test_a_call_with_several_results_gets_a_buffer_for_each(backend, op, target):
+    case = Case(op, (NUMBERS,), {"axis": 0} if op == "sort" else {}, target=target)
+    script = render(backend.dialect, backend.apis(REGISTRY.ops[op], case)[0], case)
+    assert script.call[1].endswith(", out=out)")
+    assert ruling(backend, case) == "right"
 
 
 def test_every_form_is_drawn():

@@ -65,7 +65,9 @@ def shrunk(judge, test, which=0, deadline=NEVER, known=()):
 )
 def test_a_fault_that_needs_nothing_shrinks_to_almost_nothing(case):
     op = REGISTRY.ops[case.op]
-    best = shrunk(CaseJudge(op, case), crashes_if(lambda judge: True))
+    judge, test = CaseJudge(op, case), crashes_if(lambda judge: True)
+    assume(test(judge, None))  # a caveat may cover the call
+    best = shrunk(judge, test)
     unavoidable = {"coo", "several-sparse", "zero-dim", "scalar"}
     unavoidable |= {"integer"} if "float32" not in op.dtypes else set()
     unavoidable |= {"bool", "mixed-dtypes"} if op.name == "where" else set()

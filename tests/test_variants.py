@@ -19,7 +19,10 @@ from helpers import (
 
 from difffuzz.backends.pool import Pool
 from difffuzz.execute.implementation import Implementation
+from difffuzz.judge.case_judge import CaseJudge
+from difffuzz.model.case import Case
 from difffuzz.model.outcome import Refused, Returned
+from difffuzz.registry import REGISTRY
 
 FEW = "--check value --dtype float32 --cases 6 --seed 1"
 
@@ -83,6 +86,15 @@ def test_a_compiler_takes_more_shapes_than_it_would_cache_and_derivatives_too(na
             assert isinstance(outcome, Returned), outcome
             assert verdict.refereed
             assert not verdict.mismatches
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["in-place", "out", "out-is-b"])
+def test_a_compiler_takes_a_call_that_writes(pool, target):
+    case = Case("add", (dense([1, 2]), dense([3, 5])), target=target)
+    outcome, verdict = examine(pool.get("torch:compile"), CaseJudge(REGISTRY.ops["add"], case))
+    assert outcome.result.tolist() == [4, 7]
+    assert verdict.ruling == "right"
 
 
 @pytest.mark.slow

@@ -6,19 +6,19 @@ import platform
 import re
 import secrets
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from packaging.version import Version
 
 from difffuzz.backends.compile_cache import compile_cache
 from difffuzz.backends.dialect import Dialect
-from difffuzz.backends.exceptions import outcome_of
+from difffuzz.backends.exceptions import Halted, outcome_of
 from difffuzz.backends.packing import packed, unpacked
 from difffuzz.backends.process import WorkerProcess
 from difffuzz.backends.script import Script, operand_text, render
@@ -125,12 +125,12 @@ class Backend:
         versions, since = self.environment.versions, self.dialect.meanings_since.get(api.name)
         if since and Version(versions[api.library]).release < Version(since).release:
             return Refused(f"it meant something else before {api.library} {since}")
-        self._preload((*self.dialect.needs(api), *api.needs))
+        self.preload((*self.dialect.needs(api), *api.needs))
         if case.derivatives:
-            self._preload(self.dialect.tape_needs)
+            self.preload(self.dialect.tape_needs)
         is_transformed = "forward" in case.mode or case.context in _LIKE_TRANSFORMS
         if is_transformed or (case.derivatives and self.dialect.uncompiled):
-            self._preload(self.dialect.transforms_need)
+            self.preload(self.dialect.transforms_need)
         run = partial(self._run, api=api, case=case, seconds=seconds, spelled_out=spelled_out)
         outcome = run(self.dialect.uncompiled or self.dialect)
         if self.dialect.uncompiled and not isinstance(outcome, Refused):
@@ -139,6 +139,24 @@ class Backend:
                 outcome = replace(outcome, uncompiled_dtype=uncompiled.dtype)
         self.clock.charge(seconds if is_hang(outcome) else 0)
         return outcome
+
+    def ask(
+        self, request: Mapping[str, object], arrays: Sequence[Array], seconds: float
+    ) -> dict[str, Any] | Halted:
+        """Have the worker run some text, for which `load(arrays[i])` is one of these."""
+        whole = {**request, "arrays": list(map(packed, arrays)), "once": list(self._each_child)}
+        if gpu := self.dialect.gpu:
+            whole["probe"] = "\n".join(gpu.probe)
+        reply = self._process.ask(whole, seconds)
+        if not isinstance(reply, dict):
+            return Halted(reply)
+        if "raised" not in reply:
+            return reply
+        outcome = outcome_of(self.dialect, reply["raised"], reply["message"], reply["stage"])
+        is_poisoned = reply["poisoned"] or (gpu and gpu.poison in reply["message"])
+        if is_poisoned or isinstance(outcome, Obstructed):
+            self.refresh()
+        return Halted(outcome, reply["message"])
 
     def public_functions(self) -> dict[str, str]:
         """Of its libraries, with their signatures. `add_` is left out, as `add`'s form in place."""
@@ -239,7 +257,7 @@ class Backend:
         problem = f"{self.name} cannot work here: even 1 + 1 fails ({outcome.message})"
         return CannotRun(with_any_cap(problem))
 
-    def _preload(self, modules: tuple[str, ...]) -> None:
+    def preload(self, modules: tuple[str, ...]) -> None:
         if self.dialect.gpu:
             self._each_child |= {_IF_POSSIBLE.format(f"__import__({x!r})"): None for x in modules}
         else:
@@ -320,20 +338,10 @@ class Backend:
             "definition": "\n".join(script.definition),
             "signature": signature,
             "call": "\n".join(script.call),
-            "arrays": [packed(x) for x in script.arrays],
-            "once": list(self._each_child),
         }
-        if gpu := self.dialect.gpu:
-            request["probe"] = "\n".join(gpu.probe)
-        reply = self._process.ask(request, seconds)
-        if not isinstance(reply, dict):
-            return reply
-        if "raised" in reply:
-            outcome = outcome_of(self.dialect, reply["raised"], reply["message"], reply["stage"])
-            is_poisoned = reply["poisoned"] or (gpu and gpu.poison in reply["message"])
-            if is_poisoned or isinstance(outcome, Obstructed):
-                self.refresh()
-            return outcome
+        reply = self.ask(request, script.arrays, seconds)
+        if isinstance(reply, Halted):
+            return reply.outcome
         rewritten = {place: unpacked(x) for place, x in reply["rewritten"]}
         return Returned(unpacked(reply["result"]), rewritten=rewritten)
 

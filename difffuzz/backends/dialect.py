@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
+from difffuzz.backends.compiler import Compiler
 from difffuzz.backends.contexts import InContext
 from difffuzz.backends.literals import nested_text
 from difffuzz.machine.gpu import NO_GPU
@@ -111,6 +112,9 @@ class Dialect(ABC):
     uncompiled: ClassVar["Dialect | None"] = None
     compiler_errors: ClassVar[tuple[str, ...]] = ()  # and the exceptions that are its own failures
     compiler_probe: ClassVar[str] = ""  # a line that compiles {}, a new number, past any cache
+
+    compiler: ClassVar[Compiler | None] = None  # that it gives programs to
+    takes_single_calls: ClassVar[bool] = True
 
     transforms: ClassVar[str | None] = None  # where its `vjp` and `jvp` live, if it has them
     has_tape: ClassVar[bool] = False  # reverse mode is recorded as the call runs
@@ -226,10 +230,10 @@ class Dialect(ABC):
 
     def has(self, op: Op) -> bool:
         has_arrays = bool(self.layouts) or not op.is_sparse
-        is_shaped = not (
-            self.uncompiled and op.has_data_dependent_shape
-        )  # a compiler has to know the result's shape
-        return has_arrays and is_shaped and any(api.library in self.libraries for api in op.apis)
+        # A compiler has to know the result's shape.
+        is_shaped = not (self.uncompiled and op.has_data_dependent_shape)
+        is_spelled = any(api.library in self.libraries for api in op.apis)
+        return self.takes_single_calls and has_arrays and is_shaped and is_spelled
 
     def holds(self, array: Sparse) -> bool:
         return array.layout in self.layouts
@@ -237,7 +241,7 @@ class Dialect(ABC):
     def expresses(self, case: Case) -> bool:
         if case.derivatives and not self.transforms:
             return False
-        if case.target != "new" and (self.uncompiled or not self.has_strides):
+        if case.target != "new" and not self.has_strides:
             return False
         dtypes = {case.options.get("dtype", case.dtype), *(x.dtype for x in case.operands)}
         return dtypes <= set(self.dtypes) and all(map(self.holds, case.sparse_operands))

@@ -20,6 +20,11 @@ def default_backends() -> list[str]:
     return [name for name, dialect in dialects().items() if dialect.gpu or not dialect.variant]
 
 
+def compiled_backends() -> list[str]:
+    """Those that run a library's own compiler, on the CPU."""
+    return [name for name, dialect in dialects().items() if dialect.uncompiled]
+
+
 def dialect_of(library: str, variant: str = "") -> Dialect:
     """Raises ValueError."""
     for dialect in dialects().values():

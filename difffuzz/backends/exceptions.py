@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+from typing import NamedTuple
 
 from difffuzz.backends.dialect import Dialect
 from difffuzz.model.outcome import Crashed, Obstructed, Refused
@@ -12,8 +13,17 @@ _CODES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.EAGAIN, e
 _OF_THE_SYSTEM = (*map(os.strerror, _CODES), "Killed signal terminated program")
 
 
+class Halted(NamedTuple):
+    """A script that did not run to its end."""
+
+    outcome: Refused | Crashed
+    error: str = ""  # the whole text of any exception
+
+
 def outcome_of(dialect: Dialect, name: str, text: str, stage: str) -> Refused | Crashed:
     """`stage` is how far the worker got: "start", "setup", "call" or "export"."""
+    if name in dialect.compiler_errors:  # it wraps another, whose words say more
+        text = re.sub(r"\A.* raised:\n", "", text)
     # Paths of the machine that built the library say nothing; the file's name does.
     first_line = re.sub(r"(?<![\w.])(/[\w.+-]+)+/", "", text.strip().partition("\n")[0])
     message = f"{name}: {first_line[:300]}".removesuffix(": ")

@@ -21,6 +21,8 @@ class IssueForm(NamedTuple):
     versions_command: str
     script: str | None = None  # None where the script belongs in the description
     title_prefix: str = ""
+    errors: str | None = None  # where it wants the text of an exception
+    advice: str = ""  # its own rules, for whoever files the report
 
 
 class Packaging(NamedTuple):

@@ -10,11 +10,11 @@ from difffuzz.backends.contexts import PlainCall
 from difffuzz.backends.derivatives import DIRECTION_NAMES, differentiated
 from difffuzz.backends.dialect import Dialect, Write
 from difffuzz.backends.literals import number_text
-from difffuzz.backends.templates import fill, option_text
+from difffuzz.backends.templates import NONE_PASSED, Passed, fill, option_text
 from difffuzz.model.case import Case, Operand, Scalar, operand_names
 from difffuzz.model.dtypes import Array
 from difffuzz.model.sparse import Sparse
-from difffuzz.model.views import EXPANDED_AXES, OVERWRITTEN
+from difffuzz.model.views import BUFFERED, EXPANDED_AXES, OVERWRITTEN
 from difffuzz.ops.api import LEADING, POSITIONAL, Api, Form
 from difffuzz.registry import REGISTRY
 
@@ -51,7 +51,7 @@ def render(dialect: Dialect, api: Api, case: Case, *, spelled_out: bool = False)
         if alias := shared.get(place):
             setup.append(f"{name} = {names[alias.base]}{'.mT' * (alias.how == 'transposed')}")
         else:
-            setup += _operand_lines(dialect, name, operand, write)
+            setup += operand_lines(dialect, name, operand, write)
     variables = [x for x, y in zip(names, case.operands, strict=True) if not isinstance(y, Scalar)]
     if case.derivatives:
         more, call = differentiated(dialect, case, partial(_expression, dialect, api, case), write)
@@ -63,6 +63,10 @@ def render(dialect: Dialect, api: Api, case: Case, *, spelled_out: bool = False)
         )
     else:
         call = _call_lines(dialect, api, case, names)
+    if dialect.uncompiled and case.target in BUFFERED:  # the caller makes the buffer
+        making, writing, *picking = call
+        setup, variables = [*setup, making], [*variables, making.partition(" = ")[0]]
+        call = [writing, *(picking or ["result = result"])]
     definition, call = dialect.enclosed(call, variables)
     if case.iterations > 1:
         call = [f"for _ in range({case.iterations}):", *(f"    {line}" for line in call)]
@@ -82,16 +86,20 @@ def _unwritten(case: Case) -> list[str]:
 
 def _call_lines(dialect: Dialect, api: Api, case: Case, names: Sequence[str]) -> list[str]:
     if api.form is Form.IN_PLACE:
-        return [f"result = {names[0]}.copy()", *_statements(dialect, api, case, ["result"])]
-    *before, value = _statements(dialect, api, case, names)
+        return [f"result = {names[0]}.copy()", *statements(dialect, api, case, ["result"])]
+    *before, value = statements(dialect, api, case, names)
     if case.target == "in-place":
         return [dialect.in_place(value, names[0]), f"result = {names[0]}"]
     if case.target in OVERWRITTEN:
         name = names[OVERWRITTEN[case.target]]
         return [f"{value[:-1]}, out={name})", f"result = {name}"]
-    if case.target != "new":
-        buffer = dialect.buffer(value, strided=case.target == "strided-out")
-        return [f"result = {buffer}", f"{value[:-1]}, out=result)"]
+    buffer = partial(dialect.buffer, strided=case.target == "strided-out")
+    if case.target in BUFFERED and api.picks_a_result:
+        call, _, item = value.rpartition("[")
+        buffers = f"tuple({buffer('x')} for x in {call})"
+        return [f"out = {buffers}", f"{call[:-1]}, out=out)", f"result = out[{item}"]
+    if case.target in BUFFERED:
+        return [f"result = {buffer(value)}", f"{value[:-1]}, out=result)"]
     return [*before, f"result = {value}"]
 
 
@@ -103,7 +111,7 @@ def operand_text(dialect: Dialect, operand: Operand, write: Write) -> str:
     return write(operand.values)
 
 
-def _operand_lines(dialect: Dialect, name: str, operand: Operand, write: Write) -> list[str]:
+def operand_lines(dialect: Dialect, name: str, operand: Operand, write: Write) -> list[str]:
     if isinstance(operand, Sparse) or operand.view == "contiguous" or not dialect.has_strides:
         return [f"{name} = {operand_text(dialect, operand, write)}"]
     if operand.view in EXPANDED_AXES:
@@ -120,21 +128,25 @@ def _expression(dialect: Dialect, api: Api, case: Case, operands: Sequence[str])
         fill(projections[name], dialect, case, operands)[0] if name in projections else text
         for name, text in zip(operand_names(case), operands, strict=True)
     ]
-    *unpacking, value = _statements(dialect, api, case, restored)
+    *unpacking, value = statements(dialect, api, case, restored)
     for statement in reversed(unpacking):
         results, _, call = statement.partition(" = ")
         value = f"(lambda {results}: {value})({'*' * (',' in results)}{call})"
     return value
 
 
-def _statements(dialect: Dialect, api: Api, case: Case, operands: Sequence[str]) -> list[str]:
+def statements(
+    dialect: Dialect, api: Api, case: Case, operands: Sequence[str], passed: Passed = NONE_PASSED
+) -> list[str]:
     """The call, of operands that are written in these ways. The last gives the result."""
     if api.template:
-        return fill(api.template, dialect, case, operands)
-    return [_call_text(dialect, api, case, list(operands))]
+        return fill(api.template, dialect, case, operands, passed)
+    return [_call_text(dialect, api, case, list(operands), passed)]
 
 
-def _call_text(dialect: Dialect, api: Api, case: Case, names: list[str]) -> str:
+def _call_text(
+    dialect: Dialect, api: Api, case: Case, names: list[str], passed: Passed = NONE_PASSED
+) -> str:
     if api.transform:
         return _transformed(dialect, api, case, api.transform, names)
     positional, arrays = case.as_arguments(names)
@@ -143,7 +155,7 @@ def _call_text(dialect: Dialect, api: Api, case: Case, names: list[str]) -> str:
         # An index is an array to every library; it is an option here because it sets the shape.
         name: dialect.literal(np.array(value, np.int64))
         if name == "index"
-        else option_text(dialect, name, value)
+        else passed.get(name, option_text(dialect, name, value))
         for name, value in case.options.items()
     }
     extras = [

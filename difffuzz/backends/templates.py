@@ -18,6 +18,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
+from types import MappingProxyType
 from typing import Any
 
 from difffuzz.backends.dialect import Dialect
@@ -33,11 +34,20 @@ _HELPERS: dict[str, Any] = {
 _OMITTED = "omitted"
 _parsed = cache(ast.parse)
 
+Passed = Mapping[str, str]  # by option, an expression to write in place of its value
+NONE_PASSED: Passed = MappingProxyType({})
 
-def fill(template: str, dialect: Dialect, case: Case, operands: Sequence[str]) -> list[str]:
+
+def fill(
+    template: str,
+    dialect: Dialect,
+    case: Case,
+    operands: Sequence[str],
+    passed: Passed = NONE_PASSED,
+) -> list[str]:
     """Its lines, of which the last is the expression for the result."""
     tree = _Presence(case).visit(copy.deepcopy(_parsed(template)))
-    filled = _Filler(dialect, case, operands).visit(tree)
+    filled = _Filler(dialect, case, operands, passed).visit(tree)
     return ast.unparse(ast.fix_missing_locations(filled)).splitlines()
 
 
@@ -71,7 +81,9 @@ class _Presence(ast.NodeTransformer):
 
 
 class _Filler(ast.NodeTransformer):
-    def __init__(self, dialect: Dialect, case: Case, operands: Sequence[str]) -> None:
+    def __init__(
+        self, dialect: Dialect, case: Case, operands: Sequence[str], passed: Passed
+    ) -> None:
         self._dialect, op = dialect, REGISTRY.ops[case.op]
         shapes = [operand.shape for operand in case.operands]
         self._known: Mapping[str, Any] = {
@@ -88,7 +100,7 @@ class _Filler(ast.NodeTransformer):
         lacking = self._absent & self._operands & signature(op.gather).parameters.keys()
         self._texts |= dict.fromkeys(lacking, "None")
         listed = f"[{', '.join(operands[: case.positional])}]"
-        self._texts |= {"ns": dialect.namespace, ALL_OPERANDS: listed}
+        self._texts |= {"ns": dialect.namespace, ALL_OPERANDS: listed, **passed}
 
     def visit(self, node: ast.AST) -> Any:
         match node:

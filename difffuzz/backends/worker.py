@@ -154,11 +154,35 @@ def run(adapter: Any, shared: dict[str, Any], request: dict[str, Any]) -> dict[s
         result = adapter.export(names["result"])
         after = [adapter.export(operand) for operand in operands]
     except Exception as error:
-        raised = "MemoryError" if isinstance(error, MemoryError) else type(error).__name__
-        is_poisoned = "error" in evaluate(shared, request.get("probe", ""), "None")
-        return {"raised": raised, "message": str(error), "stage": stage, "poisoned": is_poisoned}
+        return raised(error, stage, shared, request)
     rewritten = [[place, new] for place, new in enumerate(after) if new != before[place]]
     return {"result": result, "rewritten": rewritten}
+
+
+def observe(adapter: Any, shared: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
+    """Run a program, and report each array that its text hands to `keep`."""
+    kept: list[Any] = []
+    stage = "start"
+
+    def keep(*arrays: Any) -> None:
+        kept.extend([adapter.export(x), adapter.memory_of(x)] for x in arrays)
+
+    try:
+        run_once(request["once"], shared)
+        names = {**shared, "arrays": request["arrays"], "load": adapter.load, "keep": keep}
+        stage = "call"
+        exec(compile(request["program"], "<program>", "exec"), {**names, "adapter": adapter})
+    except Exception as error:
+        return raised(error, stage, shared, request)
+    return {"kept": kept}
+
+
+def raised(
+    error: Exception, stage: str, shared: dict[str, Any], request: dict[str, Any]
+) -> dict[str, Any]:
+    name = "MemoryError" if isinstance(error, MemoryError) else type(error).__name__
+    is_poisoned = "error" in evaluate(shared, request.get("probe", ""), "None")
+    return {"raised": name, "message": str(error), "stage": stage, "poisoned": is_poisoned}
 
 
 def evaluate(names: dict[str, Any], lines: str, expression: str) -> dict[str, Any]:
@@ -217,6 +241,8 @@ def serve(adapter: Any, names: dict[str, Any], connection: Connection) -> None:
             reply = {"vectors": adapter.vectors()}
         elif "expression" in request:
             reply = evaluate(names, request["lines"], request["expression"])
+        elif "program" in request:
+            reply = observe(adapter, names, request)
         else:
             reply = run(adapter, names, request)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

@@ -86,10 +86,16 @@ def ops(missing: bool, parameters: bool, as_json: bool) -> None:
 )
 @click.option("--all", "everything", is_flag=True, help="Every op.")
 @click.option(
+    "--programs",
+    is_flag=True,
+    help="Run programs of several ops, eagerly and compiled. --op and --family narrow their ops.",
+)
+@click.option(
     "--seconds",
     type=click.FloatRange(0, min_open=True),
     metavar="S",
-    help="Search this long.  [default: 5 for each check of each op, and 20 at least]",
+    help="Search this long.  "
+    "[default: 5 for each check of each op, and 20 at least; 300 for programs]",
 )
 @click.option("--cases", type=click.IntRange(1), metavar="N", help="Or run exactly N cases.")
 @click.option(
@@ -123,6 +129,7 @@ def run(
     names: tuple[str, ...],
     families: tuple[str, ...],
     everything: bool,
+    programs: bool,
     seconds: float | None,
     cases: int | None,
     exhaustive: bool,
@@ -143,15 +150,18 @@ def run(
 
     --op, --family, --backend and --dtype may be repeated.
     """
+    everything |= programs and not (names or families)
     is_last_run = resume and not (everything or names or families)
     if everything == bool(names or families) and not is_last_run:
-        raise BadInput("choose what to fuzz: --op NAME or --family NAME, or else --all")
+        raise BadInput(
+            "choose what to fuzz: --op NAME or --family NAME, or else --all or --programs"
+        )
     if seconds is not None and cases is not None:
         raise BadInput("give --seconds or --cases, not both")
     if jobs and scheduler and was_typed("jobs"):
         raise BadInput("give --jobs or --scheduler, not both: a cluster has a job for each thread")
-    if exhaustive and cases is not None:
-        raise BadInput("give --exhaustive or --cases, not both")
+    if exhaustive and (cases is not None or programs):
+        raise BadInput(f"give --exhaustive or --{'programs' if programs else 'cases'}, not both")
     if is_last_run and any((seconds, cases, exhaustive, checks, backends, dtypes, shard)):
         raise BadInput("give --resume alone, or with the whole command that was interrupted")
     require_finite(seconds)
@@ -160,7 +170,7 @@ def run(
     from difffuzz.corpus.store import Corpus
     from difffuzz.engine.checkpoint import Checkpoint, CheckpointStore
     from difffuzz.engine.coordinator import search
-    from difffuzz.engine.plan import make_plan, shard_of
+    from difffuzz.engine.plan import make_plan, make_program_plan, shard_of
     from difffuzz.ops.selection import select
     from difffuzz.report.documents import run_document
     from difffuzz.report.summary import corpus_flag, summary_lines
@@ -169,8 +179,9 @@ def run(
     asked = None
     if not is_last_run:
         chosen = select(["*"] if everything else names, families)
-        how = (seed_or_new(seed), seconds, cases, exhaustive, checks)
-        asked = shard_of(make_plan(chosen, backends, dtypes, *how), *part)
+        how = (chosen, backends, dtypes, seed_or_new(seed), seconds, cases)
+        whole = make_program_plan(*how, checks) if programs else make_plan(*how, exhaustive, checks)
+        asked = shard_of(whole, *part)
     start = CheckpointStore(folder).interrupted(asked) if resume else None
     if not start or seed not in (None, start.plan.seed):
         if not asked:

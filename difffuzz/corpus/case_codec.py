@@ -1,5 +1,7 @@
 """A case to and from its stored form, bit for bit."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 
 import msgspec
@@ -7,12 +9,22 @@ import numpy as np
 
 from difffuzz.corpus import schema
 from difffuzz.model import numerals
-from difffuzz.model.case import SCALAR_DTYPES, Alias, Case, Dense, Index, Operand, Scalar
+from difffuzz.model.case import (
+    OPERAND_NAMES,
+    SCALAR_DTYPES,
+    Alias,
+    Case,
+    Dense,
+    Index,
+    Operand,
+    Scalar,
+)
 from difffuzz.model.derivative import Derivative
 from difffuzz.model.dtypes import DTYPES, Array, Shape, cast, is_inexact, numpy_dtype, repeated
-from difffuzz.model.program import Program
+from difffuzz.model.program import Input, Program, Step
 from difffuzz.model.sparse import LAYOUTS, Sparse
 from difffuzz.ops.op import MAX_ELEMENTS
+from difffuzz.ops.steps import MAX_VALUE_ELEMENTS
 
 _MAX_WRITTEN_OUT = 12  # a longer array that repeats itself is stored once over
 _DENSE_LAYOUTS: dict[type, str] = {Scalar: "scalar", Index: "index"}
@@ -22,7 +34,8 @@ def encode_case(case: Case) -> tuple[schema.Case, schema.CaseExtension | None]:
     """What format 1 can hold of it, and the rest."""
     derivatives = tuple(map(encode_derivative, case.derivatives))
     operands = [encode_operand(operand) for operand in case.operands]
-    rest = msgspec.convert(case, schema.CaseExtension, from_attributes=True)
+    rest = msgspec.convert(replace(case, program=None), schema.CaseExtension, from_attributes=True)
+    rest.program = _encode_program(case.program) if case.program else None
     stored = schema.Case(operands, dict(case.options), derivatives, case.target)
     return stored, None if rest == schema.CaseExtension() else rest
 
@@ -32,8 +45,10 @@ def decode_case(op: str, stored: schema.Case, rest: schema.CaseExtension | None)
     rest, count = rest or schema.CaseExtension(), len(stored.operands)
     if len(set(rest.array_options)) != len(rest.array_options) or len(rest.array_options) > count:
         raise ValueError("`array_options` must name distinct operands")
-    if program := rest.program and msgspec.convert(msgspec.to_builtins(rest.program), Program):
-        program.check(count)
+    if rest.program:
+        return _decode_program(rest.program, stored.operands).as_case
+    if count > len(OPERAND_NAMES):
+        raise ValueError(f"a call has at most {len(OPERAND_NAMES)} operands")
     return Case(
         op,
         tuple(map(decode_operand, stored.operands)),
@@ -43,9 +58,41 @@ def decode_case(op: str, stored: schema.Case, rest: schema.CaseExtension | None)
         rest.array_options,
         tuple(Alias(each.operand, each.base, each.how) for each in rest.aliases),
         rest.iterations,
-        program or None,
-        rest.context,
+        context=rest.context,
     )
+
+
+def _encode_program(program: Program) -> schema.Program:
+    inputs = (
+        schema.Input(
+            x.name,
+            tuple(map(encode_operand, x.values[1:])),
+            x.is_constant,
+            x.size_of,
+            x.needs_gradient,
+        )
+        for x in program.inputs
+    )
+    steps = (schema.Step(**vars(step)) for step in program.steps)
+    return schema.Program(tuple(inputs), tuple(steps), program.outputs, program.is_dynamic)
+
+
+def _decode_program(stored: schema.Program, operands: Sequence[schema.Operand]) -> Program:
+    if len(stored.inputs) != len(operands):
+        raise ValueError("a program needs an operand for each of its inputs")
+    inputs = []
+    for x, first in zip(stored.inputs, operands, strict=True):
+        values = tuple(map(_decode_input, (first, *x.later)))
+        inputs.append(Input(x.name, values, x.is_constant, x.size_of, x.needs_gradient))
+    steps = (Step(**msgspec.structs.asdict(step)) for step in stored.steps)
+    return Program(tuple(inputs), tuple(steps), stored.outputs, stored.is_dynamic)
+
+
+def _decode_input(stored: schema.Operand) -> Dense:
+    _check_size(stored.shape, MAX_VALUE_ELEMENTS)
+    if not isinstance(operand := decode_operand(stored), Dense):
+        raise ValueError("the inputs of a program are dense")
+    return operand
 
 
 def encode_operand(operand: Operand) -> schema.Operand:
@@ -124,7 +171,7 @@ def _values(stored: schema.Operand, shape: Shape) -> Array:
     return repeated(np.frombuffer(data, numpy_dtype(stored.dtype)), shape)
 
 
-def _check_size(shape: Shape) -> None:
+def _check_size(shape: Shape, most: int = MAX_ELEMENTS) -> None:
     # An empty axis must not hide how long the others are.
-    if prod(side or 1 for side in shape) > MAX_ELEMENTS:
-        raise ValueError(f"shape {shape} is over the limit of {MAX_ELEMENTS:,} elements")
+    if prod(side or 1 for side in shape) > most:
+        raise ValueError(f"shape {shape} is over the limit of {most:,} elements")

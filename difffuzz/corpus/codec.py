@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from difffuzz.backends.dialects import dialect_of
+from difffuzz.backends.program_script import ProgramWriter
 from difffuzz.corpus import schema
 from difffuzz.corpus.case_codec import decode_case, encode_case
 from difffuzz.corpus.schema import FORMAT, RESERVED_KEY
@@ -21,8 +22,10 @@ from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES, Shape
 from difffuzz.model.finding import Finding, Heading
 from difffuzz.model.outcome import CRASHES
+from difffuzz.model.program import PROGRAM, Program
 from difffuzz.model.sparse import LAYOUTS
 from difffuzz.model.verdict import Key, Mismatch
+from difffuzz.ops.steps import shapes_by_call
 from difffuzz.registry import REGISTRY
 
 _LINE_WIDTH = 100
@@ -36,7 +39,9 @@ _SHARED_FIELDS = (
 def encode(finding: Finding) -> bytes:
     """An entry that was read in format 1 stays in it, unless it has come to need more."""
     mismatch, (case, case_extension) = finding.mismatch, encode_case(finding.case)
-    extension = schema.Extension(mismatch.oracle, mismatch.oracle_name, case_extension)
+    extension = schema.Extension(
+        mismatch.oracle, mismatch.oracle_name, finding.layer, case_extension
+    )
     is_format_1 = finding.format == 1 and extension == _IMPLIED_BY_FORMAT_1
     entry = schema.Entry(
         format=1 if is_format_1 else FORMAT,
@@ -60,7 +65,9 @@ def heading(data: bytes) -> Heading:
     entry, extension, key = _entry(_parse(data))
     case = partial(decode_case, key.op, entry.case, extension.case)
     mismatch = with_any_caveat(_mismatch(entry, extension, key), case)
-    return Heading(entry.id, mismatch, entry.status, entry.summary, entry.same_as)
+    program = extension.case and extension.case.program
+    steps = [step.api for step in program.steps] if program else []
+    return Heading(entry.id, mismatch, entry.status, entry.summary, entry.same_as, steps)
 
 
 def decode(data: bytes) -> Finding:
@@ -68,24 +75,49 @@ def decode(data: bytes) -> Finding:
     fields = _parse(data)
     entry, extension, key = _entry(fields)
     reserved = fields.pop(RESERVED_KEY) if entry.format > 1 else {}
+    case, mismatch = (
+        decode_case(key.op, entry.case, extension.case),
+        _mismatch(entry, extension, key),
+    )
+    if key.op == PROGRAM:
+        _check_program(mismatch, case.program, extension.layer)
+    else:
+        _check_call(mismatch, case)
+    return Finding(
+        with_any_caveat(mismatch, lambda: case),
+        case,
+        **{name: getattr(entry, name) for name in _SHARED_FIELDS},
+        layer=extension.layer,
+        extra={name: x for name, x in fields.items() if name not in entry.__struct_fields__},
+        format=entry.format,
+        newer_fields={x: y for x, y in reserved.items() if x not in extension.__struct_fields__},
+    )
+
+
+def _check_call(mismatch: Mismatch, case: Case) -> None:
+    key = mismatch.key
     op = REGISTRY.ops[key.op]
-    api, case = op.api(key.api), decode_case(op.name, entry.case, extension.case)
-    shape = CaseJudge(op, case).shape
+    api, shape = op.api(key.api), CaseJudge(op, case).shape
     if key.order != case.order or key.check == ("value" if case.order else "gradient"):
         raise ValueError("its key and its case disagree on the derivative")
     is_expressible = api.spells(case) and dialect_of(api.library, key.variant).expresses(case)
     if key.library != api.library or not is_expressible:
         raise ValueError(f"its case is not one for {api.name}")
-    mismatch = _mismatch(entry, extension, key)
     _check_mismatch(mismatch, case, shape)
-    return Finding(
-        with_any_caveat(mismatch, lambda: case),
-        case,
-        **{name: getattr(entry, name) for name in _SHARED_FIELDS},
-        extra={name: x for name, x in fields.items() if name not in entry.__struct_fields__},
-        format=entry.format,
-        newer_fields={x: y for x, y in reserved.items() if x not in extension.__struct_fields__},
-    )
+
+
+def _check_program(mismatch: Mismatch, program: Program | None, layer: str) -> None:
+    key = mismatch.key
+    writer = ProgramWriter(dialect_of(key.library, key.variant))
+    if not program or key.api != writer.compiler.api or layer not in writer.compiler.layers:
+        raise ValueError(f"it holds no program for a layer of {writer.compiler.api}")
+    writer.lines(program)
+    subjects, shapes = dict(enumerate(program.subjects)), shapes_by_call(program)[-1]
+    named = [mismatch.operand, mismatch.shared_with][: 2 if key.check == "aliasing" else 1]
+    if not set(named) <= ({None} if key.check == "crash" else subjects.keys()):
+        raise ValueError("its `fault` names an array that its program lacks")
+    shape = () if mismatch.operand is None else shapes[subjects[mismatch.operand].name]
+    _check_mismatch(mismatch, program.as_case, shape)
 
 
 def _mismatch(entry: schema.Entry, extension: schema.Extension, key: Key) -> Mismatch:
@@ -101,7 +133,7 @@ def _entry(fields: dict[str, Any]) -> tuple[schema.Entry, schema.Extension, Key]
         except msgspec.ValidationError as error:
             raise ValueError(f"in its key `{RESERVED_KEY}`: {error}") from None
     key = msgspec.convert(entry.key, Key, from_attributes=True)
-    if key.op not in REGISTRY.ops:
+    if key.op != PROGRAM and key.op not in REGISTRY.ops:
         raise ValueError(f"this difffuzz has no op called {key.op[:40]!r}; a newer one may")
     if key.id != entry.id:
         raise ValueError(f"its id is {entry.id[:60]!r}, but its key makes the id {key.id}")
@@ -159,6 +191,8 @@ def _check_mismatch(mismatch: Mismatch, case: Case, shape: Shape) -> None:
             is_sound &= mismatch.operand in range(len(case.operands))
         case "crash":
             is_sound &= symptom in CRASHES
+    is_of_memory = bool(case.program) and mismatch.shared_with is not None
+    is_sound &= (mismatch.key.check == "aliasing") == is_of_memory
     if not is_sound or (mismatch.at is not None and not mismatch.key.is_numeric):
         raise ValueError(f"its `fault` does not describe a {mismatch.key.check} fault of its case")
 

@@ -32,15 +32,18 @@ def may_be_down_to_the_cpu(entry: Finding, where: Environment) -> bool:
         seen.vectors == where.vectors or (seen.cpu == where.cpu and seen.backend != where.backend)
         for seen in entry.seen
     )
-    is_by_cpu = dialect_of(library).has_kernels_by_cpu(REGISTRY.ops[entry.key.op], entry.case)
-    is_in_a_kernel = entry.key.is_numeric and is_by_cpu and not entry.key.variant
+    is_in_a_kernel = (
+        entry.key.is_numeric
+        and not entry.key.variant
+        and dialect_of(library).has_kernels_by_cpu(REGISTRY.ops[entry.key.op], entry.case)
+    )
     is_unknown = is_in_a_kernel and entry.status == "open" and bool(where.vectors)
     return (entry.needs_vectors or is_same_release or is_unknown) and not is_same_cpu
 
 
 def must_show_in(entry: Finding, where: Environment) -> bool:
     """Whether the fault has to show there. If it does not, difffuzz has stopped seeing it."""
-    key, op = entry.key, REGISTRY.ops[entry.key.op]
+    key = entry.key
     release = where.versions.get(key.library)
     alike = [seen for seen in entry.seen if seen.versions.get(key.library) == release]
     # Memory that is not the call's own may be mapped, and may even hold the right number.
@@ -49,7 +52,10 @@ def must_show_in(entry: Finding, where: Environment) -> bool:
         return False
     if (where.cpu, where.vectors, where.gpu) in {(x.cpu, x.vectors, x.gpu) for x in alike}:
         return True
+    if entry.case.program:  # a compiler writes other code for another CPU
+        return False
     # Another CPU runs other kernels, but the same logic around them.
+    op = REGISTRY.ops[key.op]
     is_logic = not key.is_numeric or op.is_sparse or op.accuracy_on(entry.case) is Accuracy.EXACT
     return is_logic and entry.mismatch.severity == "wrong" and not entry.needs_vectors
 

@@ -7,9 +7,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from difffuzz.model.case import MAX_ITERATIONS, OPERAND_NAMES
+from difffuzz.model.case import MAX_ITERATIONS
 from difffuzz.model.derivative import MAX_ORDER, Mode
 from difffuzz.model.finding import Answer, Environment, FailingRange, Status
+from difffuzz.model.program import MAX_CALLS, MAX_INPUTS, MAX_STEPS, StepForm
 from difffuzz.model.verdict import Check, OracleKind, Severity
 from difffuzz.model.views import Context, OutputMode, View
 from difffuzz.ops.op import MAX_ELEMENTS
@@ -21,7 +22,10 @@ Count = Annotated[int, Meta(ge=0, le=MAX_ELEMENTS)]
 Small = Annotated[int, Meta(ge=-MAX_ELEMENTS, le=MAX_ELEMENTS)]
 Sides = Annotated[tuple[Count, ...], Meta(max_length=16)]
 Options = dict[str, bool | Small | float | str | tuple[Small, ...]]
-Places = Annotated[tuple[Count, ...], Meta(max_length=64)]
+Name = Annotated[
+    str, Meta(pattern=r"\A[xy][0-9]{1,4}\Z")
+]  # of a variable; scripts hold it as it is
+Names = Annotated[tuple[Name, ...], Meta(max_length=MAX_STEPS)]
 
 
 class Operand(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -44,7 +48,7 @@ class Derivative(Struct, forbid_unknown_fields=True):
 
 
 class Case(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    operands: Annotated[list[Operand], Meta(max_length=len(OPERAND_NAMES))]
+    operands: Annotated[list[Operand], Meta(max_length=MAX_INPUTS)]
     options: Options
     derivatives: tuple[Derivative, ...] = ()
     target: OutputMode = "new"
@@ -66,6 +70,7 @@ class Fault(Struct, omit_defaults=True, forbid_unknown_fields=True):
     at: Sides | None = None
     allowed: Annotated[float, Meta(ge=0)] = 0.0
     operand: Count | None = None
+    shared_with: Count | None = None
     result_dtype: str | None = None
     result_layout: str | None = None
 
@@ -76,18 +81,34 @@ class Alias(Struct, forbid_unknown_fields=True):
     how: Literal["same", "transposed"]
 
 
+class Input(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """Its value in the program's first call is the case's operand in the same place."""
+
+    name: Name
+    later: Annotated[tuple[Operand, ...], Meta(max_length=MAX_CALLS - 1)] = ()
+    is_constant: bool = False
+    size_of: tuple[Name, Count] | None = None
+    needs_gradient: bool = False
+
+
 class Step(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    result: Name
     op: str
     api: str
-    arguments: Places
+    arguments: Names
     options: Options = field(default_factory=dict)
     array_options: tuple[str, ...] = ()
-    updates: Places = ()
+    form: StepForm = "call"
+    condition: Name | None = None
+    passed_options: dict[str, Name] = field(default_factory=dict)
+    by_caller: bool = False
 
 
-class Program(Struct, forbid_unknown_fields=True):
-    steps: tuple[Step, ...]
-    outputs: Places
+class Program(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    inputs: tuple[Input, ...]
+    steps: Annotated[tuple[Step, ...], Meta(min_length=1, max_length=MAX_STEPS)]
+    outputs: Names
+    is_dynamic: bool = False
 
 
 class CaseExtension(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -105,6 +126,7 @@ class Extension(Struct, omit_defaults=True):
 
     oracle: OracleKind
     oracle_name: Annotated[str, Meta(max_length=200)] = ""
+    layer: Annotated[str, Meta(max_length=40)] = ""
     case: CaseExtension | None = None
 
 

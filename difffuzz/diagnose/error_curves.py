@@ -52,7 +52,7 @@ def curves_of(
     """By id, for the wrong numbers of elementwise ops. The libraries start only if there is one."""
     found, backends = {}, None
     with ExitStack() as stack:
-        for finding in findings:
+        for finding in (each for each in findings if not each.case.program):
             op, key = REGISTRY.ops[finding.key.op], finding.key
             if op.elementwise and key.is_numeric and op.has_exact(key.order):
                 if backends is None:

@@ -27,6 +27,7 @@ def passed_by(op: Op, api: Api) -> Iterator[Passed]:
     forms = frozenset(_OF_CALL_FORMS if api.is_bare_call else ())
     if forms and op.elementwise and "where-mask" in dialect_of(api.library).contexts:
         forms |= {"where"}
+    forms |= {"out"} if api.picks_a_result else set()
     if api.template is None:
         by_place = sum(x in (POSITIONAL, LEADING) for x in api.options.values())
         named = {*filter(None, api.options.values()), *api.fixed}

@@ -6,19 +6,23 @@ from functools import cached_property
 from math import inf
 
 from difffuzz.backends.dialect import Dialect
-from difffuzz.backends.dialects import default_backends
+from difffuzz.backends.dialects import compiled_backends, default_backends, dialects
 from difffuzz.backends.spec import Spec, chosen
 from difffuzz.engine.budget import Budget, CaseBudget, TimeBudget
 from difffuzz.generate.edge_cases import EXHAUSTIBLE
 from difffuzz.model.dtype_names import dtype_called
-from difffuzz.model.dtypes import DTYPES, float_format, is_inexact
+from difffuzz.model.dtypes import DTYPES, ORDERED, float_format, is_inexact
 from difffuzz.model.errors import BadInput
 from difffuzz.model.verdict import CHECKS
 from difffuzz.ops.op import Op
+from difffuzz.programs.draw import ops_for
 
 SECONDS_PER_CHECK = 5  # of one op
 MIN_SECONDS = 20
 MAX_OPS_TIMED = 500  # more share the time of so many, so that `--all` does not grow with them
+PROGRAM_SECONDS = 300
+# torch has next to no kernels for the wide unsigned ones.
+PROGRAM_DTYPES = tuple(x for x in ORDERED if x not in ("uint16", "uint32", "uint64"))
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Plan:
     share: tuple[int, int] = (0, 1)  # of the edge cases: the i-th of every n
     checks: tuple[str, ...] = CHECKS
     on_any_gpu: bool = False  # its CUDA backends are for the machines that have a device
+    programs: bool = False  # it runs programs that are built from its ops, and no single calls
 
     @property
     def budget(self) -> Budget:
@@ -72,15 +77,15 @@ def make_plan(
     if exhaustive:
         ops, dtypes = _exhaustible(ops, dtypes)
     on_any_gpu = not backends
-    dialects = {spec.name: spec.dialect for spec in chosen(backends or default_backends())}
-    backends, dtypes = list(dialects), tuple(dict.fromkeys(dtypes or DTYPES))
+    by_name = {spec.name: spec.dialect for spec in chosen(backends or default_backends())}
+    backends, dtypes = list(by_name), tuple(dict.fromkeys(dtypes or DTYPES))
     subject = ops[0].name if len(ops) == 1 else "any of these ops"
     ops = [op for op in ops if set(dtypes) & set(op.dtypes)]
     if not ops:
         raise BadInput(f"{' or '.join(dtypes)} is not a dtype of {subject}")
 
     def has(backend: str, op: Op) -> bool:
-        return dialects[backend].has(op)
+        return by_name[backend].has(op)
 
     ops = [op for op in ops if any(has(backend, op) for backend in backends)]
     if not ops:
@@ -99,10 +104,49 @@ def make_plan(
         backend
         for backend in backends
         if any(has(backend, op) for op in ops)
-        and ("value" in checks or dialects[backend].transforms)
+        and ("value" in checks or by_name[backend].transforms)
     )
     names = tuple(op.name for op in ops)
     return replace(plan, ops=names, backends=needed, seconds=seconds, on_any_gpu=on_any_gpu)
+
+
+def make_program_plan(
+    ops: Sequence[Op],
+    backends: Sequence[str],
+    dtypes: Sequence[str],
+    seed: int,
+    seconds: float | None = None,
+    cases: int | None = None,
+    checks: Sequence[str] = (),
+) -> Plan:
+    """A plain backend stands for its library's compiled one."""
+    specs = [_with_compiler(x) for x in chosen(backends or compiled_backends())]
+    names = tuple(op.name for op in ops)
+    specs = [spec for spec in specs if ops_for(spec.dialect, names)]
+    if not specs:
+        subject = ops[0].name if len(ops) == 1 else "any of these ops"
+        raise BadInput(f"no program for {' or '.join(backends) or 'a compiler'} can have {subject}")
+    dtypes = tuple(dict.fromkeys(map(dtype_called, dtypes))) or PROGRAM_DTYPES
+    if unreal := [dtype for dtype in dtypes if dtype not in ORDERED]:
+        raise BadInput(f"programs are of real numbers, so they take no {unreal[0]}")
+    has_floats = any(map(is_inexact, dtypes))
+    checks = tuple(x for x in CHECKS if x in (checks or CHECKS) and (x == "value" or has_floats))
+    if not checks:
+        raise BadInput("there is no gradient to check: that takes a float dtype")
+    seconds = PROGRAM_SECONDS if seconds is None and cases is None else seconds
+    backends = tuple(dict.fromkeys(spec.name for spec in specs))
+    return Plan(names, backends, dtypes, seed, seconds, cases, checks=checks, programs=True)
+
+
+def _with_compiler(spec: Spec) -> Spec:
+    if spec.dialect.compiler:
+        return spec
+    own = (Spec.parse(name).dialect for name in compiled_backends())
+    compiled = next((x for x in own if x.name == spec.dialect.name), None)
+    if spec.dialect.variant or not compiled:
+        able = ", ".join(name for name, dialect in dialects().items() if dialect.compiler)
+        raise BadInput(f"{spec.name} runs no programs. These do: {able}")
+    return spec.with_variant(compiled.variant)
 
 
 def _exhaustible(ops: Sequence[Op], dtypes: Sequence[str]) -> tuple[list[Op], Sequence[str]]:
@@ -123,6 +167,6 @@ def shard_of(plan: Plan, index: int, count: int) -> Plan:
     if plan.cases and plan.cases < count:
         raise BadInput(f"--cases {plan.cases} cannot be split into {count} shards")
     cases = plan.cases and len(range(index, plan.cases, count))
-    if len(plan.ops) >= count:
+    if len(plan.ops) >= count and not plan.programs:
         return replace(plan, ops=plan.ops[index::count], cases=cases)
     return replace(plan, share=(index, count), cases=cases)

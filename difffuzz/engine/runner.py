@@ -8,6 +8,7 @@ from difffuzz.backends.installer import install
 from difffuzz.backends.pool import Pool
 from difffuzz.backends.spec import Spec
 from difffuzz.engine.plan import Plan
+from difffuzz.engine.program_loop import run_programs
 from difffuzz.engine.search_loop import run_search
 from difffuzz.engine.shrink_loop import run_shrink, sort_out
 from difffuzz.engine.tasks import (
@@ -79,6 +80,8 @@ def run_task(task: Task, pool: Pool) -> TaskResult:
     with pool.timed_by(task.plan.budget.clock()):
         if isinstance(task, ShrinkTask):
             run_shrink(task, pool, result)
+        elif isinstance(task, SearchTask) and task.plan.programs:
+            run_programs(task, pool, result)
         elif isinstance(task, SearchTask):
             sort_out(task, run_search(task, pool, result), pool, result)
     result.statistics.incidents += pool.take_incidents()

@@ -4,9 +4,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from math import inf
 
 from difffuzz.backends.dialect import Dialect
+from difffuzz.backends.program_script import ProgramWriter
 from difffuzz.engine.budget import Budget
 from difffuzz.engine.plan import Plan
 from difffuzz.engine.shrink_queue import ShrinkQueue
@@ -14,6 +16,7 @@ from difffuzz.engine.target import FuzzTarget, TargetState
 from difffuzz.engine.tasks import SearchTask, ShrinkTask, Task, TaskResult
 from difffuzz.engine.timer import RunTimer
 from difffuzz.investigate.writer import CorpusWriter
+from difffuzz.model.program import PROGRAM
 from difffuzz.registry import REGISTRY
 
 TASK_SECONDS = 1.0
@@ -23,6 +26,8 @@ MIN_SHRINKING_SHARE = 0.25  # beside the first looks, so that findings come from
 MAX_PROMISE = 2.5
 EDGE_CASE_PROMISE = 1.6
 PRIOR_FINDS = 4  # a family starts as if it had found so many, at the usual rate
+GRADIENT_PROGRAMS_SHARE = 0.5
+MAX_EMPTY_TASKS = 20  # before it is taken that no program can be made of these ops and dtypes
 
 
 class Scheduler:
@@ -41,6 +46,11 @@ class Scheduler:
     def admit(self, backends: Sequence[str], jobs: int) -> None:
         """Add the targets that a runner with these backends can work on. Values come first."""
         plan, (index, count) = self._plan, self._plan.share
+        if plan.programs:
+            for name, check in product(backends, plan.checks):
+                state = TargetState(PROGRAM, check, bool(plan.dialects[name].gpu), plan.share, name)
+                self._targets.setdefault(state.name, self._target(state))
+            return
         wanted = [
             (op, check, on_gpu)
             for check in plan.checks
@@ -71,7 +81,11 @@ class Scheduler:
         """For a runner with these backends, if there is anything for it to do."""
         for target, shrinks in self._candidates(timer):
             state = target.state
-            if not (users := self._users(state.op, state.check, state.on_gpu, backends)):
+            if state.compiler:
+                users = tuple(name for name in backends if name == state.compiler)
+            else:
+                users = self._users(state.op, state.check, state.on_gpu, backends)
+            if not users:
                 continue
             if shrinks and not all(failure.backend in users for failure in target.queue):
                 continue
@@ -88,6 +102,7 @@ class Scheduler:
                     edge_cases_done=None if target.is_running_edge_cases else state.edge_cases_done,
                     spent=dict(state.spent),
                     exhausted=frozenset(state.exhausted),
+                    seconds_left=timer.left_to_shrink,
                 )
                 state.searches += 1
             target.running.append(task)
@@ -106,6 +121,8 @@ class Scheduler:
         target.absorb(result, finds if isinstance(task, ShrinkTask) else 0)
         if target.is_all_refused and task.check == "gradient" and len(self._targets) > 1:
             target.give_up()
+        if self._plan.programs and target.empty_tasks >= MAX_EMPTY_TASKS:
+            target.give_up()
 
     def _target(self, state: TargetState) -> FuzzTarget:
         slow = [name for name, dialect in self._plan.dialects.items() if dialect.compiles]
@@ -116,7 +133,8 @@ class Scheduler:
         """The best first, each with whether it is to shrink."""
         targets = self.targets
         if self._budget.counts_time:
-            promise, head_start = _promise(targets), _shrinking_head_start(targets)
+            promise = self._shares() if self._plan.programs else _promise(targets)
+            head_start = _shrinking_head_start(targets)
         else:  # an op's tasks come one by one, in an order that no other op's progress changes
             busy = {target.state.op for target in targets if target.running}
             targets = [target for target in targets if target.state.op not in busy]
@@ -124,13 +142,21 @@ class Scheduler:
         to_search = {x: None for x in targets if self._may_search(x)} if timer.left else {}
         to_shrink = [
             target
-            for target in (() if timer.is_grace_over else targets)
+            for target in (targets if timer.left_to_shrink else ())
             if target.is_due_to_shrink
             or (target.queue and not (target in to_search or target.running))
         ]
         costs = {(x, True): x.shrink_cost - head_start for x in to_shrink}
         costs |= {(x, False): x.search_cost / promise[x] for x in to_search}
         return iter(sorted(costs, key=costs.__getitem__))
+
+    def _shares(self) -> dict[FuzzTarget, float]:
+        """Of the time for programs."""
+        return {
+            x: ProgramWriter(self._plan.dialects[x.state.compiler]).compiler.share
+            * (1 if x.state.check == "value" else GRADIENT_PROGRAMS_SHARE)
+            for x in self.targets
+        }
 
     def _may_search(self, target: FuzzTarget) -> bool:
         is_waiting = self._plan.exhaustive and target.is_running_edge_cases

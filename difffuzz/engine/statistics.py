@@ -9,7 +9,11 @@ from typing import Literal
 from difffuzz.execute.backend_runner import Attempt
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.outcome import Obstructed, Outcome, Refused
+from difffuzz.model.program import PROGRAM
 from difffuzz.model.verdict import Verdict
+from difffuzz.programs.baseline import Baseline
+from difffuzz.programs.compiling import ProgramOutcome
+from difffuzz.programs.judge import Comparison
 
 CallResult = Literal["right", "faulty", "expected", "unjudged", "refused", "obstructed", "avoided"]
 JUDGED: tuple[CallResult, ...] = ("right", "faulty", "expected")
@@ -87,6 +91,30 @@ class Statistics:
         self.inconclusive += len(inconclusive)
         self.estimated.update({kind: len(found) for kind, found in estimated.items() if found})
 
+    def count_program(
+        self, baseline: Baseline, outcome: ProgramOutcome, comparison: Comparison
+    ) -> None:
+        backend, dialect = baseline.backend, baseline.backend.dialect
+        check = "gradient" if baseline.program.differentiated else "value"
+        result = _result_of_program(outcome, comparison)
+        self.cases += 1
+        self.calls[PROGRAM, backend.name, check, result] += 1
+        self.tried[
+            PROGRAM, dialect.name, backend.environment.versions[dialect.name], check, result
+        ] += 1
+        self.values += comparison.compared
+        if comparison.is_undefined:
+            self.unspecified += comparison.compared
+        else:
+            self.inconclusive += comparison.undecided
+            self.estimated["relation"] += comparison.compared - comparison.undecided
+        if isinstance(outcome, Obstructed):
+            self.incidents[f"{backend.name}: {outcome.message}"] += 1
+        if result in JUDGED:
+            self.judged_on[backend.name] += 1
+        elif isinstance(outcome, Refused) and not self.judged_on[backend.name]:
+            self.reasons[backend.name, _why_unjudged(outcome, Verdict())] += 1
+
     def _count_why(self, backend: str, outcome: Outcome | None, verdict: Verdict) -> None:
         caveats = (each.caveat for each in verdict.expected)
         self.expected.update({(caveat.name, caveat.link) for caveat in caveats if caveat})
@@ -114,6 +142,14 @@ def _result_of(attempt: Attempt, verdict: Verdict) -> CallResult:
     if verdict.all_mismatches:
         return "faulty" if verdict.mismatches else "expected"
     return "right" if verdict.is_judged else "unjudged"
+
+
+def _result_of_program(outcome: ProgramOutcome, comparison: Comparison) -> CallResult:
+    if isinstance(outcome, Refused):
+        return "obstructed" if isinstance(outcome, Obstructed) else "refused"
+    if comparison.mismatch:
+        return "faulty"
+    return "unjudged" if comparison.undecided or comparison.is_undefined else "right"
 
 
 def _union(sets: Iterable[set[int]]) -> set[int]:

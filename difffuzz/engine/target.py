@@ -25,6 +25,7 @@ class TargetState:
     check: str
     on_gpu: bool
     share: tuple[int, int]
+    compiler: str = ""  # of programs: the backend that it is for
     searches: int = 0  # tasks so far
     edge_cases_done: int = 0
     edge_cases_settled: int = 0  # none of whose failures still waits
@@ -35,7 +36,8 @@ class TargetState:
 
     @property
     def name(self) -> tuple[object, ...]:
-        return self.op, self.check, self.on_gpu, self.share
+        name = self.op, self.check, self.on_gpu, self.share
+        return (*name, self.compiler) if self.compiler else name
 
     def to_resume_from(self) -> Self:
         """Waiting failures are not kept, so the edge cases that gave them have to run again."""
@@ -55,6 +57,7 @@ class FuzzTarget:
     running: list[Task] = field(default_factory=list)
     quota: float = 0  # the cases that it may still start
     losses: int = 0  # of tasks, in a row
+    empty_tasks: int = 0  # in a row, that have started no case
     _calls: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -117,6 +120,7 @@ class FuzzTarget:
         state = self.state
         self.queue.add(result.failures)
         self.losses = 0
+        self.empty_tasks = 0 if result.cases_started else self.empty_tasks + 1
         self.quota -= result.cases_started
         state.edge_cases_done += result.edge_cases_done
         state.exhausted |= result.exhausted

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from math import inf
 from typing import Literal
 
 from difffuzz.engine.budget import Budget, SourceName
@@ -43,6 +44,7 @@ class SearchTask(Task):
     edge_cases_done: int | None = None  # None where they are finished, or another task has them
     spent: Mapping[Activity, float] = field(default_factory=dict)  # on this check so far
     exhausted: frozenset[SourceName] = frozenset()
+    seconds_left: float = inf  # before the run starts on no further shrink
 
 
 @dataclass(frozen=True, eq=False)

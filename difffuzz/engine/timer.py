@@ -30,6 +30,6 @@ class RunTimer:
         return max(self._seconds - self.searched, 0)
 
     @property
-    def is_grace_over(self) -> bool:
-        """Whether to stop starting on shrinks, too."""
-        return self.elapsed >= self._seconds + self._grace
+    def left_to_shrink(self) -> float:
+        """In which to start on shrinks."""
+        return max(self._seconds + self._grace - self.elapsed, 0)

@@ -50,11 +50,17 @@ def obstacle(crash: Crashed, backend: Backend, api: Api, case: Case) -> Obstruct
     if failure := _failure_of_harmless_calls(backend, REGISTRY.ops[case.op], api):
         problem = f"{api.name} cannot work here: even a harmless call fails ({failure.message})"
         return Obstructed(with_any_cap(problem))
-    if isinstance(compiled := backend.compile_something_new(), Crashed | Obstructed):
-        return Obstructed(with_any_cap(f"the compiler cannot work here ({compiled.message})"))
+    if obstructed := obstacle_to_compiling(backend):
+        return obstructed
     cap = backend.memory_cap()
     if cap and cap.is_tight_for(case.elements) and crash.message not in NOT_FOR_LACK_OF_MEMORY:
         return Obstructed(f"a call failed ({crash.how}), perhaps only because {cap}")
+    return None
+
+
+def obstacle_to_compiling(backend: Backend) -> Obstructed | None:
+    if isinstance(compiled := backend.compile_something_new(), Crashed | Obstructed):
+        return Obstructed(with_any_cap(f"the compiler cannot work here ({compiled.message})"))
     return None
 
 

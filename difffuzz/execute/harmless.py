@@ -9,6 +9,7 @@ from difffuzz.backends.backend import Backend, harmless
 from difffuzz.generate.draw import examples
 from difffuzz.generate.scope import Scope
 from difffuzz.model.case import Case, Index
+from difffuzz.model.sparse import LAYOUTS
 from difffuzz.ops.api import Api
 from difffuzz.ops.op import Op
 
@@ -27,7 +28,7 @@ def harmless_cases(backend: Backend, op: Op, api: Api) -> Iterator[Case]:
 
 @lru_cache(64)
 def _drawn(op: Op, dtype: str, seed: int) -> list[Case]:
-    scope = Scope((dtype,), _PLAIN_LAYOUTS, is_small=True)
+    scope = Scope((dtype,), _PLAIN_LAYOUTS if seed < ROUNDS // 2 else LAYOUTS, is_small=True)
     cases = (_tamed(op, x.as_plain_call) for x in examples(op.cases(scope), CASES_IN_A_ROUND, seed))
     full = [case for case in cases if all(operand.size for operand in case.operands)]
     cropped = [_of_single_elements(case) for case in full[:1] if op.elementwise]

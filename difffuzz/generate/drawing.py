@@ -64,6 +64,8 @@ class Drawing:
     def shape(
         self, ranks: Sequence[int] = ANY_RANK, most: int = MAX_SHORT, least: int = 0
     ) -> Shape:
+        if self.scope.shape is not None and len(self.scope.shape) in ranks:
+            return tuple(max(side, least) for side in self.scope.shape)
         if self.scope.is_small:
             ranks, most = [x for x in ranks if x <= 3] or ranks, min(most, _MAX_IF_SMALL)
         is_long = most > MAX_SHORT and self.sometimes()

@@ -64,7 +64,8 @@ class Elementwise:
         ]
 
     def __call__(self, draw: st.DrawFn, scope: Scope) -> Drawn:
-        shape = draw_shape(draw, DENSE_RANKS, MAX_DISTINCT, long=draw(st.booleans()))
+        if (shape := scope.shape) is None:
+            shape = draw_shape(draw, DENSE_RANKS, MAX_DISTINCT, long=draw(st.booleans()))
         common = scope.draw_dtype(draw)
         if self.on_floats and not is_inexact(common):
             common = scope.draw_dtype(draw)

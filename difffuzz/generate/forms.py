@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from difffuzz.generate.values import MAX_DISTINCT, VAST
 from difffuzz.model.case import Alias, Case, Dense, Operand, Scalar
 from difffuzz.model.dtypes import Shape, kind
-from difffuzz.model.views import CONTEXTS, EXPANDED_AXES, OVERWRITTEN, VIEWS, fits
+from difffuzz.model.views import CONTEXTS, EXPANDED_AXES, OVERWRITTEN, VIEWS, View, fits
 
 _IS_VIEWED = st.sampled_from([False, False, False, True])
 _IS_ALIASED = st.sampled_from([False] * 7 + [True])
@@ -29,7 +29,7 @@ def draw_form(draw: st.DrawFn, case: Case, *, may_alias: bool) -> Case:
         # They stay contiguous: torch forbids some overlaps, and can only tell when they are.
         case = replace(case, aliases=(draw(st.sampled_from(aliases)),))
     elif draw(_IS_VIEWED):
-        case = replace(case, operands=tuple(_draw_view(draw, x) for x in case.operands))
+        case = replace(case, operands=tuple(_viewed(draw, x) for x in case.operands))
 
     form = draw(_FORMS)
     if form in CONTEXTS:
@@ -75,10 +75,14 @@ def _possible_aliases(case: Case) -> Iterator[Alias]:
                 yield Alias(place, base, "transposed")
 
 
-def _draw_view(draw: st.DrawFn, operand: Operand) -> Operand:
+def _viewed(draw: st.DrawFn, operand: Operand) -> Operand:
     if not isinstance(operand, Dense) or isinstance(operand, Scalar):
         return operand
+    return replace(operand, view=draw_view(draw, operand))
+
+
+def draw_view(draw: st.DrawFn, array: Dense) -> View:
     # Once expanded, a long array would no longer repeat itself, and could not be saved.
-    is_long = operand.size > MAX_DISTINCT
-    views = [x for x in VIEWS if fits(x, operand.shape) and not (is_long and x in EXPANDED_AXES)]
-    return replace(operand, view=draw(st.sampled_from(views)))
+    is_long = array.size > MAX_DISTINCT
+    views = [x for x in VIEWS if fits(x, array.shape) and not (is_long and x in EXPANDED_AXES)]
+    return draw(st.sampled_from(views))

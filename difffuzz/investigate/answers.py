@@ -33,7 +33,7 @@ def answer(
     dense = judge.dense(outcome.result)
     if dense is None:
         return given(verdict.all_mismatches[-1].got, ruling)
-    text = _array_text(dense, mismatch.at if dense.shape == judge.shape else None)
+    text = array_text(dense, mismatch.at if dense.shape == judge.shape else None)
     if mismatch.key.check == "dtype":
         text = f"{text} as {dtype_name(dense.dtype)}"
     for each in verdict.mismatches:
@@ -55,7 +55,7 @@ def truth(judge: CaseJudge, mismatch: Mismatch) -> str:
     values = [judge.truth(at, dtype) for at in np.ndindex(*judge.shape)]
     if None in values:
         return _element_text(judge.shape, mismatch.at, mismatch.want)
-    return _array_text(np.array(values, numpy_dtype(dtype)).reshape(judge.shape), None)
+    return array_text(np.array(values, numpy_dtype(dtype)).reshape(judge.shape), None)
 
 
 def _wide_enough(case: Case) -> str:
@@ -64,7 +64,7 @@ def _wide_enough(case: Case) -> str:
     return "complex128" if is_complex else "float64"
 
 
-def _array_text(array: Array, at: Shape | None) -> str:
+def array_text(array: Array, at: Shape | None) -> str:
     if 0 < array.size <= MAX_SHOWN:
         return nested_text(array)
     value = "" if at is None else number_text(array[at], dtype_name(array.dtype))

@@ -28,8 +28,14 @@ class Generaliser:
                 edits.in_dtype(each, dtype) if each.dtype == case.dtype else each
                 for each in case.operands
             )
-            options = case.options if case.arrays else {**case.options, "dtype": dtype}
-            varied = replace(case, operands=operands, options=options)
+            varied = replace(case, operands=operands)
+            if not (case.arrays and self._op.is_valid(varied)):  # an option names the dtype too
+                options = {
+                    name: dtype if x == case.dtype else x for name, x in case.options.items()
+                }
+                varied = replace(
+                    varied, options=options if case.arrays else {**options, "dtype": dtype}
+                )
             if dtype not in found and (failure := self._shows(varied)):
                 found[dtype] = failure
         return found

@@ -50,6 +50,8 @@ class DedupCache:
     replayed: set[tuple[Key, str]] = field(default_factory=set)  # entries, by backend
     slow: set[tuple[Key, str]] = field(default_factory=set)  # hung more than once, by backend
     timeouts: dict[tuple[str, str], int] = field(default_factory=dict)  # on long arrays, by API
+    # Of programs: how many shrinks have ended at an entry, by the traits of what they ended with.
+    reached: dict[tuple[Key, frozenset[str]], int] = field(default_factory=dict)
 
     def absorb(self, other: "DedupCache") -> None:
         for name, ours in vars(self).items():

@@ -15,6 +15,7 @@ import numpy as np
 from difffuzz.model import numerals
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES, Array, cast, float_format, is_inexact
+from difffuzz.model.program import PROGRAM
 from difffuzz.model.verdict import Caveat, Mismatch
 from difffuzz.registry import REGISTRY
 
@@ -38,6 +39,8 @@ def caveat(name: str, reason: str, **details: Any) -> Callable[[Covers], CaveatR
 
 def with_any_caveat(mismatch: Mismatch, case: Callable[[], Case]) -> Mismatch:
     key = mismatch.key
+    if key.op == PROGRAM:  # the rules are about single calls
+        return mismatch
     for rule in (*_OF_ALL_LIBRARIES, *REGISTRY.caveats):
         if (not rule.libraries or key.library in rule.libraries) and rule.covers(mismatch, case):
             path = REGISTRY.ops[key.op].api(key.api).path

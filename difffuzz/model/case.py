@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from string import ascii_lowercase
-from typing import Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Literal, Self, TypeVar
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from difffuzz.model import numerals
 from difffuzz.model.derivative import Derivative, Mode, nesting_name
 from difffuzz.model.dtypes import Array, Shape, cast, dtype_name, is_inexact
 from difffuzz.model.options import Option
-from difffuzz.model.program import Program
 from difffuzz.model.sparse import Sparse
 from difffuzz.model.views import EXPANDED_AXES, Context, OutputMode, View, fits
+
+if TYPE_CHECKING:
+    from difffuzz.model.program import Program
 
 # The dtypes that hold Python's own numbers.
 SCALAR_DTYPES = {"float": "float64", "integer": "int64", "bool": "bool", "complex": "complex128"}
@@ -105,7 +107,7 @@ class Case:
     array_options: tuple[str, ...] = ()  # the names of its last operands, which go by keyword
     aliases: tuple[Alias, ...] = ()
     iterations: int = 1  # of a call that updates its operands
-    program: Program | None = None  # several calls in place of one; the operands are its inputs
+    program: "Program | None" = None  # several calls in place of one; the operands are its inputs
     context: Context = "plain"
 
     def __post_init__(self) -> None:
@@ -130,6 +132,11 @@ class Case:
     def positional(self) -> int:
         """How many of its operands are no options."""
         return len(self.operands) - len(self.array_options)
+
+    @property
+    def steps(self) -> list[str]:
+        """The APIs that its program calls, in order."""
+        return [step.api for step in self.program.steps] if self.program else []
 
     @property
     def keywords(self) -> dict[str, Option]:

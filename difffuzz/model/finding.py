@@ -1,7 +1,7 @@
 """A shrunk and confirmed fault, with all that a report needs: one entry of the corpus."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
 
@@ -62,6 +62,7 @@ class Heading(NamedTuple):
     status: Status
     summary: str
     same_as: str | None
+    steps: Sequence[str] = ()  # of a program: its APIs
 
     @property
     def key(self) -> Key:
@@ -88,6 +89,7 @@ class Finding:
     needs_vectors: bool = False  # it goes away with the CPU's vector instructions off
     extents: tuple[FailingRange, ...] = ()
     modes: tuple[str, ...] = ()  # of a derivative: those in which it shows
+    layer: str = ""  # of a program: the first layer of its compiler at which it shows
     status: Status = "open"
     fixed_in: Environment | None = None
     upstream: str | None = None

@@ -1,40 +1,175 @@
-"""Several calls in a row, as data. The corpus can hold these; no search draws them yet."""
+"""Several calls in a row, as data."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Self
 
-from difffuzz.model.errors import InvalidCase
+from difffuzz.model.case import Case, Dense, Scalar
 from difffuzz.model.options import Option
 
+PROGRAM = "program"  # stands where a single call has its op's name
 MAX_STEPS = 64
+MAX_INPUTS = 128
+MAX_CALLS = 4
+
+StepForm = Literal[
+    "call",
+    "in-place",  # it overwrites its first argument
+    "out",  # it overwrites the variable that is its `result`
+    "foreach",  # as an optimiser calls it, on lists of arrays
+    "foreach-in-place",
+    "cond",  # if its `condition` is false, it gives its first argument
+    "loop",  # a few times over, each on the last one's result
+    "scan",  # once for each row of its second argument, with the first as the carry
+]
+WRITING_FORMS: tuple[StepForm, ...] = ("in-place", "out", "foreach-in-place")
+CONTROL_FORMS: tuple[StepForm, ...] = ("cond", "loop", "scan")
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """An array or a Python number that no step has made."""
+
+    name: str
+    values: tuple[Dense, ...]  # one for each call of the program
+    is_constant: bool = False  # it is written in the function, and not passed to it
+    size_of: tuple[str, int] | None = None  # it is read off this axis of this input
+    needs_gradient: bool = False
+
+    @property
+    def first(self) -> Dense:
+        return self.values[0]
+
+    @property
+    def is_number(self) -> bool:
+        return isinstance(self.first, Scalar)
+
+    @property
+    def is_passed(self) -> bool:
+        return not (self.is_constant or self.size_of)
 
 
 @dataclass(frozen=True)
 class Step:
-    """One call. Values are numbered: first the program's inputs, then each step's result."""
+    """One line of a program: `result = api(*arguments, **options)`.
 
+    Names are variables, as in Python. So a step that writes in place has its target as `result`.
+    """
+
+    result: str
     op: str
     api: str
-    arguments: tuple[int, ...]
+    arguments: tuple[str, ...]
     options: Mapping[str, Option] = field(default_factory=dict)
     array_options: tuple[str, ...] = ()  # the names of its last arguments, as in a `Case`
-    updates: tuple[int, ...] = ()  # the values that it overwrites, which later steps then see
+    form: StepForm = "call"
+    condition: str | None = None
+    # By option, the Python number among the inputs that is passed in place of its value.
+    passed_options: Mapping[str, str] = field(default_factory=dict)
+    by_caller: bool = False  # it runs before the compiled function, whose inputs may then alias
+
+    @property
+    def writes(self) -> bool:
+        return self.form in WRITING_FORMS
+
+    @property
+    def reads(self) -> list[str]:
+        """Every variable that has to exist before it."""
+        others = [self.condition, self.result if self.writes else None]
+        return [*self.arguments, *self.passed_options.values(), *filter(None, others)]
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        def new(name: str) -> str:
+            return names.get(name, name)
+
+        return replace(
+            self,
+            result=new(self.result),
+            arguments=tuple(map(new, self.arguments)),
+            condition=self.condition and new(self.condition),
+            passed_options={option: new(x) for option, x in self.passed_options.items()},
+        )
 
 
-@dataclass(frozen=True)
+class Subject(NamedTuple):
+    """An array that a call leaves behind: a result, an input, or the gradient by an input."""
+
+    role: Literal["result", "input", "gradient"]
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
 class Program:
-    steps: tuple[Step, ...]
-    outputs: tuple[int, ...]
+    """A function to compile, and the inputs of each call of it."""
 
-    def check(self, inputs: int) -> None:
-        """Raises InvalidCase unless each step uses only values that exist by then."""
-        if not (0 < len(self.steps) <= MAX_STEPS and self.outputs):
-            raise InvalidCase(f"a program has 1 to {MAX_STEPS} steps, and an output")
-        for number, step in enumerate(self.steps):
-            if not all(0 <= value < inputs + number for value in step.arguments):
-                raise InvalidCase(f"step {number + 1} uses a value that does not exist yet")
-            is_given = set(step.updates) <= set(step.arguments)
-            if not is_given or len(step.array_options) > len(step.arguments):
-                raise InvalidCase(f"step {number + 1} updates or names a value that it lacks")
-        if not all(0 <= value < inputs + len(self.steps) for value in self.outputs):
-            raise InvalidCase("an output of the program does not exist")
+    inputs: tuple[Input, ...] = ()
+    steps: tuple[Step, ...] = ()
+    outputs: tuple[str, ...] = ()
+    is_dynamic: bool = False  # it is compiled for any sizes from the start
+
+    @property
+    def calls(self) -> int:
+        return len(self.inputs[0].values) if self.inputs else 1
+
+    @property
+    def names(self) -> list[str]:
+        """Of its variables, in the order in which they come to exist."""
+        made = (step.result for step in self.steps)
+        return list(dict.fromkeys([*(each.name for each in self.inputs), *made]))
+
+    @property
+    def compiled_steps(self) -> list[Step]:
+        return [step for step in self.steps if not step.by_caller]
+
+    @property
+    def parameters(self) -> list[str]:
+        """What the caller passes to the function."""
+        used = {*self.outputs, *(name for step in self.compiled_steps for name in step.reads)}
+        used |= {each.size_of[0] for each in self.inputs if each.size_of}
+        passed = [each.name for each in self.inputs if each.is_passed]
+        return [x for x in passed + [x.result for x in self.steps if x.by_caller] if x in used]
+
+    @property
+    def differentiated(self) -> list[str]:
+        return [each.name for each in self.inputs if each.needs_gradient]
+
+    @property
+    def subjects(self) -> list[Subject]:
+        """All that is compared after a call."""
+        arrays = [x.name for x in self.inputs if x.is_passed and not x.is_number]
+        arrays += [step.result for step in self.steps if step.by_caller]
+        return [
+            *(Subject("result", name) for name in self.outputs),
+            *(Subject("input", name) for name in arrays),
+            *(Subject("gradient", name) for name in self.differentiated),
+        ]
+
+    @property
+    def as_case(self) -> Case:
+        """As a finding holds it. The operands are those of its first call."""
+        return Case(PROGRAM, tuple(each.first for each in self.inputs), program=self)
+
+    def input(self, name: str) -> Input | None:
+        return next((each for each in self.inputs if each.name == name), None)
+
+    def with_calls(self, calls: Sequence[int]) -> Self:
+        """Only these of its calls, in this order."""
+        inputs = (replace(x, values=tuple(x.values[i] for i in calls)) for x in self.inputs)
+        return replace(self, inputs=tuple(inputs))
+
+    def each_call(self) -> Iterator[Self]:
+        return (self.with_calls([call]) for call in range(self.calls))
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        inputs = (
+            replace(
+                x, name=names[x.name], size_of=x.size_of and (names[x.size_of[0]], x.size_of[1])
+            )
+            for x in self.inputs
+        )
+        return replace(
+            self,
+            inputs=tuple(inputs),
+            steps=tuple(step.renamed(names) for step in self.steps),
+            outputs=tuple(names[name] for name in self.outputs),
+        )

@@ -9,7 +9,7 @@ from typing import Literal, Self, get_args
 
 from difffuzz.model.dtypes import Shape
 
-Check = Literal["value", "gradient", "shape", "dtype", "structure", "mutation", "crash"]
+Check = Literal["value", "gradient", "shape", "dtype", "structure", "mutation", "aliasing", "crash"]
 CHECKS = ("value", "gradient")  # those that a user can choose between
 Severity = Literal["crash", "wrong", "range", "precision"]
 SEVERITIES: tuple[Severity, ...] = ("crash", "wrong", "range", "precision")  # worst first
@@ -87,7 +87,8 @@ class Mismatch:
     want: str
     at: Shape | None = None  # the wrong element of the result
     allowed: float = 0.0  # the distance from `want` that rounding explains
-    operand: int | None = None  # the place of the input that was changed
+    operand: int | None = None  # the place of the changed input, or among a program's subjects
+    shared_with: int | None = None  # of aliasing: the place of the other subject
     result_dtype: str | None = None
     result_layout: str | None = None  # None when the result is dense
     oracle: OracleKind = "exact"  # that says so

@@ -10,6 +10,7 @@ View = Literal[
 VIEWS: tuple[View, ...] = get_args(View)  # plainest first
 OutputMode = Literal["new", "out", "strided-out", "in-place", "out-is-a", "out-is-b", "out-is-c"]
 OUTPUT_MODES: tuple[OutputMode, ...] = get_args(OutputMode)
+BUFFERED: tuple[OutputMode, ...] = ("out", "strided-out")  # these write to a new array
 # The place of the operand that such a call writes its result over.
 OVERWRITTEN: dict[OutputMode, int] = {"in-place": 0, "out-is-a": 0, "out-is-b": 1, "out-is-c": 2}
 

@@ -4,13 +4,14 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
 from difffuzz.model.case import Case, operand_names
 from difffuzz.model.options import Option
+from difffuzz.model.views import BUFFERED
 from difffuzz.registry import REGISTRY
 
 # In `Api.options`, in place of a keyword: the option comes after the operands, or before them.
@@ -84,8 +85,22 @@ class Api:
                 return ast.unparse(function) == self.path
         return False
 
+    @cached_property
+    def picks_a_result(self) -> bool:
+        """Whether it is a bare call but for taking one of several results, as in `f(a)[1]`."""
+        if self.template is None:
+            return self.item is not None and replace(self, item=None).is_bare_call
+        match ast.parse(self.template).body:
+            case [ast.Expr(ast.Subscript(ast.Call(function), ast.Constant(int())))]:
+                return ast.unparse(function) == self.path
+        return False
+
+    def has(self, option: str) -> bool:
+        return option in self._names
+
     def spells(self, case: Case) -> bool:
-        if case.target != "new" and not self.is_bare_call:
+        has_buffers = self.picks_a_result and case.target in BUFFERED
+        if case.target != "new" and not (self.is_bare_call or has_buffers):
             return False
         last = operand_names(case)[: case.positional][-1:]  # an optional operand comes last
         has_operands = not (self.template and last) or self._names & {ALL_OPERANDS, *last}

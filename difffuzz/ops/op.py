@@ -109,6 +109,7 @@ class Op:
     requires: Callable[[Case], bool] = lambda case: True
     differentiable: bool = True  # false where it is about a dtype's bits, and so has no derivative
     choices: Choices = field(default_factory=dict)
+    open_choices: tuple[str, ...] = ()  # the options that may be any other whole numbers too
     scale: Callable[..., Scale] | None = None  # for NORMWISE: of the same arguments as the formula
     finite_only: bool = False  # an element that reads an inf or NaN has no right value
     is_order_free: bool = False  # the formula minds only how often each row of inputs comes
@@ -197,12 +198,7 @@ class Op:
 
         @st.composite
         def case(draw: st.DrawFn) -> Case | None:
-            operands, given = self.arguments(draw, scope)
-            drawn = dict(given)
-            for name, choices in self.choices.items():
-                if name not in drawn and (name not in self.defaults or draw(st.booleans())):
-                    drawn[name] = draw(st.sampled_from(choices))
-            plain = Case.of(self.name, operands, drawn)
+            plain = self.draw_plain(draw, scope)
             if self.is_sparse:
                 return plain if self.is_valid(plain) else None
             if not self.elementwise and (overlap := forms.draw_overlap(draw, plain, self.is_valid)):
@@ -211,6 +207,15 @@ class Op:
             return next(filter(self.is_valid, dict.fromkeys([formed, plain])), None)
 
         return case().filter(bool)  # type: ignore[return-value]
+
+    def draw_plain(self, draw: st.DrawFn, scope: Scope) -> Case:
+        """Its operands and options, in no call form. It may not be valid."""
+        operands, given = self.arguments(draw, scope)
+        drawn = dict(given)
+        for name, choices in self.choices.items():
+            if name not in drawn and (name not in self.defaults or draw(st.booleans())):
+                drawn[name] = draw(st.sampled_from(choices))
+        return Case.of(self.name, operands, drawn)
 
     def gathered(self, case: Case) -> Gathered:
         """Gather the inputs' positions, which count on through the operands."""
@@ -225,7 +230,7 @@ class Op:
 
     def plan(self, case: Case) -> Gathered:
         """As `gathered`, but raises InvalidCase unless the case is one of this op's."""
-        self._check_options(case.options)
+        self.check_options(case)
         self._check_extras(case)
         if case.dtype not in self.dtypes or any(x.dtype not in self.dtypes for x in case.arrays):
             raise InvalidCase(f"{self.name} is not defined for these dtypes")
@@ -277,8 +282,6 @@ class Op:
     def _check_extras(self, case: Case) -> None:
         if case.program:
             raise InvalidCase(f"{self.name} is one call, and has no steps")
-        if unknown := set(case.array_options).difference(self.array_options):
-            raise InvalidCase(f"{self.name} has no array option {min(unknown)[:40]!r}")
         if case.iterations > 1 and not self.state:
             raise InvalidCase(f"{self.name} updates nothing, so it is called once")
         if self.state and case.target != "new":
@@ -294,13 +297,18 @@ class Op:
         if self.is_order_free:
             check_size(max(x.shape[-1] for x in gathered.pieces), MAX_LISTED)
 
-    def _check_options(self, given: Mapping[str, Option]) -> None:
+    def check_options(self, case: Case) -> None:
+        """Raises InvalidCase. Those that pass are safe to write into a script."""
+        given = case.options
+        if unknown := set(case.array_options).difference(self.array_options):
+            raise InvalidCase(f"{self.name} has no array option {min(unknown)[:40]!r}")
         if unknown := given.keys() - self.options.keys():
             raise InvalidCase(f"{self.name} has no option {min(unknown)[:40]!r}")
         if missing := self.options.keys() - self.defaults.keys() - given.keys():
             raise InvalidCase(f"{self.name} needs the option {min(missing)}")
         for name, value in given.items():
             is_sound = options.can_be(value, self.options[name], self.choices.get(name))
+            is_sound |= name in self.open_choices and type(value) is type(self.choices[name][0])
             if not is_sound or (isinstance(value, tuple) and self.elementwise):
                 known = ", ".join(map(str, self.choices.get(name, ())))
                 problem = f"the option {name} of {self.name} cannot be {str(value)[:40]}"

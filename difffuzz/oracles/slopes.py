@@ -97,6 +97,9 @@ class Slopes:
         flat = (SURE * self.natural_size + MIN_SHARE * size) * length
         is_decided = best.error <= CONVERGED * abs(best.value) + flat
         is_wrong = is_decided and not any(each.admits(got, tolerance) for each in slopes)
+        # Beside a pole, coarse steps agree on a slope that is not the one at the point.
+        if is_wrong and self._checked(self._steps[0], direction).admits(got, tolerance):
+            is_wrong = is_decided = False
         return SlopeCheck(direction, got, best, is_wrong, is_decided, tolerance)
 
     def converged(self, direction: Array) -> Iterator[Slope]:
@@ -106,13 +109,12 @@ class Slopes:
         """
         best = Slope(0, math.inf)
         for step in reversed(self._steps):
-            one, other = self._at(step, direction), self._at(step * COMPANION, direction)
-            error = max(one.error, other.error) + 2 * abs(one.value - other.value)
-            if not best.admits(one.value, error):
+            slope = self._checked(step, direction)
+            if not best.admits(*slope):
                 yield best
-            elif error > best.error:
+            elif slope.error > best.error:
                 continue
-            best = Slope(one.value, error)
+            best = slope
         yield best
 
     @property
@@ -121,6 +123,10 @@ class Slopes:
         finest = 2 * math.sqrt(self._eps)
         count = math.floor(math.log(COARSEST_STEP / finest, STEP_RATIO)) + 1
         return [finest * STEP_RATIO**power for power in range(count)]
+
+    def _checked(self, step: float, direction: Array) -> Slope:
+        one, other = self._at(step, direction), self._at(step * COMPANION, direction)
+        return Slope(one.value, max(one.error, other.error) + 2 * abs(one.value - other.value))
 
     def _at(self, step: float, direction: Array) -> Slope:
         """The second difference bounds the error: it shows a kink, a jump, noise and curvature."""

@@ -8,15 +8,22 @@ from typing import Literal
 from difffuzz.backends.backend import Backend
 from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.pool import Pool
+from difffuzz.backends.program_script import ProgramWriter
 from difffuzz.backends.spec import Spec
 from difffuzz.corpus.history import can_be_fixed_in, is_back, may_be_down_to_the_cpu
+from difffuzz.execute.crashes import obstacle_to_compiling
 from difffuzz.execute.implementation import Implementation
 from difffuzz.generate.draw import keep_hypothesis_out_of_the_users_folder
 from difffuzz.investigate import title
 from difffuzz.judge.case_judge import CaseJudge
-from difffuzz.model.errors import CannotRun
+from difffuzz.model.errors import CannotRun, InvalidCase
 from difffuzz.model.finding import Environment, Finding
-from difffuzz.model.outcome import Obstructed, Refused
+from difffuzz.model.outcome import Crashed, Obstructed, Refused
+from difffuzz.model.program import Program
+from difffuzz.programs.baseline import Baseline
+from difffuzz.programs.compiling import run_alone
+from difffuzz.programs.describe import what_happens
+from difffuzz.programs.judge import ProgramJudge
 from difffuzz.registry import REGISTRY
 
 State = Literal["still-fails", "fixed", "regressed", "changed", "cannot-run"]
@@ -80,7 +87,10 @@ def replay_in(pool: Pool, finding: Finding, backends: Sequence[Spec]) -> Iterato
         yield Replayed(finding, own, "cannot-run", f"it needs the {own.name} backend")
     for spec in specs:
         try:
-            replayed = _replay(finding, pool.get(spec.name))
+            backend, program = pool.get(spec.name), finding.case.program
+            replayed = (
+                _replay_program(finding, program, backend) if program else _replay(finding, backend)
+            )
         except CannotRun as problem:
             replayed = Replayed(finding, spec, "cannot-run", str(problem))
         yield replayed
@@ -119,15 +129,57 @@ def _replay(finding: Finding, backend: Backend) -> Replayed:
     if verdict.inherited:
         return result("changed", "now it follows from a fault of a lower order", True)
     if isinstance(outcome, Refused):
-        # A clean refusal is the cure for a crash. Where there was a result, it is a change.
-        is_cure = mismatch.key.check == "crash" and can_be_fixed_in(finding, here)
-        return result("fixed" if is_cure else "changed", f"now it raises {outcome.message}")
+        return _refused(finding, backend, outcome)
     # Another oracle does not make a relation's other call, which may be the wrong one.
     if mismatch.oracle == "relation" and not judge.oracle_of(mismatch):
         return result("cannot-run", "this difffuzz lacks its oracle")
     if mismatch.at is not None and judge.position(mismatch.at) not in verdict.decided:
         who = "the referee" if mismatch.oracle == "exact" else "its oracle"
         return result("cannot-run", f"{who} cannot decide this value")
+    return _passed(finding, backend)
+
+
+def _replay_program(finding: Finding, program: Program, backend: Backend) -> Replayed:
+    here = backend.environment
+    result = partial(Replayed, finding, backend.spec, environment=here)
+    backend.refresh()  # the last entry may have left memory corrupted
+    try:
+        baseline = Baseline.of(program, backend)
+    except InvalidCase as problem:
+        return result("cannot-run", f"it does not run eagerly: {problem}")
+    judge, layer = ProgramJudge(baseline), ProgramWriter(backend.dialect).compiler.layers[-1]
+    for _ in range(finding.repeats_needed if finding.is_intermittent else 1):
+        comparison = judge.compare(outcome := run_alone(baseline, layer, spelled_out=True))
+        if comparison.mismatch:
+            break
+
+    obstacle = obstacle_to_compiling(backend) if isinstance(outcome, Crashed) else outcome
+    if isinstance(obstacle, Obstructed):
+        return result("cannot-run", obstacle.message)
+    if mismatch := comparison.mismatch:
+        if mismatch.has_symptom_of(finding.mismatch):
+            return result("regressed" if is_back(finding, here) else "still-fails", "", True)
+        return result("changed", f"now {what_happens(program, mismatch)}", True)
+    if isinstance(outcome, Refused):
+        return _refused(finding, backend, outcome)
+    if comparison.undecided:
+        return result("cannot-run", "it differs from eager, but rounding may explain that")
+    return _passed(finding, backend)
+
+
+def _refused(finding: Finding, backend: Backend, refusal: Refused) -> Replayed:
+    """A clean refusal is the cure for a crash. Where there was a result, it is a change."""
+    here = backend.environment
+    is_cure = finding.key.check == "crash" and can_be_fixed_in(finding, here)
+    note = f"now it raises {refusal.message}"
+    return Replayed(
+        finding, backend.spec, "fixed" if is_cure else "changed", note, environment=here
+    )
+
+
+def _passed(finding: Finding, backend: Backend) -> Replayed:
+    here, note = backend.environment, _VECTORS if finding.needs_vectors else ""
+    result = partial(Replayed, finding, backend.spec, environment=here)
     if may_be_down_to_the_cpu(finding, here):
         seen_with = ", ".join(sorted({each.vectors for each in finding.seen}))
         cause = note or "it may depend on the CPU"

@@ -55,7 +55,7 @@ def checked_call(finding: Finding, dialect: Dialect, script: Script) -> list[str
             return _unchanged(finding, dialect, script)
         case "crash" if mismatch.key.symptom in ("internal assertion", "compiler error"):
             return _no_internal_error(finding, dialect, script)
-        case "crash":
+        case _:
             return called[:-1]
 
 

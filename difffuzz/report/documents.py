@@ -54,7 +54,7 @@ def replay_document(results: Iterable[Replayed], upgrades: Iterable[Upgrade]) ->
             "backend": each.backend.name,
             "note": each.note,
             **priority(each.finding.mismatch)._asdict(),
-            "order": each.finding.case.order,
+            "order": each.finding.key.order,
             "mode": each.finding.case.mode or None,
         }
         for each in results
@@ -124,7 +124,9 @@ def finding_document(found: Found) -> Document:
         "api": key.api,
         "check": key.check,
         "oracle": mismatch.oracle,
-        "order": case.order,
+        "steps": case.steps,
+        "layer": finding.layer or None,
+        "order": key.order,
         "mode": case.mode or None,
         "modes": finding.modes,
         "wrt": case.wrt,

@@ -5,9 +5,11 @@ from string import ascii_lowercase
 
 from difffuzz.backends.dialects import dialect_of, plain_backends
 from difffuzz.backends.script import render
+from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.finding import Answer, Environment, Finding, Heading, Point
 from difffuzz.model.verdict import ZERO_SIGN, Mismatch, OracleKind
 from difffuzz.registry import REGISTRY
+from difffuzz.report.program_snippet import program_lines
 from difffuzz.report.text import plain
 
 _WHY = {
@@ -32,6 +34,8 @@ _OF_DERIVATIVES = (
 
 def code_lines(finding: Finding) -> list[str]:
     """Its operands and its call."""
+    if finding.case.program:
+        return program_lines(finding, finding.case.program)
     key = finding.key
     api = REGISTRY.ops[key.op].api(key.api)
     script = render(dialect_of(key.library, key.variant), api, finding.case, spelled_out=True)
@@ -107,9 +111,8 @@ def why_right(mismatch: Mismatch) -> str:
 
 
 def dtypes_text(finding: Finding) -> str:
-    others = [
-        name for name in REGISTRY.ops[finding.mismatch.key.op].dtypes if name not in finding.dtypes
-    ]
+    every = DTYPES if finding.case.program else REGISTRY.ops[finding.key.op].dtypes
+    others = [name for name in every if name not in finding.dtypes]
     if len(finding.dtypes) > 8 >= len(others):
         return f"all but {', '.join(others)}" if others else "all"
     return ", ".join(finding.dtypes)

@@ -1,5 +1,7 @@
 """A finding as a bug report, under the headings of the guilty project's own form."""
 
+from difffuzz.backends.dialects import dialect_of
+from difffuzz.backends.library import IssueForm
 from difffuzz.model.finding import Finding
 from difffuzz.model.verdict import Caveat, Mismatch
 from difffuzz.registry import REGISTRY
@@ -16,22 +18,32 @@ from difffuzz.report.text import inline_code, markdown
 
 
 def issue_text(finding: Finding) -> str:
-    form = REGISTRY.libraries[finding.key.library].issue_form
+    key, form = finding.key, _form(finding)
     script = f"```python\n{python_snippet(finding)}```"
+    error = finding.mismatch.got if key.check == "crash" else "None: the result is silently wrong."
     blocks = [
         f"# {form.title_prefix}{markdown(finding.summary)}",
         "<!-- These are facts for a person to check and put in their own words: the project "
         "restricts machine-written issues. Search its tracker first. -->",
+        *([f"<!-- {form.advice} -->"] if form.advice else []),
         *([_expected(finding.mismatch.caveat)] if finding.mismatch.caveat else []),
         f"### {form.description}",
         *([] if form.script else [script]),
         *_description(finding),
         *([f"### {form.script}", script] if form.script else []),
+        *([f"### {form.errors}", inline_code(error)] if form.errors else []),
         f"### {form.versions}",
         "\n".join(f"- {markdown(environment_text(each))}" for each in finding.seen),
         f"<!-- Add the output of: {form.versions_command} -->",
     ]
     return "\n\n".join(blocks) + "\n"
+
+
+def _form(finding: Finding) -> IssueForm:
+    """A compiler may have one of its own."""
+    dialect = dialect_of(finding.key.library, finding.key.variant)
+    compiler = dialect.compiler if finding.case.program or dialect.uncompiled else None
+    return (compiler and compiler.issue_form) or REGISTRY.libraries[finding.key.library].issue_form
 
 
 def _expected(caveat: Caveat) -> str:

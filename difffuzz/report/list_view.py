@@ -23,7 +23,7 @@ def list_document(headings: Sequence[Heading]) -> list[dict[str, object]]:
         {
             "id": each.id,
             "severity": each.mismatch.severity,
-            **{name: getattr(each, name) for name in ("status", "summary", "same_as")},
+            **{name: getattr(each, name) for name in ("status", "summary", "same_as", "steps")},
             "oracle": each.mismatch.oracle,
             **{name: getattr(each.key, name) for name in ("op", "library", "api", "check")},
             **priority(each.mismatch)._asdict(),

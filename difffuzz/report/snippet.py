@@ -13,6 +13,7 @@ from difffuzz.generate.values import VAST
 from difffuzz.model.finding import Finding
 from difffuzz.registry import REGISTRY
 from difffuzz.report.assertions import checked_call
+from difffuzz.report.program_snippet import program_script
 
 
 def python_snippet(finding: Finding) -> str:
@@ -30,8 +31,11 @@ def _script(finding: Finding) -> tuple[list[str], list[str]]:
     """Its imports, and the rest."""
     key = finding.mismatch.key
     dialect = dialect_of(key.library, key.variant)
-    script = render(dialect, REGISTRY.ops[key.op].api(key.api), finding.case, spelled_out=True)
-    body = checked_call(finding, dialect, script)
+    if finding.case.program:
+        body = program_script(finding, finding.case.program)
+    else:
+        api = REGISTRY.ops[key.op].api(key.api)
+        body = checked_call(finding, dialect, render(dialect, api, finding.case, spelled_out=True))
     if finding.is_intermittent:
         loop = f"for _ in range({finding.repeats_needed}):  # it may not fail every time"
         body = [loop, *(indent(line, "    ") for line in body)]
@@ -44,7 +48,12 @@ def _script(finding: Finding) -> tuple[list[str], list[str]]:
         # The alarm ends the child. JAX may return before it has computed anything; printing waits.
         seconds = f"{HANG_SECONDS + _start_seconds(dialect):.0f}"
         alarm = f"import signal; signal.alarm({seconds})"
-        lines = [*head, alarm, *filter(None, body), "print(result)"]
+        lines = [
+            *head,
+            alarm,
+            *filter(None, body),
+            *([] if finding.case.program else ["print(result)"]),
+        ]
         return _in_a_child(lines, f'"no answer in {seconds} s"')
     if key.symptom == "died":
         return _in_a_child([*head, *filter(None, body)], 'f"the process died with status {status}"')

@@ -33,7 +33,7 @@ def summary_lines(
     if statistics.inconclusive:
         yield f"Values on which those oracles could not rule: {statistics.inconclusive:,}."
     reached = {op for op, *_ in statistics.calls}
-    if unreached := [op for op in plan.ops if op not in reached]:
+    if unreached := [op for op in plan.ops if op not in reached and not plan.programs]:
         yield f"Not tried: {', '.join(unreached)}."
     yield from _counts("Values excused by a documented convention", statistics.excused)
     yield from _listed(

@@ -80,6 +80,7 @@ class RunView:
             case Started(environments, searched):
                 plan = self._plan
                 ops = ", ".join(plan.ops) if len(plan.ops) <= 3 else f"{len(plan.ops)} ops"
+                ops = f"programs of {ops}" if plan.programs else ops
                 budget = f"{plan.seconds:g} s" if plan.seconds else count(plan.cases or 0, "case")
                 budget = f"every {' and '.join(plan.dtypes)}" if plan.exhaustive else budget
                 versions = plain(", ".join(map(_in_use, environments)))

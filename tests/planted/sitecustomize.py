@@ -386,6 +386,22 @@ def traced_tanh_halved():
     wrap(jax.numpy, "tanh", fault)
 
 
+def flip_lost_before_cumsum():
+    """As a wrong rewrite of two ops would, and only under `vmap`."""
+    import torch
+
+    def flip(result, a, *axes):
+        result.unflipped = a
+        return result
+
+    def cumsum(a, *more, real=torch.cumsum, **options):
+        is_batched = torch._C._functorch.is_batchedtensor(a)
+        return real(getattr(a, "unflipped", a) if is_batched else a, *more, **options)
+
+    wrap(torch, "flip", flip)
+    torch.cumsum = cumsum
+
+
 def compiler_gives_up():
     import torch
 

@@ -43,6 +43,7 @@ def stepped(name: str, gather: Any, *paths: str) -> Op:
             "stop": (5, 17, 0, -20, 1000, 8.25),
             "step": (1, 2, 3, -1, -7, 0.25, 1.5),
         },
+        open_choices=("start", "stop"),
     )
 
 

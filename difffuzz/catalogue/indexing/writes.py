@@ -27,7 +27,8 @@ def written(a: Array, places: Array, sources: Array) -> Gathered:
 
 
 def overwritten(x: Number, sources: Array) -> Any:
-    if len(sources := stored(sources)) > 1:
+    sources = stored(sources)
+    if len({repr(each.plain) for each in sources}) > 1:
         raise Unspecified("any of several writes may come last")
     return sources[0] if len(sources) else x
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from difffuzz.catalogue.networks.declare import check, draw_normal, or_nothing, rarely
+from difffuzz.catalogue.networks.declare import check, draw_normal, each_one_in_three, or_nothing
 from difffuzz.catalogue.networks.windows import layer
 from difffuzz.exact import terms
 from difffuzz.exact.number import NAN, Number
@@ -57,7 +57,7 @@ def queries_keys_and_values(d: Drawing) -> Drawn:
     batch, heads = d.pick((1,), (2,), (2,), ()), d.integer(1, 2)
     is_large = not d.scope.is_small and d.sometimes()
     queries, keys, width = d.pick(*BLOCKS) if is_large else d.shape([3], 129, least=1)
-    options = rarely(d, is_causal=True, enable_gqa=True, scale=d.pick(0.5, 2.0))
+    options = each_one_in_three(d, is_causal=True, enable_gqa=True, scale=d.pick(0.5, 2.0))
     scores = (*batch, heads * (d.pick(2, 3) if "enable_gqa" in options else 1), queries, keys)
     sides = [(*scores[:-1], width), (*batch, heads, keys, width), (*batch, heads, keys, width)]
     if d.sometimes():

@@ -8,7 +8,12 @@ from typing import Any
 import numpy as np
 
 from difffuzz.catalogue.networks.convolutions import affine
-from difffuzz.catalogue.networks.declare import draw_normal, draw_weights, or_nothing, rarely
+from difffuzz.catalogue.networks.declare import (
+    draw_normal,
+    draw_weights,
+    each_one_in_three,
+    or_nothing,
+)
 from difffuzz.catalogue.networks.losses import MARGINS
 from difffuzz.catalogue.networks.reducing import (
     REDUCTIONS,
@@ -42,7 +47,7 @@ def samples(reduction: str, *operands: Array) -> tuple[Any, list[Array]]:
 
 def draw_ignored(d: Drawing, labels: Array, classes: int) -> tuple[Array, dict[str, Any]]:
     """The class to ignore may be a real one, or lie beyond them."""
-    options = rarely(d, ignore_index=d.pick(0, classes - 1, 255, -1))
+    options = each_one_in_three(d, ignore_index=d.pick(0, classes - 1, 255, -1))
     if options or d.sometimes():
         is_ignored = d.rng().random(labels.shape) < 0.3
         labels = np.where(is_ignored, options.get("ignore_index", IGNORED), labels)

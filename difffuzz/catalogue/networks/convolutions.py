@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from difffuzz.catalogue.networks.declare import rarely
+from difffuzz.catalogue.networks.declare import each_one_in_three
 from difffuzz.catalogue.networks.windows import (
     draw_geometry,
     draw_image,
@@ -163,7 +163,10 @@ def transposed_convolution(count: int) -> Op:
 def with_named_padding(d: Drawing) -> Drawn:
     count, groups, inputs, outputs = d.pick(2, 1, 3), *d.integers(3, 1, 2)
     kernel, padding = d.integers(count, 1, 4 - count // 3), d.pick("same", "valid", "same", 1)
-    options: dict[str, Any] = {"padding": padding, **rarely(d, groups=groups, dilation=2)}
+    options: dict[str, Any] = {
+        "padding": padding,
+        **each_one_in_three(d, groups=groups, dilation=2),
+    }
     options |= {} if padding == "same" else d.some(stride=d.integer(2, 3))
     groups, dilation = options.get("groups", 1), options.get("dilation", 1)
     least = () if padding == "same" else tuple(dilation * (side - 1) + 1 for side in kernel)

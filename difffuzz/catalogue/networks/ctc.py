@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from difffuzz.catalogue.networks.declare import rarely
+from difffuzz.catalogue.networks.declare import each_one_in_three
 from difffuzz.catalogue.networks.reducing import BY_NUMBER, REDUCTIONS, loss, reduced
 from difffuzz.exact import terms
 from difffuzz.exact.number import Number
@@ -22,7 +22,7 @@ Transcript = tuple[list[int], int]  # its labels, and the number of steps that e
 def with_transcripts(d: Drawing) -> Drawn:
     count, classes, length = d.integer(1, 3), d.integer(2, 4), d.integer(1, 3)
     steps = max(2 * length + d.integer(-2, 2), 1)
-    options = rarely(
+    options = each_one_in_three(
         d,
         blank=d.integer(1, classes - 1),
         input_lengths=d.integers(count, 1, steps),

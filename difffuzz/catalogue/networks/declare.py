@@ -62,7 +62,7 @@ def collected(items: Array, places: Array, count: int) -> Array:
     return rows
 
 
-def rarely(d: Drawing, **options: Any) -> dict[str, Any]:
+def each_one_in_three(d: Drawing, **options: Any) -> dict[str, Any]:
     """Each a third of the time, which leaves cases for the APIs that lack them."""
     return {name: value for name, value in options.items() if d.pick(False, False, True)}
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from difffuzz.catalogue.linalg.norms import distance
-from difffuzz.catalogue.networks.declare import perhaps, rarely
+from difffuzz.catalogue.networks.declare import each_one_in_three, perhaps
 from difffuzz.catalogue.networks.windows import layer
 from difffuzz.exact import terms
 from difffuzz.exact.number import Number
@@ -46,14 +46,14 @@ def pairs_of_points(a: Array, b: Array, *, keepdims: bool = False) -> Gathered:
 def with_points(d: Drawing) -> Drawn:
     shape = d.shape([2, 1], least=1)
     other = shape[-1:] if d.sometimes() else shape
-    return [d.array(shape), d.array(other)], rarely(d, keepdims=True, eps=0.25)
+    return [d.array(shape), d.array(other)], each_one_in_three(d, keepdims=True, eps=0.25)
 
 
 @drawing
 def with_directions(d: Drawing) -> Drawn:
     shape = d.shape(WITH_AXES)
     operands = [d.array(shape), d.array(d.broadcastable(shape))]
-    return operands, {"axis": d.axis(shape), **rarely(d, eps=d.pick(4.0, 0.5))}
+    return operands, {"axis": d.axis(shape), **each_one_in_three(d, eps=d.pick(4.0, 0.5))}
 
 
 OPS = [

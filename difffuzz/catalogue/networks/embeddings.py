@@ -12,8 +12,8 @@ import numpy as np
 from difffuzz.catalogue.networks.declare import (
     collected,
     draw_weights,
+    each_one_in_three,
     or_one,
-    rarely,
 )
 from difffuzz.catalogue.networks.windows import layer
 from difffuzz.catalogue.reductions.extremes import extreme
@@ -56,7 +56,7 @@ def draw_bags(d: Drawing, modes: tuple[str, ...]) -> tuple[list[Any], dict[str, 
     table, bags = draw_table(d), d.integer(1, 4)
     indices = d.index(d.pick((5,), (8,), d.shape([1], 129)), table[0])
     options = {"mode": d.pick(*modes), **draw_padding(d, table[0])}
-    options |= rarely(d, include_last_offset=True)
+    options |= each_one_in_three(d, include_last_offset=True)
     starts = np.sort(d.rng().integers(0, indices.size + 1, bags - 1))
     offsets = [0, *starts, *[indices.size] * ("include_last_offset" in options)]
     if options["mode"] == "sum" and d.flip():

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from difffuzz.catalogue.networks.declare import check, draw_weights, rarely
+from difffuzz.catalogue.networks.declare import check, draw_weights, each_one_in_three
 from difffuzz.catalogue.networks.reducing import (
     BY_NUMBER,
     REDUCTIONS,
@@ -161,7 +161,9 @@ def with_variances(d: Drawing) -> Drawn:
     shape = d.shape(most=MAX_VAST // 3)
     sides = d.pick(shape, shape, shape[:-1], (*shape[:-1], 1)[: len(shape)])
     variance = Scalar(np.array(d.pick(0.75, 3.0))) if d.sometimes() else d.array(sides, np.abs)
-    return [d.array(shape), d.array(shape), variance], rarely(d, full=True, eps=d.pick(2.0, 0.5))
+    return [d.array(shape), d.array(shape), variance], each_one_in_three(
+        d, full=True, eps=d.pick(2.0, 0.5)
+    )
 
 
 def with_its_variance(a: Array, b: Array, c: Array, *, reduction: str = "mean") -> Gathered:

@@ -6,7 +6,7 @@ import numpy as np
 
 from difffuzz.catalogue.networks.declare import (
     check,
-    rarely,
+    each_one_in_three,
 )
 from difffuzz.catalogue.networks.distances import length
 from difffuzz.catalogue.networks.embeddings import PADDING_ROW, draw_table, is_padding
@@ -25,7 +25,7 @@ from difffuzz.ops.gathers import Gathered, Indices, check_size
 def table_and_indices(d: Drawing) -> Drawn:
     table = draw_table(d)
     indices = d.index(d.integers(2, 1, 3), table[0])
-    return [d.array(table), indices], rarely(d, padding_idx=d.integer(0, table[0] - 1))
+    return [d.array(table), indices], each_one_in_three(d, padding_idx=d.integer(0, table[0] - 1))
 
 
 def looked_up(a: Array, b: Indices, *, padding_idx: int | None = None) -> Gathered:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from difffuzz.catalogue.networks.declare import check, rarely
+from difffuzz.catalogue.networks.declare import check, each_one_in_three
 from difffuzz.catalogue.networks.windows import (
     draw_image,
     in_lax,
@@ -35,7 +35,11 @@ def with_pools(count: int, *, dilates: bool) -> Arguments:
         kernel = d.integers(count, 1, 3)
         options = d.some(padding=tuple(d.integer(0, side // 2) for side in kernel))
         options |= d.some(dilation=d.integers(count, 1, 2)) if dilates else {}
-        options |= rarely(d, divisor_override=d.pick(5, 1, -2)) if count > 1 and not dilates else {}
+        options |= (
+            each_one_in_three(d, divisor_override=d.pick(5, 1, -2))
+            if count > 1 and not dilates
+            else {}
+        )
         least = tuple(2 * side - 1 if dilates else side for side in kernel)
         image = draw_image(d, count, d.pick(1, 2, 3, 9), least)
         return [d.array(image)], {"kernel": kernel, "stride": d.integers(count, 1, 3), **options}
@@ -154,7 +158,9 @@ def uniform_pool(kind: str, formula: Formula, windows_of: Gather, *more: str, **
         # On the CPU, torch averages no volume of a half type.
         counts = (2, 1, 2, 1, 2, 1, 3) if d.dtype in HALVES else (2, 1, 3)
         count, kernel = d.pick(*counts), d.pick(2, 3)
-        options = d.some(stride=d.integer(1, 3), padding=1) | rarely(d, **dict.fromkeys(more, 2))
+        options = d.some(stride=d.integer(1, 3), padding=1) | each_one_in_three(
+            d, **dict.fromkeys(more, 2)
+        )
         image = draw_image(d, count, d.pick(1, 2, 3), (kernel + len(more) * (kernel - 1),) * count)
         return [d.array(image[d.pick(0, 0, 1) :])], {"count": count, "kernel": kernel, **options}
 

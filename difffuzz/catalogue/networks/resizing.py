@@ -7,7 +7,7 @@ from typing import Any
 
 from flint import arb
 
-from difffuzz.catalogue.networks.declare import check, cubic, rarely
+from difffuzz.catalogue.networks.declare import check, cubic, each_one_in_three
 from difffuzz.catalogue.networks.pooling import check_sizes, with_size
 from difffuzz.catalogue.networks.windows import draw_image, layer
 from difffuzz.exact.number import Number, Unspecified
@@ -167,7 +167,7 @@ def with_size_or_factor(d: Drawing) -> Drawn:
         options["size"] = d.integers(count, 1, 4 if d.scope.is_small else 24 // count)
     else:
         options["scale_factor"] = d.pick(2.0, 1.5, 0.5, 0.75, 1.75, d.integers(count, 1, 3))
-        options |= rarely(d, recompute_scale_factor=True)
+        options |= each_one_in_three(d, recompute_scale_factor=True)
     return [d.array(draw_image(d, count, d.pick(1, 2, 4), (2,) * count))], options
 
 

@@ -8,10 +8,10 @@ from difffuzz.catalogue.networks.declare import (
     check,
     draw_normal,
     draw_weights,
+    each_one_in_three,
     in_float32_range,
     or_nothing,
     or_one,
-    rarely,
 )
 from difffuzz.catalogue.networks.normalisations import (
     EPS,
@@ -161,7 +161,9 @@ def with_mask_or_moments(d: Drawing) -> Drawn:
     shape = d.shape(WITH_AXES, 129, least=1)
     axes = d.axes(shape)
     kept = gathers.reduction(np.zeros(shape), axis=axes, keepdims=True).shape
-    given = rarely(d, mean=draw_normal(d, kept), variance=draw_weights(d, kept), epsilon=0.25)
+    given = each_one_in_three(
+        d, mean=draw_normal(d, kept), variance=draw_weights(d, kept), epsilon=0.25
+    )
     mask = [Index(np.asarray(d.rng().random(d.broadcastable(shape)) < 0.7))] if d.flip() else []
     return [d.array(shape), *mask], {"axis": axes, **given}
 

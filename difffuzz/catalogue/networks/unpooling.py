@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from difffuzz.catalogue.networks.declare import collected, rarely
+from difffuzz.catalogue.networks.declare import collected, each_one_in_three
 from difffuzz.catalogue.networks.pooling import (
     MAX_POOL,
     adaptive_windows,
@@ -99,7 +99,9 @@ def unpooled(
 def max_unpool(count: int) -> Op:
     def draw(d: Drawing) -> Drawn:
         shape, kernel = (*d.integers(2, 1, 3), *d.integers(count, 1, 3)), d.integers(count, 2, 3)
-        options = rarely(d, stride=d.integers(count, 1, 3), padding=tuple(x - 2 for x in kernel))
+        options = each_one_in_three(
+            d, stride=d.integers(count, 1, 3), padding=tuple(x - 2 for x in kernel)
+        )
         size = unpooled_size(shape[2:], kernel, options.get("stride"), options.get("padding"))
         if d.pick(False, False, True):
             steps = options.get("stride", kernel)

@@ -11,7 +11,7 @@ from difffuzz.catalogue.reductions.declare import (
     reduction,
     with_gaps,
 )
-from difffuzz.catalogue.reductions.operands import rarely
+from difffuzz.catalogue.reductions.operands import one_in_four
 from difffuzz.exact.number import Number, Unspecified
 from difffuzz.exact.terms import dot, each, running_total, sqrt
 from difffuzz.generate.arguments import Arguments, Drawn
@@ -30,18 +30,18 @@ WEIGHTS = "fweights=b, aweights=aweights"
 def observations(*, has_weights: bool) -> Arguments:
     def draw(d: Drawing) -> Drawn:
         variables, length = d.shape([2], least=2)
-        options: dict[str, Any] = {"rowvar": False} if rarely(d) else {}
+        options: dict[str, Any] = {"rowvar": False} if one_in_four(d) else {}
 
         def table(count: int) -> Dense:
             shape = (length, count) if "rowvar" in options else (count, length)
             return d.array((length,) if d.sometimes() else shape)
 
         operands = [table(variables)]
-        if rarely(d):
+        if one_in_four(d):
             options["y"] = table(d.side())
-        if has_weights and rarely(d):
+        if has_weights and one_in_four(d):
             operands.append(d.index((length,), 5))
-        if has_weights and rarely(d):
+        if has_weights and one_in_four(d):
             dtype = component(d.dtype) if is_inexact(d.dtype) else "float64"
             if dtype in d.scope.dtypes:
                 options["aweights"] = Dense(np.abs(draw_values(d.draw, (length,), dtype)))

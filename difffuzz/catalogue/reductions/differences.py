@@ -5,7 +5,11 @@ from typing import Any
 import numpy as np
 
 from difffuzz.catalogue.reductions.declare import laid_along
-from difffuzz.catalogue.reductions.operands import has_one_dtype, perhaps_python, rarely
+from difffuzz.catalogue.reductions.operands import (
+    is_comparable_in_one_dtype,
+    one_in_four,
+    perhaps_python,
+)
 from difffuzz.catalogue.reductions.scans import prefixes, scan, windows
 from difffuzz.exact.number import Unspecified
 from difffuzz.exact.terms import running_total, stored
@@ -28,7 +32,7 @@ def with_ends(d: Drawing) -> Drawn:
     options: dict[str, Any] = {"axis": (axis := d.axis(shape))}
     for name in ENDS:
         if d.pick(False, False, True):
-            end = d.array(() if rarely(d) else with_side(shape, axis, d.side()))
+            end = d.array(() if one_in_four(d) else with_side(shape, axis, d.side()))
             options[name] = perhaps_python(d, end)
     return [d.array(shape)], options
 
@@ -109,8 +113,8 @@ def sampled(d: Drawing) -> Drawn:
         return [d.array(shape)], {"axis": axis}
     places = np.cumsum(d.rng().choice([1, 1, 2, 3], shape[axis]))
     x = d.holding(places / 4 if is_inexact(d.dtype) else places)
-    x = d.array(x.shape, np.sort) if rarely(d) else x
-    return [d.array(shape), d.holding(x.values[:: -1 if rarely(d) else 1])], {"axis": axis}
+    x = d.array(x.shape, np.sort) if one_in_four(d) else x
+    return [d.array(shape), d.holding(x.values[:: -1 if one_in_four(d) else 1])], {"axis": axis}
 
 
 @drawing
@@ -121,7 +125,7 @@ def sampled_on_grid(d: Drawing) -> Drawn:
 
 def has_one_spacing(case: Case) -> bool:
     is_spaced_twice = len(case.operands) > 1 and "spacing" in case.options
-    return has_one_dtype(case) and not is_spaced_twice
+    return is_comparable_in_one_dtype(case) and not is_spaced_twice
 
 
 @drawing
@@ -163,7 +167,7 @@ CURVE: dict[str, Any] = {
     "arguments": curves,
     "choices": {"dx": (0.5, 3.0, 0.1)},
     "dtypes": NUMBERS,
-    "requires": has_one_dtype,
+    "requires": is_comparable_in_one_dtype,
     "finite_only": True,
 }
 
@@ -182,7 +186,7 @@ OPS = [
         gather=neighbours,
         result_dtype=ResultDtype.COMMON,
         choices={"n": (2, 3, 0)},
-        requires=has_one_dtype,
+        requires=is_comparable_in_one_dtype,
         scalars=ENDS,
     ),
     scan(

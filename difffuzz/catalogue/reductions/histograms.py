@@ -7,7 +7,7 @@ import numpy as np
 
 from difffuzz.catalogue.reductions.bins import bin_between, content, ends_of, equal_bin, equal_edge
 from difffuzz.catalogue.reductions.declare import MAX_PAST_HALF, minds_gaps, with_gaps
-from difffuzz.catalogue.reductions.operands import nans_replaced, rarely, with_hits
+from difffuzz.catalogue.reductions.operands import nans_replaced, one_in_four, with_hits
 from difffuzz.generate.arguments import Drawn
 from difffuzz.generate.drawing import MAX_LONG, Drawing, drawing
 from difffuzz.generate.values import draw_dense
@@ -49,7 +49,7 @@ counting = family(
 
 
 def draw_weighting(d: Drawing, shape: Shape) -> dict[str, Any]:
-    options: dict[str, Any] = {"density": True} if rarely(d) else {}
+    options: dict[str, Any] = {"density": True} if one_in_four(d) else {}
     dtype = d.dtype if is_inexact(d.dtype) else "float64"
     if dtype in d.scope.dtypes and d.pick(False, False, True):
         options["weights"] = draw_dense(d.draw, shape, dtype)

@@ -34,7 +34,7 @@ def one_array(
     return drawing(draw)
 
 
-def rarely(d: Drawing) -> bool:
+def one_in_four(d: Drawing) -> bool:
     return d.pick(False, False, False, True)
 
 
@@ -61,7 +61,7 @@ def with_zeros(d: Drawing, shape: Shape) -> Dense:
 
 def summands(d: Drawing, fill: Fill, most: int, least: int = 0) -> Dense:
     """In a half type, often more than it can count, and so small that it still holds their sum."""
-    if d.dtype not in HALVES or most < MAX_PAST_HALF or d.scope.is_small or not rarely(d):
+    if d.dtype not in HALVES or most < MAX_PAST_HALF or d.scope.is_small or not one_in_four(d):
         return fill(d, d.shape(most=most, least=least))
     operand = fill(d, (d.pick(MAX_PAST_HALF, 2**16 + 1, 2**13 + 1),))
     with np.errstate(all="ignore"):
@@ -71,7 +71,7 @@ def summands(d: Drawing, fill: Fill, most: int, least: int = 0) -> Dense:
 def with_ties(d: Drawing, shape: Shape, axis: int | None = None) -> Dense:
     """Mostly, some numbers come several times; or with an axis, whole slices do."""
     values = d.array(shape).values
-    if values.size and not rarely(d):
+    if values.size and not one_in_four(d):
         side = values.size if axis is None else shape[axis]
         places = d.rng().integers(0, side // 2 + 1, side)
         values = np.take(values, places, axis).reshape(shape)
@@ -108,7 +108,7 @@ def with_hits(d: Drawing, shape: Shape, among: Dense, dtype: str = "") -> Dense:
 
 def perhaps_python(d: Drawing, operand: Dense) -> Dense:
     """Mostly a Python number, in place of an array with no axes."""
-    if operand.shape or rarely(d):
+    if operand.shape or one_in_four(d):
         return operand
     return Scalar(cast(operand.values, SCALAR_DTYPES[kind(operand.dtype)]))
 
@@ -132,7 +132,7 @@ def are_comparable(case: Case) -> bool:
     )
 
 
-def has_one_dtype(case: Case) -> bool:
+def is_comparable_in_one_dtype(case: Case) -> bool:
     return len({x.dtype for x in case.arrays}) == 1 and are_comparable(case)
 
 

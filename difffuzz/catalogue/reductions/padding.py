@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from difffuzz.catalogue.reductions.operands import rarely
+from difffuzz.catalogue.reductions.operands import one_in_four
 from difffuzz.exact.number import Number, Unspecified
 from difffuzz.generate.drawing import Drawing
 from difffuzz.model.options import Option
@@ -13,7 +13,9 @@ MAX_SIZE = 1024
 
 
 def draw_padding(d: Drawing) -> dict[str, Option]:
-    return {"size": d.pick(5, 2, 12, 1), **d.some(fill_value=d.pick(7, 100))} if rarely(d) else {}
+    return (
+        {"size": d.pick(5, 2, 12, 1), **d.some(fill_value=d.pick(7, 100))} if one_in_four(d) else {}
+    )
 
 
 def padded_to(size: int | None, items: list[Any], filler: Any) -> list[Any]:

@@ -13,7 +13,7 @@ from difffuzz.catalogue.reductions.declare import (
     of_some,
     reduction,
 )
-from difffuzz.catalogue.reductions.operands import Fill, fill_for, rarely
+from difffuzz.catalogue.reductions.operands import Fill, fill_for, one_in_four
 from difffuzz.catalogue.reductions.quantiles import (
     METHODS,
     SHARES,
@@ -70,7 +70,7 @@ def with_weights(fill: Fill) -> Arguments:
         a, axis = fill(d, shape), perhaps_axes(d, shape)
         if axis is not None and d.flip():
             shape = tuple(shape[i] for i in np.atleast_1d(axis))
-        if rarely(d):
+        if one_in_four(d):
             return [a, d.array(shape, lambda x: np.abs(np.nan_to_num(x)))], given(axis=axis)
         return [a, d.holding(d.rng().choice([0, 1, 1, 2, 3, 9], shape))], given(axis=axis)
 

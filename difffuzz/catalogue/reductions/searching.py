@@ -9,8 +9,8 @@ from difffuzz.catalogue.reductions.operands import (
     has_common_integer,
     has_no_subnormals,
     nans_replaced,
+    one_in_four,
     perhaps_python,
-    rarely,
     with_hits,
     with_nans,
     without_repeats,
@@ -49,7 +49,7 @@ def sorted_and_sought(d: Drawing) -> Drawn:
     sought = d.shape(most=65) if len(shape) == 1 else (*shape[:-1], d.side())
     sought_operand = perhaps_python(d, with_hits(d, sought, table))
     options = {"right": True} if d.sometimes() else {}
-    if rarely(d):
+    if one_in_four(d):
         return [table, sought_operand, Index(places)], options
     return [Dense(np.take_along_axis(table.values, places, -1)), sought_operand], options
 
@@ -87,7 +87,7 @@ def has_one_table(case: Case) -> bool:
 @drawing
 def edges_and_sought(d: Drawing) -> Drawn:
     numbers = nans_replaced(d.array(d.shape([1], least=int(not d.sometimes())))).values
-    edges = d.holding(np.sort(sortable(numbers))[:: -1 if rarely(d) else 1])
+    edges = d.holding(np.sort(sortable(numbers))[:: -1 if one_in_four(d) else 1])
     return [edges, perhaps_python(d, with_hits(d, d.shape(most=65), edges))], {}
 
 
@@ -113,7 +113,7 @@ def bucket(edges: Array, x: Number, *, side: str = "left") -> int:
 def members(d: Drawing) -> Drawn:
     a = d.array(d.shape(most=129))
     b = with_hits(d, d.shape([1, 1, 1, 2, 2, 0], 129), a)
-    if rarely(d):
+    if one_in_four(d):
         return [without_repeats(d, a), without_repeats(d, b)], {"assume_unique": True}
     return [perhaps_python(d, a) if b.shape else a, perhaps_python(d, b)], {}
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from difffuzz.catalogue.reductions.declare import converts_soundly, given, kept
-from difffuzz.catalogue.reductions.operands import ChooseAxes, Fill, holds, rarely, summands
+from difffuzz.catalogue.reductions.operands import ChooseAxes, Fill, holds, one_in_four, summands
 from difffuzz.exact.number import Number
 from difffuzz.exact.terms import Counted
 from difffuzz.generate.arguments import Arguments, Drawn
@@ -44,7 +44,7 @@ def selecting(
 
     def draw(d: Drawing) -> Drawn:
         a = summands(d, fill, most)
-        masks = [draw_mask(d, a.shape)] if rarely(d) else []
+        masks = [draw_mask(d, a.shape)] if one_in_four(d) else []
         options = given(axis=axes(d, a.shape))
         if has_initial and (d.sometimes() or (masks and not has_identity)):
             options["initial"] = d.pick(*(x for x in _INITIALS if holds(d.dtype, x)))

@@ -13,7 +13,7 @@ from difffuzz.catalogue.reductions.operands import (
     has_nan,
     has_no_subnormals,
     nans_replaced,
-    rarely,
+    one_in_four,
     with_hits,
     with_ties,
     with_zeros,
@@ -41,7 +41,7 @@ def overlapping(*, may_be_unique: bool) -> Arguments:
     def draw(d: Drawing) -> Drawn:
         a = nans_replaced(with_ties(d, d.shape([1, 1, 1, 2], 129)))
         b = nans_replaced(with_hits(d, d.shape([1, 1, 1, 2], 129), a))
-        if not (may_be_unique and rarely(d)):
+        if not (may_be_unique and one_in_four(d)):
             return [a, b], draw_padding(d)
         a, b = without_repeats(d, a), without_repeats(d, b)
         a = d.holding(np.sort(sortable(a.values))) if d.flip() else a

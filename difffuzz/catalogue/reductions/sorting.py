@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from difffuzz.catalogue.reductions.declare import KEEPDIMS
-from difffuzz.catalogue.reductions.operands import one_array, rarely, with_nans, with_ties
+from difffuzz.catalogue.reductions.operands import one_array, one_in_four, with_nans, with_ties
 from difffuzz.exact.number import Number
 from difffuzz.exact.order import key, order, place_of, ranked
 from difffuzz.generate.arguments import Drawn
@@ -92,7 +92,7 @@ def with_pivots(d: Drawing) -> Drawn:
     shape = d.shape(WITH_AXES, MAX_LONG, least=2)
     side = shape[axis := d.axis(shape)]
     ranks = sorted(set(d.integers(3 if d.sometimes() else 1, 0, side - 1)))
-    kth = tuple(rank - side if rarely(d) else rank for rank in ranks)
+    kth = tuple(rank - side if one_in_four(d) else rank for rank in ranks)
     return [unsorted(d, shape)], {"axis": axis, "kth": kth}
 
 

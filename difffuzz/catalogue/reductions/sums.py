@@ -19,7 +19,7 @@ from difffuzz.catalogue.reductions.declare import (
     reduction,
     without_nan,
 )
-from difffuzz.catalogue.reductions.operands import fill_for, rarely, summands
+from difffuzz.catalogue.reductions.operands import fill_for, one_in_four, summands
 from difffuzz.catalogue.reductions.selection import (
     WHERE,
     WHERE_AND_INITIAL,
@@ -97,7 +97,7 @@ def weighted(d: Drawing) -> Drawn:
         return [a], options
     if axis is not None and d.flip():
         shape = tuple(shape[i] for i in np.atleast_1d(axis))
-    return [a, d.array(shape, None if rarely(d) else np.abs)], options
+    return [a, d.array(shape, None if one_in_four(d) else np.abs)], options
 
 
 def with_weights(

@@ -23,10 +23,10 @@ from difffuzz.catalogue.reductions.declare import (
 from difffuzz.catalogue.reductions.extremes import Choose, extreme
 from difffuzz.catalogue.reductions.operands import (
     Fill,
-    has_one_dtype,
+    is_comparable_in_one_dtype,
     one_array,
+    one_in_four,
     perhaps_python,
-    rarely,
     with_nans,
     with_zeros,
 )
@@ -129,7 +129,7 @@ def with_starts(fill: Fill, d: Drawing) -> Drawn:
     shape = d.shape(WITH_AXES, MOST, least=2)
     axis = d.axis(shape)
     starts = d.index((d.side(),), shape[axis]).values
-    return [fill(d, shape), Index(starts if rarely(d) else np.unique(starts))], {"axis": axis}
+    return [fill(d, shape), Index(starts if one_in_four(d) else np.unique(starts))], {"axis": axis}
 
 
 def from_each_start(a: Array, b: Indices, *, axis: int) -> Gathered:
@@ -175,13 +175,13 @@ def ufunc_outer(ufunc: Ufunc) -> Op:
         *ufunc.calls("outer", "a, b"),
         arguments=drawing(partial(two_arrays, ufunc.fill)),
         gather=every_pair,
-        requires=has_one_dtype,
+        requires=is_comparable_in_one_dtype,
     )
 
 
 def with_updates(fill: Fill, d: Drawing) -> Drawn:
     shape = d.shape([1, 1, 2, 3], 33, least=1)
-    rows = d.index(d.shape([1, 1, 1, 2], 17), shape[0], -shape[0] if rarely(d) else 0)
+    rows = d.index(d.shape([1, 1, 1, 2], 17), shape[0], -shape[0] if one_in_four(d) else 0)
     updates = fill(d, d.broadcastable((*rows.shape, *shape[1:])))
     return [fill(d, shape), rows, perhaps_python(d, updates)], {}
 
@@ -204,7 +204,7 @@ def ufunc_at(ufunc: Ufunc) -> Op:
         arguments=drawing(partial(with_updates, ufunc.fill)),
         gather=each_with_its_updates,
         result_dtype=ResultDtype.FIRST,
-        requires=has_one_dtype,
+        requires=is_comparable_in_one_dtype,
         scalars=("c",),
         **in_one_dtype(ufunc),
     )

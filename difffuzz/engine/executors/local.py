@@ -24,7 +24,7 @@ def local_executor(plan: Plan, asked_for: int | None, warn: Callable[[str], None
     fewer. The others then do without it, or are left out if it was asked for."""
     require_fork()
     jobs = asked_for or min(usable_cores(), max(usable_memory() // JOB_BYTES, 1))
-    jobs = min(jobs, len(plan.ops)) if plan.cases else jobs
+    jobs = min(jobs, 1 if plan.programs else len(plan.ops)) if plan.cases else jobs
     on_gpu = _jobs_on_the_gpu(plan, jobs)
     if on_gpu < jobs and not plan.on_any_gpu:
         if asked_for:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,30 @@ class Adapter:
         """A call returns before its kernels have run, on the CPU too."""
         for part in self.jax.tree_util.tree_leaves(result):
             getattr(part, "block_until_ready", bool)()
+
+    def memory_of(self, x: Any) -> list[int] | None:
+        """None if it is no array. Nothing can write to one, so where it lies does not matter."""
+        return [] if isinstance(x, self.jax.Array) else None
+
+    def zeros_like_result(self, function: Any, *arguments: Any) -> Any:
+        like = self.jax.eval_shape(function, *arguments)
+        return self.jax.device_put(np.zeros(like.shape, like.dtype))
+
+    def unoptimised(self, function: Any) -> Any:
+        """With no algebraic rewrites, which are what a program is there to test."""
+        options = {
+            "xla_disable_hlo_passes": "algsimp",
+            "xla_backend_optimization_level": 0,
+            "xla_cpu_use_fusion_emitters": False,
+        }
+        lowered = self.jax.jit(function).lower()
+        try:
+            return lowered.compile(options)()
+        except self.jax.errors.JaxRuntimeError:  # another release may lack an option or need a pass
+            return function()
+
+    def compiling_a_pack(self) -> Any:
+        return nullcontext()
 
     def export(self, x: Any) -> Any:
         if not isinstance(x, self.sparse.JAXSparse):

@@ -16,7 +16,7 @@ from difffuzz.backends.dialect import (
     Write,
     function_lines,
 )
-from difffuzz.libraries.jax import adapter
+from difffuzz.libraries.jax import adapter, compilers
 from difffuzz.model.dtypes import Array
 from difffuzz.model.sparse import Sparse
 
@@ -103,14 +103,23 @@ class JaxJit(JaxDialect):
     variant = "jit"
     condition = "it is jitted"
     uncompiled = JaxDialect()
+    compiler = compilers.Xla()
 
     def enclosed(self, call: list[str], arrays: Sequence[str]) -> tuple[list[str], list[str]]:
         return function_lines("jax.jit", arrays, call), [f"result = compiled({', '.join(arrays)})"]
 
 
+class JaxVmap(JaxDialect):
+    variant = "vmap"
+    condition = "it is batched by vmap"
+    compiler = compilers.JaxVmap()
+    takes_single_calls = False  # the plain backend batches those
+
+
 class JaxCuda(JaxDialect):
     variant = "cuda"
     condition = "it runs on CUDA"
+    compiler = compilers.Xla()
     # Left alone, it multiplies float32 matrices in TF32, and takes most of the device's memory.
     settings = (
         *JaxDialect.settings,

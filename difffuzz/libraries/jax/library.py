@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from difffuzz.backends.library import IssueForm, Library, Packaging, qualified
 from difffuzz.libraries.jax.aliases import JAX_ALIASES
-from difffuzz.libraries.jax.dialects import JaxCuda, JaxDialect, JaxJit
+from difffuzz.libraries.jax.dialects import JaxCuda, JaxDialect, JaxJit, JaxVmap
 from difffuzz.libraries.jax.runtime import JaxRuntime
 from difffuzz.libraries.numpy.aliases import NUMPY_ALIASES
 
@@ -27,7 +27,7 @@ LIBRARIES = [
             'python -c "import jax; jax.print_environment_info()"',
         ),
         api_page="https://docs.jax.dev/en/latest/_autosummary/{}.html",
-        dialects=(JaxDialect(), JaxCuda(), JaxJit()),
+        dialects=(JaxDialect(), JaxCuda(), JaxJit(), JaxVmap()),
         runtime=JaxRuntime,
         # In an old JAX, only that extra brings the jaxlib that goes with it.
         packaging=Packaging(

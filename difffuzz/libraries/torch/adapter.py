@@ -2,11 +2,51 @@
 
 from __future__ import annotations
 
-from typing import Any
+import gc
+import traceback
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from unittest.mock import patch
 
 import numpy as np
 
 from difffuzz.backends.worker import Bits, bits_of, claims, stored
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+
+class Kernel:
+    """A C++ function of Inductor's, with the types of its arguments."""
+
+    def __init__(self, types: list[str], source: str) -> None:
+        self.types, self.source = types, source
+        self.function: Any = None
+
+
+def as_one_file(kernels: list[Kernel]) -> str:
+    """Its function takes a kernel's number, and that one's arguments as an array of words."""
+    includes, bodies, cases = {}, [], []
+    for number, kernel in enumerate(kernels):
+        lines = kernel.source.replace('extern "C"', "").splitlines()
+        includes.update(dict.fromkeys(x for x in lines if x.startswith("#include")))
+        bodies += [f"namespace k{number} {{", *(x for x in lines if x not in includes), "}"]
+        arguments = ", ".join(f"({x})words[{place}]" for place, x in enumerate(kernel.types))
+        cases.append(f"if (number == {number}) k{number}::kernel({arguments});")
+    head = 'extern "C" void kernel(int64_t number, const int64_t* words) {'
+    return "\n".join([*includes, *bodies, head, *cases, "}"])
+
+
+def origin_of(error: Exception) -> str:
+    """The program's line that Inductor was working on, which its errors often leave out."""
+    inner = getattr(error, "inner_exception", error)
+    for frame, _ in reversed(list(traceback.walk_tb(inner.__traceback__))):
+        for value in frame.f_locals.values():
+            if type(value).__name__ in ("Node", "SchedulerNode"):
+                nodes = getattr(getattr(value, "node", None), "origins", [value])
+                return "".join(node.meta.get("stack_trace") or "" for node in nodes)
+    return ""
 
 
 class Adapter:
@@ -51,6 +91,58 @@ class Adapter:
             # torch's invariants demand both of every compressed tensor.
             **claims(True, True),
         )
+
+    def memory_of(self, x: Any) -> list[int] | None:
+        """The address of its first element, then its strides in bytes. None if it is no array."""
+        if not isinstance(x, self.torch.Tensor):
+            return None
+        return [x.data_ptr(), *(stride * x.element_size() for stride in x.stride())]
+
+    @contextmanager
+    def compiling_a_pack(self) -> Iterator[None]:
+        """Most of the time that the C++ compiler takes over a kernel goes on torch's headers. So
+        all the kernels of a graph go into one file. Much of Inductor's own time goes on simplifying
+        indices that are simple already. No finding rests on a compile that was made in this way."""
+        import sympy
+        from torch._inductor import async_compile, config
+
+        builder = async_compile.AsyncCompile
+        build = builder.cpp_pybinding
+        waiting: list[Kernel] = []
+
+        def later(compiler: Any, types: list[str], source: str) -> Any:
+            if not all(x.endswith(("*", "int64_t")) for x in types):
+                return build(compiler, types, source)
+            kernel = Kernel(types, source)
+            waiting.append(kernel)
+
+            def call(*arguments: Any) -> None:
+                if not kernel.function:
+                    joined = build(compiler, ["int64_t", "const int64_t*"], as_one_file(waiting))
+                    for number, each in enumerate(waiting):
+                        each.function = partial(joined, number)
+                    waiting.clear()
+                words = [x if isinstance(x, int) else x.data_ptr() for x in arguments]
+                kernel.function(self.torch.tensor(words, device="cpu"))
+
+            return call
+
+        def unless_linear(index: Any, *more: Any, simplify: Any = sympy.simplify) -> Any:
+            terms = sympy.Add.make_args(index)
+            is_linear = all(x.as_coeff_Mul()[1].is_Atom for x in terms)
+            return index if is_linear else simplify(index, *more)
+
+        with ExitStack() as stack:
+            stack.enter_context(patch.object(builder, "cpp_pybinding", later))
+            stack.enter_context(patch.object(sympy, "simplify", unless_linear))
+            stack.enter_context(config.patch(fx_graph_cache=False))
+            gc.disable()
+            stack.callback(gc.enable)
+            try:
+                yield
+            except Exception as error:
+                error.args = (f"{error}\n{origin_of(error)}",)
+                raise
 
     def _bits(self, tensor: Any) -> Bits:
         tensor = tensor.detach().cpu()

@@ -19,7 +19,7 @@ from difffuzz.backends.dialect import (
     function_lines,
     is_plain,
 )
-from difffuzz.libraries.torch import adapter
+from difffuzz.libraries.torch import adapter, compilers
 from difffuzz.libraries.torch.contexts import TORCH_CONTEXTS
 from difffuzz.model.case import Case, Dense, Scalar
 from difffuzz.model.dtypes import Shape
@@ -45,6 +45,7 @@ class TorchDialect(Dialect):
     internal_markers: ClassVar[tuple[str, ...]] = ("INTERNAL ASSERT FAILED",)
     memory_markers: ClassVar[tuple[str, ...]] = (*Dialect.memory_markers, "can't allocate memory")
     asserts_arguments = True
+    compiler_errors = ("InductorError", "BackendCompilerFailed")
     meanings_since = MappingProxyType({"torch.angle": "1.8", "torch.floor_divide": "1.13"})
     transforms = "torch.func"
     has_tape = True
@@ -165,9 +166,11 @@ class TorchCompile(TorchDialect):
     layouts = ()
     has_tape = False  # the transforms can be compiled along with the call
     compiles = Compiles(typical_seconds=1.5, max_seconds=120, refills=100, patience=5)
-    compiler_errors = ("InductorError", "BackendCompilerFailed")
+    compiler = compilers.Inductor()
     compiler_probe = "result = torch.compile(lambda a: a + {}, fullgraph=True)(torch.ones(2))"
-    environment = MappingProxyType({"TORCHINDUCTOR_COMPILE_THREADS": "1"})
+    environment = MappingProxyType(
+        {"TORCHINDUCTOR_COMPILE_THREADS": "1", "SYMPY_CACHE_SIZE": "20000"}
+    )
     # The first compile takes ten times as long as the others, and needs a C++ compiler.
     warm_up = (
         "f = torch.compile(lambda a: (a + 1, torch.compiler.is_compiling()), fullgraph=True)",
@@ -182,9 +185,17 @@ class TorchCompile(TorchDialect):
         return definition, [f"result, was_compiled = compiled({', '.join(arrays)})"]
 
 
+class TorchVmap(TorchDialect):
+    variant = "vmap"
+    condition = "it is batched by vmap"
+    compiler = compilers.TorchVmap()
+    takes_single_calls = False  # the plain backend batches those
+
+
 class TorchCuda(TorchDialect):
     variant = "cuda"
     condition = "it runs on CUDA"
+    compiler = compilers.Inductor()
     # Left alone, it gives up digits for speed. The old and new switches for TF32 raise if mixed.
     settings = (
         'torch.set_default_device("cuda")',

@@ -4,7 +4,13 @@ from collections.abc import Iterator
 
 from difffuzz.backends.library import IssueForm, Library, Packaging, qualified
 from difffuzz.libraries.torch.aliases import TORCH_ALIASES, TORCH_RESPELLINGS
-from difffuzz.libraries.torch.dialects import TorchCompile, TorchCuda, TorchDialect, TorchScalar
+from difffuzz.libraries.torch.dialects import (
+    TorchCompile,
+    TorchCuda,
+    TorchDialect,
+    TorchScalar,
+    TorchVmap,
+)
 from difffuzz.libraries.torch.runtime import TorchRuntime
 from difffuzz.model.case import Case, Dense, Scalar
 from difffuzz.model.dtypes import kind
@@ -54,7 +60,7 @@ LIBRARIES = [
             "🐛 Describe the bug", "Versions", "python -m torch.utils.collect_env"
         ),
         api_page="https://docs.pytorch.org/docs/stable/generated/{}.html",
-        dialects=(TorchDialect(), TorchCuda(), TorchCompile(), TorchScalar()),
+        dialects=(TorchDialect(), TorchCuda(), TorchCompile(), TorchScalar(), TorchVmap()),
         runtime=TorchRuntime,
         packaging=Packaging(
             {"0": 1.8e9, "1.13": 3.5e9, "2": 5.5e9}, beside=("numpy",), caps=("2.3", ("numpy<2",))

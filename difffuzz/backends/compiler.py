@@ -1,0 +1,70 @@
+"""What a library's way of transforming a whole program provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from difffuzz.model.program import Step, StepForm
+from difffuzz.ops.api import Api
+
+if TYPE_CHECKING:
+    from difffuzz.backends.dialect import Dialect
+    from difffuzz.backends.library import IssueForm
+
+
+class Compiler(ABC):
+    """How to write a program for `torch.compile`, `jax.jit` or the like. Like a dialect, it only
+    returns source text. To us `vmap` is one too: it turns a function into another that should
+    give the same results."""
+
+    api: ClassVar[str]
+    # The stages at which it can be stopped. Each includes those before it; the last is the whole.
+    layers: ClassVar[tuple[str, ...]]
+    forms: ClassVar[tuple[StepForm, ...]]
+    issue_form: ClassVar["IssueForm | None"] = None  # if not its library's
+
+    keeps_memory: ClassVar[bool] = False  # writes to inputs, and what shares memory with what
+    has_dynamic_shapes: ClassVar[bool] = False
+    has_tape: ClassVar[bool] = False  # inputs are marked before the call, for their gradients
+
+    sketches: ClassVar[bool] = False  # eager steps are so slow that it pays to estimate them
+    share: ClassVar[float] = 1  # of a run's time, beside the other compilers
+    pack_size: ClassVar[int] = 1  # how many programs are worth compiling as one function
+    resized_pack_size: ClassVar[int] = 1  # where any one of them can cost all another compile
+    typical_seconds: ClassVar[float]  # for each of them
+    max_seconds: ClassVar[float]  # after which a compile counts as a hang
+    start: ClassVar[
+        Sequence[str]
+    ] = ()  # lines that forget earlier programs, and raise if it is off
+
+    @abstractmethod
+    def wrapping(self, layer: str, *, is_dynamic: bool) -> list[str]:
+        """Lines that make `compiled` of the function `program`."""
+
+    @abstractmethod
+    def takes(self, api: Api) -> bool:
+        """Whether a program may call it."""
+
+    @abstractmethod
+    def line(self, dialect: "Dialect", step: Step, api: Api, call: str) -> str | None:
+        """The step in its form, given the plain call. None if the API has no such form."""
+
+    @abstractmethod
+    def with_gradients(self, call: str, loss: str, by: Sequence[str]) -> list[str]:
+        """Lines that set `results` to the call, and `gradients` to those of the loss."""
+
+    def eagerly(self, steps: Sequence[Step], lines: list[str]) -> list[str]:
+        """The lines, made to run with no compiler at all."""
+        return lines
+
+    def abstractly(self, lines: Sequence[str], passed: Sequence[str], result: str) -> list[str]:
+        """Only where it `sketches`: lines that keep any array of the result's shape and dtype."""
+        raise NotImplementedError
+
+    def unoptimised(self, lines: Sequence[str], results: Sequence[str]) -> list[str]:
+        """Only where it `sketches`: lines that keep these results, as quickly as may be."""
+        raise NotImplementedError
+
+    def added_in_place(self, name: str, addend: str) -> str:
+        """Only where arrays can be written to: a statement that autograd does not see."""
+        raise NotImplementedError

@@ -1,0 +1,106 @@
+"""A program as Python text. The worker runs it, and a snippet prints it."""
+
+from collections.abc import Mapping, Sequence
+from textwrap import indent
+
+import numpy as np
+
+from difffuzz.backends.compiler import Compiler
+from difffuzz.backends.dialect import Dialect
+from difffuzz.backends.script import operand_lines, operand_text, statements
+from difffuzz.model.case import Case
+from difffuzz.model.dtypes import Array, Shape, repeated
+from difffuzz.model.errors import InvalidCase
+from difffuzz.model.program import Input, Program, Step, Subject
+from difffuzz.ops.steps import plan
+from difffuzz.registry import REGISTRY
+
+# The loss weighs a result's elements with these, so that a gradient in the wrong place shows.
+_LOSS_WEIGHTS = np.array([1, 2, 3, 5, 4], np.float32)
+
+
+class ProgramWriter:
+    """Writes the parts of a script. Unless they are `spelled_out`, it collects their arrays."""
+
+    def __init__(self, dialect: Dialect, *, spelled_out: bool = False) -> None:
+        if not dialect.compiler:
+            raise InvalidCase(f"{dialect.full_name} runs no programs")
+        self.dialect, self._spelled_out = dialect, spelled_out
+        self.compiler: Compiler = dialect.compiler
+        self.arrays: list[Array] = []
+
+    def array(self, values: Array) -> str:
+        if self._spelled_out:
+            return self.dialect.literal(values)
+        self.arrays.append(values)
+        return self.dialect.loaded(len(self.arrays) - 1)
+
+    def line(self, program: Program, step: Step, call: Case) -> str:
+        """Raises InvalidCase if the step cannot be written."""
+        api = REGISTRY.ops[step.op].api(step.api)
+        if api.library in self.dialect.libraries and step.form in self.compiler.forms:
+            arguments = [self._mention(program, name) for name in step.arguments]
+            passed = {x: self._mention(program, name) for x, name in step.passed_options.items()}
+            *before, text = statements(self.dialect, api, call, arguments, passed)
+            if not before and (line := self.compiler.line(self.dialect, step, api, text)):
+                return line
+        raise InvalidCase(f"{api.name} cannot be written as a step in the form {step.form}")
+
+    def lines(self, program: Program) -> list[str]:
+        """One for each step. Raises InvalidCase."""
+        calls = zip(program.steps, plan(program).calls, strict=True)
+        return [self.line(program, step, call) for step, call in calls]
+
+    def definition(self, program: Program, lines: Sequence[str]) -> list[str]:
+        """Of the function `program`, given its steps' lines."""
+        constants = [x for x in program.inputs if x.is_constant and not x.is_number]
+        body = [f"{x.name} = {self.dialect.literal(x.first.values)}" for x in constants]
+        body += [x for x, step in zip(lines, program.steps, strict=True) if not step.by_caller]
+        body.append(f"return [{', '.join(program.outputs)}]")
+        return [f"def program({', '.join(program.parameters)}):", *indented(body)]
+
+    def inputs(self, inputs: Sequence[Input], call: int) -> list[str]:
+        made = (operand_lines(self.dialect, x.name, x.values[call], self.array) for x in inputs)
+        return [line for lines in made for line in lines]
+
+    def call(
+        self,
+        program: Program,
+        lines: Sequence[str],
+        function: str,
+        call: int,
+        shapes: Mapping[str, Shape],
+    ) -> list[str]:
+        """Lines that build the inputs of one call, make it, and take any gradients."""
+        setup = self.inputs([each for each in program.inputs if each.is_passed], call)
+        if self.compiler.has_tape:
+            setup += map(self.dialect.put_on_tape, program.differentiated)
+        setup += [x for x, step in zip(lines, program.steps, strict=True) if step.by_caller]
+        text = f"{function}({', '.join(program.parameters)})"
+        if not program.differentiated:
+            return [*setup, f"results = {text}"]
+        weights = (self.array(repeated(_LOSS_WEIGHTS, shapes[name])) for name in program.outputs)
+        loss = " + ".join(f"(results[{place}] * {x}).sum()" for place, x in enumerate(weights))
+        return [*setup, *self.compiler.with_gradients(text, loss, program.differentiated)]
+
+    def _mention(self, program: Program, name: str) -> str:
+        """A constant number and a size are written where they are used."""
+        given = program.input(name)
+        if not (given and given.is_number) or given.is_passed:
+            return name
+        if given.size_of:
+            return f"{given.size_of[0]}.shape[{given.size_of[1]}]"
+        return operand_text(self.dialect, given.first, self.array)
+
+
+def subject_text(program: Program, subject: Subject) -> str:
+    """An expression for it, once a call has been made."""
+    if subject.role == "result":
+        return f"results[{program.outputs.index(subject.name)}]"
+    if subject.role == "gradient":
+        return f"gradients[{program.differentiated.index(subject.name)}]"
+    return subject.name
+
+
+def indented(lines: Sequence[str]) -> list[str]:
+    return [indent(line, "    ") for line in lines]

@@ -1,0 +1,134 @@
+"""The blocks that networks are made of, each a little off its textbook form.
+
+Compilers look for the textbook form, and put a fused kernel in its place. They go wrong where they
+take something that only resembles it for the real thing.
+"""
+
+import math
+
+from difffuzz.catalogue.motifs import groups
+from difffuzz.catalogue.motifs.values import one_of, step
+from difffuzz.model.dtypes import Shape, is_inexact
+from difffuzz.programs.builder import Builder, Motif
+
+
+def floats(b: Builder, *ranks: int) -> str:
+    return b.live(lambda x: is_inexact(x.dtype) and len(x.shape) in ranks, rank=ranks[0])
+
+
+def beside(b: Builder, array: str, shape: Shape) -> str:
+    return b.like(shape, b.value(array).dtype, other_than=array)
+
+
+def last_axis(b: Builder, array: str) -> int:
+    """Or, as often, any."""
+    return -1 if b.flip() else b.axis(b.value(array).shape or (1,))
+
+
+def now_and_then_changed(b: Builder, array: str) -> str:
+    return step(b, groups.ELEMENTWISE, array) if b.integer(0, 7) == 7 else array
+
+
+def scaled(b: Builder, array: str) -> str:
+    factor = b.number(b.pick(2.0, 0.5, 8**0.5, 3)) if b.integer(0, 3) else b.number()
+    return b.call(b.pick("div", "mul"), array, factor) if b.integer(0, 3) else array
+
+
+def attention(b: Builder) -> str:
+    query = floats(b, 4, 3)
+    *batch, rows, width = b.value(query).shape
+    key, value = (beside(b, query, (*batch, length, width)) for length in [b.pick(rows, 3)] * 2)
+    scores = scaled(b, b.call("matmul", query, b.call("swapaxes", key, axis1=-2, axis2=-1)))
+    shape = b.value(scores).shape
+    match b.pick("none", "none", "bias", "mask"):
+        case "bias":
+            scores = b.call("add", scores, beside(b, scores, b.broadcastable(shape)))
+        case "mask":
+            mask = b.fresh(b.pick(shape[-2:], shape[-1:], shape), "bool")
+            hidden = b.number(b.pick(-math.inf, -1e4, 0.0))
+            scores = b.call(one_of(b, ("masked_fill", "where")), scores, hidden, mask)
+    weights = b.call("softmax", now_and_then_changed(b, scores), axis=last_axis(b, scores))
+    return b.call("matmul", now_and_then_changed(b, weights), value)
+
+
+def softmax_by_hand(b: Builder) -> str:
+    array = scaled(b, floats(b, 2, 1, 3, 4))
+    axis = last_axis(b, array)
+    largest = b.call(b.pick("amax", "amax", "amin", "mean"), array, axis=axis, keepdims=True)
+    powers = b.call("exp", now_and_then_changed(b, b.call("sub", array, largest)))
+    total = b.call(
+        "sum", powers, axis=last_axis(b, array) if b.sometimes() else axis, keepdims=True
+    )
+    return b.call("div", powers, total) if b.integer(0, 2) else b.call("log", total)
+
+
+def normalisation_by_hand(b: Builder) -> str:
+    array = floats(b, 2, 3, 4)
+    axis = last_axis(b, array)
+    centred = array
+    if b.flip():
+        centred = b.call("sub", array, b.call("mean", array, axis=axis, keepdims=True))
+    axis = last_axis(b, array) if b.sometimes() else axis
+    if b.flip():
+        spread = b.call("var", array, ddof=b.pick(0, 1), axis=axis, keepdims=True)
+    else:
+        spread = b.call("mean", b.call("pow", centred, b.number(2)), axis=axis, keepdims=True)
+    spread = b.call("add", spread, b.number(b.pick(1e-5, 0.5)))
+    op, root = b.pick(("mul", "rsqrt"), ("div", "sqrt"))
+    return b.call(op, centred, b.call(root, spread))
+
+
+def dense_layer(b: Builder) -> str:
+    array = floats(b, 2, 3)
+    inner, columns = b.value(array).shape[-1], b.pick(3, 1, 8, b.value(array).shape[-1])
+    if b.flip():
+        weight = b.call("swapaxes", beside(b, array, (columns, inner)), axis1=0, axis2=1)
+    else:
+        weight = beside(b, array, (inner, columns))
+    product = b.call("matmul", array, weight)
+    if b.sometimes():
+        product = scaled(b, product)
+    shape = b.value(product).shape
+    bias = beside(b, product, b.pick(shape[-1:], shape[-1:], b.broadcastable(shape)))
+    summed = b.add(b.drawn(b.pick("add", "add", "sub"), product)) if b.sometimes() else product
+    summed = b.call(b.pick("add", "add", "sub", "mul"), *b.pick((summed, bias), (bias, summed)))
+    return step(b, groups.ACTIVATIONS, summed) if b.flip() else summed
+
+
+def convolution(b: Builder) -> str:
+    b.may_start_anew = True
+    features = step(b, groups.CONVOLUTIONS, floats(b, 4, 3))
+    for ops in (groups.NORMALISATIONS + groups.ARITHMETIC, groups.ACTIVATIONS, groups.POOLINGS):
+        features = step(b, ops, features) if b.flip() else features
+    return features
+
+
+def pooling(b: Builder) -> str:
+    b.may_start_anew = True
+    array = floats(b, 4, 3)
+    return step(b, groups.POOLINGS, step(b, ["pad"], array) if b.sometimes() else array)
+
+
+def split_and_joined(b: Builder) -> str:
+    """As in a gated unit or a rotary embedding. The parts may come back in another order."""
+    array = b.live(lambda x: max(x.shape, default=0) > 1)
+    shape = b.value(array).shape
+    axis = b.pick(*(i for i, side in enumerate(shape) if side > 1), len(shape) - 1)
+    first = b.pick(shape[axis] // 2, b.integer(1, shape[axis] - 1))
+    sizes = (first, shape[axis] - first)
+    parts = [b.call("split", array, sizes=sizes, axis=axis, part=part) for part in (0, 1)]
+    if b.flip():
+        parts[0] = step(b, ("neg", *groups.ACTIVATIONS), parts[0])
+    parts = parts[::-1] if b.flip() else parts
+    return b.call(b.pick("concatenate", "concatenate", "stack"), *parts, axis=b.pick(axis, axis, 0))
+
+
+MOTIFS = [
+    Motif(attention, 2),
+    Motif(softmax_by_hand),
+    Motif(normalisation_by_hand),
+    Motif(dense_layer, 3),
+    Motif(convolution),
+    Motif(pooling, 3),
+    Motif(split_and_joined),
+]

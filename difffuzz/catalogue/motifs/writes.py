@@ -1,0 +1,81 @@
+"""Motifs that write to arrays, or give a program inputs that share memory."""
+
+from dataclasses import replace
+
+from hypothesis import strategies as st
+
+from difffuzz.catalogue.motifs import groups
+from difffuzz.catalogue.motifs.values import one_of, step
+from difffuzz.model.errors import InvalidCase
+from difffuzz.model.program import StepForm
+from difffuzz.programs.builder import Builder, Motif, StandIn
+
+_IN_PLACE = (
+    *groups.ARITHMETIC * 2,
+    *("copy_into", "fill") * 2,
+    *("neg", "relu", "clamp", "sigmoid", "lerp", "addcmul", "zeros_like", "tril", "cumsum"),
+    *groups.SCATTERS,
+    *("swapaxes", "expand_dims", "squeeze", "resize_in_place", "as_strided"),  # of its layout alone
+)
+
+
+def any_array(b: Builder) -> str:
+    """What a program writes to is often an input, or something else that it has read before."""
+    return b.pick(*arrays) if (arrays := b.arrays()) and b.flip() else b.live()
+
+
+def write(b: Builder, target: str | None = None) -> str:
+    target = target or any_array(b)
+    if b.integer(0, 7) == 7:
+        return b.apply(one_of(b, tuple(b.ops)), target, "in-place")
+    return b.apply(one_of(b, _IN_PLACE), target, "in-place")
+
+
+def write_through_a_view(b: Builder) -> str:
+    base = b.live()
+    write(b, step(b, groups.VIEWS, base))
+    return step(b, groups.ELEMENTWISE + groups.REDUCTIONS, base) if b.flip() else base
+
+
+def update(b: Builder) -> str:
+    """An array is overwritten with, or by means of, something that was computed from it."""
+    state = any_array(b)
+    new = step(b, groups.ELEMENTWISE + groups.REORDERINGS * 3 + groups.SCATTERS, state)
+    forms: list[StepForm] = [x for x in ("in-place", "foreach-in-place") if x in b.compiler.forms]
+    op = b.pick("copy_into", "copy_into", "add", "mul", "sub")
+    return b.call(op, state, new, form="in-place" if op == "copy_into" else b.pick(*forms))
+
+
+def into_an_array(b: Builder) -> str:
+    drawn = b.drawn(one_of(b, groups.ELEMENTWISE + groups.REORDERINGS), source := b.live())
+    target = b.like(b.value(source).shape, b.value(source).dtype)
+    return b.add(replace(drawn, form="out", result=target))
+
+
+def on_lists(b: Builder) -> str:
+    op = one_of(b, groups.ARITHMETIC + groups.FUNCTIONS)
+    return b.apply(op, b.live(), b.pick("foreach", "foreach-in-place"))
+
+
+def aliased_inputs(b: Builder) -> str:
+    """The caller passes views of one array, and perhaps that array too."""
+    if b.trace.executed or not b.compiler.keeps_memory:
+        raise InvalidCase("the caller's steps come first")
+    base = b.live()
+    views = [
+        b.add(replace(b.drawn(one_of(b, groups.VIEWS), base), by_caller=True))
+        for _ in range(b.pick(1, 2))
+    ]
+    written, *others = b.draw(st.permutations([base, *views]))
+    write(b, written)
+    return step(b, groups.ELEMENTWISE, others[0])
+
+
+MOTIFS = [
+    Motif(write, 10, "in-place", stand_ins=[StandIn("copy_into", 2)]),
+    Motif(write_through_a_view, 7, "in-place"),
+    Motif(update, 8, "in-place"),
+    Motif(into_an_array, 1, "out"),
+    Motif(on_lists, 1, "foreach"),
+    Motif(aliased_inputs, 8, "in-place"),
+]

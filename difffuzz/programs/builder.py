@@ -1,0 +1,258 @@
+"""A program in the making, to which motifs add steps."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+from difffuzz.backends.backend import Backend
+from difffuzz.backends.program_script import ProgramWriter
+from difffuzz.generate.drawing import Drawing
+from difffuzz.generate.forms import draw_view
+from difffuzz.generate.scope import Scope
+from difffuzz.model.case import Case, Dense, Index, Operand, Scalar
+from difffuzz.model.dtypes import Array, Shape, kind, numpy_dtype
+from difffuzz.model.errors import InvalidCase
+from difffuzz.model.options import Option
+from difffuzz.model.program import Input, Step, StepForm
+from difffuzz.ops.api import Api
+from difffuzz.ops.op import Op
+from difffuzz.ops.steps import call_of
+from difffuzz.programs import inputs
+from difffuzz.programs.baseline import quickest_trace
+from difffuzz.programs.trace import MAX_ELEMENTS
+from difffuzz.registry import REGISTRY
+
+MAX_CONSTANT_ELEMENTS = 64
+TRIES = 3  # at drawing an op's arguments
+_AGES = (0, 0, 0, 0, 0, 0, 1, 1, 2, 3, 5, 8)  # of the value that a step takes; 0 is the newest
+_WHOLE_NUMBERS = (2, 1, 0, 3, -1, 1, -2, 5)
+_FRACTIONS = (0.5, 2.0, 1.0, 0.0, -1.0, 1.5, 0.25, -0.5, 3.0, 0.1)
+
+
+@dataclass(frozen=True)
+class StandIn:
+    """A plain op, which the shrinker tries in place of others. So one cause gets one entry."""
+
+    op: str
+    arguments: int = 1
+    options: dict[str, Option] = field(default_factory=dict)  # unless the step has its own
+
+
+@dataclass(frozen=True)
+class Motif:
+    """A way to add a step or a few to a program.
+
+        Motif(lambda b: b.call("sum", b.call("exp", b.live()), axis=-1), weight=2)
+
+    It may raise InvalidCase at any point. The steps that it has added by then stay.
+    """
+
+    add: Callable[["Builder"], object]
+    weight: int = 1
+    form: StepForm = "call"  # that the compiler has to have for it
+    stand_ins: Sequence[StandIn] = ()
+
+
+class Builder(Drawing):
+    """Its methods take and give the names of variables. Those that add a step run it at once, and
+    raise InvalidCase if it is not sound."""
+
+    def __init__(
+        self, draw: st.DrawFn, scope: Scope, backend: Backend, ops: Collection[str], max_steps: int
+    ) -> None:
+        super().__init__(draw, scope)
+        self.trace, self.ops, self._max_steps = quickest_trace(backend)(backend), ops, max_steps
+        self.compiler = ProgramWriter(backend.dialect).compiler
+        self.may_start_anew = True  # a step need not take any value that is there
+        self._waiting: dict[str, Input] = {}  # inputs that no step has taken yet
+        self._numbers = count(1)
+
+    def value(self, name: str) -> Dense:
+        return self._waiting[name].first if name in self._waiting else self.trace.operands[name]
+
+    def arrays(self, where: Callable[[Dense], bool] = lambda x: True) -> list[str]:
+        """The live ones, from the most recently made or written."""
+        program, operands = self.trace.program, self.trace.operands
+        names = [step.result for step in reversed(program.steps)] + program.names
+        return [
+            x for x in dict.fromkeys(names) if type(operands[x]) is Dense and where(operands[x])
+        ]
+
+    def live(self, where: Callable[[Dense], bool] = lambda x: True, rank: int | None = None) -> str:
+        """An array, and most likely a recent one. If none will do, a new input of this rank."""
+        if names := self.arrays(where):
+            return names[self.pick(*_AGES) % len(names)]
+        shape, dtypes = inputs.draw_shape(self, rank), (self.dtype, *self.scope.dtypes)
+        fitting = (x for x in dtypes if where(Dense(np.zeros(shape, numpy_dtype(x)))))
+        return self.fresh(shape, next(fitting, self.dtype))
+
+    def like(self, shape: Shape, dtype: str, other_than: str = "") -> str:
+        """An array of this shape and dtype, live or new."""
+        names = self.arrays(lambda x: (x.shape, x.dtype) == (shape, dtype))
+        names = [x for x in names if x != other_than or self.sometimes()]
+        return self.pick(*names) if names and self.integer(0, 2) else self.fresh(shape, dtype)
+
+    def fresh(self, shape: Shape, dtype: str | None = None) -> str:
+        return self.given(Dense(inputs.draw_values(self, shape, dtype or self.dtype)))
+
+    def given(self, operand: Dense) -> str:
+        """A new input with these numbers. It may be a constant, or not be contiguous."""
+        is_constant = operand.size <= MAX_CONSTANT_ELEMENTS and self.integer(0, 7) == 7
+        if not is_constant and self.compiler.keeps_memory and self.sometimes():
+            operand = replace(operand, view=draw_view(self.draw, operand))
+        return self._input(operand, is_constant=is_constant)
+
+    def number(self, value: float | None = None, *, beside: str = "") -> str:
+        """A Python number, of the kind of any dtype that it is `beside`. It may be a constant, an
+        argument, or the size of an input."""
+        is_whole = kind(beside) != "float" if beside else self.flip()
+        sized = [x for x in self.trace.program.inputs if x.is_passed and x.first.shape]
+        if value is None and is_whole and sized and self.sometimes():
+            array = self.pick(*sized)
+            axis = self.integer(0, len(array.first.shape) - 1)
+            return self._input(
+                Scalar(np.array(array.first.shape[axis])), size_of=(array.name, axis)
+            )
+        if value is None:
+            value = self.pick(*(_WHOLE_NUMBERS if is_whole else _FRACTIONS))
+        return self._input(Scalar(np.array(value)), is_constant=not self.sometimes())
+
+    def call(self, op: str, *arguments: str, form: StepForm = "call", **options: Option) -> str:
+        """Add a step with just these arguments and options."""
+        return self.add(Step("", op, "", arguments, options, form=form))
+
+    def apply(self, op: str, to: str, form: StepForm = "call") -> str:
+        """Add a step that takes this array, and whatever else the op draws for itself."""
+        return self.add(replace(self.drawn(op, to), form=form))
+
+    def drawn(self, name: str, to: str, prepare: Callable[[str], str] = lambda name: name) -> Step:
+        """The step that `apply` would add. An op such as a convolution may draw a shape that the
+        array lacks. It then starts from a new input, which goes through `prepare` first."""
+        op, value = self._op(name), self.value(to)
+        if value.dtype not in op.dtypes:
+            raise InvalidCase(f"{name} does not take {value.dtype}")
+        case, fitting = self._case_for(op, value)
+        places = _places_like(case, value)
+        taken = (fitting[0] if self.integer(0, 3) else self.pick(*fitting)) if fitting else None
+        arguments = [
+            to if place == taken else self._argument(op, operand, to)
+            for place, operand in enumerate(case.operands)
+        ]
+        if places and not fitting and not op.is_structured:
+            arguments[places[0]] = prepare(arguments[places[0]])
+        return Step("", name, "", tuple(arguments), case.options, case.array_options)
+
+    def add(self, step: Step) -> str:
+        """Give it an API, and unless it writes a name. Returns the name of its result."""
+        if len(self.trace.executed) >= self._max_steps:
+            raise InvalidCase("the program is long enough")
+        is_in_place = step.writes and step.form != "out"
+        if is_in_place and not step.arguments:
+            raise InvalidCase("there is nothing to write to")
+        result = step.arguments[0] if is_in_place else step.result or f"y{next(self._numbers)}"
+        step = self._with_passed_options(self._with_api(replace(step, result=result)))
+        new = [self._waiting[x] for x in dict.fromkeys(step.reads) if x in self._waiting]
+        new = [replace(x, is_constant=x.is_number) for x in new] if step.by_caller else new
+        self.trace = self.trace.with_inputs(new).extended(step)
+        for each in new:
+            del self._waiting[each.name]
+        return result
+
+    def _op(self, name: str) -> Op:
+        if name not in self.ops:
+            raise InvalidCase(f"{name} is not among this run's ops")
+        return REGISTRY.ops[name]
+
+    def _case_for(self, op: Op, value: Dense) -> tuple[Case, list[int]]:
+        """A call that this library can make, and the places in it at which the array would do."""
+        scope, spare = Scope((value.dtype,), (), is_small=True, shape=value.shape), None
+        for _ in range(TRIES):
+            case = op.draw_plain(self.draw, scope)
+            spelled = (_as_spelled(op, api, case) for api in self._apis(op))
+            if case.elements > MAX_ELEMENTS or not (call := next(filter(None, spelled), None)):
+                continue
+            places = _places_like(case, value)
+            fitting = [i for i in places if op.is_valid(call.with_operand(i, Dense(value.values)))]
+            if fitting or not places:
+                return case, fitting
+            spare = case
+            if self.may_start_anew:
+                break
+        if not (spare and self.may_start_anew):
+            raise InvalidCase(f"{op.name} does not take this array")
+        return spare, []
+
+    def _apis(self, op: Op) -> list[Api]:
+        libraries = self.trace.backend.dialect.libraries
+        return [api for api in op.apis if api.library in libraries and self.compiler.takes(api)]
+
+    def _input(self, operand: Dense, **details: Any) -> str:
+        name = f"x{next(self._numbers)}"
+        self._waiting[name] = Input(name, (operand,), **details)
+        return name
+
+    def _argument(self, op: Op, drawn: Operand, beside: str) -> str:
+        """What an op draws for itself is extreme, so only its kind and its shape are kept."""
+        if isinstance(drawn, Scalar):
+            if drawn.dtype == "bool":
+                return self.number(bool(drawn.values))
+            return self.number(beside="" if op.elementwise and self.flip() else drawn.dtype)
+        if isinstance(drawn, Dense) and (isinstance(drawn, Index) or op.is_structured):
+            return self.given(drawn)
+        shape = drawn.shape
+        if op.elementwise and drawn.dtype != "bool" and self.flip():
+            others = self.arrays(lambda x: _broadcast(x.values, self.value(beside).values))
+            if others := [x for x in others if x != beside or self.sometimes()]:
+                return self.pick(*others)
+            return self.fresh(shape, self.scope.draw_dtype_beside(self.draw, drawn.dtype))
+        return self.like(shape, drawn.dtype, other_than=beside)
+
+    def _with_api(self, step: Step) -> Step:
+        """Mostly the op's first that can take it. The step loses options that the API lacks."""
+        op, writer = self._op(step.op), ProgramWriter(self.trace.backend.dialect)
+        case, apis = call_of(step, {x: self.value(x) for x in step.arguments}), self._apis(op)
+        first = 0 if self.flip() else self.integer(0, len(apis) - 1)
+        for api in apis[first:] + apis[:first]:
+            if call := _as_spelled(op, api, case):
+                spelled = replace(step, api=api.name, options=call.options)
+                with suppress(InvalidCase):
+                    writer.line(self.trace.program, spelled, call)
+                    return spelled
+        raise InvalidCase(f"no API of {op.name} takes these arguments")
+
+    def _with_passed_options(self, step: Step) -> Step:
+        """Now and then, an option such as a slope or a fill value is a variable."""
+        choices = REGISTRY.ops[step.op].choices
+        passed = {}
+        for option, value in step.options.items():
+            is_real = any(isinstance(x, float) for x in (value, *choices.get(option, ())))
+            if is_real and isinstance(value, int | float) and self.sometimes():
+                is_size = isinstance(value, int) and self.flip()
+                passed[option] = (
+                    self.number(beside="int64") if is_size else self._input(Scalar(np.array(value)))
+                )
+        return replace(step, passed_options=passed)
+
+
+def _as_spelled(op: Op, api: Api, case: Case) -> Case | None:
+    """Without the options that the API lacks, if it then takes the call."""
+    options = {
+        name: x for name, x in case.options.items() if api.has(name) or name not in op.defaults
+    }
+    call = replace(case, options=options)
+    return call if op.is_valid(call) and api.spells(call) else None
+
+
+def _places_like(case: Case, value: Dense) -> list[int]:
+    operands = enumerate(case.operands)
+    return [place for place, x in operands if type(x) is Dense and x.dtype == value.dtype]
+
+
+def _broadcast(left: Array, right: Array) -> bool:
+    sides = zip(left.shape[::-1], right.shape[::-1], strict=False)
+    return all(x == y or 1 in (x, y) for x, y in sides)

@@ -1,0 +1,115 @@
+"""Running programs compiled. Much of a compile's cost is fixed, so several share one function."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+
+from difffuzz.backends.exceptions import Halted
+from difffuzz.backends.program_script import ProgramWriter, indented
+from difffuzz.model.outcome import Crashed, Obstructed, Refused
+from difffuzz.model.program import Program, Subject
+from difffuzz.programs.baseline import Baseline, Observation, by_call, calling, shapes_in
+from difffuzz.programs.observe import observe
+
+ProgramOutcome = Sequence[Observation] | Refused | Crashed  # of one program, in all its calls
+
+_MEMBER = re.compile(r"\bp(\d+)_[xy]\d")  # a variable of a pack, with its program's number
+_LINE = re.compile(r'"<program>", line (\d+), in program')
+
+
+def run_alone(baseline: Baseline, layer: str, *, spelled_out: bool = False) -> ProgramOutcome:
+    """As its snippet would."""
+    writer = ProgramWriter(baseline.backend.dialect, spelled_out=spelled_out)
+    program, shapes = baseline.program, list(map(shapes_in, baseline.traces))
+    lines = baseline.traces[0].lines
+    script = [
+        *writer.definition(program, lines),
+        *writer.compiler.start,
+        *writer.compiler.wrapping(layer, is_dynamic=program.is_dynamic),
+        *calling(writer, program, lines, "compiled", shapes),
+    ]
+    kept = observe(baseline.backend, script, writer.arrays, writer.compiler.max_seconds)
+    baseline.backend.clock.charge(writer.compiler.typical_seconds * 3)
+    return kept.outcome if isinstance(kept, Halted) else by_call(program, kept)
+
+
+def run_packed(baselines: Sequence[Baseline], layer: str) -> list[ProgramOutcome]:
+    """A fault that shows here may be another program's doing, so it has to be seen alone too."""
+    outcomes: dict[Baseline, ProgramOutcome] = {}
+    in_order = sorted(baselines, key=lambda each: each.program.is_dynamic)
+    for _, alike in groupby(in_order, lambda each: each.program.is_dynamic):
+        group = list(alike)
+        size = ProgramWriter(group[0].backend.dialect).compiler.pack_size
+        for start in range(0, len(group), size):
+            outcomes |= _run_pack(group[start : start + size], layer)
+    return [outcomes[each] for each in baselines]
+
+
+def _run_pack(pack: Sequence[Baseline], layer: str) -> dict[Baseline, ProgramOutcome]:
+    if len(pack) <= 1:
+        return {each: run_alone(each, layer) for each in pack}
+    backend, calls = pack[0].backend, max(each.program.calls for each in pack)
+    writer, joined = ProgramWriter(backend.dialect), _joined(pack, calls)
+    compiler, lines = writer.compiler, writer.lines(joined)
+    shapes = [
+        {
+            _name_in_pack(number, name): shape
+            for number, each in enumerate(pack)
+            for name, shape in shapes_in(each.traces[min(call, len(each.traces) - 1)]).items()
+        }
+        for call in range(calls)
+    ]
+    script = [
+        *writer.definition(joined, lines),
+        *compiler.start,
+        *compiler.wrapping(layer, is_dynamic=joined.is_dynamic),
+        "with adapter.compiling_a_pack():",
+        *indented(calling(writer, joined, lines, "compiled", shapes)),
+    ]
+    kept = observe(backend, script, writer.arrays, 2 * compiler.max_seconds)
+    backend.clock.charge(compiler.typical_seconds * len(pack))
+    if isinstance(kept, Halted):
+        if isinstance(kept.outcome, Obstructed):
+            return dict.fromkeys(pack, kept.outcome)
+        first, second = _split(pack, _culprit(kept.error, script))
+        return _run_pack(first, layer) | _run_pack(second, layer)
+    observations = by_call(joined, kept)
+    return {each: _part_of(observations, number, each.program) for number, each in enumerate(pack)}
+
+
+def _name_in_pack(number: int, name: str) -> str:
+    return f"p{number}_{name}"
+
+
+def _joined(pack: Sequence[Baseline], calls: int) -> Program:
+    """One that has fewer calls than the others repeats its last."""
+    parts = []
+    for number, program in enumerate(each.program for each in pack):
+        padded = program.with_calls([min(call, program.calls - 1) for call in range(calls)])
+        parts.append(padded.renamed({x: _name_in_pack(number, x) for x in program.names}))
+    return Program(
+        tuple(each for part in parts for each in part.inputs),
+        tuple(step for part in parts for step in part.steps),
+        tuple(name for part in parts for name in part.outputs),
+        parts[0].is_dynamic,
+    )
+
+
+def _part_of(calls: Sequence[Observation], number: int, program: Program) -> list[Observation]:
+    own = {x: Subject(x.role, _name_in_pack(number, x.name)) for x in program.subjects}
+    return [{x: call[in_pack] for x, in_pack in own.items()} for call in calls[: program.calls]]
+
+
+def _culprit(error: str, script: Sequence[str]) -> int | None:
+    """The number of the program that an error points to, if it does."""
+    lines = [script[int(number) - 1] for number in _LINE.findall(error)]
+    member = _MEMBER.search(lines[-1] if lines else error)
+    return int(member[1]) if member else None
+
+
+def _split(
+    pack: Sequence[Baseline], culprit: int | None
+) -> tuple[Sequence[Baseline], Sequence[Baseline]]:
+    if culprit is None:
+        return pack[: len(pack) // 2], pack[len(pack) // 2 :]
+    return pack[culprit : culprit + 1], [*pack[:culprit], *pack[culprit + 1 :]]

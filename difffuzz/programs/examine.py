@@ -1,0 +1,40 @@
+"""Compiling programs, and judging what they give."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from difffuzz.backends.program_script import ProgramWriter
+from difffuzz.model.errors import InvalidCase
+from difffuzz.programs.baseline import Baseline
+from difffuzz.programs.compiling import ProgramOutcome, run_packed
+from difffuzz.programs.failure import ProgramFailure
+from difffuzz.programs.judge import Comparison, ProgramJudge
+
+
+class Examined(NamedTuple):
+    baseline: Baseline
+    outcome: ProgramOutcome
+    comparison: Comparison
+
+    @property
+    def failure(self) -> ProgramFailure | None:
+        mismatch = self.comparison.mismatch
+        return ProgramFailure(self.baseline, mismatch, self.comparison.call) if mismatch else None
+
+
+def examine(baselines: Sequence[Baseline], layer: str | None = None) -> list[Examined]:
+    """With the whole compiler, unless it is to stop at a layer."""
+    if not baselines:
+        return []
+    layer = layer or ProgramWriter(baselines[0].backend.dialect).compiler.layers[-1]
+    return list(map(_judged, baselines, run_packed(baselines, layer)))
+
+
+def _judged(baseline: Baseline, outcome: ProgramOutcome) -> Examined:
+    comparison = ProgramJudge(baseline).compare(outcome)
+    if baseline.is_sketched and (comparison.mismatch or comparison.undecided):
+        try:
+            return _judged(Baseline.of(baseline.program, baseline.backend), outcome)
+        except InvalidCase:
+            comparison = Comparison(compared=comparison.compared, is_undefined=True)
+    return Examined(baseline, outcome, comparison)

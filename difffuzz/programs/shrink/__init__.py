@@ -1,0 +1,1 @@
+"""Making a failing program as small and plain as it can be."""

@@ -1,0 +1,97 @@
+"""Edits that take calls and steps away."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from functools import partial
+
+from difffuzz.model.case import Dense
+from difffuzz.model.program import Input, Program, Step
+from difffuzz.programs.editing import with_step
+from difffuzz.programs.failure import ProgramFailure
+
+Edit = Callable[[Program], Program]
+
+
+def fewer_calls(failure: ProgramFailure) -> Iterator[Edit]:
+    last = failure.call
+    for calls in dict.fromkeys([(last,), (0, last), tuple(range(last + 1))]):
+        for is_dynamic in {False, failure.program.is_dynamic}:
+            yield partial(_called, calls=calls, is_dynamic=is_dynamic, of=failure.program.calls)
+    yield _without_gradients
+
+
+def single_steps(failure: ProgramFailure) -> Iterator[Edit]:
+    """Many faults are of one step, and this finds those in one compile."""
+    for step in failure.program.compiled_steps:
+        yield partial(_only, failure=failure, kept=[step])
+
+
+def fewer_steps(failure: ProgramFailure) -> Iterator[Edit]:
+    program = failure.program
+    for place, step in enumerate(program.steps):
+        if not step.by_caller:
+            yield partial(_only, failure=failure, kept=program.steps[: place + 1])
+        if step.writes:
+            yield partial(with_step, old=step, new=None)
+            continue
+        yield partial(_fed_in, failure=failure, step=step)
+        for name in dict.fromkeys(step.arguments):
+            if not (given := program.input(name)) or not given.is_number:
+                yield partial(_bypassed, step=step, by=name)
+    for name in program.outputs:
+        yield partial(_without_output, name=name)
+
+
+def _called(program: Program, calls: tuple[int, ...], is_dynamic: bool, of: int) -> Program:
+    if program.calls != of:
+        return program  # another edit has chosen its calls
+    return replace(program.with_calls(calls), is_dynamic=is_dynamic)
+
+
+def _without_gradients(program: Program) -> Program:
+    return replace(program, inputs=tuple(replace(x, needs_gradient=False) for x in program.inputs))
+
+
+def _without_output(program: Program, name: str) -> Program:
+    return replace(program, outputs=tuple(x for x in program.outputs if x != name))
+
+
+def _only(program: Program, failure: ProgramFailure, kept: Collection[Step]) -> Program:
+    """These steps, with the last one's result as the output."""
+    *_, last = kept
+    before = failure.program.steps[: failure.program.steps.index(last)]
+    for step in program.steps:
+        if step not in kept:
+            is_needed = step in before and not step.writes
+            program = (
+                _fed_in(program, failure, step) if is_needed else with_step(program, step, None)
+            )
+    is_an_input = last.result in program.parameters and last.writes
+    return replace(program, outputs=() if is_an_input else (last.result,))
+
+
+def _fed_in(program: Program, failure: ProgramFailure, step: Step) -> Program:
+    """An input with the step's eager result takes its place."""
+    if step not in program.steps:
+        return program
+    place = failure.program.steps.index(step)
+    values = tuple(Dense(x.executed[place].result.values) for x in failure.baseline.traces)
+    is_written = any(x.writes and x.result == step.result for x in program.steps)
+    has_gradient = bool(failure.program.differentiated) and "float" in values[0].dtype
+    given = Input(step.result, values, needs_gradient=has_gradient and not is_written)
+    return replace(
+        with_step(program, step, None),
+        inputs=(*program.inputs, given),
+        outputs=tuple(name for name in program.outputs if name != step.result),
+    )
+
+
+def _bypassed(program: Program, step: Step, by: str) -> Program:
+    """One of its arguments takes its place."""
+    steps = (x for x in program.steps if x.writes or x.result != step.result)
+    names = {step.result: by}
+    return replace(
+        program,
+        steps=tuple(x.renamed(names) if step.result in x.reads else x for x in steps),
+        outputs=tuple(names.get(name, name) for name in program.outputs),
+    )

@@ -1,0 +1,162 @@
+"""Which programs are sound, and which differences from their eager runs are faults."""
+
+import numpy as np
+import pytest
+from helpers import dense, scalar, slow
+from programs import program, step
+
+from difffuzz.model.case import Index
+from difffuzz.model.errors import InvalidCase
+from difffuzz.model.program import Subject
+from difffuzz.programs.baseline import Baseline, quickest_trace
+from difffuzz.programs.compiling import run_alone, run_packed
+from difffuzz.programs.examine import examine
+from difffuzz.programs.judge import ProgramJudge
+from difffuzz.programs.observe import Observed
+from difffuzz.programs.trace import Trace
+
+ROW, SQUARE = dense([1.5, -2, 4]), dense([[1, 2], [3, 4]])
+RESULT = Subject("result", "y2")
+
+
+@pytest.fixture
+def torch(pool):
+    """It traces and runs eagerly as any torch does, and is quick to start."""
+    return pool.get("torch:vmap")
+
+
+def judged(baseline, values, subject=RESULT):
+    """What the judge says if the compiler gives these numbers."""
+    eager = baseline.eager[0]
+    given = Observed(np.asarray(values, eager[subject].values.dtype), eager[subject].memory)
+    return ProgramJudge(baseline).compare([{**eager, subject: given}])
+
+
+def test_a_write_through_a_view_reaches_the_input(torch):
+    steps = step("y1 = select_index x1", axis=0, place=1), step("y1 = neg y1", form="in-place")
+    (eager,) = Baseline.of(program([SQUARE], *steps), torch).eager
+    assert eager[Subject("input", "x1")].values.tolist() == [[1, 2], [-3, -4]]
+    assert eager[Subject("input", "x1")].overlaps(eager[Subject("result", "y1")])
+
+
+@pytest.mark.parametrize(
+    ("operands", "steps", "reason"),
+    [
+        ([ROW], [step("y1 = log x1")], "not an ordinary one"),
+        ([dense([20])], [step("y1 = exp x1")], "not an ordinary one"),
+        (
+            [dense(np.arange(9).reshape(3, 3))],
+            [
+                step("y1 = narrow x1", axis=1, start=0, length=2),
+                step("y2 = narrow x1", axis=1, start=1, length=2),
+                step("y2 = add y2 y1", form="in-place"),
+            ],
+            "the order in which elements are written",
+        ),
+        (
+            [ROW, Index(np.array([True, False, True]))],
+            [step("y1 = getitem x1 x2", key="M")],
+            "mask",
+        ),
+    ],
+    ids=["NaN", "vast", "overlapping write", "data-dependent shape"],
+)
+def test_a_step_with_no_sound_eager_result_is_not_kept(torch, operands, steps, reason):
+    with pytest.raises(InvalidCase, match=reason):
+        Trace.of(program(operands, *steps), torch)
+
+
+@pytest.mark.parametrize(("sources", "is_defined"), [([5, 6], False), ([5, 5], True)])
+def test_two_writes_to_one_place_are_defined_only_if_they_agree(torch, sources, is_defined):
+    write = step("x1 = setitem x1 x2 x3", key="I", form="in-place")
+    trace = Trace.of(program([ROW, dense(sources), Index(np.array([1, 1]))], write), torch)
+    assert trace.is_vouched_for() == is_defined
+
+
+def test_a_small_error_on_ordinary_numbers_is_a_fault(torch):
+    baseline = Baseline.of(
+        program([ROW], step("y1 = exp x1"), step("y2 = cumsum y1", axis=0)), torch
+    )
+    right = baseline.eager[0][RESULT].values
+    assert not judged(baseline, np.nextafter(right, 0)).mismatch
+    slight, gross = (judged(baseline, right * [1, 1, x]).mismatch for x in (1.002, 1.2))
+    assert (slight.at, slight.severity, gross.severity) == ((2,), "precision", "wrong")
+    assert judged(baseline, right * [1, np.nan, 1]).mismatch.got == "nan"
+
+
+def test_another_of_tied_indices_is_counted_and_no_fault(torch):
+    steps = step("y1 = relu x1"), step("y2 = argmin y1")
+    tied, clear = (
+        Baseline.of(program([dense(x)], *steps), torch) for x in ([-1, -2, 3], [1, 2, 3])
+    )
+    assert (judged(tied, 1).mismatch, judged(tied, 1).undecided) == (None, 1)
+    assert judged(clear, 1).mismatch.want == "0"
+
+
+def test_digits_that_eager_loses_may_be_kept(torch):
+    casts = (
+        step(f"{y} = astype_inexact {x}", dtype=z)
+        for x, y, z in (("x1", "y1", "float16"), ("y1", "y2", "float32"))
+    )
+    baseline = Baseline.of(program([dense([2049, 0.1])], *casts), torch)
+    assert not judged(baseline, [2049, 0.1]).mismatch
+    assert judged(baseline, [2149, 0.1]).mismatch
+
+
+def test_a_gradient_is_compared(torch):
+    squares = program([ROW], step("y1 = mul x1 x1"), step("y2 = neg y1"), by=["x1"])
+    baseline, gradient = Baseline.of(squares, torch), Subject("gradient", "x1")
+    assert baseline.eager[0][gradient].values.tolist() == [-3, 8, -24]
+    assert judged(baseline, [-3, 8, -8], gradient).mismatch.key.check == "gradient"
+
+
+def test_a_sketch_has_the_numbers_and_dtypes_of_the_eager_run(pool):
+    jax = pool.get("jax:jit")
+    steps = [step(x, "jax") for x in ("y1 = mul x1 x2", "y2 = softsign y1", "y3 = add y2 x3")]
+    mixed = program([dense([1, -2], "int32"), scalar(0.5), dense([3, 4], "float16")], *steps)
+    sketch, eager = (kind.of(mixed, jax).arrays["y3"] for kind in (quickest_trace(jax), Trace))
+    assert quickest_trace(jax) is not Trace
+    assert (sketch.dtype, sketch.values.tolist()) == (eager.dtype, eager.values.tolist())
+
+
+@pytest.mark.parametrize(
+    ("backend", "operands", "lines"),
+    [
+        ("jax:jit", [dense([1e30])], ["y1 = square x1", "y2 = abs y1", "y3 = sqrt y2"]),
+        (
+            "jax:jit",
+            [dense([1100.1]), dense([-1100.1]), dense([330.3])],
+            ["y1 = mul x1 x3", "y2 = mul x2 x3", "y3 = add y1 y2"],
+        ),
+        slow("torch:compile", [dense([20.3, 0.1], "bfloat16")], ["y1 = square x1", "y2 = sin y1"]),
+    ],
+    ids=["an overflow is rewritten away", "a fused multiply-add", "more digits are kept"],
+)
+def test_what_a_real_compiler_may_do_is_no_fault(pool, backend, operands, lines):
+    steps = (step(line, backend.partition(":")[0]) for line in lines)
+    try:
+        baseline = Baseline.of(program(operands, *steps), pool.get(backend))
+    except InvalidCase:
+        assert operands[0].values.max() == np.float32(1e30)  # no such program is drawn
+        return
+    ((_, (compiled,), comparison),) = examine([baseline])
+    last = baseline.program.subjects[0]
+    assert compiled[last].values.tolist() != baseline.eager[0][last].values.tolist()
+    assert not comparison.mismatch
+
+
+@pytest.mark.slow
+def test_a_pack_gives_what_each_gives_alone_and_survives_one_that_is_refused(pool):
+    programs = [
+        program([SQUARE], step("y1 = matmul x1 x1"), step("y2 = sin y1")),
+        program([SQUARE], step("x1 = swapaxes x1", axis1=0, axis2=1, form="in-place")),
+        program([ROW], step("y1 = exp x1"), step("x1 = add x1 y1", form="in-place")),
+    ]
+    baselines = [Baseline.of(each, pool.get("torch:compile")) for each in programs]
+    first, refusal, last = run_packed(baselines, "inductor")
+    assert refusal.message.startswith("Unsupported")
+    for baseline, (packed,) in zip(baselines[::2], (first, last), strict=True):
+        (alone,) = run_alone(baseline, "inductor")
+        assert [x.values.tolist() for x in packed.values()] == [
+            x.values.tolist() for x in alone.values()
+        ]

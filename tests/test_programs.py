@@ -1,0 +1,163 @@
+"""`run --programs`: what it draws, and a fault's way from a search to a report."""
+
+import json
+import shutil
+from contextlib import suppress
+
+import pytest
+from helpers import assert_only_the_plant_fails, cli, document, findings_of, slow
+
+from difffuzz.backends.program_script import ProgramWriter
+from difffuzz.corpus import case_codec, codec, schema
+from difffuzz.engine.plan import PROGRAM_DTYPES
+from difffuzz.model.errors import InvalidCase
+from difffuzz.model.verdict import Key, Mismatch
+from difffuzz.programs.draw import ProgramScope, draw_programs, ops_for
+from difffuzz.programs.editing import pruned, renumbered
+from difffuzz.programs.failure import ProgramFailure
+from difffuzz.programs.shrink import details, structure
+from difffuzz.programs.shrink.order import complexity
+from difffuzz.registry import REGISTRY
+
+PLANT = "flip_lost_before_cumsum"
+FEW_OPS = "--programs --backend torch:vmap --op flip --op cumsum --op add --op tanh --check value"
+PASSES = (
+    *(structure.fewer_calls, structure.single_steps, structure.fewer_steps),
+    *(details.plainer_steps, details.plainer_inputs, details.smaller_inputs),
+    details.rounder_numbers,
+)
+
+
+def drawn_for(backend, count, **how):
+    scope = ProgramScope(ops_for(backend.dialect, tuple(REGISTRY.ops)), PROGRAM_DTYPES, **how)
+    return draw_programs(backend, scope, count, seed=1)
+
+
+@pytest.fixture(scope="module")
+def drawn(pool):
+    return drawn_for(pool.get("torch:vmap"), 30, calling="other sizes", has_gradients=True)
+
+
+@pytest.fixture(scope="module")
+def found(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("programs")
+    return folder, findings_of(folder, f"{FEW_OPS} --cases 30 --seed 1", PLANT)
+
+
+def test_drawn_programs_survive_the_codec(drawn):
+    assert len(drawn) > 20
+    for baseline in drawn:
+        case, writer = renumbered(baseline.program).as_case, ProgramWriter(baseline.backend.dialect)
+        text = codec.msgspec.json.encode(case_codec.encode_case(case))
+        stored = codec.msgspec.json.decode(text, type=tuple[schema.Case, schema.CaseExtension])
+        back = case_codec.decode_case(case.op, *stored)
+        assert case_codec.encode_case(back) == case_codec.encode_case(case)
+        assert writer.lines(back.program) == writer.lines(case.program)
+
+
+def test_every_edit_gives_a_program_or_is_refused_and_each_pass_finds_a_simpler_one(drawn):
+    useful = set()
+    for baseline in drawn[:8]:
+        key = Key("torch", "program", "torch.vmap", "value", "wrong", frozenset())
+        failure, start = (
+            ProgramFailure(baseline, Mismatch(key, "wrong", "", ""), 0),
+            baseline.program,
+        )
+        for each in PASSES:
+            for edited in (pruned(edit(start)) for edit in each(failure)):
+                with suppress(InvalidCase):
+                    ProgramWriter(baseline.backend.dialect).lines(edited)
+                    useful |= {each} if complexity(edited) < complexity(start) else set()
+    assert useful == set(PASSES)
+
+
+@pytest.mark.parametrize("name", [slow("torch:compile"), slow("jax:jit")])
+def test_every_form_of_step_and_kind_of_input_is_drawn(pool, name):
+    backend = pool.get(name)
+    programs = [each.program for each in drawn_for(backend, 300, calling="once")]
+    steps, inputs = ([y for x in programs for y in getattr(x, z)] for z in ("steps", "inputs"))
+    assert {step.form for step in steps} == set(backend.dialect.compiler.forms)
+    assert any(step.by_caller for step in steps) == backend.dialect.compiler.keeps_memory
+    assert any(step.passed_options for step in steps)
+    assert any(each.size_of for each in inputs)
+    assert len({(each.is_number, each.is_constant) for each in inputs}) == 4
+    assert len({step.op for step in steps}) > 150
+
+
+def test_a_fault_of_two_ops_is_one_entry_of_two_steps(found):
+    _, (finding,) = found
+    assert (finding["op"], finding["api"]) == ("program", "torch.vmap")
+    assert finding["steps"] == ["torch.flip", "torch.cumsum"]
+    assert (finding["oracle"], finding["priority"]) == ("relation", "high")
+    assert finding["elements"] == 2
+    assert finding["got"] != finding["want"]
+
+
+def test_its_entry_lists_replays_and_gives_a_snippet_and_a_report(found, tmp_path):
+    folder, (finding,) = found
+    assert [x["steps"] for x in document("list", "--corpus", folder)] == [finding["steps"]]
+    for plant, state in ((PLANT, "still-fails"), ("", "fixed")):
+        (entry,) = document("replay", "--corpus", folder, plant=plant)["entries"]
+        assert (entry["state"], entry["backend"]) == (state, "torch:vmap")
+    assert_only_the_plant_fails(folder, finding["id"], PLANT)
+    assert (
+        "in float64"
+        in cli("snippet", finding["id"], "--format", "issue", "--corpus", folder).stdout
+    )
+    assert cli("report", "--corpus", folder, "--out", tmp_path).returncode == 0
+    assert "torch.cumsum(y1" in (tmp_path / "index.html").read_text()
+
+
+def test_another_seed_meets_the_same_entry_and_a_sound_library_gives_none(found, tmp_path):
+    folder, (finding,) = found
+    shutil.copytree(folder, tmp_path / "again")
+    (again,) = findings_of(tmp_path / "again", f"{FEW_OPS} --cases 20 --seed 2", PLANT)
+    assert (again["id"], again["new"]) == (finding["id"], False)
+    run = document(
+        "run", *FEW_OPS.split(), "--cases", 10, "--seed", 2, "--corpus", tmp_path / "sound"
+    )
+    assert (run["cases"], run["findings"]) == (10, [])
+    assert run["estimated"]["relation"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"result": "y1"', '"result": "y1 = exit(); y1"', "matching regex"),
+        ('"op": "flip"', '"op": "exit"', "no op called 'exit'"),
+        ('"api": "torch.flip"', '"api": "exit"', "no API called 'exit'"),
+        ('"axis": ', '"axis": "exit()", "_": ', "option"),
+        ('"arguments": ["y1"]', '"arguments": ["y7"]', "does not exist yet"),
+        ('"operand": 0', '"operand": 9', "an array that its program lacks"),
+    ],
+)
+def test_an_entry_is_data_and_never_code(found, old, new, cause):
+    folder, (finding,) = found
+    text = json.dumps(json.loads((folder / f"{finding['id']}.json").read_text()))
+    assert old in text
+    with pytest.raises(ValueError, match=cause):
+        codec.decode(text.replace(old, new).encode())
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--backend numpy", "numpy runs no programs"),
+        ("--op sparse_mul", "can have sparse_mul"),
+        ("--dtype complex64", "take no complex64"),
+        ("--dtype int8 --check gradient", "no gradient"),
+        ("--exhaustive", "not both"),
+    ],
+)
+def test_what_cannot_be_a_program_is_refused_with_its_cause(tmp_path, flags, cause):
+    done = cli("run", "--programs", *flags.split(), "--corpus", tmp_path)
+    assert done.returncode == 2
+    assert cause in done.stderr
+
+
+@pytest.mark.slow
+def test_under_jit_a_fault_is_found_from_a_sketch(tmp_path):
+    flags = "--programs --backend jax --op tanh --op add --check value --cases 10 --seed 1"
+    finding = findings_of(tmp_path, flags, "traced_tanh_halved")[0]
+    assert (finding["backend"], finding["steps"]) == ("jax:jit", ["jax.numpy.tanh"])
+    assert_only_the_plant_fails(tmp_path, finding["id"], "traced_tanh_halved")
