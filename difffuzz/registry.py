@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from difffuzz.judge.oracle import Oracle
     from difffuzz.ops.op import Op
     from difffuzz.oracles.referee.conventions import Convention
-    from difffuzz.programs.builder import Motif
+    from difffuzz.programs.motif import Motif
 
 # The catalogue's spellings are read with the libraries' names, so those come first.
 _BUILT_IN_LIBRARIES = "difffuzz.libraries"

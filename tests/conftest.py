@@ -83,3 +83,11 @@ def entry(tmp_path):
         re.sub(r'"torch": "[^"]*"', '"torch": "2.0.0"', (CORPUS / path.name).read_text())
     )
     return path
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The corpus's programs for Inductor take seconds each, and a C++ compiler."""
+    for item in items:
+        if "torch.compile" in item.extra_keyword_matches:
+            item.add_marker(pytest.mark.slow)

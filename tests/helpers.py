@@ -107,7 +107,7 @@ def samples():
 
     def kind_of(finding):
         key, case = finding.key, finding.case
-        form = bool(case.sparse_operands), case.target != "new", key.is_hang
+        form = bool(case.sparse_operands), case.target != "new", key.is_hang, key.variant
         return key.library, key.check, key.order, finding.status, *form
 
     return list({kind_of(each): each for each in reversed(committed().values())}.values())

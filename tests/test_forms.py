@@ -116,3 +116,16 @@ def test_a_form_that_would_change_the_result_is_no_case(case):
 def test_an_operand_that_shares_memory_follows_an_edit_of_its_base():
     case = Case("matmul", (SQUARE, SQUARE), aliases=(Alias(1, 0, "transposed"),))
     assert case.with_operand(0, NUMBERS).operands[1].values.tolist() == NUMBERS.values.T.tolist()
+
+
+def test_differences_do_not_rule_beside_a_pole(pool):
+    """This matrix is so nearly singular that every step but the finest jumps over the pole."""
+    matrix = [
+        [0.04425842 + 0.036966294j, -0.15413764 - 0.18010412j, -0.46981716 - 0.26645836j],
+        [0.0590696 + 0.031740136j, -0.21774542 - 0.16904071j, -0.5975333 - 0.1934669j],
+        [-0.012509267 + 0.038585562j, 0.07708638 - 0.14785832j, 0.05059557 - 0.37653807j],
+    ]
+    third = derivative_of(judge_of("logdet", dense(matrix, "complex64")), 3).case
+    assert (
+        ruling(pool.get("torch"), third.in_modes(["reverse", "reverse", "forward"])) == "undecided"
+    )

@@ -17,6 +17,7 @@ import numpy as np
 from packaging.version import Version
 
 from difffuzz.backends.compile_cache import compile_cache
+from difffuzz.backends.compiler import Compiler, compiler_of
 from difffuzz.backends.dialect import Dialect
 from difffuzz.backends.exceptions import Halted, outcome_of
 from difffuzz.backends.packing import packed, unpacked
@@ -98,6 +99,11 @@ class Backend:
     @property
     def clock(self) -> Clock:
         return self.pool.clock
+
+    @property
+    def compiler(self) -> Compiler:
+        """Raises InvalidCase unless it runs programs."""
+        return compiler_of(self.dialect)
 
     @property
     def label(self) -> str:

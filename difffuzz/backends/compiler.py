@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
+from difffuzz.model.errors import InvalidCase
 from difffuzz.model.program import Step, StepForm
 from difffuzz.ops.api import Api
 
@@ -68,3 +69,9 @@ class Compiler(ABC):
     def added_in_place(self, name: str, addend: str) -> str:
         """Only where arrays can be written to: a statement that autograd does not see."""
         raise NotImplementedError
+
+
+def compiler_of(dialect: "Dialect") -> Compiler:
+    if not dialect.compiler:
+        raise InvalidCase(f"{dialect.full_name} runs no programs")
+    return dialect.compiler

@@ -5,7 +5,7 @@ from textwrap import indent
 
 import numpy as np
 
-from difffuzz.backends.compiler import Compiler
+from difffuzz.backends.compiler import compiler_of
 from difffuzz.backends.dialect import Dialect
 from difffuzz.backends.script import operand_lines, operand_text, statements
 from difffuzz.model.case import Case
@@ -23,10 +23,8 @@ class ProgramWriter:
     """Writes the parts of a script. Unless they are `spelled_out`, it collects their arrays."""
 
     def __init__(self, dialect: Dialect, *, spelled_out: bool = False) -> None:
-        if not dialect.compiler:
-            raise InvalidCase(f"{dialect.full_name} runs no programs")
         self.dialect, self._spelled_out = dialect, spelled_out
-        self.compiler: Compiler = dialect.compiler
+        self.compiler = compiler_of(dialect)
         self.arrays: list[Array] = []
 
     def array(self, values: Array) -> str:

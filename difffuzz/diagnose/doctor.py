@@ -55,7 +55,8 @@ def diagnosis(specs: Sequence[Spec]) -> Diagnosis:
 def _examined(pool: Pool, name: str) -> Examined:
     try:
         backend = pool.get(name)
-        return Examined(name, backend.environment, _trouble_with_a_sum(backend))
+        calling = backend if backend.dialect.takes_single_calls else pool.plain(backend)
+        return Examined(name, backend.environment, _trouble_with_a_sum(calling or backend))
     except CannotRun as problem:
         return Examined(name, None, str(problem))
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from difffuzz.backends.backend import Backend
 from difffuzz.backends.compiler import Compiler
 from difffuzz.backends.pool import Pool
-from difffuzz.backends.program_script import ProgramWriter
 from difffuzz.engine.tasks import SearchTask, TaskResult
 from difffuzz.investigate.investigator import Unconfirmed
 from difffuzz.programs.draw import Calling, ProgramScope, draw_programs, ops_for
@@ -49,7 +48,7 @@ def batch_size(compiler: Compiler, calling: Calling) -> int:
 def _search(
     task: SearchTask, backend: Backend, source: random.Random, result: TaskResult
 ) -> list[ProgramFailure]:
-    compiler = ProgramWriter(backend.dialect).compiler
+    compiler = backend.compiler
     calling = drawn_calling(source, compiler)
     ops = ops_for(backend.dialect, task.plan.ops)
     scope = ProgramScope(ops, task.plan.dtypes, calling, has_gradients=task.check == "gradient")

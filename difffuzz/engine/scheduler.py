@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import product
 from math import inf
 
+from difffuzz.backends.compiler import compiler_of
 from difffuzz.backends.dialect import Dialect
-from difffuzz.backends.program_script import ProgramWriter
 from difffuzz.engine.budget import Budget
 from difffuzz.engine.plan import Plan
 from difffuzz.engine.shrink_queue import ShrinkQueue
@@ -153,7 +153,7 @@ class Scheduler:
     def _shares(self) -> dict[FuzzTarget, float]:
         """Of the time for programs."""
         return {
-            x: ProgramWriter(self._plan.dialects[x.state.compiler]).compiler.share
+            x: compiler_of(self._plan.dialects[x.state.compiler]).share
             * (1 if x.state.check == "value" else GRADIENT_PROGRAMS_SHARE)
             for x in self.targets
         }

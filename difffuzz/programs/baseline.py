@@ -57,7 +57,7 @@ class Baseline:
 
 
 def quickest_trace(backend: Backend) -> type[Trace]:
-    return Sketch if ProgramWriter(backend.dialect).compiler.sketches else Trace
+    return Sketch if backend.compiler.sketches else Trace
 
 
 def _with_gradients(trace: Trace) -> Observation:

@@ -39,7 +39,7 @@ def run_packed(baselines: Sequence[Baseline], layer: str) -> list[ProgramOutcome
     in_order = sorted(baselines, key=lambda each: each.program.is_dynamic)
     for _, alike in groupby(in_order, lambda each: each.program.is_dynamic):
         group = list(alike)
-        size = ProgramWriter(group[0].backend.dialect).compiler.pack_size
+        size = group[0].backend.compiler.pack_size
         for start in range(0, len(group), size):
             outcomes |= _run_pack(group[start : start + size], layer)
     return [outcomes[each] for each in baselines]

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from hypothesis.errors import Flaky
 
 from difffuzz.backends.backend import Backend
+from difffuzz.backends.compiler import compiler_of
 from difffuzz.backends.dialect import Dialect
-from difffuzz.backends.program_script import ProgramWriter
 from difffuzz.generate.draw import RUN_LENGTH, examples
 from difffuzz.generate.primitives import SEEDS, integers
 from difffuzz.generate.scope import Scope
@@ -50,7 +50,7 @@ class ProgramScope:
 @cache
 def ops_for(dialect: Dialect, names: tuple[str, ...]) -> Collection[str]:
     """Those of these ops that its programs can have, in order."""
-    compiler = ProgramWriter(dialect).compiler
+    compiler = compiler_of(dialect)
     return dict.fromkeys(
         op.name
         for op in map(REGISTRY.ops.__getitem__, names)

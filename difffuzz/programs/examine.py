@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from difffuzz.backends.program_script import ProgramWriter
 from difffuzz.model.errors import InvalidCase
 from difffuzz.programs.baseline import Baseline
 from difffuzz.programs.compiling import ProgramOutcome, run_packed
@@ -26,7 +25,7 @@ def examine(baselines: Sequence[Baseline], layer: str | None = None) -> list[Exa
     """With the whole compiler, unless it is to stop at a layer."""
     if not baselines:
         return []
-    layer = layer or ProgramWriter(baselines[0].backend.dialect).compiler.layers[-1]
+    layer = layer or baselines[0].backend.compiler.layers[-1]
     return list(map(_judged, baselines, run_packed(baselines, layer)))
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from difffuzz.backends.program_script import ProgramWriter
 from difffuzz.model import numerals
 from difffuzz.model.dtypes import Array, cast, is_inexact
 from difffuzz.model.errors import InvalidCase
@@ -46,7 +45,7 @@ class ProgramJudge:
     def __init__(self, baseline: Baseline, pairs: int = PAIRS) -> None:
         self._baseline, self._pairs = baseline, pairs
         self._subjects = baseline.program.subjects
-        self._compiler = ProgramWriter(baseline.backend.dialect).compiler
+        self._compiler = baseline.backend.compiler
         self._runs: dict[int, Sequence[Observation]] = {}  # by call; the first is not disturbed
 
     def compare(self, outcome: ProgramOutcome) -> Comparison:

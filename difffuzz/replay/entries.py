@@ -8,7 +8,6 @@ from typing import Literal
 from difffuzz.backends.backend import Backend
 from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.pool import Pool
-from difffuzz.backends.program_script import ProgramWriter
 from difffuzz.backends.spec import Spec
 from difffuzz.corpus.history import can_be_fixed_in, is_back, may_be_down_to_the_cpu
 from difffuzz.execute.crashes import obstacle_to_compiling
@@ -147,7 +146,7 @@ def _replay_program(finding: Finding, program: Program, backend: Backend) -> Rep
         baseline = Baseline.of(program, backend)
     except InvalidCase as problem:
         return result("cannot-run", f"it does not run eagerly: {problem}")
-    judge, layer = ProgramJudge(baseline), ProgramWriter(backend.dialect).compiler.layers[-1]
+    judge, layer = ProgramJudge(baseline), backend.compiler.layers[-1]
     for _ in range(finding.repeats_needed if finding.is_intermittent else 1):
         comparison = judge.compare(outcome := run_alone(baseline, layer, spelled_out=True))
         if comparison.mismatch:

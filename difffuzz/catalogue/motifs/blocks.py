@@ -9,7 +9,8 @@ import math
 from difffuzz.catalogue.motifs import groups
 from difffuzz.catalogue.motifs.values import one_of, step
 from difffuzz.model.dtypes import Shape, is_inexact
-from difffuzz.programs.builder import Builder, Motif
+from difffuzz.programs.builder import Builder
+from difffuzz.programs.motif import Motif
 
 
 def floats(b: Builder, *ranks: int) -> str:

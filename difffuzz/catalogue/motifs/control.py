@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from difffuzz.catalogue.motifs import groups
 from difffuzz.catalogue.motifs.values import one_of
-from difffuzz.programs.builder import Builder, Motif
+from difffuzz.programs.builder import Builder
+from difffuzz.programs.motif import Motif
 
 # A branch and a loop's body have to give the shape that they are given.
 _BODIES = groups.ARITHMETIC * 2 + groups.ACTIVATIONS + groups.REORDERINGS + groups.SCATTERS

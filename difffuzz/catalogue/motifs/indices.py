@@ -5,7 +5,8 @@ import numpy as np
 from difffuzz.catalogue.motifs import groups
 from difffuzz.catalogue.motifs.values import one_of, step
 from difffuzz.model.case import Dense, Index
-from difffuzz.programs.builder import Builder, Motif
+from difffuzz.programs.builder import Builder
+from difffuzz.programs.motif import Motif
 
 
 def positions(b: Builder, side: int) -> str:

@@ -8,7 +8,8 @@ from itertools import groupby
 from difffuzz.catalogue.motifs import groups
 from difffuzz.model.dtypes import is_inexact
 from difffuzz.model.errors import InvalidCase
-from difffuzz.programs.builder import Builder, Motif, StandIn
+from difffuzz.programs.builder import Builder
+from difffuzz.programs.motif import Motif, StandIn
 from difffuzz.registry import REGISTRY
 
 

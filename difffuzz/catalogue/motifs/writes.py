@@ -8,7 +8,8 @@ from difffuzz.catalogue.motifs import groups
 from difffuzz.catalogue.motifs.values import one_of, step
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.program import StepForm
-from difffuzz.programs.builder import Builder, Motif, StandIn
+from difffuzz.programs.builder import Builder
+from difffuzz.programs.motif import Motif, StandIn
 
 _IN_PLACE = (
     *groups.ARITHMETIC * 2,

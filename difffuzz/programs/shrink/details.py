@@ -35,7 +35,7 @@ def plainer_steps(failure: ProgramFailure) -> Iterator[Edit]:
 
 def plainer_inputs(failure: ProgramFailure) -> Iterator[Edit]:
     program = failure.program
-    for dtype in {x.first.dtype for x in program.inputs if type(x.first) is Dense}:
+    for dtype in sorted({x.first.dtype for x in program.inputs if type(x.first) is Dense}):
         for plain in dict.fromkeys([DTYPES[0], "int64" if kind(dtype) != "float" else FLOATS[0]]):
             yield partial(_converted, old=dtype, new=plain)
     for given in program.inputs:
@@ -82,7 +82,7 @@ def _plainer(step: Step, library: str) -> Iterator[Step]:
     yield replace(step, by_caller=False)
     yield replace(step, api=first_api(step))
     yield replace(step, passed_options={})
-    for name in step.options.keys() & op.defaults.keys() - step.passed_options.keys():
+    for name in (x for x in step.options if x in op.defaults and x not in step.passed_options):
         yield replace(step, options={x: y for x, y in step.options.items() if x != name})
     if len(step.arguments) > 1 and not op.elementwise:
         yield replace(step, arguments=step.arguments[:-1], array_options=step.array_options[:-1])

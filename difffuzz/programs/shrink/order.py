@@ -6,7 +6,7 @@ from difffuzz.model.case import Dense
 from difffuzz.model.dtypes import DTYPES, cast
 from difffuzz.model.numerals import period
 from difffuzz.model.program import Program, Step
-from difffuzz.programs.builder import StandIn
+from difffuzz.programs.motif import StandIn
 from difffuzz.registry import REGISTRY
 
 

@@ -41,14 +41,17 @@ class ProgramShrinker:
     def shrink(self, is_known: Callable[[ProgramFailure], bool]) -> ProgramFailure:
         """It stops early at a failure that `is_known`."""
         for rounds in (_OUTLINE, (*_POLISH, *_OUTLINE)):
-            length = 0
-            while length < (length := len(self.path)):
+            before = None
+            while before is not self.best:
+                before = self.best
                 for passes in rounds:
-                    while not (is_known(self.best) or self._deadline.has_passed) and self._improve(
-                        passes
-                    ):
-                        pass
+                    self._repeat(passes, is_known)
         return self.best
+
+    def _repeat(self, passes: Sequence[Pass], is_known: Callable[[ProgramFailure], bool]) -> None:
+        while not (is_known(self.best) or self._deadline.has_passed):
+            if not self._improve(passes):
+                return
 
     def _improve(self, passes: Sequence[Pass]) -> bool:
         """Try each edit alone, and then more and more of those that worked together."""
@@ -56,10 +59,9 @@ class ProgramShrinker:
         edits = [edit for each in passes for edit in each(self.best)]
         found = self._failing([edit(start) for edit in edits])
         winners = sorted(found, key=lambda place: complexity(found[place].program))
-        together = list(
-            accumulate((edits[x] for x in winners), lambda x, edit: edit(x), initial=start)
-        )
-        candidates = [*found.values(), *self._failing(together[2:]).values()]
+        ordered = (edits[place] for place in winners)
+        together = list(accumulate(ordered, lambda x, edit: edit(x), initial=start))[2:]
+        candidates = [*found.values(), *self._failing(together).values()]
         for failure in sorted(candidates, key=lambda each: complexity(each.program)):
             if not failure.is_excused:
                 self.path.append(failure)
