@@ -5,8 +5,11 @@ import pytest
 from helpers import dense, scalar, slow
 from programs import program, step
 
+from difffuzz.backends.dialects import dialect_of
+from difffuzz.backends.exceptions import outcome_of
 from difffuzz.model.case import Index
 from difffuzz.model.errors import InvalidCase
+from difffuzz.model.outcome import Crashed, Refused
 from difffuzz.model.program import Subject
 from difffuzz.programs.baseline import Baseline, quickest_trace
 from difffuzz.programs.compiling import run_alone, run_packed
@@ -160,3 +163,28 @@ def test_a_pack_gives_what_each_gives_alone_and_survives_one_that_is_refused(poo
         assert [x.values.tolist() for x in packed.values()] == [
             x.values.tolist() for x in alone.values()
         ]
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome"),
+    [
+        (
+            "backend='inductor' raised:\nKeyError: 'a'",
+            Crashed("compiler error", "InductorError: KeyError: 'a'"),
+        ),
+        (
+            "CppCompileError: C++ compile error\n\nOutput:\na.cpp:3:9: error: no match for call\n",
+            Crashed(
+                "compiler error",
+                "InductorError: CppCompileError: C++ compile error: no match for call",
+            ),
+        ),
+        (
+            "AssertionError: N > 2 is not supported",
+            Crashed("compiler error", "InductorError: AssertionError: N > 2 is not supported"),
+        ),
+        ("RuntimeError: this is banned", Refused("InductorError: RuntimeError: this is banned")),
+    ],
+)
+def test_a_compilers_error_is_a_crash_unless_it_is_meant(text, outcome):
+    assert outcome_of(dialect_of("torch", "compile"), "InductorError", text, "call") == outcome

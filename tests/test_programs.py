@@ -22,7 +22,12 @@ from difffuzz.registry import REGISTRY
 PLANT = "flip_lost_before_cumsum"
 FEW_OPS = "--programs --backend torch:vmap --op flip --op cumsum --op add --op tanh --check value"
 PASSES = (
-    *(structure.fewer_calls, structure.single_steps, structure.fewer_steps),
+    *(
+        structure.fewer_calls,
+        structure.single_outputs,
+        structure.single_steps,
+        structure.fewer_steps,
+    ),
     *(details.plainer_steps, details.plainer_inputs, details.smaller_inputs),
     details.rounder_numbers,
 )

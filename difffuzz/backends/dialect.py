@@ -111,6 +111,7 @@ class Dialect(ABC):
     # Of a variant that compiles the whole call: the dialect that makes the same call without it,
     uncompiled: ClassVar["Dialect | None"] = None
     compiler_errors: ClassVar[tuple[str, ...]] = ()  # and the exceptions that are its own failures
+    compiler_refusal: ClassVar[str] = "^$"  # unless they match this, and so are raised on purpose
     compiler_probe: ClassVar[str] = ""  # a line that compiles {}, a new number, past any cache
 
     compiler: ClassVar[Compiler | None] = None  # that it gives programs to

@@ -23,7 +23,7 @@ class Halted(NamedTuple):
 def outcome_of(dialect: Dialect, name: str, text: str, stage: str) -> Refused | Crashed:
     """`stage` is how far the worker got: "start", "setup", "call" or "export"."""
     if name in dialect.compiler_errors:  # it wraps another, whose words say more
-        text = re.sub(r"\A.* raised:\n", "", text)
+        text = _with_the_cause_first(text)
     # Paths of the machine that built the library say nothing; the file's name does.
     first_line = re.sub(r"(?<![\w.])(/[\w.+-]+)+/", "", text.strip().partition("\n")[0])
     message = f"{name}: {first_line[:300]}".removesuffix(": ")
@@ -34,9 +34,19 @@ def outcome_of(dialect: Dialect, name: str, text: str, stage: str) -> Refused | 
     if stage == "start":
         return Obstructed(f"the device did not start: {message}")
     if stage == "call" and name in dialect.compiler_errors:
-        return Crashed("compiler error", message)
+        is_meant = (
+            re.search(dialect.compiler_refusal, first_line) and "AssertionError" not in first_line
+        )
+        return Refused(message) if is_meant else Crashed("compiler error", message)
     is_internal = any(marker in text for marker in dialect.internal_markers)
     is_unexplained = name == "AssertionError" and not (text and dialect.asserts_arguments)
     if stage == "call" and (is_unexplained or is_internal):
         return Crashed("internal assertion", message)
     return Refused(message)
+
+
+def _with_the_cause_first(text: str) -> str:
+    """Of a C++ compiler's output, that is the first error."""
+    first, _, rest = re.sub(r"\A.* raised:\n", "", text).partition("\n")
+    of_cpp = re.search(r": error: (.*)", rest)
+    return f"{first}: {of_cpp[1]}\n{rest}" if of_cpp else f"{first}\n{rest}"

@@ -23,21 +23,20 @@ class Baseline:
     eager: Sequence[Observation]
 
     @classmethod
-    def of(
-        cls,
-        program: Program,
-        backend: Backend,
-        kind: type[Trace] = Trace,
-        first: Trace | None = None,
-    ) -> Self:
-        """Raises InvalidCase unless each call is sound. The `first` may be traced already."""
+    def of(cls, program: Program, backend: Backend, kind: type[Trace] = Trace) -> Self:
+        """Raises InvalidCase unless each call is sound."""
+        return cls.of_traces([kind.of(call, backend) for call in program.each_call()])
+
+    @classmethod
+    def of_traces(cls, traces: Sequence[Trace]) -> Self:
+        """Raises InvalidCase unless they are calls of one function."""
+        calls = zip(*(trace.program.inputs for trace in traces), strict=True)
+        inputs = (replace(each[0], values=tuple(x.first for x in each)) for each in calls)
+        program = replace(traces[0].program, inputs=tuple(inputs))
+        traces = traces[: program.calls]
         if not (program.compiled_steps and program.subjects):
             raise InvalidCase("there is nothing to compile, or nothing to compare")
-        traces = [
-            replace(first, program=call) if first and not number else kind.of(call, backend)
-            for number, call in enumerate(program.each_call())
-        ]
-        lines = ProgramWriter(backend.dialect).lines(program)
+        lines = ProgramWriter(traces[0].backend.dialect).lines(program)
         if any(trace.lines != lines for trace in traces):
             raise InvalidCase("its calls are not of one function")
         if program.differentiated:

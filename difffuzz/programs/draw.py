@@ -1,9 +1,9 @@
 """Drawing whole programs: their steps, their outputs, and the calls to make of them."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -14,17 +14,17 @@ from difffuzz.backends.backend import Backend
 from difffuzz.backends.compiler import compiler_of
 from difffuzz.backends.dialect import Dialect
 from difffuzz.generate.draw import RUN_LENGTH, examples
-from difffuzz.generate.primitives import SEEDS, integers
+from difffuzz.generate.primitives import SEEDS
 from difffuzz.generate.scope import Scope
 from difffuzz.model.case import Dense, Index, Scalar
 from difffuzz.model.dtypes import is_inexact, repeated
 from difffuzz.model.errors import InvalidCase
-from difffuzz.model.program import Input, Program
+from difffuzz.model.program import MAX_CALLS, Program
 from difffuzz.ops.steps import can_be_a_step
 from difffuzz.programs import inputs
 from difffuzz.programs.baseline import Baseline
 from difffuzz.programs.builder import Builder
-from difffuzz.programs.editing import with_true_sizes
+from difffuzz.programs.editing import with_each_value, with_true_sizes
 from difffuzz.registry import REGISTRY
 
 LENGTHS = (4, 3, 5, 2, 6, 3, 4, 5, 7, 8, 10, 12)  # a motif of several steps may go past these,
@@ -70,20 +70,20 @@ def draw_programs(backend: Backend, scope: ProgramScope, count: int, seed: int) 
 
 
 def _draw_program(draw: st.DrawFn, backend: Backend, scope: ProgramScope) -> Baseline | None:
-    if not draw(SEEDS):
-        return None  # every run of Hypothesis opens with this example, which is then thrown away
     b = Builder(draw, Scope(scope.dtypes, ()), backend, scope.ops, scope.max_steps)
     _add_steps(b, b.pick(*scope.lengths))
-    program = replace(b.trace.program, outputs=_outputs(b))
+    program = replace(b.trace.program, outputs=_outputs(b), is_dynamic=scope.calling == "dynamic")
     if scope.has_gradients:
         program = _with_gradients(b, program)
-    wishes = [program] if scope.calling == "once" else [_called_again(b, program, "other values")]
-    if scope.calling in ("other sizes", "dynamic"):
-        wishes = [_called_again(b, program, x) for x in (scope.calling, "other numbers")] + wishes
-    for wish in (*wishes, program):
+    calls = [replace(b.trace, program=program)]
+    for call in _further_calls(b, program, scope.calling) if program.steps else ():
         with suppress(InvalidCase):
-            wish = replace(wish, is_dynamic=scope.calling == "dynamic")
-            return Baseline.of(wish, backend, type(b.trace), b.trace)
+            trace = type(b.trace).of(call, backend)
+            calls += [trace] if trace.lines == b.trace.lines else []
+        if len(calls) == MAX_CALLS - 1:
+            break
+    with suppress(InvalidCase):
+        return Baseline.of_traces(calls)
     return None
 
 
@@ -91,9 +91,11 @@ def _add_steps(b: Builder, length: int) -> None:
     motifs = [x for x in REGISTRY.motifs if x.form in b.compiler.forms for _ in range(x.weight)]
     misses = 0
     while (before := len(b.trace.executed)) < length and misses < MAX_MISSES:
+        if not (number := b.draw(SEEDS)):
+            return  # Hypothesis ends some examples in zeros, which would all make the same steps
         b.may_start_anew = not before or misses >= MISSES_TO_START_ANEW
         with suppress(InvalidCase):
-            motifs[b.draw(integers(0, len(motifs) - 1))].add(b)
+            motifs[number % len(motifs)].add(b)
         misses = misses + 1 if len(b.trace.executed) == before else 0
 
 
@@ -127,27 +129,39 @@ def _with_gradients(b: Builder, program: Program) -> Program:
     return replace(program, inputs=tuple(marked))
 
 
-def _called_again(b: Builder, program: Program, how: str) -> Program:
-    """A compiler may specialise on a size or a number until it has changed, so those get two more
-    calls. One side grows wherever it is found, which keeps most programs valid."""
-    arrays = [x.first for x in program.inputs if x.is_passed]
-    sides = sorted({side for x in arrays for side in x.shape if side > 1})
-    grown = b.pick(*sides) if sides and how in ("other sizes", "dynamic") else None
-    increases = [0] if how == "other values" else [b.pick(1, 2), b.pick(3, 5, 13)]
-    later = (
-        replace(x, values=(x.first, *(_varied(b, x, grown, more) for more in increases)))
-        for x in program.inputs
-    )
-    return with_true_sizes(replace(program, inputs=tuple(later)))
+def _further_calls(b: Builder, program: Program, calling: Calling) -> Iterator[Program]:
+    """The most wanted first. Many will not be sound.
+
+    A compiler may specialise on a size or a number until it has changed twice. One side grows
+    wherever it is found, which keeps most programs valid.
+    """
+    if calling in ("other sizes", "dynamic"):
+        shapes = (each.first.shape for each in program.inputs if each.is_passed)
+        sides = sorted({side for shape in shapes for side in shape if side > 1})
+        for side in (*b.draw(st.permutations(sides))[:2], None):
+            for more in (b.pick(1, 2), b.pick(3, 5, 13)):
+                yield _with_inputs(program, partial(_grown, b, side, more))
+    if calling != "once":
+        yield from (
+            _with_inputs(program, partial(_refilled, b))
+            for _ in range(1 if b.compiler.sketches else 3)
+        )
 
 
-def _varied(b: Builder, given: Input, grown: int | None, more: int) -> Dense:
-    first = given.first
-    if not given.is_passed:
-        return first
-    if isinstance(first, Scalar):
-        return first.with_values(np.array(first.values + more))
-    shape = tuple(side + more if side == grown else side for side in first.shape)
-    if isinstance(first, Index) or not first.size:
-        return first.with_values(repeated(first.values, shape))
-    return first.with_values(inputs.shuffled(b, first.values, shape))
+def _with_inputs(program: Program, change: Callable[[Dense], Dense]) -> Program:
+    changed = (with_each_value(x, change) if x.is_passed else x for x in program.inputs)
+    return with_true_sizes(replace(program, inputs=tuple(changed)))
+
+
+def _grown(b: Builder, side: int | None, more: int, value: Dense) -> Dense:
+    if isinstance(value, Scalar):
+        return value if value.dtype == "bool" else Scalar(np.array(value.values + more))
+    shape = tuple(x + more if x == side else x for x in value.shape)
+    if isinstance(value, Index) or not value.size:
+        return value.with_values(repeated(value.values, shape))
+    return value.with_values(inputs.shuffled(b, value.values, shape))
+
+
+def _refilled(b: Builder, value: Dense) -> Dense:
+    is_free = type(value) is Dense
+    return value.with_values(inputs.draw_values(b, value.shape, value.dtype)) if is_free else value

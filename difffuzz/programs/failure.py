@@ -17,7 +17,9 @@ from difffuzz.registry import REGISTRY
 
 STEP = "step:"  # with an op's name, the trait of a program that has such a step
 VIEW = "view"  # in place of that name: to a compiler, views are much alike
-_PARTICULARS = re.compile(r"\b(p\d+_)?[a-z_]*\d[\w.]*|'[^']*'|\(.*|\[.*")  # of an error's message
+_PARTICULARS = re.compile(
+    r"\b(p\d+_)?[a-z_]*\d[\w.]*|'[^']*'|\u2018[^\u2019]*\u2019|\(.*|\[.*"
+)  # of an error's message
 
 
 @dataclass(frozen=True, eq=False)

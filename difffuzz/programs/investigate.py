@@ -12,7 +12,7 @@ from difffuzz.programs.failure import ProgramFailure
 from difffuzz.programs.shrink.shrinker import ProgramShrinker
 
 SHRINK_SECONDS = 60.0
-CRASH_SHRINK_SECONDS = 15.0  # each candidate that crashes takes its whole pack with it
+CRASH_SHRINK_SECONDS = 30.0  # each candidate that crashes takes its whole pack with it
 # Shrinks that must have led to an entry, before a program that holds all of that entry's steps is
 # taken for it without one. A common fault would take up all the time otherwise.
 TIMES_TO_TRUST = 2

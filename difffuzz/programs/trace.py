@@ -119,7 +119,7 @@ class Trace:
 
 def _is_ordinary(result: Observed, call: Case) -> bool:
     """An infinity may be passed on, as a mask's is, but not made."""
-    if result.dtype not in ORDERED:
+    if not all(x.dtype in ORDERED for x in (result, *call.operands)):
         return False
     sizes = np.abs(cast(result.values, "float64"))
     has_infinity = any(_has_infinity(x.values) for x in call.operands if is_inexact(x.dtype))

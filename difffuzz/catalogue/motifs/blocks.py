@@ -128,8 +128,8 @@ MOTIFS = [
     Motif(attention, 2),
     Motif(softmax_by_hand),
     Motif(normalisation_by_hand),
-    Motif(dense_layer, 3),
+    Motif(dense_layer, 2),
     Motif(convolution),
-    Motif(pooling, 3),
+    Motif(pooling, 5),
     Motif(split_and_joined),
 ]

@@ -61,4 +61,4 @@ def masked(b: Builder) -> str:
     return b.call("where", *b.pick((array, other), (other, array)), mask)
 
 
-MOTIFS = [Motif(rows_read, 2), Motif(rows_updated, 2), Motif(masked, 2)]
+MOTIFS = [Motif(rows_read, 2), Motif(rows_updated, 4), Motif(masked, 2)]

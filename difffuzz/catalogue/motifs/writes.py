@@ -12,11 +12,11 @@ from difffuzz.programs.builder import Builder
 from difffuzz.programs.motif import Motif, StandIn
 
 _IN_PLACE = (
-    *groups.ARITHMETIC * 2,
+    *("add", "sub", "mul", "div", "pow") * 3,
     *("copy_into", "fill") * 2,
-    *("neg", "relu", "clamp", "sigmoid", "lerp", "addcmul", "zeros_like", "tril", "cumsum"),
+    *("neg", "relu", "clamp", "sigmoid", "lerp", "addcmul", "tril", "cumsum"),
     *groups.SCATTERS,
-    *("swapaxes", "expand_dims", "squeeze", "resize_in_place", "as_strided"),  # of its layout alone
+    *("swapaxes", "expand_dims", "squeeze", "as_strided"),  # of its layout alone
 )
 
 
@@ -41,7 +41,7 @@ def write_through_a_view(b: Builder) -> str:
 def update(b: Builder) -> str:
     """An array is overwritten with, or by means of, something that was computed from it."""
     state = any_array(b)
-    new = step(b, groups.ELEMENTWISE + groups.REORDERINGS * 3 + groups.SCATTERS, state)
+    new = step(b, b.pick(groups.ELEMENTWISE, groups.REORDERINGS, groups.SCATTERS), state)
     forms: list[StepForm] = [x for x in ("in-place", "foreach-in-place") if x in b.compiler.forms]
     op = b.pick("copy_into", "copy_into", "add", "mul", "sub")
     return b.call(op, state, new, form="in-place" if op == "copy_into" else b.pick(*forms))
@@ -73,9 +73,9 @@ def aliased_inputs(b: Builder) -> str:
 
 
 MOTIFS = [
-    Motif(write, 10, "in-place", stand_ins=[StandIn("copy_into", 2)]),
-    Motif(write_through_a_view, 7, "in-place"),
-    Motif(update, 8, "in-place"),
+    Motif(write, 14, "in-place", stand_ins=[StandIn("copy_into", 2)]),
+    Motif(write_through_a_view, 10, "in-place"),
+    Motif(update, 14, "in-place"),
     Motif(into_an_array, 1, "out"),
     Motif(on_lists, 1, "foreach"),
     Motif(aliased_inputs, 8, "in-place"),

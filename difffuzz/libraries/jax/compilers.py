@@ -73,6 +73,7 @@ class JaxVmap(_Jax):
         return [
             "def compiled(*inputs):  # the second of a batch of two",
             "    axes = tuple(-1 if isinstance(x, jax.Array) else None for x in inputs)",
-            "    pair = lambda x, axis: jnp.stack([jnp.roll(x, 1), x], axis) if axis else x",
+            "    other = lambda x: jnp.roll(jax.lax.stop_gradient(x), 1)",
+            "    pair = lambda x, axis: jnp.stack([other(x), x], axis) if axis else x",
             "    return [y[1] for y in jax.vmap(program, axes)(*map(pair, inputs, axes))]",
         ]

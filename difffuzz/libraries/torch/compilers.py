@@ -11,7 +11,8 @@ from difffuzz.model.program import Step, StepForm
 from difffuzz.ops.api import Api
 
 # A layer's spelling builds the layer, which no model does in its forward pass. `a += b` is `add_`.
-_NOT_FOR_PROGRAMS = re.compile(r"torch\.nn\.[A-Z]|torch\.Tensor\.__i(?!nvert)")
+# And Dynamo does not trace a resize.
+_NOT_FOR_PROGRAMS = re.compile(r"torch\.nn\.[A-Z]|torch\.Tensor\.__i(?!nvert)|.*\.resize")
 # The catalogue spells a method that writes as a call on a copy.
 _ASSIGNMENT = re.compile(
     r"\(\(written := (\w+)\.clone\(\)\), written\.__setitem__\((.+), ([^,]+)\)\)\[0\]"
@@ -89,12 +90,16 @@ class TorchVmap(_Torch):
     typical_seconds = 0.01
     max_seconds = 10
 
+    def takes(self, api: Api) -> bool:
+        """A batch lies otherwise in memory, so the same strides mean other elements."""
+        return super().takes(api) and "as_strided" not in api.path
+
     def wrapping(self, layer: str, *, is_dynamic: bool) -> list[str]:
         return [
             "def compiled(*inputs):  # the second of a batch of two",
             "    axes = tuple(-1 if torch.is_tensor(x) else None for x in inputs)",
-            "    pair = lambda x: torch.stack([x.roll(1), x], -1) if torch.is_tensor(x) else x",
-            "    return [y[1] for y in torch.vmap(program, axes)(*map(pair, inputs))]",
+            "    pair = lambda x, axis: torch.stack([x.detach().roll(1), x], -1) if axis else x",
+            "    return [y[1] for y in torch.vmap(program, axes)(*map(pair, inputs, axes))]",
         ]
 
 

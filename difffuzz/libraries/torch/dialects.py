@@ -46,6 +46,7 @@ class TorchDialect(Dialect):
     memory_markers: ClassVar[tuple[str, ...]] = (*Dialect.memory_markers, "can't allocate memory")
     asserts_arguments = True
     compiler_errors = ("InductorError", "BackendCompilerFailed")
+    compiler_refusal = "(?i)is banned|not (yet |currently )?(support|handle|implement)|unsupported"
     meanings_since = MappingProxyType({"torch.angle": "1.8", "torch.floor_divide": "1.13"})
     transforms = "torch.func"
     has_tape = True

@@ -20,7 +20,7 @@ Pass = Callable[[ProgramFailure], Iterator[Edit]]
 
 # The first are enough to tell which fault it is. The others only make it easier to read.
 _OUTLINE: Sequence[Sequence[Pass]] = (
-    (structure.fewer_calls,),
+    (structure.fewer_calls, structure.single_outputs),
     (structure.single_steps,),
     (structure.fewer_steps,),
     (details.plainer_steps, details.plainer_inputs),

@@ -20,6 +20,14 @@ def fewer_calls(failure: ProgramFailure) -> Iterator[Edit]:
     yield _without_gradients
 
 
+def single_outputs(failure: ProgramFailure) -> Iterator[Edit]:
+    """Most of a program has nothing to do with the array that is wrong."""
+    program, place = failure.program, failure.mismatch.operand
+    subjects = program.subjects if place is None else [program.subjects[place]]
+    for role, name in subjects:
+        yield partial(replace, outputs=(name,) if role == "result" else ())
+
+
 def single_steps(failure: ProgramFailure) -> Iterator[Edit]:
     """Many faults are of one step, and this finds those in one compile."""
     for step in failure.program.compiled_steps:
