@@ -183,7 +183,7 @@ def test_a_pack_gives_what_each_gives_alone_and_survives_one_that_is_refused(poo
             "AssertionError: N > 2 is not supported",
             Crashed("compiler error", "InductorError: AssertionError: N > 2 is not supported"),
         ),
-        ("RuntimeError: this is banned", Refused("InductorError: RuntimeError: this is banned")),
+        ("NotImplementedError: not yet", Refused("InductorError: NotImplementedError: not yet")),
     ],
 )
 def test_a_compilers_error_is_a_crash_unless_it_is_meant(text, outcome):

@@ -33,12 +33,12 @@ def outcome_of(dialect: Dialect, name: str, text: str, stage: str) -> Refused | 
         return Obstructed(f"{name}: {problem}")
     if stage == "start":
         return Obstructed(f"the device did not start: {message}")
-    if stage == "call" and name in dialect.compiler_errors:
-        is_meant = (
-            re.search(dialect.compiler_refusal, first_line) and "AssertionError" not in first_line
-        )
-        return Refused(message) if is_meant else Crashed("compiler error", message)
     is_internal = any(marker in text for marker in dialect.internal_markers)
+    if stage == "call" and name in dialect.compiler_errors:
+        is_meant = re.search(dialect.compiler_refusal, message) and "AssertionError" not in message
+        return (
+            Refused(message) if is_meant and not is_internal else Crashed("compiler error", message)
+        )
     is_unexplained = name == "AssertionError" and not (text and dialect.asserts_arguments)
     if stage == "call" and (is_unexplained or is_internal):
         return Crashed("internal assertion", message)

@@ -25,13 +25,13 @@ def with_true_sizes(program: Program) -> Program:
     return replace(program, inputs=tuple(map(updated, program.inputs)))
 
 
-def pruned(program: Program) -> Program:
-    """Without the steps and inputs that nothing needs. Any write may be needed."""
+def pruned(program: Program, *, keeps_writes: bool = True) -> Program:
+    """Without the steps and inputs that nothing needs. A write may be needed by way of a view."""
     existing = set(program.names)
     outputs = tuple(dict.fromkeys(x for x in program.outputs if x in existing))
     needed, steps = set(outputs), list[Step]()
     for step in reversed(program.steps):
-        if step.writes or step.result in needed:
+        if (step.writes and keeps_writes) or step.result in needed:
             steps.insert(0, step)
             needed.update(step.reads)
     needed |= {x.size_of[0] for x in program.inputs if x.size_of and x.name in needed}

@@ -11,7 +11,7 @@ from difffuzz.programs.confirm import confirmed
 from difffuzz.programs.failure import ProgramFailure
 from difffuzz.programs.shrink.shrinker import ProgramShrinker
 
-SHRINK_SECONDS = 60.0
+SHRINK_SECONDS = 90.0
 CRASH_SHRINK_SECONDS = 30.0  # each candidate that crashes takes its whole pack with it
 # Shrinks that must have led to an entry, before a program that holds all of that entry's steps is
 # taken for it without one. A common fault would take up all the time otherwise.

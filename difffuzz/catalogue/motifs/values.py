@@ -119,7 +119,11 @@ def of(*ops: str, weight: int, stand_ins: Sequence[StandIn] = ()) -> Motif:
 
 
 MOTIFS = [
-    of(*groups.ELEMENTWISE, weight=8, stand_ins=[StandIn("neg"), StandIn("add", 2)]),
+    of(
+        *groups.ELEMENTWISE,
+        weight=8,
+        stand_ins=[StandIn("neg"), StandIn("add", 2), StandIn("mul", 2)],
+    ),
     of(
         *groups.VIEWS,
         *groups.BOXES,

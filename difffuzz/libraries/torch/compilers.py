@@ -11,8 +11,8 @@ from difffuzz.model.program import Step, StepForm
 from difffuzz.ops.api import Api
 
 # A layer's spelling builds the layer, which no model does in its forward pass. `a += b` is `add_`.
-# And Dynamo does not trace a resize.
-_NOT_FOR_PROGRAMS = re.compile(r"torch\.nn\.[A-Z]|torch\.Tensor\.__i(?!nvert)|.*\.resize")
+# Dynamo does not trace a resize, and an unsafe split tells it that its views are copies.
+_NOT_FOR_PROGRAMS = re.compile(r"torch\.nn\.[A-Z]|torch\.Tensor\.__i(?!nvert)|.*\.(resize|unsafe_)")
 # The catalogue spells a method that writes as a call on a copy.
 _ASSIGNMENT = re.compile(
     r"\(\(written := (\w+)\.clone\(\)\), written\.__setitem__\((.+), ([^,]+)\)\)\[0\]"

@@ -46,7 +46,8 @@ class TorchDialect(Dialect):
     memory_markers: ClassVar[tuple[str, ...]] = (*Dialect.memory_markers, "can't allocate memory")
     asserts_arguments = True
     compiler_errors = ("InductorError", "BackendCompilerFailed")
-    compiler_refusal = "(?i)is banned|not (yet |currently )?(support|handle|implement)|unsupported"
+    # While AOTAutograd traces, torch's own checks raise as they would in any call.
+    compiler_refusal = r"^BackendCompilerFailed: RuntimeError|NotImplementedError|[Nn]ot supported"
     meanings_since = MappingProxyType({"torch.angle": "1.8", "torch.floor_divide": "1.13"})
     transforms = "torch.func"
     has_tape = True

@@ -6,7 +6,7 @@ from functools import partial
 
 from difffuzz.model.case import Dense
 from difffuzz.model.program import Input, Program, Step
-from difffuzz.programs.editing import with_step
+from difffuzz.programs.editing import pruned, with_step
 from difffuzz.programs.failure import ProgramFailure
 
 Edit = Callable[[Program], Program]
@@ -26,6 +26,8 @@ def single_outputs(failure: ProgramFailure) -> Iterator[Edit]:
     subjects = program.subjects if place is None else [program.subjects[place]]
     for role, name in subjects:
         yield partial(replace, outputs=(name,) if role == "result" else ())
+        if role == "result":
+            yield partial(_what_leads_to, name=name)
 
 
 def single_steps(failure: ProgramFailure) -> Iterator[Edit]:
@@ -58,6 +60,10 @@ def _called(program: Program, calls: tuple[int, ...], is_dynamic: bool, of: int)
 
 def _without_gradients(program: Program) -> Program:
     return replace(program, inputs=tuple(replace(x, needs_gradient=False) for x in program.inputs))
+
+
+def _what_leads_to(program: Program, name: str) -> Program:
+    return pruned(replace(program, outputs=(name,)), keeps_writes=False)
 
 
 def _without_output(program: Program, name: str) -> Program:
