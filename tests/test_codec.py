@@ -191,7 +191,8 @@ def test_any_edit_is_refused_cleanly_or_leaves_a_usable_entry(saved, data):
         finding = codec.decode(json.dumps(fields).encode())
     except ValueError:
         return
-    CaseJudge(REGISTRY.ops[finding.case.op], finding.case)
+    if not finding.case.program:
+        CaseJudge(REGISTRY.ops[finding.case.op], finding.case)
     assert finding.id in finding_view(finding, "open", in_full=True).plain
     assert issue_text(finding).count("\n```") == 2
     assert codec.decode(codec.encode(finding)).id == finding.id

@@ -51,7 +51,8 @@ def untried(spelling, signature):
     ("spelling", "signature", "expected"),
     [
         ("numpy.cumsum(a, axis=axis)", "(a, axis, dtype, out)", ["dtype"]),
-        ("numpy.cumsum(a, axis, None)[0]", "(a, axis, dtype, out)", ["out"]),
+        ("numpy.cumsum(a, axis, None).real", "(a, axis, dtype, out)", ["out"]),
+        ("numpy.cumsum(a, axis, None)[0]", "(a, axis, dtype, out)", []),
         ("numpy.cumsum", "(x, /, axis, *, like, initial)", ["axis", "initial"]),
         ("torch.cumsum(a, axis=axis)", "(input, dim=(0, 1), \\*, dtype=None, **rest)", ["dtype"]),
     ],

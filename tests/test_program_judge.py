@@ -35,11 +35,16 @@ def judged(baseline, values, subject=RESULT):
     return ProgramJudge(baseline).compare([{**eager, subject: given}])
 
 
-def test_a_write_through_a_view_reaches_the_input(torch):
-    steps = step("y1 = select_index x1", axis=0, place=1), step("y1 = neg y1", form="in-place")
-    (eager,) = Baseline.of(program([SQUARE], *steps), torch).eager
-    assert eager[Subject("input", "x1")].values.tolist() == [[1, 2], [-3, -4]]
-    assert eager[Subject("input", "x1")].overlaps(eager[Subject("result", "y1")])
+def test_a_write_through_a_view_reaches_its_base(torch):
+    view, write = (
+        step("y2 = select_index y1", axis=0, place=1),
+        step("y2 = neg y2", form="in-place"),
+    )
+    steps = program([SQUARE], step("y1 = abs x1"), view, write, outputs=("y1", "y2"))
+    (eager,) = Baseline.of(steps, torch).eager
+    assert eager[Subject("result", "y1")].values.tolist() == [[1, 2], [-3, -4]]
+    assert eager[Subject("result", "y1")].overlaps(eager[RESULT])
+    assert not eager[Subject("input", "x1")].overlaps(eager[RESULT])
 
 
 @pytest.mark.parametrize(
@@ -71,8 +76,8 @@ def test_a_step_with_no_sound_eager_result_is_not_kept(torch, operands, steps, r
 
 @pytest.mark.parametrize(("sources", "is_defined"), [([5, 6], False), ([5, 5], True)])
 def test_two_writes_to_one_place_are_defined_only_if_they_agree(torch, sources, is_defined):
-    write = step("x1 = setitem x1 x2 x3", key="I", form="in-place")
-    trace = Trace.of(program([ROW, dense(sources), Index(np.array([1, 1]))], write), torch)
+    steps = step("y1 = abs x1"), step("y1 = setitem y1 x2 x3", key="I", form="in-place")
+    trace = Trace.of(program([ROW, dense(sources), Index(np.array([1, 1]))], *steps), torch)
     assert trace.is_vouched_for() == is_defined
 
 

@@ -116,7 +116,7 @@ def test_its_entry_lists_replays_and_gives_a_snippet_and_a_report(found, tmp_pat
 def test_another_seed_meets_the_same_entry_and_a_sound_library_gives_none(found, tmp_path):
     folder, (finding,) = found
     shutil.copytree(folder, tmp_path / "again")
-    (again,) = findings_of(tmp_path / "again", f"{FEW_OPS} --cases 20 --seed 2", PLANT)
+    (again,) = findings_of(tmp_path / "again", f"{FEW_OPS} --cases 40 --seed 3", PLANT)
     assert (again["id"], again["new"]) == (finding["id"], False)
     run = document(
         "run", *FEW_OPS.split(), "--cases", 10, "--seed", 2, "--corpus", tmp_path / "sound"

@@ -92,6 +92,16 @@ def test_a_cluster_runs_the_cases_and_the_findings_are_saved_here(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_cluster_runs_a_shard_of_programs(tmp_path):
+    flags = "--programs --backend torch:vmap --op flip --op cumsum --check value --shard 2/2"
+    with cluster(tmp_path) as (address, worker), worker("flip_lost_before_cumsum"):
+        how = ["--cases", 40, "--seed", 1, "--scheduler", address, "--json"]
+        found = json.loads(difffuzz("run", *flags.split(), *how, cwd=tmp_path).stdout)
+    assert found["cases"] == 20
+    assert [each["steps"] for each in found["findings"]] == [["torch.flip", "torch.cumsum"]]
+
+
+@pytest.mark.slow
 def test_a_dask_worker_that_lacks_difffuzz_gets_one_message(tmp_path):
     with cluster(tmp_path) as (address, worker), worker("no_difffuzz"):
         done = difffuzz("run", "--op", "exp", "--scheduler", address, cwd=tmp_path)

@@ -99,7 +99,7 @@ def test_shrinking_stops_the_clock_for_a_while(
 ):
     monkeypatch.setattr("time.monotonic", lambda: 0)
     timer = RunTimer(20, elapsed, shrinking)
-    assert (timer.left, timer.is_grace_over) == (left, is_grace_over)
+    assert (timer.left, not timer.left_to_shrink) == (left, is_grace_over)
 
 
 @pytest.mark.parametrize(

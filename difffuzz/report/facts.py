@@ -16,6 +16,7 @@ _WHY = {
     "shape": "That is the shape that the operation gives dense operands of these shapes.",
     "dtype": "That dtype follows from the library's own rules for dense operands of these dtypes.",
     "mutation": "The call is not an in-place one, so its inputs should keep their values.",
+    "aliasing": "A later write to one of the two would change the other, or fail to.",
     "crash": "The input is valid, so the call should give such a result, or else a clear error.",
     "structure": "A sparse result must also keep the invariants that its layout or its flags "
     "claim, as later operations rely on them.",
