@@ -13,7 +13,7 @@ from difffuzz.model.outcome import Crashed, Refused
 from difffuzz.model.program import Subject
 from difffuzz.programs.baseline import Baseline, quickest_trace
 from difffuzz.programs.compiling import run_alone, run_packed
-from difffuzz.programs.examine import examine
+from difffuzz.programs.examine import examine, screen
 from difffuzz.programs.judge import ProgramJudge
 from difffuzz.programs.observe import Observed
 from difffuzz.programs.trace import Trace
@@ -151,6 +151,16 @@ def test_what_a_real_compiler_may_do_is_no_fault(pool, backend, operands, lines)
     last = baseline.program.subjects[0]
     assert compiled[last].values.tolist() != baseline.eager[0][last].values.tolist()
     assert not comparison.mismatch
+
+
+@pytest.mark.slow
+def test_the_graph_passes_alone_are_right_forward_and_backward(pool):
+    layer = program(
+        [SQUARE, ROW], step("y1 = matmul x1 x1"), step("y2 = softmax y1", axis=0), by=["x1"]
+    )
+    backend = pool.get("torch:compile")
+    (passed,), in_full = screen([Baseline.of(layer, backend)], backend.compiler.screen)
+    assert (passed.comparison.compared, in_full) == (15, [])
 
 
 @pytest.mark.slow

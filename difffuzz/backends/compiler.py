@@ -21,6 +21,8 @@ class Compiler(ABC):
     api: ClassVar[str]
     # The stages at which it can be stopped. Each includes those before it; the last is the whole.
     layers: ClassVar[tuple[str, ...]]
+    # A further one, just short of the whole and several times as quick. Only a worker can run it.
+    screen: ClassVar[str | None] = None
     forms: ClassVar[tuple[StepForm, ...]]
     issue_form: ClassVar["IssueForm | None"] = None  # if not its library's
 
@@ -31,7 +33,7 @@ class Compiler(ABC):
     sketches: ClassVar[bool] = False  # eager steps are so slow that it pays to estimate them
     share: ClassVar[float] = 1  # of a run's time, beside the other compilers
     pack_size: ClassVar[int] = 1  # how many programs are worth compiling as one function
-    resized_pack_size: ClassVar[int] = 1  # where any one of them can cost all another compile
+    resized_pack_size: ClassVar[int] = 1  # symbolic sizes make a large graph very slow
     typical_seconds: ClassVar[float]  # for each of them
     max_seconds: ClassVar[float]  # after which a compile counts as a hang
     start: ClassVar[

@@ -10,10 +10,11 @@ from difffuzz.backends.pool import Pool
 from difffuzz.engine.tasks import SearchTask, TaskResult
 from difffuzz.investigate.investigator import Unconfirmed
 from difffuzz.programs.draw import Calling, ProgramScope, draw_programs, ops_for
-from difffuzz.programs.examine import examine
+from difffuzz.programs.examine import examine, screen
 from difffuzz.programs.failure import ProgramFailure
 from difffuzz.programs.investigate import ProgramInvestigator
 
+SCREENED_SHARE = 0.75  # of the packs. They take about half of the time
 MIN_BATCH = 10  # Hypothesis draws so many in a run
 # Other values cost next to nothing, and other sizes a second compile.
 _CALLINGS: Sequence[Calling] = ("other values",) * 5 + ("dynamic", "dynamic", "other sizes")
@@ -57,7 +58,13 @@ def _search(
     result.cases_started += len(baselines)
 
     failures = []
-    for examined in examine(baselines):
+    if compiler.screen and source.random() < SCREENED_SHARE:
+        passed, in_full = screen(baselines, compiler.screen)
+        for examined in passed:
+            result.statistics.count_program(*examined, layer=compiler.screen)
+    else:
+        in_full = examine(baselines)
+    for examined in in_full:
         if (failure := examined.failure) and failure.is_excused:
             examined.comparison.mismatch, examined.comparison.is_undefined = None, True
         elif failure:

@@ -92,13 +92,15 @@ class Statistics:
         self.estimated.update({kind: len(found) for kind, found in estimated.items() if found})
 
     def count_program(
-        self, baseline: Baseline, outcome: ProgramOutcome, comparison: Comparison
+        self, baseline: Baseline, outcome: ProgramOutcome, comparison: Comparison, layer: str = ""
     ) -> None:
+        """One that was compiled only up to a `layer` gets a row of its own."""
         backend, dialect = baseline.backend, baseline.backend.dialect
         check = "gradient" if baseline.program.differentiated else "value"
         result = _result_of_program(outcome, comparison)
         self.cases += 1
-        self.calls[PROGRAM, backend.name, check, result] += 1
+        label = f"{backend.name}, {layer} only" if layer else backend.name
+        self.calls[PROGRAM, label, check, result] += 1
         self.tried[
             PROGRAM, dialect.name, backend.environment.versions[dialect.name], check, result
         ] += 1

@@ -36,13 +36,24 @@ def run_alone(baseline: Baseline, layer: str, *, spelled_out: bool = False) -> P
 def run_packed(baselines: Sequence[Baseline], layer: str) -> list[ProgramOutcome]:
     """A fault that shows here may be another program's doing, so it has to be seen alone too."""
     outcomes: dict[Baseline, ProgramOutcome] = {}
-    in_order = sorted(baselines, key=lambda each: each.program.is_dynamic)
-    for _, alike in groupby(in_order, lambda each: each.program.is_dynamic):
+    for (_, is_resized), alike in groupby(sorted(baselines, key=_kind), _kind):
         group = list(alike)
-        size = group[0].backend.compiler.pack_size
+        compiler = group[0].backend.compiler
+        size = compiler.resized_pack_size if is_resized else compiler.pack_size
         for start in range(0, len(group), size):
             outcomes |= _run_pack(group[start : start + size], layer)
     return [outcomes[each] for each in baselines]
+
+
+def _kind(baseline: Baseline) -> tuple[bool, bool]:
+    """Whether it is dynamic from the start, and whether it has symbolic sizes or numbers at all."""
+    program = baseline.program
+    seen = (
+        {(x.shape, x.values.item() if each.is_number else 0) for x in each.values}
+        for each in program.inputs
+    )
+    is_resized = program.is_dynamic or any(len(each) > 1 for each in seen)
+    return program.is_dynamic, is_resized
 
 
 def _run_pack(pack: Sequence[Baseline], layer: str) -> dict[Baseline, ProgramOutcome]:
@@ -71,8 +82,7 @@ def _run_pack(pack: Sequence[Baseline], layer: str) -> dict[Baseline, ProgramOut
     if isinstance(kept, Halted):
         if isinstance(kept.outcome, Obstructed):
             return dict.fromkeys(pack, kept.outcome)
-        first, second = _split(pack, _culprit(kept.error, script))
-        return _run_pack(first, layer) | _run_pack(second, layer)
+        return _run_in_parts(pack, layer, _culprit(kept.error, script))
     observations = by_call(joined, kept)
     return {each: _part_of(observations, number, each.program) for number, each in enumerate(pack)}
 
@@ -107,9 +117,12 @@ def _culprit(error: str, script: Sequence[str]) -> int | None:
     return int(member[1]) if member else None
 
 
-def _split(
-    pack: Sequence[Baseline], culprit: int | None
-) -> tuple[Sequence[Baseline], Sequence[Baseline]]:
-    if culprit is None:
-        return pack[: len(pack) // 2], pack[len(pack) // 2 :]
-    return pack[culprit : culprit + 1], [*pack[:culprit], *pack[culprit + 1 :]]
+def _run_in_parts(
+    pack: Sequence[Baseline], layer: str, culprit: int | None
+) -> dict[Baseline, ProgramOutcome]:
+    """An error may point to the wrong program. Halving then finds the right one."""
+    outcomes = {} if culprit is None else _run_pack([pack[culprit]], layer)
+    rest = [each for each in pack if each not in outcomes]
+    is_found = any(isinstance(each, Refused | Crashed) for each in outcomes.values())
+    middle = 0 if is_found else len(rest) // 2
+    return outcomes | _run_pack(rest[:middle], layer) | _run_pack(rest[middle:], layer)

@@ -29,6 +29,13 @@ def examine(baselines: Sequence[Baseline], layer: str | None = None) -> list[Exa
     return list(map(_judged, baselines, run_packed(baselines, layer)))
 
 
+def screen(baselines: Sequence[Baseline], layer: str) -> tuple[list[Examined], list[Examined]]:
+    """Those that are right up to this layer, and what the whole compiler makes of the others."""
+    screened = examine(baselines, layer)
+    suspects = [each.baseline for each in screened if each.failure]
+    return [each for each in screened if not each.failure], examine(suspects)
+
+
 def _judged(baseline: Baseline, outcome: ProgramOutcome) -> Examined:
     comparison = ProgramJudge(baseline).compare(outcome)
     if baseline.is_sketched and (comparison.mismatch or comparison.undecided):

@@ -62,8 +62,9 @@ class ProgramInvestigator:
 
 def _cheapest_layer(failure: ProgramFailure) -> str:
     """The first at which it shows. The last is where it was seen, and is not tried again."""
-    *earlier, last = failure.backend.compiler.layers
-    for layer in earlier:
+    compiler = failure.backend.compiler
+    *earlier, last = compiler.layers
+    for layer in filter(None, [*earlier, compiler.screen]):
         there = ProgramFailure.of(failure.baseline, run_alone(failure.baseline, layer))
         if there and there.is_like(failure):
             return layer

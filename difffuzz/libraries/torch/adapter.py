@@ -98,6 +98,28 @@ class Adapter:
             return None
         return [x.data_ptr(), *(stride * x.element_size() for stride in x.stride())]
 
+    def graph_passes(self, graph: Any, inputs: Any) -> Any:
+        """A backend for torch.compile: Inductor rewrites the graph, which then runs eagerly."""
+        from torch._inductor import compile_fx, virtualized
+
+        def rewritten(module: Any, examples: Any, is_inference: bool = False, **_: Any) -> Any:
+            compile_fx.view_to_reshape(module)
+            with self.torch.no_grad():
+                fake_mode = compile_fx.fake_tensor_prop(module, examples)
+            with virtualized.V.set_fake_mode(fake_mode):
+                compile_fx._recursive_post_grad_passes(module, is_inference=is_inference)
+            module.recompile()
+
+            def run(arguments: list[Any]) -> Any:
+                with self.torch.no_grad():
+                    return module(*arguments)
+
+            vars(run)["_boxed_call"] = True
+            return run
+
+        with self.torch._functorch.config.patch(enable_autograd_cache=False):
+            return compile_fx.compile_fx(graph, inputs, inner_compile=rewritten)
+
     @contextmanager
     def compiling_a_pack(self) -> Iterator[None]:
         """Most of the time that the C++ compiler takes over a kernel goes on torch's headers. So

@@ -57,6 +57,7 @@ class _Torch(Compiler):
 class Inductor(_Torch):
     api = "torch.compile"
     layers = ("eager", "aot_eager", "inductor")
+    screen = "graph passes"
     forms = ("call", "in-place", "out", "foreach", "foreach-in-place")
     issue_form = IssueForm(
         "🐛 Describe the bug",
@@ -68,7 +69,7 @@ class Inductor(_Torch):
     )
     keeps_memory = has_dynamic_shapes = True
     share = 4
-    pack_size, resized_pack_size = 30, 10
+    pack_size, resized_pack_size = 30, 3
     typical_seconds = 0.4
     max_seconds = 240
     start = (
@@ -80,6 +81,7 @@ class Inductor(_Torch):
     def wrapping(self, layer: str, *, is_dynamic: bool) -> list[str]:
         """With `fullgraph`, it raises where it would otherwise run some of the steps eagerly."""
         backend = f', backend="{layer}"' * (layer != self.layers[-1])
+        backend = ", backend=adapter.graph_passes" if layer == self.screen else backend
         dynamic = ", dynamic=True" * is_dynamic
         return [f"compiled = torch.compile(program, fullgraph=True{backend}{dynamic})"]
 
