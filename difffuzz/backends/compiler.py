@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.program import Step, StepForm
 from difffuzz.ops.api import Api
+from difffuzz.ops.op import Op
 
 if TYPE_CHECKING:
     from difffuzz.backends.dialect import Dialect
@@ -77,3 +78,8 @@ def compiler_of(dialect: "Dialect") -> Compiler:
     if not dialect.compiler:
         raise InvalidCase(f"{dialect.full_name} runs no programs")
     return dialect.compiler
+
+
+def apis_for_programs(dialect: "Dialect", op: Op) -> list[Api]:
+    compiler = compiler_of(dialect)
+    return [api for api in op.apis if api.library in dialect.libraries and compiler.takes(api)]

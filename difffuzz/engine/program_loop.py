@@ -8,14 +8,15 @@ from difffuzz.backends.backend import Backend
 from difffuzz.backends.compiler import Compiler
 from difffuzz.backends.pool import Pool
 from difffuzz.engine.tasks import SearchTask, TaskResult
+from difffuzz.generate.draw import RUN_LENGTH
 from difffuzz.investigate.investigator import Unconfirmed
 from difffuzz.programs.draw import Calling, ProgramScope, draw_programs, ops_for
 from difffuzz.programs.examine import examine, screen
 from difffuzz.programs.failure import ProgramFailure
 from difffuzz.programs.investigate import ProgramInvestigator
 
-SCREENED_SHARE = 0.75  # of the packs. They take about half of the time
-MIN_BATCH = 10  # Hypothesis draws so many in a run
+SCREENED_SHARE = 0.75  # of the packs
+MIN_BATCH = RUN_LENGTH - 1  # Hypothesis draws so many at once
 # Other values cost next to nothing, and other sizes a second compile.
 _CALLINGS: Sequence[Calling] = ("other values",) * 5 + ("dynamic", "dynamic", "other sizes")
 

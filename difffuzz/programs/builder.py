@@ -8,6 +8,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from difffuzz.backends.backend import Backend
+from difffuzz.backends.compiler import apis_for_programs
 from difffuzz.backends.program_script import ProgramWriter
 from difffuzz.generate.scope import Scope
 from difffuzz.model.case import Case, Dense, Index, Operand, Scalar
@@ -101,8 +102,7 @@ class Builder(Variables):
         return spare, []
 
     def _apis(self, op: Op) -> list[Api]:
-        libraries = self.trace.backend.dialect.libraries
-        return [api for api in op.apis if api.library in libraries and self.compiler.takes(api)]
+        return apis_for_programs(self.trace.backend.dialect, op)
 
     def _argument(self, op: Op, drawn: Operand, beside: str) -> str:
         """What an op draws for itself is extreme, so only its kind and its shape are kept."""

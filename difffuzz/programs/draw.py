@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.errors import Flaky
 
 from difffuzz.backends.backend import Backend
-from difffuzz.backends.compiler import compiler_of
+from difffuzz.backends.compiler import apis_for_programs
 from difffuzz.backends.dialect import Dialect
 from difffuzz.generate.draw import RUN_LENGTH, examples
 from difffuzz.generate.primitives import SEEDS
@@ -50,12 +50,10 @@ class ProgramScope:
 @cache
 def ops_for(dialect: Dialect, names: tuple[str, ...]) -> Collection[str]:
     """Those of these ops that its programs can have, in order."""
-    compiler = compiler_of(dialect)
     return dict.fromkeys(
         op.name
         for op in map(REGISTRY.ops.__getitem__, names)
-        if can_be_a_step(op)
-        if any(api.library in dialect.libraries and compiler.takes(api) for api in op.apis)
+        if can_be_a_step(op) and apis_for_programs(dialect, op)
     )
 
 

@@ -17,8 +17,7 @@ class Examined(NamedTuple):
 
     @property
     def failure(self) -> ProgramFailure | None:
-        mismatch = self.comparison.mismatch
-        return ProgramFailure(self.baseline, mismatch, self.comparison.call) if mismatch else None
+        return ProgramFailure.shown_by(self.baseline, self.comparison)
 
 
 def examine(baselines: Sequence[Baseline], layer: str | None = None) -> list[Examined]:

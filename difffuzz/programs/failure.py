@@ -11,7 +11,7 @@ from difffuzz.model.program import Program, Step
 from difffuzz.model.verdict import ONLY_ON, Key, Mismatch
 from difffuzz.programs.baseline import Baseline
 from difffuzz.programs.compiling import ProgramOutcome
-from difffuzz.programs.judge import PAIRS, ProgramJudge
+from difffuzz.programs.judge import PAIRS, Comparison, ProgramJudge
 from difffuzz.programs.trace import Executed
 from difffuzz.registry import REGISTRY
 
@@ -30,7 +30,10 @@ class ProgramFailure:
 
     @classmethod
     def of(cls, baseline: Baseline, outcome: ProgramOutcome, pairs: int = PAIRS) -> Self | None:
-        comparison = ProgramJudge(baseline, pairs).compare(outcome)
+        return cls.shown_by(baseline, ProgramJudge(baseline, pairs).compare(outcome))
+
+    @classmethod
+    def shown_by(cls, baseline: Baseline, comparison: Comparison) -> Self | None:
         return cls(baseline, comparison.mismatch, comparison.call) if comparison.mismatch else None
 
     @property

@@ -6,6 +6,7 @@ the values before it, and one that the library refuses or leaves undefined is ne
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -55,8 +56,8 @@ class Trace:
     def lines(self) -> list[str]:
         return [each.line for each in self.executed]
 
-    @property
-    def operands(self) -> dict[str, Dense]:
+    @cached_property
+    def operands(self) -> Mapping[str, Dense]:
         """Each variable, as the next step would take it."""
         operands = {each.name: each.first for each in self.program.inputs}
         for name, array in self.arrays.items():

@@ -12,16 +12,17 @@ def program_lines(finding: Finding, program: Program) -> list[str]:
     """The function, and each call of it."""
     writer = _writer(finding)
     lines = writer.lines(program)
-    return [*writer.definition(program, lines), *_calls(writer, program, "program")]
+    return [*writer.definition(program, lines), *_calls(writer, program, lines, "program")]
 
 
 def program_script(finding: Finding, program: Program) -> list[str]:
     """It fails by an assertion while the fault is there."""
     writer, mismatch = _writer(finding), finding.mismatch
     compiler = writer.compiler
-    calls = _calls(writer, program, "function")
+    lines = writer.lines(program)
+    calls = _calls(writer, program, lines, "function")
     return [
-        *writer.definition(program, writer.lines(program)),
+        *writer.definition(program, lines),
         "",
         "def run(function):",
         *indented([*calls, f"return {_returning(program, mismatch)}"]),
@@ -36,8 +37,8 @@ def _writer(finding: Finding) -> ProgramWriter:
     return ProgramWriter(dialect_of(finding.key.library, finding.key.variant), spelled_out=True)
 
 
-def _calls(writer: ProgramWriter, program: Program, function: str) -> list[str]:
-    lines, shapes = writer.lines(program), shapes_by_call(program)
+def _calls(writer: ProgramWriter, program: Program, lines: list[str], function: str) -> list[str]:
+    shapes = shapes_by_call(program)
     return [x for each in enumerate(shapes) for x in writer.call(program, lines, function, *each)]
 
 
