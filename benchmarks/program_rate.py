@@ -3,9 +3,9 @@
     python benchmarks/program_rate.py [--backend B]... [--seconds 60] [--seed 0]
 
 First with programs of 5 steps, forward only and called once; then as a run has them, with all
-lengths and checks. The compilers' caches start empty, but for Inductor's precompiled header. The
-time is that of this process, the workers and the C++ compiler together, from after start-up.
-Failures are not shrunk.
+lengths and checks; then as it screens them. The compilers' caches start empty, but for Inductor's
+precompiled header. The time is that of this process, the workers and the C++ compiler together,
+from after start-up. Failures are not shrunk.
 """
 
 import argparse
@@ -15,18 +15,20 @@ import tempfile
 import time
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from difffuzz.backends.dialects import compiled_backends
 from difffuzz.backends.pool import Pool
 from difffuzz.engine.plan import PROGRAM_DTYPES
-from difffuzz.engine.program_loop import batch_size, drawn_calling
+from difffuzz.engine.program_mix import draw_batch
 from difffuzz.model.outcome import Refused
 from difffuzz.programs.draw import ProgramScope, draw_programs, ops_for
 from difffuzz.programs.examine import examine
 from difffuzz.registry import REGISTRY
 
 STEPS = 5
+WARM_UP = 20  # programs, which start the workers and have them import what they need
 
 
 def cpu_seconds() -> float:
@@ -43,14 +45,12 @@ def cpu_seconds() -> float:
     return sum(int(x) for pid in family for x in stats[pid][11:15]) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(backend, label, next_scope, arguments) -> None:
-    compiler, source = backend.dialect.compiler, random.Random(arguments.seed)
-    texts, counts = set(), Counter()
+def measure(backend, label, next_batch, arguments) -> None:
+    source, texts, counts = random.Random(arguments.seed), set(), Counter()
     start, ends = cpu_seconds(), time.monotonic() + arguments.seconds
     while time.monotonic() < ends:
-        scope, seed = next_scope(source), source.getrandbits(64)
-        baselines = draw_programs(backend, scope, batch_size(compiler, scope.calling), seed)
-        for each, outcome, comparison in examine(baselines):
+        (scope, size, layer), seed = next_batch(source), source.getrandbits(64)
+        for each, outcome, comparison in examine(draw_programs(backend, scope, size, seed), layer):
             counts["failed"] += bool(comparison.mismatch)
             counts["refused"] += isinstance(outcome, Refused)
             if not isinstance(outcome, Refused):
@@ -75,24 +75,27 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as cache:
             os.environ |= {"TORCHINDUCTOR_CACHE_DIR": cache, "JAX_COMPILATION_CACHE_DIR": cache}
             with Pool([name]) as pool:
-                measure_both(pool.get(name), arguments)
+                measure_each(pool.get(name), arguments)
 
 
-def measure_both(backend, arguments) -> None:
+def measure_each(backend, arguments) -> None:
+    compiler = backend.compiler
     scope = ProgramScope(ops_for(backend.dialect, tuple(REGISTRY.ops)), PROGRAM_DTYPES)
+    examine(draw_programs(backend, scope, WARM_UP, seed=-1))
 
-    def as_in_a_run(source):
-        calling = drawn_calling(source, backend.dialect.compiler)
-        return replace(scope, calling=calling, has_gradients=source.random() < 0.25)
+    def forward_only(source):
+        return replace(scope, lengths=(STEPS,), max_steps=STEPS), compiler.pack_size, None
 
-    measure(
-        backend,
-        "forward only",
-        lambda _: replace(scope, lengths=(STEPS,), max_steps=STEPS),
-        arguments,
-    )
+    def as_in_a_run(source, is_screened):
+        batch = draw_batch(source, compiler, is_screened)
+        layer = compiler.screen if is_screened else None
+        return batch.scope(scope.ops, scope.dtypes, source.random() < 0.25), batch.size, layer
+
+    measure(backend, "forward only", forward_only, arguments)
     if not arguments.forward_only:
-        measure(backend, "all checks", as_in_a_run, arguments)
+        measure(backend, "all checks", partial(as_in_a_run, is_screened=False), arguments)
+    if not arguments.forward_only and compiler.screen:
+        measure(backend, "all checks, screened", partial(as_in_a_run, is_screened=True), arguments)
 
 
 if __name__ == "__main__":

@@ -34,6 +34,7 @@ class Compiler(ABC):
     sketches: ClassVar[bool] = False  # eager steps are so slow that it pays to estimate them
     share: ClassVar[float] = 1  # of a run's time, beside the other compilers
     pack_size: ClassVar[int] = 1  # how many programs are worth compiling as one function
+    screened_pack_size: ClassVar[int] = 1  # one program that it refuses costs the pack again
     resized_pack_size: ClassVar[int] = 1  # symbolic sizes make a large graph very slow
     typical_seconds: ClassVar[float]  # for each of them
     max_seconds: ClassVar[float]  # after which a compile counts as a hang
@@ -61,8 +62,8 @@ class Compiler(ABC):
         """The lines, made to run with no compiler at all."""
         return lines
 
-    def abstractly(self, lines: Sequence[str], passed: Sequence[str], result: str) -> list[str]:
-        """Only where it `sketches`: lines that keep any array of the result's shape and dtype."""
+    def abstractly(self, lines: Sequence[str], results: Sequence[str]) -> list[str]:
+        """Only where it `sketches`: lines that keep any arrays of these shapes and dtypes."""
         raise NotImplementedError
 
     def unoptimised(self, lines: Sequence[str], results: Sequence[str]) -> list[str]:

@@ -82,12 +82,15 @@ class ProgramWriter:
         return [*setup, *self.compiler.with_gradients(text, loss, program.differentiated)]
 
     def _mention(self, program: Program, name: str) -> str:
-        """A constant number and a size are written where they are used."""
+        """A number that is not passed is written where they are used."""
         given = program.input(name)
         if not (given and given.is_number) or given.is_passed:
             return name
         if given.size_of:
             return f"{given.size_of[0]}.shape[{given.size_of[1]}]"
+        if formula := given.formula:
+            number = self._mention(program, formula.number)
+            return f"({number} {formula.operator} {formula.constant!r})"
         return operand_text(self.dialect, given.first, self.array)
 
 

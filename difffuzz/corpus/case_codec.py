@@ -21,7 +21,7 @@ from difffuzz.model.case import (
 )
 from difffuzz.model.derivative import Derivative
 from difffuzz.model.dtypes import DTYPES, Array, Shape, cast, is_inexact, numpy_dtype, repeated
-from difffuzz.model.program import Input, Program, Step
+from difffuzz.model.program import Formula, Input, Program, Step
 from difffuzz.model.sparse import LAYOUTS, Sparse
 from difffuzz.ops.op import MAX_ELEMENTS
 from difffuzz.ops.steps import MAX_VALUE_ELEMENTS
@@ -70,6 +70,7 @@ def _encode_program(program: Program) -> schema.Program:
             x.is_constant,
             x.size_of,
             x.needs_gradient,
+            x.formula,
         )
         for x in program.inputs
     )
@@ -83,7 +84,8 @@ def _decode_program(stored: schema.Program, operands: Sequence[schema.Operand]) 
     inputs = []
     for x, first in zip(stored.inputs, operands, strict=True):
         values = tuple(map(_decode_input, (first, *x.later)))
-        inputs.append(Input(x.name, values, x.is_constant, x.size_of, x.needs_gradient))
+        formula = x.formula and Formula(*x.formula)
+        inputs.append(Input(x.name, values, x.is_constant, x.size_of, x.needs_gradient, formula))
     steps = (Step(**msgspec.structs.asdict(step)) for step in stored.steps)
     return Program(tuple(inputs), tuple(steps), stored.outputs, stored.is_dynamic)
 

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, field
 from difffuzz.model.case import MAX_ITERATIONS
 from difffuzz.model.derivative import MAX_ORDER, Mode
 from difffuzz.model.finding import Answer, Environment, FailingRange, Status
-from difffuzz.model.program import MAX_CALLS, MAX_INPUTS, MAX_STEPS, StepForm
+from difffuzz.model.program import MAX_CALLS, MAX_INPUTS, MAX_STEPS, Operator, StepForm
 from difffuzz.model.verdict import Check, OracleKind, Severity
 from difffuzz.model.views import Context, OutputMode, View
 from difffuzz.ops.op import MAX_ELEMENTS
@@ -89,6 +89,7 @@ class Input(Struct, omit_defaults=True, forbid_unknown_fields=True):
     is_constant: bool = False
     size_of: tuple[Name, Count] | None = None
     needs_gradient: bool = False
+    formula: tuple[Name, Operator, int | float] | None = None
 
 
 class Step(Struct, omit_defaults=True, forbid_unknown_fields=True):

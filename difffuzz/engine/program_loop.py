@@ -2,23 +2,16 @@
 
 import random
 import time
-from collections.abc import Sequence
 
 from difffuzz.backends.backend import Backend
-from difffuzz.backends.compiler import Compiler
 from difffuzz.backends.pool import Pool
+from difffuzz.engine.program_mix import draw_batch, screened_share
 from difffuzz.engine.tasks import SearchTask, TaskResult
-from difffuzz.generate.draw import RUN_LENGTH
 from difffuzz.investigate.investigator import Unconfirmed
-from difffuzz.programs.draw import Calling, ProgramScope, draw_programs, ops_for
+from difffuzz.programs.draw import draw_programs, ops_for
 from difffuzz.programs.examine import examine, screen
 from difffuzz.programs.failure import ProgramFailure
 from difffuzz.programs.investigate import ProgramInvestigator
-
-SCREENED_SHARE = 0.75  # of the packs
-MIN_BATCH = RUN_LENGTH - 1  # Hypothesis draws so many at once
-# Other values cost next to nothing, and other sizes a second compile.
-_CALLINGS: Sequence[Calling] = ("other values",) * 5 + ("dynamic", "dynamic", "other sizes")
 
 
 def run_programs(task: SearchTask, pool: Pool, result: TaskResult) -> None:
@@ -38,31 +31,23 @@ def run_programs(task: SearchTask, pool: Pool, result: TaskResult) -> None:
     result.seconds_shrinking += time.monotonic() - start_on_the_wall
 
 
-def drawn_calling(source: random.Random, compiler: Compiler) -> Calling:
-    return source.choice(_CALLINGS) if compiler.has_dynamic_shapes else _CALLINGS[0]
-
-
-def batch_size(compiler: Compiler, calling: Calling) -> int:
-    is_resized = calling in ("other sizes", "dynamic")
-    return max(compiler.resized_pack_size if is_resized else compiler.pack_size, MIN_BATCH)
-
-
 def _search(
     task: SearchTask, backend: Backend, source: random.Random, result: TaskResult
 ) -> list[ProgramFailure]:
-    compiler = backend.compiler
-    calling = drawn_calling(source, compiler)
+    share = screened_share(task.spent.get("random", 0))
+    layer = backend.compiler.screen if source.random() < share else None
+    batch = draw_batch(source, backend.compiler, is_screened=bool(layer))
     ops = ops_for(backend.dialect, task.plan.ops)
-    scope = ProgramScope(ops, task.plan.dtypes, calling, has_gradients=task.check == "gradient")
-    count = int(min(batch_size(compiler, calling), task.budget.cases))
+    scope = batch.scope(ops, task.plan.dtypes, has_gradients=task.check == "gradient")
+    count = int(min(batch.size, task.budget.cases))
     baselines = draw_programs(backend, scope, count, source.getrandbits(64))
     result.cases_started += len(baselines)
 
     failures = []
-    if compiler.screen and source.random() < SCREENED_SHARE:
-        passed, in_full = screen(baselines, compiler.screen)
+    if layer:
+        passed, in_full = screen(baselines, layer)
         for examined in passed:
-            result.statistics.count_program(*examined, layer=compiler.screen)
+            result.statistics.count_program(*examined, layer=layer)
     else:
         in_full = examine(baselines)
     for examined in in_full:

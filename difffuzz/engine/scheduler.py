@@ -26,7 +26,7 @@ MIN_SHRINKING_SHARE = 0.25  # beside the first looks, so that findings come from
 MAX_PROMISE = 2.5
 EDGE_CASE_PROMISE = 1.6
 PRIOR_FINDS = 4  # a family starts as if it had found so many, at the usual rate
-GRADIENT_PROGRAMS_SHARE = 0.5
+GRADIENT_PROGRAMS_SHARE = 0.3
 MAX_EMPTY_TASKS = 20  # before it is taken that no program can be made of these ops and dtypes
 
 

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import add, floordiv, mod, mul, sub, truediv
 from typing import Literal, NamedTuple, Self
+
+import numpy as np
 
 from difffuzz.model.case import Case, Dense, Scalar
 from difffuzz.model.options import Option
@@ -26,6 +29,21 @@ WRITING_FORMS: tuple[StepForm, ...] = ("in-place", "out", "foreach-in-place")
 CONTROL_FORMS: tuple[StepForm, ...] = ("cond", "loop", "scan")
 
 
+Operator = Literal["+", "-", "*", "/", "//", "%"]
+_OPERATORS = {"+": add, "-": sub, "*": mul, "/": truediv, "//": floordiv, "%": mod}
+
+
+class Formula(NamedTuple):
+    """Python's own arithmetic on a number among the inputs, as in `n // 2`."""
+
+    number: str
+    operator: Operator
+    constant: int | float
+
+    def of(self, value: Dense) -> Scalar:
+        return Scalar(np.array(_OPERATORS[self.operator](value.values.item(), self.constant)))
+
+
 @dataclass(frozen=True, eq=False)
 class Input:
     """An array or a Python number that no step has made."""
@@ -35,6 +53,7 @@ class Input:
     is_constant: bool = False  # it is written in the function, and not passed to it
     size_of: tuple[str, int] | None = None  # it is read off this axis of this input
     needs_gradient: bool = False
+    formula: Formula | None = None  # by which the function works it out
 
     @property
     def first(self) -> Dense:
@@ -46,7 +65,20 @@ class Input:
 
     @property
     def is_passed(self) -> bool:
-        return not (self.is_constant or self.size_of)
+        return not (self.is_constant or self.source)
+
+    @property
+    def source(self) -> str | None:
+        """The earlier input that it is read off or worked out from."""
+        return self.size_of[0] if self.size_of else self.formula.number if self.formula else None
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        return replace(
+            self,
+            name=names[self.name],
+            size_of=self.size_of and (names[self.size_of[0]], self.size_of[1]),
+            formula=self.formula and self.formula._replace(number=names[self.formula.number]),
+        )
 
 
 @dataclass(frozen=True)
@@ -112,6 +144,15 @@ class Program:
         return len(self.inputs[0].values) if self.inputs else 1
 
     @property
+    def is_resized(self) -> bool:
+        """Whether a compiler comes to have symbols for its sizes or its Python numbers."""
+        seen = (
+            {x.values.item() if each.is_number else x.shape for x in each.values}
+            for each in self.inputs
+        )
+        return self.is_dynamic or any(len(each) > 1 for each in seen)
+
+    @property
     def names(self) -> list[str]:
         """Of its variables, in the order in which they come to exist."""
         made = (step.result for step in self.steps)
@@ -125,7 +166,7 @@ class Program:
     def parameters(self) -> list[str]:
         """What the caller passes to the function."""
         used = {*self.outputs, *(name for step in self.compiled_steps for name in step.reads)}
-        used |= {each.size_of[0] for each in self.inputs if each.size_of}
+        used |= {each.source for each in self.inputs if each.source}
         passed = [each.name for each in self.inputs if each.is_passed]
         return [x for x in passed + [x.result for x in self.steps if x.by_caller] if x in used]
 
@@ -161,15 +202,9 @@ class Program:
         return (self.with_calls([call]) for call in range(self.calls))
 
     def renamed(self, names: Mapping[str, str]) -> Self:
-        inputs = (
-            replace(
-                x, name=names[x.name], size_of=x.size_of and (names[x.size_of[0]], x.size_of[1])
-            )
-            for x in self.inputs
-        )
         return replace(
             self,
-            inputs=tuple(inputs),
+            inputs=tuple(each.renamed(names) for each in self.inputs),
             steps=tuple(step.renamed(names) for step in self.steps),
             outputs=tuple(names[name] for name in self.outputs),
         )

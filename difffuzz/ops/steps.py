@@ -95,6 +95,11 @@ def _check_inputs(program: Program) -> None:
             array = program.input(each.size_of[0])
             if not (each.is_number and array and each.size_of[1] < len(array.first.shape)):
                 raise InvalidCase(f"{each.name} is not the size of an input's axis")
+        if each.formula:
+            number = program.input(each.formula.number)
+            is_direct = number and number.is_number and not (number.formula or each.size_of)
+            if not (each.is_number and is_direct and each.formula.constant):
+                raise InvalidCase(f"{each.name} is not worked out from another of the numbers")
 
 
 def _check_step(program: Program, step: Step, values: Mapping[str, Dense]) -> None:

@@ -19,6 +19,7 @@ from difffuzz.model.program import Step, StepForm
 from difffuzz.ops.api import Api
 from difffuzz.ops.op import Op
 from difffuzz.ops.steps import call_of
+from difffuzz.programs.editing import as_a_constant
 from difffuzz.programs.trace import MAX_ELEMENTS
 from difffuzz.programs.variables import Variables
 from difffuzz.registry import REGISTRY
@@ -71,11 +72,24 @@ class Builder(Variables):
         result = step.arguments[0] if is_in_place else step.result or f"y{next(self._numbers)}"
         step = self._with_passed_options(self._with_api(replace(step, result=result)))
         new = [self._waiting[x] for x in dict.fromkeys(step.reads) if x in self._waiting]
-        new = [replace(x, is_constant=x.is_number) for x in new] if step.by_caller else new
+        if step.by_caller:
+            new = [as_a_constant(x) if x.is_number else replace(x, is_constant=False) for x in new]
         self.trace = self.trace.with_inputs(new).extended(step)
         for each in new:
             del self._waiting[each.name]
         return result
+
+    def with_effect(self, on: str, add: Callable[[], str]) -> str:
+        """Add steps, and try again if they leave this array as it is or make it all one number.
+        A transpose of an axis with itself tests nothing, and a product with 0 hides any error."""
+        trace, waiting, before = self.trace, dict(self._waiting), self.value(on).values
+        for _ in range(TRIES - 1):
+            after = self.value(name := add()).values
+            is_uniform = after.size != 1 and np.unique(after).size < 2
+            if not (is_uniform or np.array_equal(before, after)):
+                return name
+            self.trace, self._waiting = trace, dict(waiting)
+        return add()
 
     def _op(self, name: str) -> Op:
         if name not in self.ops:
@@ -136,14 +150,16 @@ class Builder(Variables):
     def _with_passed_options(self, step: Step) -> Step:
         """Now and then, an option such as a slope or a fill value is a variable."""
         choices = REGISTRY.ops[step.op].choices
-        passed = {}
+        passed = dict(step.passed_options)
         for option, value in step.options.items():
             is_real = any(isinstance(x, float) for x in (value, *choices.get(option, ())))
-            if is_real and isinstance(value, int | float) and self.sometimes():
-                is_size = isinstance(value, int) and self.flip()
-                passed[option] = (
-                    self.number(beside="int64") if is_size else self._input(Scalar(np.array(value)))
-                )
+            if (
+                is_real
+                and isinstance(value, int | float)
+                and option not in passed
+                and self.varies()
+            ):
+                passed[option] = self.varying(value)
         return replace(step, passed_options=passed)
 
 

@@ -39,21 +39,15 @@ def run_packed(baselines: Sequence[Baseline], layer: str) -> list[ProgramOutcome
     for (_, is_resized), alike in groupby(sorted(baselines, key=_kind), _kind):
         group = list(alike)
         compiler = group[0].backend.compiler
-        size = compiler.resized_pack_size if is_resized else compiler.pack_size
+        size = compiler.pack_size if layer == compiler.layers[-1] else compiler.screened_pack_size
+        size = compiler.resized_pack_size if is_resized else size
         for start in range(0, len(group), size):
             outcomes |= _run_pack(group[start : start + size], layer)
     return [outcomes[each] for each in baselines]
 
 
 def _kind(baseline: Baseline) -> tuple[bool, bool]:
-    """Whether it is dynamic from the start, and whether it has symbolic sizes or numbers at all."""
-    program = baseline.program
-    seen = (
-        {(x.shape, x.values.item() if each.is_number else 0) for x in each.values}
-        for each in program.inputs
-    )
-    is_resized = program.is_dynamic or any(len(each) > 1 for each in seen)
-    return program.is_dynamic, is_resized
+    return baseline.program.is_dynamic, baseline.program.is_resized
 
 
 def _run_pack(pack: Sequence[Baseline], layer: str) -> dict[Baseline, ProgramOutcome]:
@@ -74,7 +68,7 @@ def _run_pack(pack: Sequence[Baseline], layer: str) -> dict[Baseline, ProgramOut
         *writer.definition(joined, lines),
         *compiler.start,
         *compiler.wrapping(layer, is_dynamic=joined.is_dynamic),
-        "with adapter.compiling_a_pack():",
+        f"with adapter.compiling_a_pack(recompiles={joined.is_resized}):",
         *indented(calling(writer, joined, lines, "compiled", shapes)),
     ]
     kept = observe(backend, script, writer.arrays, 2 * compiler.max_seconds)

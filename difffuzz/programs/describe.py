@@ -42,7 +42,7 @@ def needs(failure: ProgramFailure, layer: str) -> Iterator[str]:
     for given in program.inputs:
         if given.first.view != "contiguous":
             yield f"{given.name} is {given.first.view}"
-        if given.is_constant != given.is_number and not given.size_of:
+        if given.is_constant != given.is_number and not given.source:
             yield f"{given.name} is {'a constant' if given.is_constant else 'an argument'}"
 
 

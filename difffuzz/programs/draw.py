@@ -24,17 +24,20 @@ from difffuzz.ops.steps import can_be_a_step
 from difffuzz.programs import inputs
 from difffuzz.programs.baseline import Baseline
 from difffuzz.programs.builder import Builder
-from difffuzz.programs.editing import with_each_value, with_true_sizes
+from difffuzz.programs.editing import with_each_value, with_true_numbers
+from difffuzz.programs.motif import Motif, Theme
 from difffuzz.registry import REGISTRY
 
 LENGTHS = (4, 3, 5, 2, 6, 3, 4, 5, 7, 8, 10, 12)  # a motif of several steps may go past these,
 MAX_LENGTH = 14  # but not past this
 MAX_MISSES = 12  # motifs that add nothing, before a program is left as it is
 MISSES_TO_START_ANEW = 4
+THEMES: tuple[Theme | None, ...] = (None, None, "memory", "memory", "loops", "loops", "rewrites")
 
 # How a program is called after the first time: not at all; with other numbers in its arrays; with
 # other sizes and Python numbers too; or that, having been compiled for any sizes from the start.
 Calling = Literal["once", "other values", "other sizes", "dynamic"]
+RESIZED: tuple[Calling, ...] = ("other sizes", "dynamic")
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class ProgramScope:
     calling: Calling = "once"
     has_gradients: bool = False
     lengths: tuple[int, ...] = LENGTHS
+    themes: tuple[Theme | None, ...] = THEMES
     max_steps: int = MAX_LENGTH
 
 
@@ -69,7 +73,8 @@ def draw_programs(backend: Backend, scope: ProgramScope, count: int, seed: int) 
 
 def _draw_program(draw: st.DrawFn, backend: Backend, scope: ProgramScope) -> Baseline | None:
     b = Builder(draw, Scope(scope.dtypes, ()), backend, scope.ops, scope.max_steps)
-    _add_steps(b, b.pick(*scope.lengths))
+    b.is_resized = scope.calling in RESIZED
+    _add_steps(b, b.pick(*scope.lengths), b.pick(*scope.themes))
     program = replace(b.trace.program, outputs=_outputs(b), is_dynamic=scope.calling == "dynamic")
     if scope.has_gradients:
         program = _with_gradients(b, program)
@@ -78,20 +83,27 @@ def _draw_program(draw: st.DrawFn, backend: Backend, scope: ProgramScope) -> Bas
         with suppress(InvalidCase):
             trace = type(b.trace).of(call, backend)
             calls += [trace] if trace.lines == b.trace.lines else []
-        if len(calls) == MAX_CALLS - 1:
+        if len(calls) == (MAX_CALLS - 1 if b.is_resized else 2):
             break
     with suppress(InvalidCase):
         return Baseline.of_traces(calls)
     return None
 
 
-def _add_steps(b: Builder, length: int) -> None:
-    motifs = [x for x in REGISTRY.motifs if x.form in b.compiler.forms for _ in range(x.weight)]
+def _weighted(b: Builder, theme: Theme | None) -> list[Motif]:
+    usable = (x for x in REGISTRY.motifs if x.form in b.compiler.forms)
+    return [x for x in usable for _ in range(x.themes.get(theme, 0) if theme else x.weight)]
+
+
+def _add_steps(b: Builder, length: int, theme: Theme | None) -> None:
+    """A fault needs several steps of a sort to meet, which they seldom do in an even mix."""
+    every, themed = _weighted(b, None), _weighted(b, theme)
     misses = 0
     while (before := len(b.trace.executed)) < length and misses < MAX_MISSES:
         if not (number := b.draw(SEEDS)):
             return  # Hypothesis ends some examples in zeros, which would all make the same steps
         b.may_start_anew = not before or misses >= MISSES_TO_START_ANEW
+        motifs = every if b.sometimes() or not themed else themed
         with suppress(InvalidCase):
             motifs[number % len(motifs)].add(b)
         misses = misses + 1 if len(b.trace.executed) == before else 0
@@ -133,7 +145,7 @@ def _further_calls(b: Builder, program: Program, calling: Calling) -> Iterator[P
     A compiler may specialise on a size or a number until it has changed twice. One side grows
     wherever it is found, which keeps most programs valid.
     """
-    if calling in ("other sizes", "dynamic"):
+    if calling in RESIZED:
         shapes = (each.first.shape for each in program.inputs if each.is_passed)
         sides = sorted({side for shape in shapes for side in shape if side > 1})
         for side in (*b.draw(st.permutations(sides))[:2], None):
@@ -142,13 +154,13 @@ def _further_calls(b: Builder, program: Program, calling: Calling) -> Iterator[P
     if calling != "once":
         yield from (
             _with_inputs(program, partial(_refilled, b))
-            for _ in range(1 if b.compiler.sketches else 3)
+            for _ in range(1 if b.compiler.sketches else 2)
         )
 
 
 def _with_inputs(program: Program, change: Callable[[Dense], Dense]) -> Program:
     changed = (with_each_value(x, change) if x.is_passed else x for x in program.inputs)
-    return with_true_sizes(replace(program, inputs=tuple(changed)))
+    return with_true_numbers(replace(program, inputs=tuple(changed)))
 
 
 def _grown(b: Builder, side: int | None, more: int, value: Dense) -> Dense:

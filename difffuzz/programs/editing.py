@@ -9,20 +9,26 @@ from difffuzz.model.case import Dense, Scalar
 from difffuzz.model.program import Input, Program, Step
 
 
-def with_true_sizes(program: Program) -> Program:
-    """Each input that is the size of another gets that one's, or a constant if the axis is gone."""
+def with_true_numbers(program: Program) -> Program:
+    """Each number that comes from another input gets the values that it now has."""
+    inputs = {each.name: each for each in program.inputs}
+    for given in sorted(program.inputs, key=lambda each: bool(each.formula)):
+        if given.source:
+            inputs[given.name] = _worked_out(given, inputs.get(given.source))
+    return replace(program, inputs=tuple(inputs.values()))
 
-    def updated(given: Input) -> Input:
-        if not given.size_of:
-            return given
-        array, axis = program.input(given.size_of[0]), given.size_of[1]
-        if not array or axis >= len(array.first.shape):
-            return replace(
-                given, values=given.values[:1] * program.calls, is_constant=True, size_of=None
-            )
-        return replace(given, values=tuple(Scalar(np.array(x.shape[axis])) for x in array.values))
 
-    return replace(program, inputs=tuple(map(updated, program.inputs)))
+def as_a_constant(number: Input) -> Input:
+    values = number.values[-1:] * len(number.values)
+    return replace(number, values=values, is_constant=True, size_of=None, formula=None)
+
+
+def _worked_out(number: Input, source: Input | None) -> Input:
+    if source and number.formula:
+        return replace(number, values=tuple(map(number.formula.of, source.values)))
+    if source and number.size_of and (axis := number.size_of[1]) < len(source.first.shape):
+        return replace(number, values=tuple(Scalar(np.array(x.shape[axis])) for x in source.values))
+    return as_a_constant(number)
 
 
 def pruned(program: Program, *, keeps_writes: bool = True) -> Program:
@@ -34,9 +40,10 @@ def pruned(program: Program, *, keeps_writes: bool = True) -> Program:
         if (step.writes and keeps_writes) or step.result in needed:
             steps.insert(0, step)
             needed.update(step.reads)
-    needed |= {x.size_of[0] for x in program.inputs if x.size_of and x.name in needed}
+    for given in sorted(program.inputs, key=lambda each: not each.formula):
+        needed |= {given.source} if given.source and given.name in needed else set()
     inputs = tuple(each for each in program.inputs if each.name in needed)
-    return with_true_sizes(replace(program, inputs=inputs, steps=tuple(steps), outputs=outputs))
+    return with_true_numbers(replace(program, inputs=inputs, steps=tuple(steps), outputs=outputs))
 
 
 def with_step(program: Program, old: Step, new: Step | None) -> Program:

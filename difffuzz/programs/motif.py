@@ -1,11 +1,16 @@
 """What the catalogue declares, for programs to be built from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from difffuzz.model.options import Option
 from difffuzz.model.program import StepForm
 from difffuzz.programs.builder import Builder
+
+# The part of a compiler that a motif tries: its rewriting of graphs, its account of what is stored
+# where, the loops that it generates, or its symbols for sizes and Python numbers.
+Theme = Literal["rewrites", "memory", "loops", "symbols"]
 
 
 @dataclass(frozen=True)
@@ -30,3 +35,5 @@ class Motif:
     weight: int = 1
     form: StepForm = "call"  # that the compiler has to have for it
     stand_ins: Sequence[StandIn] = ()
+    # A program with a theme draws mostly that theme's motifs, which then have these weights.
+    themes: Mapping[Theme, int] = field(default_factory=dict)

@@ -6,6 +6,7 @@ the op, and else from the step alone, compiled with next to no optimisation. A c
 agrees with those is right. One that does not is then run eagerly after all.
 """
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from difffuzz.backends.dialects import dialects
@@ -22,14 +23,11 @@ from difffuzz.registry import REGISTRY
 
 class Sketch(Trace):
     def _arrays_after(self, step: Step, line: str, call: Case) -> dict[str, Observed]:
-        writer, program = ProgramWriter(self.backend.dialect), self.program
-        passed = [each.name for each in program.inputs if each.is_passed]
-        abstract = writer.compiler.abstractly([*self.lines, line], passed, step.result)
-        (like,) = self._kept(writer, [*writer.inputs(program.inputs, 0), *abstract])
+        (like,) = self._alone(step, line, self.backend.compiler.abstractly)
         values = self._from_a_peer(call) if step.form == "call" else None
         if values is None or values.shape != like.values.shape:
-            values = self._unoptimised(step, line)
-        given = {x.name: Observed(x.first.values) for x in program.inputs if not x.is_number}
+            values = self._alone(step, line, self.backend.compiler.unoptimised)[0].values
+        given = {x.name: Observed(x.first.values) for x in self.program.inputs if not x.is_number}
         return {**given, **self.arrays, step.result: Observed(cast(values, like.dtype))}
 
     def _from_a_peer(self, call: Case) -> Array | None:
@@ -44,9 +42,12 @@ class Sketch(Trace):
                         return outcome.result
         return None
 
-    def _unoptimised(self, step: Step, line: str) -> Array:
+    def _alone(
+        self, step: Step, line: str, how: Callable[[Sequence[str], Sequence[str]], list[str]]
+    ) -> list[Observed]:
         writer = ProgramWriter(self.backend.dialect)
-        inputs = [Input(name, (operand,)) for name, operand in self.operands.items()]
-        quick = writer.compiler.unoptimised([line], [step.result])
-        (result,) = self._kept(writer, [*writer.inputs(inputs, 0), *quick])
-        return result.values
+        numbers = [each for each in self.program.inputs if each.is_number]
+        sized = [each.size_of[0] for each in numbers if each.size_of]
+        names = dict.fromkeys([*step.reads, *sized])
+        inputs = [Input(name, (self.operands[name],)) for name in names]
+        return self._kept(writer, [*writer.inputs(inputs, 0), *how([line], [step.result])])

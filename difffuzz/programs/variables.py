@@ -1,6 +1,6 @@
 """Choosing what a step takes: a live array, a new input, or a Python number."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -14,7 +14,7 @@ from difffuzz.generate.forms import draw_view
 from difffuzz.generate.scope import Scope
 from difffuzz.model.case import Dense, Scalar
 from difffuzz.model.dtypes import Shape, kind, numpy_dtype
-from difffuzz.model.program import Input
+from difffuzz.model.program import Formula, Input, Operator
 from difffuzz.programs import inputs
 from difffuzz.programs.baseline import quickest_trace
 
@@ -22,6 +22,8 @@ MAX_CONSTANT_ELEMENTS = 64
 _AGES = (0, 0, 0, 0, 0, 0, 1, 1, 2, 3, 5, 8)  # of the value that a step takes; 0 is the newest
 _WHOLE_NUMBERS = (2, 1, 0, 3, -1, 1, -2, 5)
 _FRACTIONS = (0.5, 2.0, 1.0, 0.0, -1.0, 1.5, 0.25, -0.5, 3.0, 0.1)
+_OPERATORS: Sequence[Operator] = ("+", "-", "*", "/")
+_WHOLE_OPERATORS: Sequence[Operator] = ("+", "-", "*", "//", "%")
 
 
 class Variables(Drawing):
@@ -30,6 +32,7 @@ class Variables(Drawing):
     def __init__(self, draw: st.DrawFn, scope: Scope, backend: Backend) -> None:
         super().__init__(draw, scope)
         self.trace, self.compiler = quickest_trace(backend)(backend), backend.compiler
+        self.is_resized = False  # later calls will have other sizes and Python numbers
         self._waiting: dict[str, Input] = {}  # inputs that no step has taken yet
         self._numbers = count(1)
 
@@ -64,24 +67,47 @@ class Variables(Drawing):
     def given(self, operand: Dense) -> str:
         """A new input with these numbers. It may be a constant, or not be contiguous."""
         is_constant = operand.size <= MAX_CONSTANT_ELEMENTS and self.integer(0, 7) == 7
-        if not is_constant and self.compiler.keeps_memory and self.sometimes():
+        if not is_constant and self.compiler.keeps_memory and self.integer(0, 2) == 2:
             operand = replace(operand, view=draw_view(self.draw, operand))
         return self._input(operand, is_constant=is_constant)
 
     def number(self, value: float | None = None, *, beside: str = "") -> str:
-        """A Python number, of the kind of any dtype that it is `beside`. It may be a constant, an
-        argument, or the size of an input."""
+        """A Python number, of the kind of any dtype that it is `beside`."""
         is_whole = kind(beside) != "float" if beside else self.flip()
-        sized = [x for x in self.trace.program.inputs if x.is_passed and x.first.shape]
-        if value is None and is_whole and sized and self.sometimes():
-            array = self.pick(*sized)
-            axis = self.integer(0, len(array.first.shape) - 1)
-            return self._input(
-                Scalar(np.array(array.first.shape[axis])), size_of=(array.name, axis)
-            )
+        is_free = value is None
         if value is None:
             value = self.pick(*(_WHOLE_NUMBERS if is_whole else _FRACTIONS))
-        return self._input(Scalar(np.array(value)), is_constant=not self.sometimes())
+        if not self.varies():
+            return self._input(Scalar(np.array(value)), is_constant=True)
+        return self.varying(value) if is_free else self._input(Scalar(np.array(value)))
+
+    def varies(self) -> bool:
+        """Whether the next number is to be one that the compiler cannot know."""
+        return self.flip() if self.is_resized else self.sometimes()
+
+    def varying(self, like: float) -> str:
+        """An argument, an input's size or a number that the program already has, or else what
+        Python works out from one of those. It is whole if `like` is."""
+        given, is_whole = self.trace.program.inputs, isinstance(like, int)
+        unknown = (x for x in given if x.is_number and not (x.is_constant or x.formula))
+        numbers = [x.name for x in unknown if type(x.first.values.item()) is type(like)]
+        sized = [x for x in given if x.is_passed and x.first.shape]
+        if numbers and self.integer(0, 2):
+            name = self.pick(*numbers)
+        elif is_whole and sized and self.flip():
+            array = self.pick(*sized)
+            axis = self.integer(0, len(array.first.shape) - 1)
+            size = Scalar(np.array(array.first.shape[axis]))
+            name = self._input(size, size_of=(array.name, axis))
+        else:
+            name = self._input(Scalar(np.array(like)))
+        if not (self.is_resized and self.flip()):
+            return name
+        if name in self._waiting:
+            self.trace = self.trace.with_inputs([self._waiting.pop(name)])
+        operator = self.pick(*(_WHOLE_OPERATORS if is_whole else _OPERATORS))
+        formula = Formula(name, operator, self.pick(*((2, 1, 3) if is_whole else (0.25, 2, 1))))
+        return self._input(formula.of(self.value(name)), formula=formula)
 
     def _input(self, operand: Dense, **details: Any) -> str:
         name = f"x{next(self._numbers)}"

@@ -18,7 +18,8 @@ SQUEEZING = {"keepdims": (False,)}
 
 
 def roomy(d: Drawing) -> Shape:
-    return tuple(side + d.integer(0, 3) for side in d.shape((2, 1, 2, 3), 129, least=1))
+    shape = d.shape((2, 1, 2, 3), 129, least=1)
+    return shape if shape == d.scope.shape else tuple(side + d.integer(0, 3) for side in shape)
 
 
 @drawing

@@ -125,11 +125,11 @@ def split_and_joined(b: Builder) -> str:
 
 
 MOTIFS = [
-    Motif(attention, 2),
-    Motif(softmax_by_hand),
-    Motif(normalisation_by_hand),
-    Motif(dense_layer, 2),
-    Motif(convolution),
-    Motif(pooling, 5),
-    Motif(split_and_joined),
+    Motif(attention, 2, themes={"rewrites": 1}),
+    Motif(softmax_by_hand, themes={"rewrites": 1, "loops": 1}),
+    Motif(normalisation_by_hand, themes={"rewrites": 1, "loops": 1}),
+    Motif(dense_layer, 2, themes={"rewrites": 3}),
+    Motif(convolution, themes={"loops": 1}),
+    Motif(pooling, 5, themes={"loops": 8, "symbols": 2}),
+    Motif(split_and_joined, themes={"rewrites": 4, "loops": 1, "symbols": 1}),
 ]

@@ -28,4 +28,8 @@ def scan(b: Builder) -> str:
     return b.call(one_of(b, (*groups.ARITHMETIC, "logaddexp")), carry, rows, form="scan")
 
 
-MOTIFS = [Motif(branch, 3, "cond"), Motif(loop, 3, "loop"), Motif(scan, 3, "scan")]
+MOTIFS = [
+    Motif(branch, 3, "cond", themes={"loops": 6}),
+    Motif(loop, 3, "loop", themes={"loops": 6}),
+    Motif(scan, 3, "scan", themes={"loops": 6}),
+]

@@ -16,7 +16,8 @@ ELEMENTWISE = (*ARITHMETIC, *ARITHMETIC, *ACTIVATIONS, *FUNCTIONS, *COMPARISONS)
 TRANSPOSES = ("swapaxes", "permute", "matrix_transpose", "moveaxis")
 SLICES = ("getitem", "getitem", "narrow", "select_index", "split", "chunk", "unstack", "diagonal")
 RESHAPES = ("reshape", "reshape", "flatten", "expand_dims", "squeeze", "unflatten", "same_tensor")
-VIEWS = (*TRANSPOSES, *SLICES, *RESHAPES, "expand", "sliding_windows", "as_strided")
+STORAGE_VIEWS = ("as_strided", "as_strided", "sliding_windows")  # they go by where elements lie
+VIEWS = (*TRANSPOSES, *SLICES, *RESHAPES, *STORAGE_VIEWS[1:], "expand")
 BOXES = ("dynamic_slice", "dynamic_update_slice", "strided_box", "interior_pad")  # jax.lax's
 REORDERINGS = ("flip", "roll", "tril", "triu", "sort", "cumsum")  # they keep the shape
 COPIES = (*REORDERINGS, "pad", "pad", "tile", "repeat", "concatenate", "concatenate", "stack")
@@ -35,5 +36,15 @@ POOLINGS = (
     *("adaptive_avg_pool2d", "adaptive_max_pool2d", "interpolate", "resample"),
     *("reduce_window_add", "reduce_window_max"),
 )
+REAL_OPTIONS = {  # that a training run changes from step to step
+    **dict.fromkeys(("add", "sub", "elu", "addmm"), "alpha"),
+    **dict.fromkeys(("softplus", "smooth_l1_loss"), "beta"),
+    "leaky_relu": "negative_slope",
+    "huber_loss": "delta",
+    "layer_norm": "eps",
+    "addcmul": "value",
+    "full_like": "value",
+    "softshrink": "lambd",
+}
 NORMALISATIONS = ("layer_norm", "rms_norm", "group_norm", "batch_norm", "normalize")
 CONVOLUTIONS = ("conv1d", "conv2d", "conv2d", "conv_transpose2d")

@@ -61,4 +61,8 @@ def masked(b: Builder) -> str:
     return b.call("where", *b.pick((array, other), (other, array)), mask)
 
 
-MOTIFS = [Motif(rows_read, 2), Motif(rows_updated, 4), Motif(masked, 2)]
+MOTIFS = [
+    Motif(rows_read, 2, themes={"loops": 2, "rewrites": 1}),
+    Motif(rows_updated, 4, themes={"memory": 12}),
+    Motif(masked, 2, themes={"rewrites": 4}),
+]

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 
 from difffuzz.catalogue.motifs import groups
 from difffuzz.model.dtypes import is_inexact
 from difffuzz.model.errors import InvalidCase
 from difffuzz.programs.builder import Builder
-from difffuzz.programs.motif import Motif, StandIn
+from difffuzz.programs.motif import Motif, StandIn, Theme
 from difffuzz.registry import REGISTRY
 
 
@@ -23,7 +23,8 @@ def one_of(b: Builder, ops: Sequence[str]) -> str:
 def step(b: Builder, ops: Sequence[str], to: str | None = None) -> str:
     name = one_of(b, ops)
     to = to or b.live(lambda x: x.dtype in REGISTRY.ops[name].dtypes)
-    return b.add(b.drawn(name, to, prepare=lambda fresh: perhaps_changed(b, fresh)))
+    prepare = partial(perhaps_changed, b)
+    return b.with_effect(to, lambda: b.add(b.drawn(name, to, prepare)))
 
 
 def perhaps_changed(b: Builder, name: str) -> str:
@@ -57,16 +58,36 @@ def _by_family(ops: tuple[str, ...]) -> list[list[str]]:
     return [list(names) for _, names in groupby(sorted(ops, key=family), family)]
 
 
-def cast(b: Builder) -> str:
-    dtype = b.scope.draw_dtype(b.draw)
-    return b.call("astype_inexact" if is_inexact(dtype) else "astype", b.live(), dtype=dtype)
+def any_dtype(b: Builder) -> str:
+    """Half of the time, the rare ones are as likely as the others."""
+    return b.scope.draw_dtype(b.draw) if b.flip() else b.pick(*b.scope.dtypes)
+
+
+def cast(b: Builder, array: str | None = None) -> str:
+    """It may go back to the dtype that the program began with."""
+    array = array or b.live()
+    dtype = b.dtype if b.value(array).dtype != b.dtype and b.flip() else any_dtype(b)
+    return b.call("astype_inexact" if is_inexact(dtype) else "astype", array, dtype=dtype)
+
+
+def with_an_option(b: Builder) -> str:
+    """A number is an operand, and then an op's slope, margin or the like."""
+    number = b.varying(b.pick(0.5, 1.5, 2.0))
+    array = b.call(one_of(b, ("mul", "add", "sub", "div")), b.live(), number)
+    op = one_of(b, tuple(groups.REAL_OPTIONS))
+    drawn, option = b.drawn(op, array), groups.REAL_OPTIONS[op]
+    passed = {option: b.varying(0.5)}
+    return b.add(replace(drawn, options={**drawn.options, option: 0.5}, passed_options=passed))
 
 
 def constant(b: Builder) -> str:
     """An array that the compiler can work out for itself, mostly joined with one that it cannot."""
     array = b.live()
-    shape, dtype = b.value(array).shape, b.pick(b.value(array).dtype, b.scope.draw_dtype(b.draw))
-    match b.pick("full", "like", "range"):
+    shape, dtype = b.value(array).shape, b.pick(b.value(array).dtype, any_dtype(b))
+    match b.pick("full", "like", "range", "itself"):
+        case "itself":
+            same = step(b, groups.COMPARISONS, array) if b.flip() else array
+            known = cast(b, b.call(one_of(b, ("logical_xor", "ne", "sub", "eq")), same, same))
         case "full":
             known = b.call("full", shape=shape, dtype=dtype, value=b.pick(100, 0, -2.5))
         case "like":
@@ -89,7 +110,10 @@ def same_op_again(b: Builder) -> str:
 
 def written_into_a_view(b: Builder) -> str:
     """An op that writes into a copy, which a compiler may not make."""
-    return step(b, groups.SCATTERS, step(b, (*groups.VIEWS, "expand", "broadcast_to")))
+    array = perhaps_changed(b, b.live())
+    return step(
+        b, groups.SCATTERS, step(b, b.pick(groups.VIEWS, ("expand", "broadcast_to")), array)
+    )
 
 
 def twin(b: Builder) -> str:
@@ -110,12 +134,16 @@ def joined_with_itself(b: Builder) -> str:
 
 
 def reduction_of_a_view(b: Builder) -> str:
-    reduced = step(b, groups.REDUCTIONS, step(b, groups.TRANSPOSES + groups.VIEWS))
-    return step(b, groups.REDUCTIONS, reduced) if b.sometimes() else reduced
+    """A compiler picks the order of its loops by how the elements lie."""
+    array = step(b, b.pick(groups.TRANSPOSES, groups.VIEWS), b.live(lambda x: len(x.shape) > 1))
+    if b.flip():
+        array = step(b, b.pick(groups.ELEMENTWISE, groups.REDUCTIONS, groups.COPIES), array)
+    return step(b, (*groups.REDUCTIONS, "matmul", "matmul"), array)
 
 
 def of(*ops: str, weight: int, stand_ins: Sequence[StandIn] = ()) -> Motif:
-    return Motif(lambda b: step(b, ops), weight, stand_ins=stand_ins)
+    themes: dict[Theme, int] = {"loops": weight // 2, "memory": weight // 4, "symbols": 1}
+    return Motif(lambda b: step(b, ops), weight, stand_ins=stand_ins, themes=themes)
 
 
 MOTIFS = [
@@ -137,13 +165,14 @@ MOTIFS = [
     ),
     of(*groups.REDUCTIONS, weight=6, stand_ins=[StandIn("sum")]),
     of(*groups.GATHERS, *groups.SCATTERS, weight=6),
-    Motif(any_op, 40),
-    Motif(with_number, 4),
-    Motif(cast, 4),
-    Motif(constant, 4),
-    Motif(same_op_again, 5),
-    Motif(written_into_a_view, 3),
-    Motif(twin, 2),
-    Motif(joined_with_itself, 2),
-    Motif(reduction_of_a_view, 3),
+    Motif(any_op, 60, themes={"loops": 10, "symbols": 4}),
+    Motif(with_number, 4, themes={"symbols": 6}),
+    Motif(with_an_option, 1, themes={"symbols": 8}),
+    Motif(cast, 4, themes={"loops": 3, "symbols": 2}),
+    Motif(constant, 4, themes={"rewrites": 8, "loops": 3, "symbols": 12}),
+    Motif(same_op_again, 5, themes={"rewrites": 4}),
+    Motif(written_into_a_view, 3, themes={"memory": 8}),
+    Motif(twin, 2, themes={"rewrites": 4}),
+    Motif(joined_with_itself, 2, themes={"rewrites": 4, "loops": 2}),
+    Motif(reduction_of_a_view, 3, themes={"loops": 16, "symbols": 2}),
 ]

@@ -16,13 +16,14 @@ _IN_PLACE = (
     *("copy_into", "fill") * 2,
     *("neg", "relu", "clamp", "sigmoid", "lerp", "addcmul", "tril", "cumsum"),
     *groups.SCATTERS,
-    *("swapaxes", "expand_dims", "squeeze", "as_strided"),  # of its layout alone
 )
+_OF_THE_LAYOUT = ("swapaxes", "expand_dims", "squeeze", "as_strided")
 
 
 def any_array(b: Builder) -> str:
     """What a program writes to is often an input, or something else that it has read before."""
-    return b.pick(*arrays) if (arrays := b.arrays()) and b.flip() else b.live()
+    written = [step.result for step in b.trace.program.steps if step.writes]
+    return b.pick(*arrays) if (arrays := b.arrays() + written) and b.flip() else b.live()
 
 
 def write(b: Builder, target: str | None = None) -> str:
@@ -30,6 +31,22 @@ def write(b: Builder, target: str | None = None) -> str:
     if b.integer(0, 7) == 7:
         return b.apply(one_of(b, tuple(b.ops)), target, "in-place")
     return b.apply(one_of(b, _IN_PLACE), target, "in-place")
+
+
+def new_layout(b: Builder) -> str:
+    """Dynamo does not trace that of an input."""
+    made = step(b, b.pick(groups.ELEMENTWISE, groups.TRANSPOSES))
+    return b.apply(one_of(b, _OF_THE_LAYOUT), made, "in-place")
+
+
+def read_and_then_written(b: Builder) -> str:
+    """As a running mean or a cache is. What has read it has to keep the old numbers."""
+    array = b.live()
+    state = b.fresh(b.value(array).shape, b.value(array).dtype)
+    read = step(b, b.pick(groups.ELEMENTWISE, groups.REORDERINGS, groups.VIEWS), state)
+    result = b.call(one_of(b, ("mul", *groups.ARITHMETIC)), array, read)
+    write(b, state)
+    return result
 
 
 def write_through_a_view(b: Builder) -> str:
@@ -41,6 +58,8 @@ def write_through_a_view(b: Builder) -> str:
 def update(b: Builder) -> str:
     """An array is overwritten with, or by means of, something that was computed from it."""
     state = any_array(b)
+    if b.sometimes():
+        write(b, state)
     new = step(b, b.pick(groups.ELEMENTWISE, groups.REORDERINGS, groups.SCATTERS), state)
     forms: list[StepForm] = [x for x in ("in-place", "foreach-in-place") if x in b.compiler.forms]
     op = b.pick("copy_into", "copy_into", "add", "mul", "sub")
@@ -73,10 +92,12 @@ def aliased_inputs(b: Builder) -> str:
 
 
 MOTIFS = [
-    Motif(write, 14, "in-place", stand_ins=[StandIn("copy_into", 2)]),
-    Motif(write_through_a_view, 10, "in-place"),
-    Motif(update, 14, "in-place"),
-    Motif(into_an_array, 1, "out"),
-    Motif(on_lists, 1, "foreach"),
-    Motif(aliased_inputs, 8, "in-place"),
+    Motif(write, 10, "in-place", [StandIn("copy_into", 2)], {"memory": 10, "symbols": 1}),
+    Motif(new_layout, 1, "in-place", themes={"memory": 1}),
+    Motif(read_and_then_written, 2, "in-place", themes={"memory": 5}),
+    Motif(write_through_a_view, 6, "in-place", themes={"memory": 10, "rewrites": 2}),
+    Motif(update, 8, "in-place", themes={"memory": 24, "rewrites": 1}),
+    Motif(into_an_array, 1, "out", themes={"memory": 1}),
+    Motif(on_lists, 1, "foreach", themes={"memory": 1}),
+    Motif(aliased_inputs, 6, "in-place", themes={"memory": 8, "symbols": 1}),
 ]

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import os
-from contextlib import nullcontext
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from difffuzz.backends.worker import Bits, bits_of, claims, cpu_vectors, stored
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
 
 
 class Adapter:
@@ -52,9 +55,9 @@ class Adapter:
         """None if it is no array. Nothing can write to one, so where it lies does not matter."""
         return [] if isinstance(x, self.jax.Array) else None
 
-    def zeros_like_result(self, function: Any, *arguments: Any) -> Any:
-        like = self.jax.eval_shape(function, *arguments)
-        return self.jax.device_put(np.zeros(like.shape, like.dtype))
+    def zeros_like_results(self, function: Any) -> list[Any]:
+        likes = self.jax.eval_shape(function)
+        return [self.jax.device_put(np.zeros(each.shape, each.dtype)) for each in likes]
 
     def unoptimised(self, function: Any) -> Any:
         """With no algebraic rewrites, which are what a program is there to test."""
@@ -69,8 +72,16 @@ class Adapter:
         except self.jax.errors.JaxRuntimeError:  # another release may lack an option or need a pass
             return function()
 
-    def compiling_a_pack(self) -> Any:
-        return nullcontext()
+    @contextmanager
+    def compiling_a_pack(self, *, recompiles: bool) -> Iterator[None]:
+        """No pack comes twice, so none is worth saving."""
+        setting = "jax_persistent_cache_min_compile_time_secs"
+        before = getattr(self.jax.config, setting)
+        self.jax.config.update(setting, float("inf"))
+        try:
+            yield
+        finally:
+            self.jax.config.update(setting, before)
 
     def export(self, x: Any) -> Any:
         if not isinstance(x, self.sparse.JAXSparse):

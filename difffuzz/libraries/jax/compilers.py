@@ -39,14 +39,11 @@ class _Jax(Compiler):
             f"gradients, results = jax.grad(loss, {places}, has_aux=True)({names})",
         ]
 
-    def abstractly(self, lines: Sequence[str], passed: Sequence[str], result: str) -> list[str]:
-        names = ", ".join(passed)
-        body = indented([*lines, f"return {result}"])
-        return [f"def steps({names}):", *body, f"keep(adapter.zeros_like_result(steps, {names}))"]
+    def abstractly(self, lines: Sequence[str], results: Sequence[str]) -> list[str]:
+        return [*_as_a_function(lines, results), "keep(*adapter.zeros_like_results(steps))"]
 
     def unoptimised(self, lines: Sequence[str], results: Sequence[str]) -> list[str]:
-        body = indented([*lines, f"return [{', '.join(results)}]"])
-        return ["def steps():", *body, "keep(*adapter.unoptimised(steps))"]
+        return [*_as_a_function(lines, results), "keep(*adapter.unoptimised(steps))"]
 
     def eagerly(self, steps: Sequence[Step], lines: list[str]) -> list[str]:
         """Control flow compiles its body, unless it is told not to."""
@@ -77,3 +74,7 @@ class JaxVmap(_Jax):
             "    pair = lambda x, axis: jnp.stack([other(x), x], axis) if axis else x",
             "    return [y[1] for y in jax.vmap(program, axes)(*map(pair, inputs, axes))]",
         ]
+
+
+def _as_a_function(lines: Sequence[str], results: Sequence[str]) -> list[str]:
+    return ["def steps():", *indented([*lines, f"return [{', '.join(results)}]"])]

@@ -102,26 +102,33 @@ class Adapter:
         """A backend for torch.compile: Inductor rewrites the graph, which then runs eagerly."""
         from torch._inductor import compile_fx, virtualized
 
+        torch = self.torch
+
+        class Interpreter(torch.fx.Interpreter):  # type: ignore[misc, name-defined]
+            def call_function(self, target: Any, arguments: Any, options: Any) -> Any:
+                """Inductor takes an in-place op to give its target, which `_foreach_*_` do not."""
+                result = target(*arguments, **options)
+                return arguments[0] if result is None and arguments else result
+
         def rewritten(module: Any, examples: Any, is_inference: bool = False, **_: Any) -> Any:
             compile_fx.view_to_reshape(module)
-            with self.torch.no_grad():
+            with torch.no_grad():
                 fake_mode = compile_fx.fake_tensor_prop(module, examples)
             with virtualized.V.set_fake_mode(fake_mode):
                 compile_fx._recursive_post_grad_passes(module, is_inference=is_inference)
-            module.recompile()
 
             def run(arguments: list[Any]) -> Any:
-                with self.torch.no_grad():
-                    return module(*arguments)
+                with torch._C._AutoDispatchBelowADInplaceOrView():  # autograd sees no kernel
+                    return Interpreter(module).run(*arguments)
 
             vars(run)["_boxed_call"] = True
             return run
 
-        with self.torch._functorch.config.patch(enable_autograd_cache=False):
+        with torch._functorch.config.patch(enable_autograd_cache=False):
             return compile_fx.compile_fx(graph, inputs, inner_compile=rewritten)
 
     @contextmanager
-    def compiling_a_pack(self) -> Iterator[None]:
+    def compiling_a_pack(self, *, recompiles: bool) -> Iterator[None]:
         """Most of the time that the C++ compiler takes over a kernel goes on torch's headers. So
         all the kernels of a graph go into one file. Much of Inductor's own time goes on simplifying
         indices that are simple already. No finding rests on a compile that was made in this way."""
@@ -157,7 +164,8 @@ class Adapter:
         with ExitStack() as stack:
             stack.enter_context(patch.object(builder, "cpp_pybinding", later))
             stack.enter_context(patch.object(sympy, "simplify", unless_linear))
-            stack.enter_context(config.patch(fx_graph_cache=False))
+            if not recompiles:  # or else the cache may wrongly serve the first compile again
+                stack.enter_context(config.patch(fx_graph_cache=False))
             gc.disable()
             stack.callback(gc.enable)
             try:

@@ -11,8 +11,10 @@ from difffuzz.model.program import Step, StepForm
 from difffuzz.ops.api import Api
 
 # A layer's spelling builds the layer, which no model does in its forward pass. `a += b` is `add_`.
-# Dynamo does not trace a resize, and an unsafe split tells it that its views are copies.
-_NOT_FOR_PROGRAMS = re.compile(r"torch\.nn\.[A-Z]|torch\.Tensor\.__i(?!nvert)|.*\.(resize|unsafe_)")
+# Dynamo does not trace a resize or a subclass. An unsafe split tells it that its views are copies.
+_NOT_FOR_PROGRAMS = re.compile(
+    r"torch\.nn\.[A-Z]|torch\.Tensor\.__i(?!nvert)|.*\.(resize|as_subclass|unsafe_)"
+)
 # The catalogue spells a method that writes as a call on a copy.
 _ASSIGNMENT = re.compile(
     r"\(\(written := (\w+)\.clone\(\)\), written\.__setitem__\((.+), ([^,]+)\)\)\[0\]"
@@ -69,7 +71,7 @@ class Inductor(_Torch):
     )
     keeps_memory = has_dynamic_shapes = True
     share = 4
-    pack_size, resized_pack_size = 30, 3
+    pack_size, screened_pack_size, resized_pack_size = 30, 10, 3
     typical_seconds = 0.4
     max_seconds = 240
     start = (

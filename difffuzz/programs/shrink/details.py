@@ -9,9 +9,9 @@ import numpy as np
 from difffuzz.model.case import Dense, Index, Scalar
 from difffuzz.model.dtypes import DTYPES, FLOATS, Array, cast, kind, repeated
 from difffuzz.model.options import Option
-from difffuzz.model.program import Input, Program, Step, StepForm
+from difffuzz.model.program import Program, Step, StepForm
 from difffuzz.model.views import fits
-from difffuzz.programs.editing import with_each_value, with_input, with_step
+from difffuzz.programs.editing import as_a_constant, with_each_value, with_input, with_step
 from difffuzz.programs.failure import ProgramFailure
 from difffuzz.programs.shrink.order import first_api, stand_ins
 from difffuzz.programs.shrink.structure import Edit
@@ -43,7 +43,9 @@ def plainer_inputs(failure: ProgramFailure) -> Iterator[Edit]:
         yield partial(edit, change=partial(with_each_value, change=_contiguous))
         yield partial(edit, change=partial(replace, needs_gradient=False))
         if given.is_number:
-            yield partial(edit, change=_as_a_constant)
+            yield partial(edit, change=as_a_constant)
+            if given.formula:
+                yield partial(edit, change=partial(replace, formula=None))
         else:
             yield partial(edit, change=partial(replace, is_constant=False))
 
@@ -105,12 +107,6 @@ def _plainer(step: Step, library: str) -> Iterator[Step]:
 
 def _contiguous(value: Dense) -> Dense:
     return replace(value, view="contiguous")
-
-
-def _as_a_constant(given: Input) -> Input:
-    return replace(
-        given, values=given.values[-1:] * len(given.values), is_constant=True, size_of=None
-    )
 
 
 def _converted(program: Program, old: str, new: str) -> Program:

@@ -1,0 +1,123 @@
+"""Two or three common ops in a row, which is what a compiler's algebraic rewrites look for.
+
+A rewrite mostly merges two ops of one kind, cancels one against another, or moves one past another.
+"""
+
+from dataclasses import replace
+
+from difffuzz.catalogue.motifs import groups
+from difffuzz.catalogue.motifs.values import cast, one_of, step
+from difffuzz.model.case import Dense
+from difffuzz.programs.builder import Builder
+from difffuzz.programs.motif import Motif
+
+_CAST = "cast"
+_LINEAR = ("add", "sub", "mul", "div", "neg")
+_POWERS = ("pow", "pow", "sqrt", "rsqrt", "square", "reciprocal", "exp", "log", "abs", "div")
+_SIGNS = ("neg", "abs", "relu", "maximum", "minimum", "clamp", "sign")
+_CURVES = ("sigmoid", "tanh", "exp", "log", "log1p", "expm1", "sin", "cos", "softmax", "neg")
+_ROUNDINGS = ("floor", "ceil", "round", "trunc", "floor_divide", "remainder", _CAST, _CAST, _CAST)
+_LOGIC = ("gt", "lt", "ge", "le", "eq", "ne", "logical_not", "where", "where", "masked_fill")
+_ORDERS = (
+    *("swapaxes", "permute", "permute", "flip", "roll", "reshape", "reshape", "expand_dims"),
+    *("squeeze", "same_tensor", "tril", "triu", "sort", "as_strided"),
+)
+_PIECES = (
+    *("slice_axis", "narrow", "select_index", "split", "concatenate", "concatenate", "stack"),
+    *("pad", "expand", "tile", "index_select", "slice_scatter", *groups.BOXES),
+)
+_REDUCTIONS = (
+    *("sum", "sum", "mean", "amax", "amin", "argmax", "argmin", "cumsum", "var", "prod"),
+    *("softmax", "log_softmax"),
+)
+_PRODUCTS = ("matmul", "matmul", "matmul", "addmm", "swapaxes", "add", "mul")
+_KINDS = (
+    *(_LINEAR, _ORDERS, _PIECES, _REDUCTIONS) * 3,
+    *(_POWERS, _SIGNS) * 2,
+    *(_CURVES, _ROUNDINGS, _LOGIC, _PRODUCTS),
+)
+_JOINS = (*_LINEAR[:4], "add", "mul", "maximum", "minimum", "matmul", "concatenate", "gt")
+
+
+def start(b: Builder) -> str:
+    """An array in which a wrong axis or a wrong number would show."""
+    b.may_start_anew = False
+    if b.arrays(_has_room) and not b.sometimes():
+        return b.live(_has_room)
+    sides = (b.pick(2, 3, 4, 3, 4, 5, 8) for _ in range(b.pick(2, 2, 3, 3, 3, 4)))
+    return b.fresh(tuple(sides))
+
+
+def _has_room(array: Dense) -> bool:
+    return array.dtype != "bool" and sum(side > 1 for side in array.shape) > 1
+
+
+def link(b: Builder, op: str, array: str) -> str:
+    if op == _CAST:
+        return cast(b, array)
+    if b.value(array).dtype == "bool" and op in ("where", "masked_fill"):
+        shape = b.value(array).shape
+        other = b.like(shape, b.dtype) if op == "where" else b.number(beside=b.dtype)
+        return b.call(op, b.like(shape, b.dtype), other, array)
+    if b.sometimes():  # a rewrite may be of a step with no effect
+        return _applied(b, op, array)
+    return b.with_effect(array, lambda: _applied(b, op, array))
+
+
+def _applied(b: Builder, op: str, array: str) -> str:
+    """Rewrites of arithmetic are mostly of that with a number."""
+    if op in (*groups.ARITHMETIC, "floor_divide", "remainder") and b.flip():
+        arguments = [array, b.number()]
+        return b.call(op, *(arguments[::-1] if b.sometimes() else arguments))
+    return b.apply(op, array)
+
+
+def op_of(b: Builder, kind: tuple[str, ...]) -> str:
+    return _CAST if b.pick(*kind) == _CAST else one_of(b, kind)
+
+
+def chain(b: Builder) -> str:
+    array, kind = start(b), b.pick(*_KINDS)
+    op = op_of(b, kind)
+    for _ in range(b.pick(2, 2, 3)):
+        array = link(b, op, array)
+        match b.pick("any", "any", "same kind", "same op"):
+            case "any":
+                op = op_of(b, kind := b.pick(*_KINDS))
+            case "same kind":
+                op = op_of(b, kind)
+    return array
+
+
+def alike_and_joined(b: Builder) -> str:
+    """As in `exp(a) * exp(b)` or `a * c + b * c`: both operands come from the same op."""
+    array = start(b)
+    first = link(b, op_of(b, b.pick(*_KINDS)), array)
+    made, value = b.trace.program.steps[-1], b.value(array)
+    if b.flip():
+        other = b.like(value.shape, value.dtype, other_than=array)
+        second = b.add(replace(made.renamed({array: other}), result=""))
+    else:
+        second = b.apply(made.op, array)
+    join = one_of(b, _JOINS)
+    if join == "concatenate":
+        return b.call(join, first, second, axis=b.axis(b.value(first).shape or (1,)))
+    return b.call(join, first, second)
+
+
+def around_a_no_op(b: Builder) -> str:
+    """A compiler drops a step that changes no number, though it may change a layout or a dtype."""
+    array = step(b, groups.VIEWS) if b.flip() else b.live()
+    if b.flip():
+        array = b.apply("same_tensor", array)
+    else:
+        op, neutral = b.pick(("add", 0), ("sub", 0), ("mul", 1), ("div", 1), ("pow", 1))
+        array = b.call(op, array, b.number(b.pick(neutral, float(neutral))))
+    return step(b, (*groups.RESHAPES, *groups.STORAGE_VIEWS), array) if b.flip() else array
+
+
+MOTIFS = [
+    Motif(chain, 10, themes={"rewrites": 60, "loops": 10, "symbols": 8}),
+    Motif(alike_and_joined, 3, themes={"rewrites": 12}),
+    Motif(around_a_no_op, 2, themes={"rewrites": 4, "memory": 8}),
+]
