@@ -68,7 +68,7 @@ COMPILED_BUGS = [
     CompiledBug(
         "stale-float-option",
         f"{TORCH}197889",
-        has(also=lambda x: x.calls > 2 and passes_an_option(x)),
+        has(also=lambda x: x.calls > 1 and passes_an_option(x)),
     ),
     CompiledBug(
         "symbolic-fill-not-cast",
@@ -85,7 +85,7 @@ COMPILED_BUGS = [
     CompiledBug(
         "flat-argmax-permuted",
         f"{TORCH}193751",
-        has(("mean", "sum"), ("argmax", "argmin"), also=is_not_contiguous),
+        has(("argmax", "argmin"), also=lambda x: is_not_contiguous(x) and not option("axis")(x)),
     ),
     CompiledBug(
         "tiled-reduction-tail", f"{TORCH}196681", has("pad", "matmul", also=is_not_contiguous)

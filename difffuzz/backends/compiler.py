@@ -62,8 +62,8 @@ class Compiler(ABC):
         """The lines, made to run with no compiler at all."""
         return lines
 
-    def abstractly(self, lines: Sequence[str], results: Sequence[str]) -> list[str]:
-        """Only where it `sketches`: lines that keep any arrays of these shapes and dtypes."""
+    def abstractly(self, line: str, reads: Sequence[str], result: str) -> list[str]:
+        """Only where it `sketches`: lines that keep any array of the result's shape and dtype."""
         raise NotImplementedError
 
     def unoptimised(self, lines: Sequence[str], results: Sequence[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """A program as Python text. The worker runs it, and a snippet prints it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from textwrap import indent
 
@@ -17,6 +18,7 @@ from difffuzz.registry import REGISTRY
 
 # The loss weighs a result's elements with these, so that a gradient in the wrong place shows.
 _LOSS_WEIGHTS = np.array([1, 2, 3, 5, 4], np.float32)
+_PART = re.compile(r"\w+ = ([^;]+\))(\[\d+\])")
 
 
 class ProgramWriter:
@@ -53,7 +55,7 @@ class ProgramWriter:
         """Of the function `program`, given its steps' lines."""
         constants = [x for x in program.inputs if x.is_constant and not x.is_number]
         body = [f"{x.name} = {self.dialect.literal(x.first.values)}" for x in constants]
-        body += [x for x, step in zip(lines, program.steps, strict=True) if not step.by_caller]
+        body += _with_shared_calls(lines, program.steps)
         body.append(f"return [{', '.join(program.outputs)}]")
         return [f"def program({', '.join(program.parameters)}):", *indented(body)]
 
@@ -92,6 +94,27 @@ class ProgramWriter:
             number = self._mention(program, formula.number)
             return f"({number} {formula.operator} {formula.constant!r})"
         return operand_text(self.dialect, given.first, self.array)
+
+
+def _with_shared_calls(lines: Sequence[str], steps: Sequence[Step]) -> list[str]:
+    """The lines of the compiled steps. Those that each take another part of what one call gives,
+    such as the pieces of a split, make it once."""
+    written: list[str] = []
+    firsts: dict[str, tuple[int, str, list[str]]] = {}  # by call: its line, result and parts
+    for line, step in zip(lines, steps, strict=True):
+        if step.writes:
+            firsts.clear()
+        if step.by_caller:
+            continue
+        if match := _PART.fullmatch(line):
+            call, part = match.groups()
+            place, result, parts = firsts.setdefault(call, (len(written), step.result, []))
+            if parts and part not in parts:
+                written[place] = f"{result}_parts = {call}\n{result} = {result}_parts{parts[0]}"
+                line = f"{step.result} = {result}_parts{part}"
+            parts.append(part)
+        written.append(line)
+    return "\n".join(written).splitlines()
 
 
 def subject_text(program: Program, subject: Subject) -> str:

@@ -13,11 +13,9 @@ only assignments before its result.
 """
 
 import ast
-import copy
 import json
 import math
 from collections.abc import Mapping, Sequence
-from functools import cache
 from types import MappingProxyType
 from typing import Any
 
@@ -32,7 +30,6 @@ _HELPERS: dict[str, Any] = {
     "pairs": lambda flat: list(zip(flat[::2], flat[1::2], strict=True)),
 }
 _OMITTED = "omitted"
-_parsed = cache(ast.parse)
 
 Passed = Mapping[str, str]  # by option, an expression to write in place of its value
 NONE_PASSED: Passed = MappingProxyType({})
@@ -46,7 +43,7 @@ def fill(
     passed: Passed = NONE_PASSED,
 ) -> list[str]:
     """Its lines, of which the last is the expression for the result."""
-    tree = _Presence(case).visit(copy.deepcopy(_parsed(template)))
+    tree = _Presence(case).visit(ast.parse(template))
     filled = _Filler(dialect, case, operands, passed).visit(tree)
     return ast.unparse(ast.fix_missing_locations(filled)).splitlines()
 

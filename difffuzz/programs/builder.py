@@ -37,6 +37,10 @@ class Builder(Variables):
         self.ops, self._max_steps = ops, max_steps
         self.may_start_anew = True  # a step need not take any value that is there
 
+    @property
+    def last_step(self) -> Step:
+        return self.trace.program.steps[-1]
+
     def call(self, op: str, *arguments: str, form: StepForm = "call", **options: Option) -> str:
         """Add a step with just these arguments and options."""
         return self.add(Step("", op, "", arguments, options, form=form))
@@ -63,7 +67,7 @@ class Builder(Variables):
         return Step("", name, "", tuple(arguments), case.options, case.array_options)
 
     def add(self, step: Step) -> str:
-        """Give it an API, and unless it writes a name. Returns the name of its result."""
+        """Give it an API and, unless it writes, a name. Returns the name of its result."""
         if len(self.trace.executed) >= self._max_steps:
             raise InvalidCase("the program is long enough")
         is_in_place = step.writes and step.form != "out"
@@ -135,10 +139,11 @@ class Builder(Variables):
         return self.like(shape, drawn.dtype, other_than=beside)
 
     def _with_api(self, step: Step) -> Step:
-        """Mostly the op's first that can take it. The step loses options that the API lacks."""
+        """Its own, or mostly the op's first that takes it. It loses options that the API lacks."""
         op, writer = self._op(step.op), ProgramWriter(self.trace.backend.dialect)
         case, apis = call_of(step, {x: self.value(x) for x in step.arguments}), self._apis(op)
-        first = 0 if self.flip() else self.integer(0, len(apis) - 1)
+        first = 0 if self.integer(0, 2) else self.integer(0, len(apis) - 1)
+        first = apis.index(op.api(step.api)) if step.api else first
         for api in apis[first:] + apis[:first]:
             if call := _as_spelled(op, api, case):
                 spelled = replace(step, api=api.name, options=call.options)

@@ -120,7 +120,7 @@ def _outputs(b: Builder) -> tuple[str, ...]:
     read |= {x for step in program.steps for x in step.arguments if x != step.result}
     targets = (arrays[step.result] for step in program.steps if step.writes)
     bases = {next((x for x in made if arrays[x].overlaps(target)), "") for target in targets}
-    returns_more = b.pick(False, False, True)
+    returns_more = b.flip()
     return tuple(x for x in made if x not in read or x in bases or (returns_more and b.flip()))
 
 
@@ -148,7 +148,8 @@ def _further_calls(b: Builder, program: Program, calling: Calling) -> Iterator[P
     if calling in RESIZED:
         shapes = (each.first.shape for each in program.inputs if each.is_passed)
         sides = sorted({side for shape in shapes for side in shape if side > 1})
-        for side in (*b.draw(st.permutations(sides))[:2], None):
+        read = [each.first.values.item() for each in program.inputs if each.size_of]
+        for side in (*[*read, *b.draw(st.permutations(sides))][:2], None):
             for more in (b.pick(1, 2), b.pick(3, 5, 13)):
                 yield _with_inputs(program, partial(_grown, b, side, more))
     if calling != "once":

@@ -65,6 +65,7 @@ class ProgramFailure:
             is_after_a_write = any(step.writes for step in earlier) and not last.writes
             families = {STEP + REGISTRY.ops[x.op].family for x in self.program.steps}
             traits = {"after-a-write"} if is_after_a_write else families
+            traits |= {"written-back"} if last.writes else set()
         else:
             traits = self.traits if len(self.program.steps) == 1 else self.outline
         return replace(key, traits=frozenset({ONLY_ON + self.backend.dialect.variant, *traits}))

@@ -6,7 +6,7 @@ the op, and else from the step alone, compiled with next to no optimisation. A c
 agrees with those is right. One that does not is then run eagerly after all.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from difffuzz.backends.dialects import dialects
@@ -23,10 +23,11 @@ from difffuzz.registry import REGISTRY
 
 class Sketch(Trace):
     def _arrays_after(self, step: Step, line: str, call: Case) -> dict[str, Observed]:
-        (like,) = self._alone(step, line, self.backend.compiler.abstractly)
+        compiler, reads = self.backend.compiler, list(dict.fromkeys(step.reads))
+        (like,) = self._alone(step, compiler.abstractly(line, reads, step.result))
         values = self._from_a_peer(call) if step.form == "call" else None
         if values is None or values.shape != like.values.shape:
-            values = self._alone(step, line, self.backend.compiler.unoptimised)[0].values
+            values = self._alone(step, compiler.unoptimised([line], [step.result]))[0].values
         given = {x.name: Observed(x.first.values) for x in self.program.inputs if not x.is_number}
         return {**given, **self.arrays, step.result: Observed(cast(values, like.dtype))}
 
@@ -42,12 +43,9 @@ class Sketch(Trace):
                         return outcome.result
         return None
 
-    def _alone(
-        self, step: Step, line: str, how: Callable[[Sequence[str], Sequence[str]], list[str]]
-    ) -> list[Observed]:
+    def _alone(self, step: Step, lines: Sequence[str]) -> list[Observed]:
+        """What the lines keep, given only the variables that the step needs."""
         writer = ProgramWriter(self.backend.dialect)
-        numbers = [each for each in self.program.inputs if each.is_number]
-        sized = [each.size_of[0] for each in numbers if each.size_of]
-        names = dict.fromkeys([*step.reads, *sized])
-        inputs = [Input(name, (self.operands[name],)) for name in names]
-        return self._kept(writer, [*writer.inputs(inputs, 0), *how([line], [step.result])])
+        sources = [each.source for each in self.program.inputs if each.source]
+        inputs = [Input(x, (self.operands[x],)) for x in dict.fromkeys([*step.reads, *sources])]
+        return self._kept(writer, [*writer.inputs(inputs, 0), *lines])

@@ -20,8 +20,8 @@ from difffuzz.programs.baseline import quickest_trace
 
 MAX_CONSTANT_ELEMENTS = 64
 _AGES = (0, 0, 0, 0, 0, 0, 1, 1, 2, 3, 5, 8)  # of the value that a step takes; 0 is the newest
-_WHOLE_NUMBERS = (2, 1, 0, 3, -1, 1, -2, 5)
-_FRACTIONS = (0.5, 2.0, 1.0, 0.0, -1.0, 1.5, 0.25, -0.5, 3.0, 0.1)
+_WHOLE_NUMBERS = (2, 1, 0, 3, -1, 2, -2, 5, -3)
+_FRACTIONS = (0.5, 2.0, 1.0, 0.0, -1.0, 1.5, 0.25, -0.5, 3.0, 0.1, -2.0, -1.5)
 _OPERATORS: Sequence[Operator] = ("+", "-", "*", "/")
 _WHOLE_OPERATORS: Sequence[Operator] = ("+", "-", "*", "//", "%")
 
@@ -91,11 +91,11 @@ class Variables(Drawing):
         given, is_whole = self.trace.program.inputs, isinstance(like, int)
         unknown = (x for x in given if x.is_number and not (x.is_constant or x.formula))
         numbers = [x.name for x in unknown if type(x.first.values.item()) is type(like)]
-        sized = [x for x in given if x.is_passed and x.first.shape]
+        sized = [x for x in (*given, *self._waiting.values()) if x.is_passed and x.first.shape]
         if numbers and self.integer(0, 2):
             name = self.pick(*numbers)
-        elif is_whole and sized and self.flip():
-            array = self.pick(*sized)
+        elif is_whole and sized and self.integer(0, 2):
+            self._admit((array := self.pick(*sized)).name)
             axis = self.integer(0, len(array.first.shape) - 1)
             size = Scalar(np.array(array.first.shape[axis]))
             name = self._input(size, size_of=(array.name, axis))
@@ -103,11 +103,15 @@ class Variables(Drawing):
             name = self._input(Scalar(np.array(like)))
         if not (self.is_resized and self.flip()):
             return name
-        if name in self._waiting:
-            self.trace = self.trace.with_inputs([self._waiting.pop(name)])
+        self._admit(name)
         operator = self.pick(*(_WHOLE_OPERATORS if is_whole else _OPERATORS))
         formula = Formula(name, operator, self.pick(*((2, 1, 3) if is_whole else (0.25, 2, 1))))
         return self._input(formula.of(self.value(name)), formula=formula)
+
+    def _admit(self, name: str) -> None:
+        """Make it an input of the program, though no step has taken it."""
+        if name in self._waiting:
+            self.trace = self.trace.with_inputs([self._waiting.pop(name)])
 
     def _input(self, operand: Dense, **details: Any) -> str:
         name = f"x{next(self._numbers)}"

@@ -5,6 +5,9 @@ take something that only resembles it for the real thing.
 """
 
 import math
+from dataclasses import replace
+
+from hypothesis import strategies as st
 
 from difffuzz.catalogue.motifs import groups
 from difffuzz.catalogue.motifs.values import one_of, step
@@ -115,12 +118,14 @@ def split_and_joined(b: Builder) -> str:
     array = b.live(lambda x: max(x.shape, default=0) > 1)
     shape = b.value(array).shape
     axis = b.pick(*(i for i, side in enumerate(shape) if side > 1), len(shape) - 1)
-    first = b.pick(shape[axis] // 2, b.integer(1, shape[axis] - 1))
-    sizes = (first, shape[axis] - first)
-    parts = [b.call("split", array, sizes=sizes, axis=axis, part=part) for part in (0, 1)]
-    if b.flip():
+    first, *others = b.pick(shape[axis] // 2, b.integer(1, shape[axis] - 1)), *[1] * b.sometimes()
+    sizes = (first, *others, shape[axis] - first - len(others))
+    parts, split = [b.call("split", array, sizes=sizes, axis=axis, part=0)], b.last_step
+    for part in range(1, len(sizes)):
+        parts.append(b.add(replace(split, result="", options={**split.options, "part": part})))
+    if b.sometimes():
         parts[0] = step(b, ("neg", *groups.ACTIVATIONS), parts[0])
-    parts = parts[::-1] if b.flip() else parts
+    parts = list(b.draw(st.permutations(parts)))
     return b.call(b.pick("concatenate", "concatenate", "stack"), *parts, axis=b.pick(axis, axis, 0))
 
 
@@ -131,5 +136,5 @@ MOTIFS = [
     Motif(dense_layer, 2, themes={"rewrites": 3}),
     Motif(convolution, themes={"loops": 1}),
     Motif(pooling, 5, themes={"loops": 8, "symbols": 2}),
-    Motif(split_and_joined, themes={"rewrites": 4, "loops": 1, "symbols": 1}),
+    Motif(split_and_joined, themes={"rewrites": 5, "loops": 1, "symbols": 1}),
 ]

@@ -3,7 +3,9 @@
 A rewrite mostly merges two ops of one kind, cancels one against another, or moves one past another.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from difffuzz.catalogue.motifs import groups
 from difffuzz.catalogue.motifs.values import cast, one_of, step
@@ -11,7 +13,7 @@ from difffuzz.model.case import Dense
 from difffuzz.programs.builder import Builder
 from difffuzz.programs.motif import Motif
 
-_CAST = "cast"
+_CAST, _SLICE = "cast", "slice"  # each stands for one of several ops
 _LINEAR = ("add", "sub", "mul", "div", "neg")
 _POWERS = ("pow", "pow", "sqrt", "rsqrt", "square", "reciprocal", "exp", "log", "abs", "div")
 _SIGNS = ("neg", "abs", "relu", "maximum", "minimum", "clamp", "sign")
@@ -23,18 +25,21 @@ _ORDERS = (
     *("squeeze", "same_tensor", "tril", "triu", "sort", "as_strided"),
 )
 _PIECES = (
-    *("slice_axis", "narrow", "select_index", "split", "concatenate", "concatenate", "stack"),
-    *("pad", "expand", "tile", "index_select", "slice_scatter", *groups.BOXES),
+    *[_SLICE] * 5,
+    *("narrow", "select_index", "split", "concatenate", "concatenate", "stack", "pad", "pad"),
+    *("expand", "tile", "index_select", "slice_scatter", *groups.BOXES),
 )
 _REDUCTIONS = (
     *("sum", "sum", "mean", "amax", "amin", "argmax", "argmin", "cumsum", "var", "prod"),
     *("softmax", "log_softmax"),
 )
-_PRODUCTS = ("matmul", "matmul", "matmul", "addmm", "swapaxes", "add", "mul")
+_PRODUCTS = ("matmul", "matmul", "linear", "linear", "swapaxes", "add", "mul")
+_LAYERS = ("linear", "linear", "conv2d", "layer_norm", "batch_norm", "max_pool2d", "avg_pool2d")
 _KINDS = (
-    *(_LINEAR, _ORDERS, _PIECES, _REDUCTIONS) * 3,
-    *(_POWERS, _SIGNS) * 2,
-    *(_CURVES, _ROUNDINGS, _LOGIC, _PRODUCTS),
+    *[_LINEAR] * 5,
+    *(_ORDERS, _PIECES, _REDUCTIONS) * 4,
+    *(_POWERS, _SIGNS, _PRODUCTS) * 2,
+    *(_CURVES, _ROUNDINGS, _LOGIC, _LAYERS),
 )
 _JOINS = (*_LINEAR[:4], "add", "mul", "maximum", "minimum", "matmul", "concatenate", "gt")
 
@@ -44,7 +49,7 @@ def start(b: Builder) -> str:
     b.may_start_anew = False
     if b.arrays(_has_room) and not b.sometimes():
         return b.live(_has_room)
-    sides = (b.pick(2, 3, 4, 3, 4, 5, 8) for _ in range(b.pick(2, 2, 3, 3, 3, 4)))
+    sides = (b.pick(2, 3, 4, 3, 4, 5, 6, 8) for _ in range(b.pick(2, 2, 3, 3, 3, 4)))
     return b.fresh(tuple(sides))
 
 
@@ -65,22 +70,41 @@ def link(b: Builder, op: str, array: str) -> str:
 
 
 def _applied(b: Builder, op: str, array: str) -> str:
-    """Rewrites of arithmetic are mostly of that with a number."""
-    if op in (*groups.ARITHMETIC, "floor_divide", "remainder") and b.flip():
+    """With the operands that models give it. For arithmetic that is often a number."""
+    shape, dtype = b.value(array).shape, b.value(array).dtype
+    if op == _SLICE:
+        return sliced(b, array)
+    if op == "linear" and shape:
+        rows = b.pick(3, shape[-1])
+        bias = [b.like((rows,), dtype)] * (not b.sometimes())
+        return b.call(op, array, b.like((rows, shape[-1]), dtype), *bias)
+    if op in (*groups.ARITHMETIC, "floor_divide", "remainder") and b.integer(0, 2):
         arguments = [array, b.number()]
         return b.call(op, *(arguments[::-1] if b.sometimes() else arguments))
     return b.apply(op, array)
 
 
-def op_of(b: Builder, kind: tuple[str, ...]) -> str:
-    return _CAST if b.pick(*kind) == _CAST else one_of(b, kind)
+def sliced(b: Builder, array: str) -> str:
+    """As in `a[:, 1:-1:2]`, and mostly along the same axis as the last step."""
+    shape = (*b.value(array).shape, 1, 1)
+    sides = {"s": shape[0], ":, s": shape[1], "..., s": shape[max(len(shape) - 3, 0)]}
+    key = b.pick(*sides, max(sides, key=sides.__getitem__))
+    last = b.last_step.options.get("key") if b.trace.executed else None
+    key = last if isinstance(last, str) and last in sides and b.integer(0, 2) else key
+    first = b.pick(1, 0, b.integer(0, sides[key] // 2))
+    ends: dict[str, Any] = b.some(stop=b.pick(-1, b.integer(first + 1, sides[key]), sides[key] + 1))
+    return b.call("getitem", array, key=key, start=first, step=b.pick(1, 1, 2, 2, 3), **ends)
+
+
+def op_of(b: Builder, kind: Sequence[str]) -> str:
+    return one_of(b, kind) if (op := b.pick(*kind)) not in (_CAST, _SLICE) else op
 
 
 def chain(b: Builder) -> str:
     array, kind = start(b), b.pick(*_KINDS)
-    op = op_of(b, kind)
-    for _ in range(b.pick(2, 2, 3)):
-        array = link(b, op, array)
+    op, b.may_start_anew = op_of(b, kind), kind is _LAYERS
+    for _ in range(b.pick(2, 3, 3)):
+        array, b.may_start_anew = link(b, op, array), False
         match b.pick("any", "any", "same kind", "same op"):
             case "any":
                 op = op_of(b, kind := b.pick(*_KINDS))
@@ -92,13 +116,13 @@ def chain(b: Builder) -> str:
 def alike_and_joined(b: Builder) -> str:
     """As in `exp(a) * exp(b)` or `a * c + b * c`: both operands come from the same op."""
     array = start(b)
-    first = link(b, op_of(b, b.pick(*_KINDS)), array)
-    made, value = b.trace.program.steps[-1], b.value(array)
+    first = link(b, op := op_of(b, b.pick(*_KINDS, _PIECES, _PIECES)), array)
+    made, value = b.last_step, b.value(array)
     if b.flip():
         other = b.like(value.shape, value.dtype, other_than=array)
         second = b.add(replace(made.renamed({array: other}), result=""))
     else:
-        second = b.apply(made.op, array)
+        second = link(b, op, array)
     join = one_of(b, _JOINS)
     if join == "concatenate":
         return b.call(join, first, second, axis=b.axis(b.value(first).shape or (1,)))
@@ -118,6 +142,6 @@ def around_a_no_op(b: Builder) -> str:
 
 MOTIFS = [
     Motif(chain, 10, themes={"rewrites": 60, "loops": 10, "symbols": 8}),
-    Motif(alike_and_joined, 3, themes={"rewrites": 12}),
+    Motif(alike_and_joined, 3, themes={"rewrites": 16}),
     Motif(around_a_no_op, 2, themes={"rewrites": 4, "memory": 8}),
 ]

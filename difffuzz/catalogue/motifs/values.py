@@ -63,10 +63,8 @@ def any_dtype(b: Builder) -> str:
     return b.scope.draw_dtype(b.draw) if b.flip() else b.pick(*b.scope.dtypes)
 
 
-def cast(b: Builder, array: str | None = None) -> str:
-    """It may go back to the dtype that the program began with."""
-    array = array or b.live()
-    dtype = b.dtype if b.value(array).dtype != b.dtype and b.flip() else any_dtype(b)
+def cast(b: Builder, array: str | None = None, dtype: str | None = None) -> str:
+    array, dtype = array or b.live(), dtype or any_dtype(b)
     return b.call("astype_inexact" if is_inexact(dtype) else "astype", array, dtype=dtype)
 
 
@@ -104,8 +102,7 @@ def same_op_again(b: Builder) -> str:
     """Compilers merge two of a kind, such as a slice of a slice or a cast of a cast."""
     if not b.trace.executed:
         step(b, groups.VIEWS + groups.COPIES + groups.BOXES + groups.SCATTERS)
-    last = b.trace.program.steps[-1]
-    return b.apply(last.op, last.result)
+    return b.apply(b.last_step.op, b.last_step.result)
 
 
 def written_into_a_view(b: Builder) -> str:
@@ -118,11 +115,16 @@ def written_into_a_view(b: Builder) -> str:
 
 def twin(b: Builder) -> str:
     """An earlier step again, or nearly. Compilers compute only once what they take for equal."""
-    if not (steps := [x for x in b.trace.program.compiled_steps if x.arguments and not x.writes]):
-        raise InvalidCase("there is no step to repeat")
-    earlier = b.pick(*steps)
-    if b.flip():
-        return b.apply(earlier.op, earlier.arguments[0])
+    steps = [x for x in b.trace.program.compiled_steps if x.arguments and not x.writes]
+    if not steps:
+        step(b, b.pick(groups.ELEMENTWISE, groups.REDUCTIONS, groups.COPIES))
+    earlier = b.pick(*steps) if steps else b.last_step
+    match b.pick("other options", "after a write", "the same"):
+        case "other options":
+            return b.apply(earlier.op, earlier.arguments[0])
+        case "after a write" if "in-place" in b.compiler.forms:
+            target = b.pick(earlier.arguments[0], earlier.arguments[0], earlier.result)
+            b.apply(one_of(b, ("add", "mul", "neg")), target, "in-place")
     return b.add(replace(earlier, result=""))
 
 
@@ -166,13 +168,13 @@ MOTIFS = [
     of(*groups.REDUCTIONS, weight=6, stand_ins=[StandIn("sum")]),
     of(*groups.GATHERS, *groups.SCATTERS, weight=6),
     Motif(any_op, 60, themes={"loops": 10, "symbols": 4}),
-    Motif(with_number, 4, themes={"symbols": 6}),
+    Motif(with_number, 4, themes={"symbols": 10}),
     Motif(with_an_option, 1, themes={"symbols": 8}),
     Motif(cast, 4, themes={"loops": 3, "symbols": 2}),
-    Motif(constant, 4, themes={"rewrites": 8, "loops": 3, "symbols": 12}),
-    Motif(same_op_again, 5, themes={"rewrites": 4}),
+    Motif(constant, 4, themes={"rewrites": 6, "loops": 3, "symbols": 12}),
+    Motif(same_op_again, 5, themes={"rewrites": 2}),
     Motif(written_into_a_view, 3, themes={"memory": 8}),
-    Motif(twin, 2, themes={"rewrites": 4}),
+    Motif(twin, 2, themes={"rewrites": 8, "memory": 2}),
     Motif(joined_with_itself, 2, themes={"rewrites": 4, "loops": 2}),
     Motif(reduction_of_a_view, 3, themes={"loops": 16, "symbols": 2}),
 ]

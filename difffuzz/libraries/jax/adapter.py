@@ -55,9 +55,9 @@ class Adapter:
         """None if it is no array. Nothing can write to one, so where it lies does not matter."""
         return [] if isinstance(x, self.jax.Array) else None
 
-    def zeros_like_results(self, function: Any) -> list[Any]:
-        likes = self.jax.eval_shape(function)
-        return [self.jax.device_put(np.zeros(each.shape, each.dtype)) for each in likes]
+    def zeros_like_result(self, function: Any, *arguments: Any) -> Any:
+        like = self.jax.eval_shape(function, *arguments)
+        return self.jax.device_put(np.zeros(like.shape, like.dtype))
 
     def unoptimised(self, function: Any) -> Any:
         """With no algebraic rewrites, which are what a program is there to test."""

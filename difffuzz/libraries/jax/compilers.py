@@ -39,11 +39,13 @@ class _Jax(Compiler):
             f"gradients, results = jax.grad(loss, {places}, has_aux=True)({names})",
         ]
 
-    def abstractly(self, lines: Sequence[str], results: Sequence[str]) -> list[str]:
-        return [*_as_a_function(lines, results), "keep(*adapter.zeros_like_results(steps))"]
+    def abstractly(self, line: str, reads: Sequence[str], result: str) -> list[str]:
+        names, body = ", ".join(reads), indented([line, f"return {result}"])
+        return [f"def step({names}):", *body, f"keep(adapter.zeros_like_result(step, {names}))"]
 
     def unoptimised(self, lines: Sequence[str], results: Sequence[str]) -> list[str]:
-        return [*_as_a_function(lines, results), "keep(*adapter.unoptimised(steps))"]
+        body = indented([*lines, f"return [{', '.join(results)}]"])
+        return ["def steps():", *body, "keep(*adapter.unoptimised(steps))"]
 
     def eagerly(self, steps: Sequence[Step], lines: list[str]) -> list[str]:
         """Control flow compiles its body, unless it is told not to."""
@@ -74,7 +76,3 @@ class JaxVmap(_Jax):
             "    pair = lambda x, axis: jnp.stack([other(x), x], axis) if axis else x",
             "    return [y[1] for y in jax.vmap(program, axes)(*map(pair, inputs, axes))]",
         ]
-
-
-def _as_a_function(lines: Sequence[str], results: Sequence[str]) -> list[str]:
-    return ["def steps():", *indented([*lines, f"return [{', '.join(results)}]"])]
