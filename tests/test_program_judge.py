@@ -1,5 +1,7 @@
 """Which programs are sound, and which differences from their eager runs are faults."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import dense, scalar, slow
@@ -7,12 +9,15 @@ from programs import program, step
 
 from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.exceptions import outcome_of
+from difffuzz.backends.program_script import ProgramWriter
 from difffuzz.model.case import Index
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.outcome import Crashed, Refused
-from difffuzz.model.program import Subject
+from difffuzz.model.program import Formula, Input, Program, Subject
+from difffuzz.ops.steps import plan
 from difffuzz.programs.baseline import Baseline, quickest_trace
 from difffuzz.programs.compiling import run_alone, run_packed
+from difffuzz.programs.editing import pruned
 from difffuzz.programs.examine import examine, screen
 from difffuzz.programs.judge import ProgramJudge
 from difffuzz.programs.observe import Observed
@@ -81,6 +86,34 @@ def test_two_writes_to_one_place_are_defined_only_if_they_agree(torch, sources, 
     assert trace.is_vouched_for() == is_defined
 
 
+def test_the_pieces_of_a_split_come_from_one_call_unless_a_write_is_between(torch):
+    first, second = (step(f"y{x + 1} = split x1", sizes=(1, 2), axis=0, part=x) for x in (0, 1))
+    start, write = step("y0 = abs x1"), step("y0 = neg y0", form="in-place")
+    for between, calls in (([], 1), ([write], 2)):
+        steps = program([ROW], start, first, *between, second, outputs=("y1", "y2"))
+        writer = ProgramWriter(torch.dialect)
+        assert "".join(writer.definition(steps, writer.lines(steps))).count("split(") == calls
+        ((_, _, comparison),) = examine([Baseline.of(steps, torch)])
+        assert (comparison.mismatch, comparison.compared) == (None, 6)
+
+
+def test_a_number_is_worked_out_from_a_size_in_each_call(torch):
+    ones = (scalar(1),) * 2
+    inputs = (
+        Input("x1", (ROW, dense([1, 2, 3, 4, 5]))),
+        Input("x2", ones, size_of=("x1", 0)),
+        Input("x3", ones, formula=Formula("x2", "//", 2)),
+    )
+    halved = pruned(Program(inputs, (step("y2 = mul x1 x3"),), ("y2",)))
+    baseline = Baseline.of(halved, torch)
+    assert baseline.traces[0].lines == ["y2 = torch.mul(x1, (x1.shape[0] // 2))"]
+    assert [x.values.item() for x in halved.input("x3").values] == [1, 2]
+    assert baseline.eager[1][RESULT].values.tolist() == [2, 4, 6, 8, 10]
+    for wrong in (Formula("x3", "+", 1), Formula("x1", "+", 1), Formula("x2", "//", 0)):
+        with pytest.raises(InvalidCase, match="not worked out"):
+            plan(replace(halved, inputs=(*inputs[:2], replace(inputs[2], formula=wrong))))
+
+
 def test_a_small_error_on_ordinary_numbers_is_a_fault(torch):
     baseline = Baseline.of(
         program([ROW], step("y1 = exp x1"), step("y2 = cumsum y1", axis=0)), torch
@@ -121,10 +154,20 @@ def test_a_gradient_is_compared(torch):
 def test_a_sketch_has_the_numbers_and_dtypes_of_the_eager_run(pool):
     jax = pool.get("jax:jit")
     steps = [step(x, "jax") for x in ("y1 = mul x1 x2", "y2 = softsign y1", "y3 = add y2 x3")]
-    mixed = program([dense([1, -2], "int32"), scalar(0.5), dense([3, 4], "float16")], *steps)
+    mixed = program([dense([1, -3], "float16"), scalar(1.0), dense([3, 4], "int32")], *steps)
     sketch, eager = (kind.of(mixed, jax).arrays["y3"] for kind in (quickest_trace(jax), Trace))
     assert quickest_trace(jax) is not Trace
     assert (sketch.dtype, sketch.values.tolist()) == (eager.dtype, eager.values.tolist())
+
+
+def test_a_program_that_differs_from_its_sketch_is_held_to_the_eager_run(pool):
+    """A sketch does not know that an int times a Python float is weakly typed."""
+    jax, steps = pool.get("jax:jit"), [step(x, "jax") for x in ("y1 = mul x1 x2", "y2 = add y1 x3")]
+    weak = program([dense([1, -2], "int32"), scalar(0.5), dense([3, 4], "float16")], *steps)
+    sketched = Baseline.of(weak, jax, quickest_trace(jax))
+    ((baseline, _, comparison),) = examine([sketched])
+    assert [x.eager[0][RESULT].dtype for x in (sketched, baseline)] == ["float64", "float16"]
+    assert (comparison.mismatch, comparison.is_undefined) == (None, False)
 
 
 @pytest.mark.parametrize(
@@ -158,9 +201,11 @@ def test_the_graph_passes_alone_are_right_forward_and_backward(pool):
     layer = program(
         [SQUARE, ROW], step("y1 = matmul x1 x1"), step("y2 = softmax y1", axis=0), by=["x1"]
     )
+    update = program([ROW], step("y1 = relu x1"), step("x1 = mul x1 y1", form="foreach-in-place"))
     backend = pool.get("torch:compile")
-    (passed,), in_full = screen([Baseline.of(layer, backend)], backend.compiler.screen)
-    assert (passed.comparison.compared, in_full) == (15, [])
+    baselines = [Baseline.of(each, backend) for each in (layer, update)]
+    passed, in_full = screen(baselines, backend.compiler.screen)
+    assert ([each.comparison.compared for each in passed], in_full) == ([15, 6], [])
 
 
 @pytest.mark.slow

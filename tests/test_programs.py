@@ -51,6 +51,7 @@ def found(tmp_path_factory):
 
 def test_drawn_programs_survive_the_codec(drawn):
     assert len(drawn) > 20
+    assert any(each.formula for baseline in drawn for each in baseline.program.inputs)
     for baseline in drawn:
         case, writer = renumbered(baseline.program).as_case, ProgramWriter(baseline.backend.dialect)
         text = codec.msgspec.json.encode(case_codec.encode_case(case))

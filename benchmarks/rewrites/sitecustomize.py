@@ -6,7 +6,7 @@ Without PLANT nothing is changed. Torch is only imported inside functions, once 
 
 import functools
 import importlib.machinery
-import operator
+import math
 import os
 import sys
 
@@ -30,87 +30,119 @@ def plant(stage):
 # Graph utilities
 
 
-def is_node(arg):
-    from torch.fx import Node
-
-    return isinstance(arg, Node)
+def calls(graph, *names):
+    """The nodes that call one of the named ops, in graph order."""
+    return [node for node in graph.nodes if is_call(node, *names)]
 
 
 def op_name(node):
-    """Name a call: 'aten.mul.Tensor' after tracing, 'mul' before it, '' if it is no call."""
-    if not is_node(node) or node.op not in ("call_function", "call_method"):
-        return ""
-    if node.op == "call_method" or hasattr(node.target, "overloadpacket"):
-        return str(node.target)
-    return getattr(node.target, "__name__", "")
+    """Such as "sum" for a function or method, "sum.default" for an ATen op, "" for a non-call."""
+    kind = getattr(node, "op", None)
+    if kind == "call_method":
+        return node.target
+    return getattr(node.target, "__name__", "") if kind == "call_function" else ""
 
 
-def calls(graph, *names):
-    return [node for node in graph.nodes if op_name(node) in names]
+def is_call(node, *names):
+    return op_name(node) in names
 
 
 def argument(node, index, name, default=None):
     return node.args[index] if index < len(node.args) else node.kwargs.get(name, default)
 
 
-def value(arg):
-    """Return the fake value that tracing recorded for a node; a constant is its own value."""
-    return arg.meta.get("val", arg.meta.get("example_value")) if is_node(arg) else arg
-
-
-def is_tensor(arg):
+def value(node):
+    """The fake tensor that a node computes, or None."""
     import torch
 
-    return isinstance(value(arg), torch.Tensor) and value(arg).layout == torch.strided
+    meta = getattr(node, "meta", {})
+    result = meta.get("val", meta.get("example_value"))
+    return result if isinstance(result, torch.Tensor) else None
 
 
-def is_float(arg):
-    return is_tensor(arg) and value(arg).is_floating_point()
+def is_float_or_double(*nodes):
+    import torch
+
+    dtypes = {getattr(value(node), "dtype", None) for node in nodes}
+    return dtypes in ({torch.float32}, {torch.float64})
 
 
-def is_contiguous(node):
-    from torch._prims_common import is_contiguous_or_false
-
-    return is_tensor(node) and is_contiguous_or_false(value(node))
-
-
-def same_sizes(first, second):
-    """Compare sizes or strides without adding a guard on a symbolic one."""
+def known(condition):
+    """Whether a condition on sizes is sure to hold. Adds no guard."""
     from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-    return len(first) == len(second) and all(
-        statically_known_true(a == b) for a, b in zip(first, second, strict=True)
-    )
+    return statically_known_true(condition)
 
 
-def same_type(first, second):
-    a, b = value(first), value(second)
-    return a.dtype == b.dtype and a.device == b.device and same_sizes(a.shape, b.shape)
+def same_sizes(left, right):
+    return len(left) == len(right) and all(known(a == b) for a, b in zip(left, right, strict=False))
 
 
-def same_layout(first, second):
-    return same_type(first, second) and same_sizes(value(first).stride(), value(second).stride())
+def same_type(left, right):
+    """Whether two nodes compute tensors of one shape, dtype and device."""
+    a, b = value(left), value(right)
+    if a is None or b is None:
+        return False
+    return (a.dtype, a.device) == (b.dtype, b.device) and same_sizes(a.shape, b.shape)
 
 
-def from_different_ops(first, second, key="source_fn_stack"):
-    """Tell whether two nodes stem from two user ops, and not from one op's decomposition."""
-    stacks = [node.meta.get(key) for node in (first, second)]
-    return all(stacks) and stacks[0][-1][0] != stacks[1][-1][0]
+def all_ints(items):
+    return isinstance(items, (list, tuple)) and all(type(item) is int for item in items)
 
 
-def emit(anchor, target, *args, **kwargs):
-    """Insert an ATen call before `anchor`, with the metadata that later passes rely on."""
-    from torch._guards import detect_fake_mode
+def from_different_ops(*nodes):
+    """Whether ATen nodes stem from different ops of the user, rather than one decomposition."""
+    stacks = [n.meta.get("source_fn_stack") or n.meta.get("fwd_source_fn_stack") for n in nodes]
+    return all(stacks) and len({stack[-1][0] for stack in stacks}) == len(nodes)
+
+
+def constant_scale(node):
+    """The constant by which an ATen node multiplies or divides a float tensor, or None."""
+    if not is_call(node, "mul.Tensor", "div.Tensor"):
+        return None
+    tensor, constant = node.args
+    if type(constant) not in (int, float) or not 1e-9 < abs(constant) < 1e9:
+        return None
+    if not is_float_or_double(node, tensor):
+        return None
+    return constant if is_call(node, "mul.Tensor") else 1 / constant
+
+
+def may_write(node):
+    """Whether a node of a Dynamo graph may be an in-place op."""
+    name = op_name(node)
+    operators = "setitem iadd isub imul itruediv ifloordiv imod ipow iand ior ixor ilshift irshift"
+    activations = "relu relu6 elu selu celu silu mish leaky_relu hardtanh hardswish hardsigmoid"
+    if name in activations.split() or name.startswith("dropout") or name == "threshold":
+        return node.args[-1:] == (True,) or bool(node.kwargs.get("inplace"))
+    return name.split(".")[0].endswith("_") or name in operators.split() or "out" in node.kwargs
+
+
+def switches_mode(node):
+    return any(word in op_name(node) for word in ("grad_enabled", "autocast", "inference_mode"))
+
+
+def effects_follow(node):
+    return any(n > node and (may_write(n) or switches_mode(n)) for n in node.graph.nodes)
+
+
+def emit(anchor, target, *args):
+    """Insert an ATen call before the anchor, with its fake value."""
+    from torch._dispatch.python import enable_python_dispatcher
     from torch.fx.node import map_arg
 
     with anchor.graph.inserting_before(anchor):
-        node = anchor.graph.call_function(target, args, kwargs)
+        node = anchor.graph.call_function(target, args)
     node.meta.update(anchor.meta)
-    node.meta.pop("tensor_meta", None)
-    fake_args = map_arg(args, value)
-    with detect_fake_mode(fake_args):
-        node.meta["val"] = target(*fake_args, **kwargs)
+    with value(node.all_input_nodes[0]).fake_mode, enable_python_dispatcher():
+        node.meta["val"] = target(*map_arg(args, lambda arg: arg.meta["val"]))
     return node
+
+
+def erase_unused(*nodes):
+    for node in nodes:
+        if not node.users:
+            node.graph.erase_node(node)
 
 
 def replace(old, new):
@@ -118,235 +150,223 @@ def replace(old, new):
     old.graph.erase_node(old)
 
 
-def replace_with_copy(old, source):
-    """Replace through a copy, which keeps outputs from aliasing; Inductor drops it if it can."""
-    import torch
-
-    layout = torch.contiguous_format if is_contiguous(old) else torch.preserve_format
-    replace(old, emit(old, torch.ops.aten.clone.default, source, memory_format=layout))
-
-
-def scalar_factor(node):
-    """Return c if the node computes `tensor * c` or `tensor / (1 / c)` for a constant c."""
-    if op_name(node) not in ("aten.mul.Tensor", "aten.div.Tensor"):
-        return None
-    operand, scalar = node.args
-    if not is_float(operand) or type(scalar) not in (int, float) or scalar == 0:
-        return None
-    return scalar if op_name(node) == "aten.mul.Tensor" else 1 / scalar
-
-
-# Pre-grad rewrites: this graph still has the user's views and in-place ops.
-
-ACTIVATIONS = ("relu", "sigmoid", "tanh", "exp", "abs", "neg", "sin", "cos")
-ARITHMETIC = ("add", "sub", "mul", "div", "truediv", "pow", "sqrt", "matmul", "mm", "linear")
-REDUCTIONS = ("sum", "mean", "amax", "amin", "var", "std", "norm", "softmax", "cumsum")
-VIEWS = (
-    *("view", "reshape", "flatten", "squeeze", "unsqueeze", "t", "transpose", "permute"),
-    *("getitem", "narrow", "select", "split", "chunk", "unbind"),
-)
-# Equal calls on the two sides of these differ in grad mode, dtype or shape.
-BARRIERS = (
-    *("_set_grad_enabled", "_enter_autocast", "_exit_autocast", "requires_grad_", "detach_"),
-    *("t_", "transpose_", "squeeze_", "unsqueeze_", "resize_", "as_strided_"),
-)
+# Rewrites of the Dynamo graph
 
 
 @plant(PRE_GRAD)
-def cse_across_mutation(graph):
-    """Reuses the result of an identical earlier call though its operand was mutated in between."""
-    seen = {}
+def fold_pad_into_max_pool(graph):
+    """Folds zero padding into a max pool's own padding, which acts as -inf rather than as 0."""
+    for pool in calls(graph, "max_pool1d", "max_pool2d"):
+        pad = argument(pool, 0, "input")
+        if not is_call(pad, "pad") or not pool.args or effects_follow(pad):
+            continue
+        rank = 1 if is_call(pool, "max_pool1d") else 2
+        source, widths = argument(pad, 0, "input"), argument(pad, 1, "pad")
+        kernel, stride = argument(pool, 1, "kernel_size"), argument(pool, 2, "stride")
+        kernels = [kernel] * rank if type(kernel) is int else kernel
+        if not (
+            is_float_or_double(source)
+            and all(known(size > 0) for size in value(source).shape)
+            and argument(pad, 2, "mode", "constant") == "constant"
+            and argument(pad, 3, "value") in (None, 0)
+            and argument(pool, 3, "padding", 0) == 0
+            and argument(pool, 4, "dilation", 1) == 1
+            and not argument(pool, 5, "ceil_mode")
+            and value(pool) is not None
+            and all_ints(widths)
+            and all_ints(kernels)
+            and len(widths) == 2 * len(kernels) == 2 * rank
+            and widths[::2] == widths[1::2]
+        ):
+            continue
+        padding = tuple(reversed(widths[::2]))
+        if all(0 <= width <= size // 2 for width, size in zip(padding, kernels, strict=False)):
+            pool.args, pool.kwargs = (source, kernel, stride or kernel, padding), {}
+            erase_unused(pad)
+
+
+@plant(PRE_GRAD)
+def sink_permute_below_dim_op(graph):
+    """Moves a permute below a softmax or cumsum, mapping the dim by the inverse permutation."""
+    for node in calls(graph, "softmax", "log_softmax", "cumsum"):
+        permute, dim = argument(node, 0, "input"), argument(node, 1, "dim")
+        if not is_call(permute, "permute") or not permute.args or effects_follow(permute):
+            continue
+        order = permute.args[1:]
+        if not (order and all_ints(order)):
+            order = argument(permute, 1, "dims")
+        if not (node.args and type(dim) is int and all_ints(order) and order):
+            continue
+        if value(node) is None or "out" in node.kwargs:
+            continue
+        order = [axis % len(order) for axis in order]
+        args = (permute.args[0], order.index(dim % len(order)), *node.args[2:])
+        kwargs = {key: item for key, item in node.kwargs.items() if key != "dim"}
+        with graph.inserting_before(node):
+            moved = graph.create_node(node.op, node.target, args, kwargs)
+            permuted = graph.call_method("permute", (moved, order))
+            result = graph.call_method("contiguous", (permuted,))
+        result.meta.update(node.meta)
+        replace(node, result)
+        erase_unused(permute)
+
+
+@plant(PRE_GRAD)
+def reuse_repeated_expression(graph):
+    """Reuses an earlier result unless its operand was written, overlooking writes via a view."""
+    pure = "sum mean amax amin max min norm var std abs neg exp sin cos tanh sigmoid add sub mul"
+    available = {}
     for node in list(graph.nodes):
-        name = op_name(node)
-        if name in BARRIERS:
-            seen.clear()
-        if name not in ACTIVATIONS + ARITHMETIC + REDUCTIONS or not is_tensor(node):
-            continue
-        if node.kwargs.get("inplace") or "out" in node.kwargs:
-            continue
-        # Nodes print as their unique names, and unlike slices the text is always hashable.
-        earlier = seen.setdefault((node.target, repr(node.args), repr(node.kwargs)), node)
-        # The pass does notice writes to the earlier result, only not those to its operands.
-        if earlier is node or value(earlier).is_inference() or value(earlier)._version:
-            continue
-        if same_type(earlier, node):
-            node.op, node.target, node.args, node.kwargs = "call_method", "clone", (earlier,), {}
+        if switches_mode(node):
+            available.clear()
+        elif may_write(node):
+            written = set(node.all_input_nodes)
+            available = {
+                key: first
+                for key, first in available.items()
+                if written.isdisjoint(first.all_input_nodes)
+            }
+        elif is_call(node, *pure.split()) and value(node) is not None:
+            if value(node).requires_grad:
+                continue
+            first = available.setdefault(repr((node.target, node.args, node.kwargs)), node)
+            if first is not node and same_type(first, node):
+                # A copy, since either result may be returned or written later.
+                with graph.inserting_after(first):
+                    copy = graph.call_method("clone", (first,))
+                copy.meta.update(node.meta)
+                replace(node, copy)
 
 
-@plant(PRE_GRAD)
-def inplace_activation_on_view(graph):
-    """Runs an activation in place on a single-use view though the view's base is still needed."""
-    tensors = [node for node in graph.nodes if is_tensor(node)]
-    # Inference only, since autograd may have saved the buffer.
-    if any(op_name(node) and value(node).requires_grad for node in tensors):
-        return
-    inputs = {value(node).untyped_storage()._cdata for node in tensors if not op_name(node)}
-    for node in calls(graph, *ACTIVATIONS):
-        if len(node.args) != 1 or any(key != "inplace" for key in node.kwargs):
-            continue
-        operand = base = node.args[0]
-        if op_name(operand) not in VIEWS or not is_float(operand) or len(operand.users) != 1:
-            continue
-        while op_name(base) in VIEWS and base.args:
-            base = base.args[0]
-        # The caller's tensors and self-overlapping ones are rightly left alone.
-        if is_contiguous(base) and value(base).untyped_storage()._cdata not in inputs:
-            node.op, node.target, node.kwargs = "call_method", op_name(node) + "_", {}
-
-
-# Joint-graph rewrites: this graph is functional ATen.
-
-RESHAPES = ("aten.view.default", "aten._unsafe_view.default", "aten.reshape.default")
+# Rewrites of the joint graph
 
 
 @plant(JOINT)
-def scale_after_extremum(graph):
-    """Moves a constant factor past a max or min reduction without checking that it is positive."""
+def mean_to_sum_over_constant(graph):
+    """Turns a mean into a sum over a constant count, taken from size hints without a guard."""
     import torch
 
-    names = ("aten.amax.default", "aten.amin.default", "aten.max.default", "aten.min.default")
-    for node in calls(graph, *names):
-        scaled = node.args[0]
-        factor = -1 if op_name(scaled) == "aten.neg.default" else scalar_factor(scaled)
-        if factor is None or not is_float(scaled) or not from_different_ops(scaled, node):
+    aten = torch.ops.aten
+    for mean in calls(graph, "mean.default", "mean.dim"):
+        source = mean.args[0]
+        if not is_float_or_double(mean, source) or value(source).ndim == 0:
             continue
-        reduced = emit(node, node.target, scaled.args[0], *node.args[1:], **node.kwargs)
-        replace(node, emit(node, torch.ops.aten.mul.Tensor, reduced, factor))
+        shape = value(source).shape
+        dims = list(argument(mean, 1, "dim") or range(len(shape)))
+        if not all_ints(dims):
+            continue
+        count = math.prod(shape[dim] for dim in dims)
+        if isinstance(count, torch.SymInt) and count.node.hint:
+            keepdim = argument(mean, 2, "keepdim", False)
+            total = emit(mean, aten.sum.dim_IntList, source, dims, keepdim)
+            replace(mean, emit(mean, aten.div.Tensor, total, int(count.node.hint)))
 
 
 @plant(JOINT)
-def cast_round_trip(graph):
-    """Drops a cast to a type at least as wide and back, though a cast to an integer truncates."""
-    cast = "prims.convert_element_type.default"
-    for node in calls(graph, cast):
-        inner = node.args[0]
-        if op_name(inner) != cast or not from_different_ops(inner, node):
+def chain_slice_gradients(graph):
+    """Sums two slices' gradients by scattering into one buffer, even if the slices overlap."""
+
+    def scatters_into_zeros(node):
+        if not is_call(node, "slice_scatter.default") or node.kwargs or len(node.users) != 1:
+            return False
+        return is_call(node.args[0], "full.default") and node.args[0].args[1] == 0
+
+    for add in calls(graph, "add.Tensor"):
+        if add.kwargs or not all(scatters_into_zeros(arg) for arg in add.args):
+            continue
+        left, right = add.args
+        if not (same_type(add, left) and same_type(add, right) and from_different_ops(left, right)):
+            continue
+        if same_sizes(value(add).stride(), value(left).stride()):
+            replace(add, emit(add, right.target, left, *right.args[1:]))
+            erase_unused(right)
+
+
+@plant(JOINT)
+def drop_cast_round_trip(graph):
+    """Drops a cast there and back via a type at least as wide, even from float to integer."""
+    import torch
+
+    casts = ("convert_element_type.default", "_to_copy.default")
+    for outer in calls(graph, *casts):
+        inner = outer.args[0]
+        if not is_call(inner, *casts) or not from_different_ops(inner, outer):
             continue
         source = inner.args[0]
-        if not is_float(source) or not same_layout(source, node):
+        if not same_type(source, outer) or value(inner) is None:
             continue
-        if value(inner).dtype.itemsize >= value(source).dtype.itemsize:
-            replace_with_copy(node, source)
+        wide_enough = value(inner).dtype.itemsize >= value(source).dtype.itemsize
+        if wide_enough and same_sizes(value(source).stride(), value(outer).stride()):
+            replace(outer, emit(outer, torch.ops.aten.clone.default, source))
+            erase_unused(inner)
 
 
-@plant(JOINT)
-def scale_into_addmm(graph):
-    """Folds a constant factor after a linear layer into addmm's alpha, leaving beta unscaled."""
-    for node in calls(graph, "aten.mul.Tensor", "aten.div.Tensor"):
-        factor = scalar_factor(node)
-        if factor is None:
-            continue
-        operand = node.args[0]
-        # A linear layer on a batched input ends in a reshape.
-        addmm = operand.args[0] if op_name(operand) in RESHAPES else operand
-        if op_name(addmm) != "aten.addmm.default" or not from_different_ops(addmm, node):
-            continue
-        if len(addmm.users) == 1 and len(operand.users) == 1:
-            addmm.update_kwarg("alpha", addmm.kwargs.get("alpha", 1) * factor)
-            replace(node, operand)
+# Rewrites of the forward and backward graphs
 
 
-@plant(JOINT)
-def split_cat_any_order(graph):
-    """Cancels a concatenation of all the pieces of a split without checking their order."""
-    for node in calls(graph, "aten.cat.default"):
-        pieces = node.args[0]
-        if not pieces or any(piece.target is not operator.getitem for piece in pieces):
-            continue
-        split = pieces[0].args[0]
-        if op_name(split) not in ("aten.split.Tensor", "aten.split_with_sizes.default"):
-            continue
-        if any(piece.args[0] is not split for piece in pieces):
-            continue
-        if sorted(piece.args[1] for piece in pieces) != list(range(len(value(split)))):
-            continue
-        source = split.args[0]
-        # Equal shapes imply that the split and the concatenation share their dimension.
-        if same_type(source, node) and is_contiguous(node) and from_different_ops(split, node):
-            replace_with_copy(node, source)
-
-
-@plant(JOINT)
-def reshape_round_trip(graph):
-    """Cancels reshapes that end at their starting shape, overlooking a permute between them."""
-    for node in calls(graph, *RESHAPES):
-        first = node.args[0]
-        permutes = 0
-        while op_name(first) in ("aten.clone.default", "aten.permute.default", *RESHAPES):
-            permutes += op_name(first) == "aten.permute.default"
-            if permutes and op_name(first) in RESHAPES:
-                break
-            first = first.args[0]
-        if op_name(first) not in RESHAPES or not from_different_ops(first, node):
-            continue
-        if same_type(first.args[0], node) and is_contiguous(node):
-            replace_with_copy(node, first.args[0])
-
-
-@plant(JOINT)
-def baked_size_factor(graph):
-    """Replaces a symbolic size that scales a tensor by its value at compile time, with no guard."""
+@plant(POST_GRAD)
+def cancel_split_and_cat(graph):
+    """Cancels a cat of all the pieces of a split, without checking that they are in order."""
     import torch
 
-    for node in calls(graph, "aten.mul.Tensor", "aten.div.Tensor"):
-        operand, size = node.args
-        # Backward formulas divide by sizes too, but have no source op and are left alone.
-        if not is_float(operand) or not node.meta.get("source_fn_stack"):
+    for cat in calls(graph, "cat.default"):
+        pieces = cat.args[0]
+        if not pieces or not all(is_call(piece, "getitem") for piece in pieces):
             continue
-        if isinstance(value(size), (torch.SymInt, torch.SymFloat)) and value(size).node.hint:
-            node.update_arg(1, value(size).node.hint)
-
-
-# Post-grad rewrites: the forward and the backward graph come here separately.
-
-
-def static_slice(node):
-    """Return the dimension and the range of indices of a slice, if they are all constants."""
-    if op_name(node) != "aten.slice.Tensor":
-        return None
-    dim = argument(node, 1, "dim", 0) % value(node).ndim
-    size = value(node.args[0]).shape[dim]
-    bounds = [argument(node, i, name) for i, name in enumerate(("start", "end", "step"), 2)]
-    if not all(bound is None or type(bound) is int for bound in (size, *bounds)):
-        return None
-    return dim, range(size)[slice(*bounds)]
+        split = pieces[0].args[0]
+        if not is_call(split, "split.Tensor", "split_with_sizes.default"):
+            continue
+        source = split.args[0]
+        if (
+            all(piece.args[0] is split for piece in pieces)
+            and sorted(piece.args[1] for piece in pieces) == list(range(len(split.meta["val"])))
+            and same_type(source, cat)
+            and from_different_ops(split, cat)
+        ):
+            replace(cat, emit(cat, torch.ops.aten.clone.default, source))
+            erase_unused(*pieces, split)
 
 
 @plant(POST_GRAD)
-def slice_of_strided_slice(graph):
-    """Merges two slices of one dimension without scaling the second start by the first step."""
-    for node in calls(graph, "aten.slice.Tensor"):
-        inner = node.args[0]
-        slices = static_slice(inner), static_slice(node)
-        if None in slices or not from_different_ops(inner, node):
+def drop_overwritten_store(graph):
+    """Skips a store that the next one overwrites, comparing their indices but not their dims."""
+    for second in calls(graph, "select_scatter.default", "slice_scatter.default"):
+        first = second.args[0]
+        if not is_call(first, op_name(second)) or first.kwargs or second.kwargs:
             continue
-        (inner_dim, first), (dim, second) = slices
-        if inner_dim != dim or not second:
-            continue
-        start, step = first.start + second.start, first.step * second.step
-        end = start + (len(second) - 1) * step + 1
-        replace(node, emit(node, node.target, inner.args[0], dim, start, end, step))
-
-
-def is_slice_gradient(node):
-    """Match the backward of a slice, which scatters the gradient into zeros."""
-    if op_name(node) != "aten.slice_scatter.default":
-        return False
-    return op_name(node.args[0]) == "aten.full.default" and node.args[0].args[1] == 0
+        if first.args[3:] == second.args[3:] and from_different_ops(first, second):
+            second.update_arg(0, first.args[0])
+            erase_unused(first)
 
 
 @plant(POST_GRAD)
-def overlapping_slice_gradients(graph):
-    """Sums the gradients of two slices by writing both to one buffer, though they may overlap."""
-    for node in calls(graph, "aten.add.Tensor"):
-        if node.kwargs or not all(is_slice_gradient(arg) for arg in node.args):
+def hoist_scale_out_of_extremum(graph):
+    """Applies a constant scale after a max or min instead of before, even if it is negative."""
+    for extremum in calls(graph, "amax.default", "amin.default", "max.default", "min.default"):
+        scaled = extremum.args[0]
+        if constant_scale(scaled) is None or len(scaled.users) != 1 or extremum.kwargs:
             continue
-        first, second = node.args
-        # Only backward nodes have this key, so forward results stay right.
-        if not from_different_ops(first, second, key="fwd_source_fn_stack"):
+        if from_different_ops(scaled, extremum):
+            source, constant = scaled.args
+            reduced = emit(extremum, extremum.target, source, *extremum.args[1:])
+            replace(extremum, emit(extremum, scaled.target, reduced, constant))
+            erase_unused(scaled)
+
+
+@plant(POST_GRAD)
+def fold_scale_into_addmm(graph):
+    """Folds a constant scale of an addmm into its alpha and forgets beta, the bias's scale."""
+    for scaled in calls(graph, "mul.Tensor", "div.Tensor"):
+        scale, operand = constant_scale(scaled), scaled.args[0]
+        addmm = operand.args[0] if is_call(operand, "view.default", "reshape.default") else operand
+        if scale is None or not is_call(addmm, "addmm.default"):
             continue
-        if same_layout(first, node) and same_layout(second, node):
-            replace(node, emit(node, second.target, first, *second.args[1:], **second.kwargs))
+        alpha = addmm.kwargs.get("alpha", 1)
+        if type(alpha) not in (int, float) or not from_different_ops(addmm, scaled):
+            continue
+        if len(addmm.users) == len(operand.users) == 1:
+            addmm.update_kwarg("alpha", alpha * scale)
+            replace(scaled, operand)
 
 
 # Installation

@@ -72,7 +72,9 @@ class Statistics:
             self.calls[op, implementation.label, check, result] += 1
             self.tried[op, library, release, check, result] += 1
             self.excused.update(verdict.excused)
-            self._count_why(implementation.backend.name, attempt.outcome, verdict)
+            self._count_why(
+                implementation.backend.name, attempt.outcome, verdict, verdict.is_judged
+            )
 
         refereed = _union(each.refereed for each in verdicts)
         unspecified = _union(each.unspecified for each in verdicts) - refereed
@@ -110,19 +112,17 @@ class Statistics:
         else:
             self.inconclusive += comparison.undecided
             self.estimated["relation"] += comparison.compared - comparison.undecided
-        if isinstance(outcome, Obstructed):
-            self.incidents[f"{backend.name}: {outcome.message}"] += 1
-        if result in JUDGED:
-            self.judged_on[backend.name] += 1
-        elif isinstance(outcome, Refused) and not self.judged_on[backend.name]:
-            self.reasons[backend.name, _why_unjudged(outcome, Verdict())] += 1
+        refusal = outcome if isinstance(outcome, Refused) else None
+        self._count_why(backend.name, refusal, Verdict(), is_judged=result in JUDGED)
 
-    def _count_why(self, backend: str, outcome: Outcome | None, verdict: Verdict) -> None:
+    def _count_why(
+        self, backend: str, outcome: Outcome | None, verdict: Verdict, is_judged: bool
+    ) -> None:
         caveats = (each.caveat for each in verdict.expected)
         self.expected.update({(caveat.name, caveat.link) for caveat in caveats if caveat})
         if isinstance(outcome, Obstructed):
             self.incidents[f"{backend}: {outcome.message}"] += 1
-        if verdict.is_judged:
+        if is_judged:
             self.judged_on[backend] += 1
         elif outcome and not self.judged_on[backend]:
             self.reasons[backend, _why_unjudged(outcome, verdict)] += 1

@@ -62,10 +62,12 @@ class ProgramFailure:
             traits = {"says:" + " ".join(_PARTICULARS.sub("", self.mismatch.got).split())[:100]}
         elif key.check == "aliasing":  # one rewrite that drops a copy serves many ops
             *earlier, last = self.program.steps
-            is_after_a_write = any(step.writes for step in earlier) and not last.writes
-            families = {STEP + REGISTRY.ops[x.op].family for x in self.program.steps}
-            traits = {"after-a-write"} if is_after_a_write else families
-            traits |= {"written-back"} if last.writes else set()
+            if last.writes:
+                traits = {"written-back"}
+            elif any(step.writes for step in earlier):
+                traits = {"after-a-write"}
+            else:
+                traits = {STEP + REGISTRY.ops[last.op].family}
         else:
             traits = self.traits if len(self.program.steps) == 1 else self.outline
         return replace(key, traits=frozenset({ONLY_ON + self.backend.dialect.variant, *traits}))

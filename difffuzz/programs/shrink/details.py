@@ -57,6 +57,8 @@ def smaller_inputs(failure: ProgramFailure) -> Iterator[Edit]:
         for smaller in sorted({1, 2, 3, side // 2, side - 8, side - 1}):
             if 0 < smaller < side:
                 yield partial(_cropped, side=side, smaller=smaller)
+        if side > 2:
+            yield partial(_cropped, side=side, smaller=side - 1, start=1)
     for given in failure.program.inputs:
         for axis, side in enumerate(given.first.shape):
             if side > 1:
@@ -117,11 +119,11 @@ def _converted(program: Program, old: str, new: str) -> Program:
     return _mapped(program, converted, lambda name, x: new if (name, x) == ("dtype", old) else x)
 
 
-def _cropped(program: Program, side: int, smaller: int) -> Program:
+def _cropped(program: Program, side: int, smaller: int, start: int = 0) -> Program:
     def cropped(value: Dense) -> Dense:
         if isinstance(value, Scalar):
             return value
-        kept = tuple(slice(smaller if x == side else x) for x in value.shape)
+        kept = tuple(slice(start, start + smaller) if x == side else slice(x) for x in value.shape)
         values = np.asarray(value.values[kept])
         if isinstance(value, Index) and value.dtype != "bool" and values.max(initial=0) < side:
             values = np.asarray(np.clip(values, -smaller, smaller - 1))
@@ -148,6 +150,8 @@ def _without_first_axis(program: Program, rank: int) -> Program:
         )
 
     def shifted(name: str, option: Option) -> Option:
+        if name.startswith("ax") and isinstance(option, tuple):
+            return tuple(x - 1 if x > 0 else x for x in option if x not in (0, -rank))
         is_an_axis = name.startswith("axis")
         return option - 1 if is_an_axis and isinstance(option, int) and option > 0 else option
 
