@@ -19,7 +19,9 @@ LIBRARIES = [
         modules=(
             *("jax.numpy", "jax.numpy.linalg", "jax.numpy.fft", "jax.nn", "jax.lax"),
             *("jax.lax.linalg", "jax.scipy.special", "jax.scipy.linalg", "jax.image"),
+            *("jax.scipy.fft", "jax.scipy.signal", "jax.scipy.ndimage"),
         ),
+        modules_of_classes=("jax.scipy.interpolate",),
         inert_parameters=frozenset({"device", "out_sharding", "sharding", "out"}),
         issue_form=IssueForm(
             "Description",

@@ -29,7 +29,11 @@ def _allows_dtype(got: str, expected: str, api: Api, case: Case) -> bool:
 LIBRARIES = [
     Library(
         "scipy",
-        modules=("scipy.special", "scipy.linalg", "scipy.fft"),
+        modules=(
+            *("scipy.special", "scipy.linalg", "scipy.fft", "scipy.sparse", "scipy.sparse.linalg"),
+            *("scipy.signal", "scipy.signal.windows", "scipy.ndimage", "scipy.interpolate"),
+        ),
+        modules_of_classes=("scipy.interpolate",),
         issue_form=IssueForm(
             "Describe your issue.",
             "SciPy/NumPy/Python version and system information",
