@@ -44,12 +44,17 @@ def passes_an_option(program) -> bool:
     return any(step.passed_options for step in program.steps)
 
 
+def has_no_write(program) -> bool:
+    return not any(step.writes for step in program.steps)
+
+
 def is_not_contiguous(program) -> bool:
     views = (each.first.view != "contiguous" for each in program.inputs)
     return any(views) or program.steps[0].op in ("swapaxes", "permute")
 
 
 POOLS = tuple(f"avg_pool{rank}d" for rank in (1, 2, 3))
+OVERLAPPING_VIEWS = ("expand", "broadcast_to", "sliding_windows")
 MIRRORS = ("flip", "roll")
 
 COMPILED_BUGS = [
@@ -91,7 +96,9 @@ COMPILED_BUGS = [
         "tiled-reduction-tail", f"{TORCH}196681", has("pad", "matmul", also=is_not_contiguous)
     ),
     CompiledBug(
-        "scatter-into-expanded", f"{TORCH}183986", has(("expand", "broadcast_to"), SCATTERS)
+        "scatter-into-expanded",
+        f"{TORCH}183986",
+        has(OVERLAPPING_VIEWS, SCATTERS, also=has_no_write),
     ),
     CompiledBug("as-strided-of-a-clone", f"{TORCH}197489", has("same_tensor", "as_strided")),
     CompiledBug("foreach-of-own-mirror", f"{TORCH}198033", has(MIRRORS, ":foreach-in-place")),

@@ -75,7 +75,7 @@ class Builder(Variables):
             raise InvalidCase("there is nothing to write to")
         result = step.arguments[0] if is_in_place else step.result or f"y{next(self._numbers)}"
         step = self._with_passed_options(self._with_api(replace(step, result=result)))
-        new = [self._waiting[x] for x in dict.fromkeys(step.reads) if x in self._waiting]
+        new = self._waiting_for(step.reads)
         if step.by_caller:
             new = [as_a_constant(x) if x.is_number else replace(x, is_constant=False) for x in new]
         self.trace = self.trace.with_inputs(new).extended(step)

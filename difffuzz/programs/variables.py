@@ -1,6 +1,6 @@
 """Choosing what a step takes: a live array, a new input, or a Python number."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -95,7 +95,7 @@ class Variables(Drawing):
         if numbers and self.integer(0, 2):
             name = self.pick(*numbers)
         elif is_whole and sized and self.integer(0, 2):
-            self._admit((array := self.pick(*sized)).name)
+            array = self.pick(*sized)
             axis = self.integer(0, len(array.first.shape) - 1)
             size = Scalar(np.array(array.first.shape[axis]))
             name = self._input(size, size_of=(array.name, axis))
@@ -103,15 +103,17 @@ class Variables(Drawing):
             name = self._input(Scalar(np.array(like)))
         if not (self.is_resized and self.flip()):
             return name
-        self._admit(name)
         operator = self.pick(*(_WHOLE_OPERATORS if is_whole else _OPERATORS))
         formula = Formula(name, operator, self.pick(*((2, 1, 3) if is_whole else (0.25, 2, 1))))
         return self._input(formula.of(self.value(name)), formula=formula)
 
-    def _admit(self, name: str) -> None:
-        """Make it an input of the program, though no step has taken it."""
-        if name in self._waiting:
-            self.trace = self.trace.with_inputs([self._waiting.pop(name)])
+    def _waiting_for(self, names: Iterable[str]) -> list[Input]:
+        """Those of these that no step has taken yet, each after any that it comes from."""
+        found: dict[str, Input] = {}
+        for given in (self._waiting[name] for name in names if name in self._waiting):
+            sources = self._waiting_for([given.source] if given.source else [])
+            found |= {each.name: each for each in (*sources, given)}
+        return list(found.values())
 
     def _input(self, operand: Dense, **details: Any) -> str:
         name = f"x{next(self._numbers)}"

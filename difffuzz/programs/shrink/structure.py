@@ -18,6 +18,7 @@ def fewer_calls(failure: ProgramFailure) -> Iterator[Edit]:
         for is_dynamic in {False, failure.program.is_dynamic}:
             yield partial(_called, calls=calls, is_dynamic=is_dynamic, of=failure.program.calls)
     yield _without_gradients
+    yield _with_the_first_arrays
 
 
 def single_outputs(failure: ProgramFailure) -> Iterator[Edit]:
@@ -60,6 +61,14 @@ def _called(program: Program, calls: tuple[int, ...], is_dynamic: bool, of: int)
 
 def _without_gradients(program: Program) -> Program:
     return replace(program, inputs=tuple(replace(x, needs_gradient=False) for x in program.inputs))
+
+
+def _with_the_first_arrays(program: Program) -> Program:
+    """In every call, so that only its Python numbers change."""
+    inputs = (
+        x if x.is_number else replace(x, values=(x.first,) * program.calls) for x in program.inputs
+    )
+    return replace(program, inputs=tuple(inputs))
 
 
 def _what_leads_to(program: Program, name: str) -> Program:
