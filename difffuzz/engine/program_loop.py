@@ -34,7 +34,7 @@ def run_programs(task: SearchTask, pool: Pool, result: TaskResult) -> None:
 def _search(
     task: SearchTask, backend: Backend, source: random.Random, result: TaskResult
 ) -> list[ProgramFailure]:
-    share = screened_share(task.spent.get("random", 0))
+    share = screened_share(task.check, task.spent.get("random", 0))
     layer = backend.compiler.screen if source.random() < share else None
     batch = draw_batch(source, backend.compiler, is_screened=bool(layer))
     ops = ops_for(backend.dialect, task.plan.ops)

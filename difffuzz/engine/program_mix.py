@@ -10,8 +10,9 @@ from difffuzz.programs.motif import Theme
 
 # The screen tries several times as many programs, but meets only some faults, and those soon. So
 # its share of the time falls from the first of these to the second, half of the way in so long.
-FIRST_SCREENED_SHARE, LAST_SCREENED_SHARE = 0.9, 0.2
-HALFWAY_SECONDS = 900
+FIRST_SCREENED_SHARE, LAST_SCREENED_SHARE = 0.9, 0.15
+HALFWAY_SECONDS = 700
+GRADIENT_SHARE = 0.3  # of the time, beside 1 for programs with no gradients
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,12 @@ _IN_FULL = (
 _OF_FIXED_SIZES = Batch("other values", 20, 1, ("rewrites", "rewrites", "loops", "memory", None))
 
 
-def screened_share(seconds_spent: float) -> float:
-    progress = seconds_spent / (seconds_spent + HALFWAY_SECONDS)
+def share_of(check: str) -> float:
+    return 1 if check == "value" else GRADIENT_SHARE
+
+
+def screened_share(check: str, seconds_spent: float) -> float:
+    progress = 1 - 1 / (1 + (seconds_spent / share_of(check) / HALFWAY_SECONDS) ** 2)
     return FIRST_SCREENED_SHARE + (LAST_SCREENED_SHARE - FIRST_SCREENED_SHARE) * progress
 
 

@@ -11,6 +11,7 @@ from difffuzz.backends.compiler import compiler_of
 from difffuzz.backends.dialect import Dialect
 from difffuzz.engine.budget import Budget
 from difffuzz.engine.plan import Plan
+from difffuzz.engine.program_mix import share_of
 from difffuzz.engine.shrink_queue import ShrinkQueue
 from difffuzz.engine.target import FuzzTarget, TargetState
 from difffuzz.engine.tasks import SearchTask, ShrinkTask, Task, TaskResult
@@ -26,7 +27,6 @@ MIN_SHRINKING_SHARE = 0.25  # beside the first looks, so that findings come from
 MAX_PROMISE = 2.5
 EDGE_CASE_PROMISE = 1.6
 PRIOR_FINDS = 4  # a family starts as if it had found so many, at the usual rate
-GRADIENT_PROGRAMS_SHARE = 0.3
 MAX_EMPTY_TASKS = 20  # before it is taken that no program can be made of these ops and dtypes
 
 
@@ -153,8 +153,7 @@ class Scheduler:
     def _shares(self) -> dict[FuzzTarget, float]:
         """Of the time for programs."""
         return {
-            x: compiler_of(self._plan.dialects[x.state.compiler]).share
-            * (1 if x.state.check == "value" else GRADIENT_PROGRAMS_SHARE)
+            x: compiler_of(self._plan.dialects[x.state.compiler]).share * share_of(x.state.check)
             for x in self.targets
         }
 
