@@ -1,0 +1,1 @@
+"""Probability distributions. `declare.py` says how to add one."""

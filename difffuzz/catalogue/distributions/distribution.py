@@ -1,0 +1,54 @@
+"""What is declared of a distribution. `declare.py` explains each part."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from math import inf
+from typing import Any
+
+from numpy.random import Generator
+
+from difffuzz.catalogue.distributions.parameters import Parameter
+
+Part = Any  # a function of the parameters, as balls; or its result, if that is always the same
+Curve = Callable[..., Any] | None  # a function of a point, and then of the parameters
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    name: str
+    parameters: Mapping[str, Parameter]
+    support: Part = (-inf, inf)
+    _: KW_ONLY
+    is_discrete: bool = False
+    where: Callable[..., Any] | None = None
+    draw: Callable[[Generator], Sequence[float]] | None = None
+    closed: bool = False
+    kinks: Part = ()
+    moments_below: Part = inf
+
+    pdf: Curve = None
+    logpdf: Curve = None
+    cdf: Curve = None
+    sf: Curve = None
+    ppf: Curve = None
+    isf: Curve = None
+    moment: Curve = None
+
+    mean: Part = None
+    var: Part = None
+    skew: Part = None
+    kurtosis: Part = None
+    entropy: Part = None
+    median: Part = None
+    mode: Part = None
+
+    def allows(self, values: Sequence[Any]) -> bool:
+        """Of floats or balls."""
+        pairs = zip(self.parameters.values(), values, strict=True)
+        return all(x.allows(value) for x, value in pairs) and bool(
+            self.where is None or self.where(*values)
+        )
+
+    @property
+    def placements(self) -> tuple[str, ...]:
+        return ("loc",) if self.is_discrete else ("loc", "scale")

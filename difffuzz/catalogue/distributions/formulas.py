@@ -1,0 +1,170 @@
+"""From a law to the formula of an op: `loc` and `scale`, edges, NaN and infinities."""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import partial
+from math import comb, inf, prod
+from typing import Any
+
+from flint import arb
+
+from difffuzz.catalogue.distributions.balls import INFINITY, exp
+from difffuzz.catalogue.distributions.distribution import Distribution
+from difffuzz.catalogue.distributions.law import Law, law_of
+from difffuzz.exact.number import NAN, POLE, Ball, Number, OutOfReach, Unspecified
+from difffuzz.model.dtypes import float_format
+
+DENSITIES = ("pdf", "logpdf")
+TAILS = ("cdf", "sf", "logcdf", "logsf")
+QUANTILES = ("ppf", "isf", "interval_low", "interval_high")
+ORDERS = {"mean": 1, "var": 2, "std": 2, "skew": 3, "kurtosis": 4}  # of the moment that each needs
+
+_ESTIMATED_BITS = 52  # 128 times as good as a function of float64s has to be
+_EDGE_ULPS = 8
+
+
+class Placed:
+    """A law that is stretched by `scale`, and then moved by `loc`."""
+
+    def __init__(self, law: Law, loc: Ball, scale: Ball) -> None:
+        self.law, self.loc, self.scale = law, loc, scale
+
+    def at(self, x: Number, quantity: str) -> Ball | Number:
+        if x.is_nan:
+            return NAN
+        if quantity in QUANTILES:
+            return self._quantile(x.value, quantity) if 0 <= x.value <= 1 else NAN
+        z = self.standardised(x)
+        if quantity in DENSITIES:
+            return self._density(z, x, is_log=quantity == "logpdf")
+        tail = self.law.log_tail if quantity.startswith("log") else self.law.tail
+        return tail(z.floor() if self._is_stepped(z) else z, quantity.endswith("sf"))
+
+    def summary(self, quantity: str, order: int) -> Ball | Number:
+        law, scale = self.law, self.scale
+        if not law.has_moment(order if quantity == "moment" else ORDERS.get(quantity, 0)):
+            return POLE
+        match quantity:
+            case "low" | "high":
+                return self._placed(getattr(law, quantity))
+            case "mean" | "median" | "mode":
+                return self._placed(law.summary(quantity))
+            case "var":
+                return law.summary("var") * scale * scale
+            case "std":
+                return law.summary("var").sqrt() * scale
+            case "entropy":
+                return law.summary("entropy") + scale.log()
+            case "perplexity":
+                return exp(law.summary("entropy")) * scale
+            case "moment":
+                return sum(
+                    comb(order, k) * prod([scale] * k + [self.loc] * (order - k)) * law.moment(k)
+                    for k in range(order if self.loc.is_zero() else 0, order + 1)
+                )
+        return law.summary(quantity)
+
+    def standardised(self, x: Number) -> Ball:
+        if not x.is_finite:
+            return arb(x.value)
+        z = (x.value - self.loc) / self.scale
+        if self.law.declared.is_discrete:
+            hold_still(x)
+            if not self.loc.is_zero() and self._is_near(z, (z.mid() + 0.5).floor(), x):
+                raise Unspecified("rounding could make a whole number of it")
+        return z
+
+    def _is_stepped(self, z: Ball) -> bool:
+        return self.law.declared.is_discrete and z.is_finite()
+
+    def _placed(self, z: Ball) -> Ball:
+        return z if abs(z) == INFINITY else self.loc + self.scale * z
+
+    def _is_near(self, z: Ball, point: Ball, x: Number) -> bool:
+        """Whether rounding could take it to the point or past it, though it is not there."""
+        size = abs(point) + (abs(x.value) + abs(self.loc)) / self.scale
+        slack = size * float_format(x.dtype or "float64").eps * _EDGE_ULPS
+        return bool(not (z - point).is_zero() and abs(z - point) < slack)
+
+    def _density(self, z: Ball, x: Number, *, is_log: bool) -> Ball:
+        law, declared = self.law, self.law.declared
+        nothing = -INFINITY if is_log else arb(0)
+        if not z.is_finite():
+            return nothing
+        edges = () if declared.is_discrete else (law.low, law.high)
+        if any(x.is_finite and y.is_finite() and y != 0 and self._is_near(z, y, x) for y in edges):
+            raise Unspecified("rounding could take it past the edge of the support")
+        if z < law.low or z > law.high or (declared.is_discrete and not z.is_integer()):
+            return nothing
+        found = law.log_density(z) if is_log else law.density(z)
+        is_settled = found == nothing or (declared.closed and not found.is_nan())
+        if any(z == edge for edge in edges) and not is_settled:
+            raise Unspecified("a density may be anything at the edge of its support")
+        if abs(found) == INFINITY:
+            return found
+        return found - self.scale.log() if is_log else found / self.scale
+
+    def _quantile(self, p: Ball, quantity: str) -> Ball:
+        law, upper = self.law, quantity in ("isf", "interval_high")
+        p = (1 - p) / 2 if quantity.startswith("interval") else p
+        if p == 0 or p == 1:
+            # SciPy's discrete quantile of 0 is the last point at which the CDF is 0.
+            lowest = law.low - int(law.declared.is_discrete)
+            return self._placed(law.high if (p == 0) == upper else lowest)
+        return self._placed(law.quantile(p, upper))
+
+
+def hold_still(count: Number) -> None:
+    """No rounding moves a count. If it did, the jumps there would excuse any result."""
+    if isinstance(count.plain, Fraction):
+        raise Unspecified("it is no smooth function of a count")
+
+
+def of_placed(
+    declared: Distribution,
+    numbers: Sequence[Number],
+    given: Sequence[str],
+    compute: Callable[[Placed], Ball | Number],
+) -> Number:
+    """`numbers` are the parameters, and then those of `loc` and `scale` that are `given`."""
+    if any(x.is_nan for x in numbers[: len(declared.parameters)]):
+        return NAN
+    if not all(x.is_finite for x in numbers):
+        raise Unspecified("a parameter that is not finite")
+    named = dict(zip([*declared.parameters, *given], numbers, strict=True))
+    values = [named[name].value for name in declared.parameters]
+    loc, scale = (named[x].value if x in given else arb(y) for x, y in (("loc", 0), ("scale", 1)))
+    counts = [name for name, x in declared.parameters.items() if x.is_whole]
+    for name in [*counts, *(given if declared.is_discrete else ())]:
+        hold_still(named[name])
+        if not named[name].value.is_integer():
+            raise Unspecified("a count that is not whole")
+    if not (declared.allows(values) and scale > 0):
+        return NAN
+    law = law_of(declared, values)
+    return settled(compute(Placed(law, loc, scale)), is_estimated=law.is_estimated)
+
+
+def settled(result: Any, *, is_estimated: bool) -> Number:
+    if isinstance(result, Number):
+        return result
+    if abs(result := arb(result)) == INFINITY:
+        return Number.of(inf if result > 0 else -inf)
+    if not (is_estimated and result.is_finite()):
+        return Number(result)
+    if result.rel_accuracy_bits() < _ESTIMATED_BITS:
+        raise OutOfReach("an estimate with too few digits")
+    return Number(result.mid())
+
+
+def point_value(
+    declared: Distribution, x: Number, *numbers: Number, given: Sequence[str], quantity: str
+) -> Number:
+    return of_placed(declared, numbers, given, partial(Placed.at, x=x, quantity=quantity))
+
+
+def summary_value(
+    declared: Distribution, *numbers: Number, given: Sequence[str], quantity: str, order: int
+) -> Number:
+    compute = partial(Placed.summary, quantity=quantity, order=order)
+    return of_placed(declared, numbers, given, compute)
