@@ -204,7 +204,7 @@ def public_functions(modules: list[str], of_classes: list[str]) -> dict[str, Any
     for name in modules + of_classes:
         with contextlib.suppress(ImportError, AttributeError):  # another release may not have it
             parent, _, last = name.rpartition(".")
-            is_class = last[0].isupper()
+            is_class = last[0].isupper() or last.endswith(("_array", "matrix"))
             module = importlib.import_module(parent if is_class else name)
             holder = getattr(module, last) if is_class else module
             for member in (x for x in dir(holder) if x[0] != "_"):

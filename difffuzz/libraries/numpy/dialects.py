@@ -1,5 +1,6 @@
 """How code for NumPy and SciPy is written, and the ways in which it can run."""
 
+import re
 from collections.abc import Mapping
 
 from difffuzz.backends.dialect import Dialect, Import, Parts, Write, is_plain
@@ -29,6 +30,9 @@ class NumPyDialect(Dialect):
 
     def without_vectors(self, vectors: str) -> Mapping[str, str]:
         return {"NPY_DISABLE_CPU_FEATURES": vectors, "OPENBLAS_CORETYPE": "Nehalem"}
+
+    def function_of(self, path: str) -> str:
+        return re.sub(r"^scipy\.sparse\.[a-z]{3}_array\.", "scipy.sparse.sparray.", path)
 
     def needs(self, api: Api) -> tuple[str, ...]:
         module = ".".join(api.path.split(".")[:2])

@@ -32,6 +32,8 @@ LIBRARIES = [
         modules=(
             *("scipy.special", "scipy.linalg", "scipy.fft", "scipy.sparse", "scipy.sparse.linalg"),
             *("scipy.signal", "scipy.signal.windows", "scipy.ndimage", "scipy.interpolate"),
+            *(f"scipy.sparse.{x}_array" for x in ("coo", "csr", "csc", "bsr", "dia", "lil", "dok")),
+            *("scipy.sparse.spmatrix", "scipy.sparse.linalg.LinearOperator"),
         ),
         modules_of_classes=("scipy.interpolate",),
         issue_form=IssueForm(
@@ -48,6 +50,7 @@ LIBRARIES = [
             r"sp\.(.+)": [r"scipy.\1"],
             r"(?:.*\.)?[a-z]{3}_matrix\.__mul__": [f"{_SPARSE}.__matmul__"],
             r"(?:.*\.)?[a-z]{3}_(?:array|matrix)\.(.+)": [rf"{_SPARSE}.\1"],
+            r"(?:.*\.)?[a-z]{3}_matrix\.(.+)": [r"scipy.sparse.spmatrix.\1"],
             **{rf"{_SPARSE}\.{x}": [f"{_SPARSE}.{y}"] for x, y in _SPARSE_METHODS.items()},
         },
         abbreviations={"scipy.sparse.": "scipy "},
