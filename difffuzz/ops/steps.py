@@ -25,8 +25,9 @@ class Plan(NamedTuple):
 
 
 def can_be_a_step(op: Op) -> bool:
-    """A compiler has to know the shape of its result."""
-    return not (op.is_sparse or op.state or op.has_data_dependent_shape)
+    """A compiler has to know the shape of its result, and may draw other random numbers."""
+    is_random = op.family == "sampler"
+    return not (op.is_sparse or op.state or op.has_data_dependent_shape or is_random)
 
 
 def call_of(step: Step, values: Mapping[str, Dense]) -> Case:

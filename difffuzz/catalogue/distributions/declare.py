@@ -64,6 +64,7 @@ from difffuzz.ops.gathers import ArrayOption, Gather, Gathered, broadcast, need
 from difffuzz.ops.op import Accuracy, Op, ResultDtype
 
 FAMILY = "distribution"
+DECLARED: dict[str, Distribution] = {}  # by name. The samplers are held to these
 OF_A_POINT = (*formulas.DENSITIES, *formulas.TAILS, *formulas.QUANTILES)
 SUMMARIES = (*formulas.ORDERS, "median", "entropy", "moment", "low", "high")
 _MOMENTS = ("mv", "m", "v", "s", "k", "mvsk", "sk", "ms", "vk", "mvs")
@@ -109,6 +110,7 @@ class _DrawnWhole(Op):
 
 
 def _ops(declared: Distribution, scipy: str, lacks: str) -> list[Op]:
+    DECLARED[declared.name] = declared
     at_point = with_deadline(partial(formulas.point_value, declared))
     summarised = with_deadline(partial(formulas.summary_value, declared))
 
