@@ -171,6 +171,7 @@ class Backend:
         request = {
             "modules": [x for each in libraries for x in each.modules],
             "of_classes": [x for each in libraries for x in each.modules_of_classes],
+            "of_distributions": [x for each in libraries for x in each.modules_of_distributions],
         }
         reply = self._process.ask(request, CONTROL_SECONDS)
         if not isinstance(reply, dict):

@@ -47,6 +47,7 @@ class Library:
     dialects: Sequence["Dialect"] = ()  # the backends that it brings; it may run in another's
     runtime: type["Runtime"] | None = None  # calls a user's own function, for `difffuzz.check`
     modules_of_classes: tuple[str, ...] = ()  # whose classes it means to cover, such as layers
+    modules_of_distributions: tuple[str, ...] = ()  # each counts as one, with all of its methods
     # Parameters that leave a result's numbers as they are, so that no op need draw them.
     inert_parameters: frozenset[str] = frozenset()
     packaging: Packaging = field(default_factory=Packaging)

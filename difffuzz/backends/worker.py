@@ -198,7 +198,9 @@ def first_line(error: Exception) -> str:
     return text if text and type(error) is AssertionError else f"{type(error).__name__}: {text}"
 
 
-def public_functions(modules: list[str], of_classes: list[str]) -> dict[str, Any]:
+def public_functions(
+    modules: list[str], of_classes: list[str], of_distributions: list[str]
+) -> dict[str, Any]:
     """Each with its signature. A class among the `modules` stands for its methods."""
     found = {}
     for name in modules + of_classes:
@@ -211,7 +213,18 @@ def public_functions(modules: list[str], of_classes: list[str]) -> dict[str, Any
                 function = getattr(holder, member, None)
                 if callable(function) and isinstance(function, type) == (name in of_classes):
                     found[f"{name}.{member}"] = signature_of(function)
+    for name in of_distributions:
+        with contextlib.suppress(ImportError):
+            members = vars(importlib.import_module(name)).items()
+            found.update({f"{name}.{x}": "()" for x, y in members if is_distribution(x, y)})
     return {"functions": found}
+
+
+def is_distribution(name: str, member: Any) -> bool:
+    """An object, a class or a module that has a density, and is not just a base for others."""
+    densities = ("pdf", "logpdf", "pmf", "logpmf", "log_prob", "rvs")
+    is_base = name in ("Distribution", "ExponentialFamily", "rv_continuous", "rv_discrete")
+    return name[0] != "_" and not is_base and any(hasattr(member, x) for x in densities)
 
 
 def signature_of(function: Any) -> str:
@@ -236,7 +249,9 @@ def serve(adapter: Any, names: dict[str, Any], connection: Connection) -> None:
     while True:
         request = receive(connection)
         if "modules" in request:
-            reply = public_functions(request["modules"], request["of_classes"])
+            reply = public_functions(
+                request["modules"], request["of_classes"], request["of_distributions"]
+            )
         elif "vectors" in request:  # asking settles torch's choice, so only a child may
             reply = {"vectors": adapter.vectors()}
         elif "expression" in request:

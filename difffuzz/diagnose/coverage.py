@@ -24,6 +24,7 @@ def functions(backends: Sequence[Backend]) -> Iterator[PublicFunction]:
     judged = [x for x in REGISTRY.ops.values() if x.formula or _has_other_than_wider(x)]
     apis = [(op, api) for op in judged for api in op.apis]
     covered, other_names = {path for _, api in apis for path in api.paths}, aliases()
+    covered |= _distributions_of(covered)
     own = {api.path for _, api in apis}
     calls: dict[str, list[Passed]] = defaultdict(list)
     for passed in (x for op, api in apis for x in passed_by(op, api)):
@@ -38,6 +39,13 @@ def functions(backends: Sequence[Backend]) -> Iterator[PublicFunction]:
                 yield PublicFunction(path, True, None)
             else:
                 yield PublicFunction(path, False, reason_left_out(path))
+
+
+def _distributions_of(paths: set[str]) -> set[str]:
+    """A distribution is covered if any of its methods is."""
+    modules = {x for each in REGISTRY.libraries.values() for x in each.modules_of_distributions}
+    owners = {path.rpartition(".")[0] for path in paths}
+    return {owner for owner in owners if owner.rpartition(".")[0] in modules}
 
 
 def _has_other_than_wider(op: Op) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 from flint import arb
 
 from difffuzz.exact.functions import normal_cdf
-from difffuzz.exact.number import Ball
+from difffuzz.exact.number import Ball, Unspecified
 
 INFINITY = arb.pos_inf()
 
@@ -88,3 +88,10 @@ def normal_sf(x: Ball) -> Ball:
 
 def normal_ppf(q: Ball) -> Ball:
     return -sqrt(2) * (2 * q).erfcinv()
+
+
+def only_if(condition: object) -> bool:
+    """For a mode that may not be unique, or not a maximum, as in `only_if(a > 1) and a - 1`."""
+    if not condition:
+        raise Unspecified("it has no one value at these parameters")
+    return True

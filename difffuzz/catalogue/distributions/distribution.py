@@ -20,6 +20,9 @@ class Distribution:
     support: Part = (-inf, inf)
     _: KW_ONLY
     is_discrete: bool = False
+    is_circular: bool = False  # its density repeats, and the support is one turn
+    is_single: bool = False  # its parameters cannot be arrays
+    placements: tuple[str, ...] = ("loc", "scale")
     where: Callable[..., Any] | None = None
     draw: Callable[[Generator], Sequence[float]] | None = None
     closed: bool = False
@@ -41,6 +44,7 @@ class Distribution:
     entropy: Part = None
     median: Part = None
     mode: Part = None
+    circular_var: Part = None
 
     def allows(self, values: Sequence[Any]) -> bool:
         """Of floats or balls."""
@@ -48,7 +52,3 @@ class Distribution:
         return all(x.allows(value) for x, value in pairs) and bool(
             self.where is None or self.where(*values)
         )
-
-    @property
-    def placements(self) -> tuple[str, ...]:
-        return ("loc",) if self.is_discrete else ("loc", "scale")

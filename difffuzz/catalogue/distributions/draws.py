@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import inf, nan
+from typing import TypeVar
 
 import numpy as np
 from flint import arb, ctx
@@ -15,26 +16,39 @@ from difffuzz.generate.drawing import Drawing
 from difffuzz.model.case import Dense
 from difffuzz.model.dtypes import Array, Shape, cast
 
+T = TypeVar("T")
+
 _LOC, _WHOLE_LOC, _SCALE = REAL, whole(-inf, (-4, 6)), above(0, (0.2, 6))
 _TRIES = 40
 _REGIONS = ("body",) * 6 + ("tails",) * 2 + ("edges",) * 2
 _SORTS = ("ordinary",) * 16 + ("extreme",) * 3 + ("invalid",)
 
 
-def choose(rng: Generator, choices: Sequence[str]) -> str:
+def choose(rng: Generator, choices: Sequence[T]) -> T:
     return choices[rng.integers(len(choices))]
 
 
 class Batch:
     """A few sets of parameters, along the last axis. Some parameters are the same in all."""
 
-    def __init__(self, d: Drawing, declared: Distribution, given: Sequence[str], size: int) -> None:
-        self.d, self.declared, self.given, self.rng = d, declared, given, d.rng()
+    def __init__(
+        self,
+        d: Drawing,
+        rng: Generator,
+        declared: Distribution,
+        given: Sequence[str],
+        size: int,
+        *,
+        is_tame: bool = False,
+    ) -> None:
+        """If it `is_tame`, the parameters are ordinary and the points are in the body."""
+        self.d, self.rng, self.declared, self.given = d, rng, declared, given
+        self._region = "body" if is_tame else choose(rng, _REGIONS)
         loc = _WHOLE_LOC if declared.is_discrete else _LOC
         placing = [loc if name == "loc" else _SCALE for name in given]
         self._domains: list[Parameter] = [*declared.parameters.values(), *placing]
         self._count = len(declared.parameters)
-        sort, columns = choose(self.rng, _SORTS), len(self._domains)
+        sort, columns = "ordinary" if is_tame else choose(rng, _SORTS), len(self._domains)
         self._varies = np.full(columns, size > 1)
         if size > 1 and columns > 1 and self.rng.random() < 0.3:
             self._varies[self.rng.integers(columns)] = False
@@ -47,20 +61,32 @@ class Batch:
             place = self.rng.integers(columns)
             self._spoilt[0, place] = self._domains[place].invalid(self.rng)
 
-    def operands(self) -> tuple[list[Dense], dict[str, Dense]]:
+    def operands(self, *, as_logits: bool = False) -> tuple[list[Dense], dict[str, Dense]]:
         """The parameters, and `loc` and `scale` by name."""
-        columns = zip(self._spoilt.T, self._varies, strict=True)
+        rows = self._spoilt.copy()
+        if as_logits:
+            with np.errstate(all="ignore"):
+                chance = rows[:, self._count - 1]
+                rows[:, self._count - 1] = np.clip(np.log(chance / (1 - chance)), -30, 30)
+        columns = zip(rows.T, self._varies, strict=True)
         arrays = [self.d.holding(x if varies else x[0]) for x, varies in columns]
         return arrays[: self._count], dict(zip(self.given, arrays[self._count :], strict=True))
 
     def points(self, shape: Shape) -> Array:
         """Relative to each set's own distribution. The last axis is over the sets, if several."""
-        region, count = choose(self.rng, _REGIONS), int(np.prod(shape)) // len(self.rows)
+        region, count = self._region, int(np.prod(shape)) // len(self.rows)
         with np.errstate(all="ignore"), ctx.workprec(64):
             return np.array([self._points(x, region, count) for x in self.rows]).T.reshape(shape)
 
+    def intervals(self, shape: Shape) -> tuple[Array, Array]:
+        """Their lower ends and their upper ones. Many are narrow."""
+        low, high = np.sort([self.points(shape), self.points(shape)], axis=0)
+        share = 10 ** -self.rng.uniform(0, self.rng.choice([0, 0, 4, 14]), shape)
+        with np.errstate(all="ignore"):
+            return low, np.where(np.isfinite(high - low), low + (high - low) * share, high)
+
     def probabilities(self, shape: Shape) -> Array:
-        rng, region = self.rng, choose(self.rng, _REGIONS)
+        rng, region = self.rng, self._region
         plain = np.asarray(rng.uniform(0.01, 0.99, shape))
         if region == "body":
             return plain
@@ -101,7 +127,7 @@ class Batch:
         z = np.array([float(law.stretch.at(arb(u))[0]) for u in places.tolist()])
         z = np.floor(z) if is_discrete else z
         if region == "edges":
-            marks = [float(x) for x in (law.low, law.high, *law.part(self.declared.kinks))]
+            marks = [float(x) for x in (law.low, law.high, *law.kinks)]
             edge = rng.choice([x for x in marks if abs(x) < inf] or [0.0], count)
             small = 0.5 if is_discrete else 10 ** -rng.uniform(2, 12, count)
             near = edge + rng.choice([-1, 1], count) * np.where(rng.random(count) < 0.5, small, 1)

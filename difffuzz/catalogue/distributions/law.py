@@ -24,6 +24,7 @@ class Law(ABC):
     def __init__(self, declared: Distribution, parameters: Sequence[Ball]) -> None:
         self.declared, self.parameters = declared, parameters
         self.low, self.high = map(arb, self.part(declared.support))
+        self.kinks = [arb(x) for x in self.part(declared.kinks)]
         self.is_estimated = False  # whether a result has rested on `numerics`
 
     def part(self, part: Part) -> Any:
@@ -74,13 +75,13 @@ class Law(ABC):
             case "mean":
                 return self.moment(1)
             case "var":
-                return self._central(2)
+                return self.central(2)
             case "skew" | "kurtosis":
                 if (var := self.summary("var")).is_zero():
                     raise Unspecified("all of the mass is at one point")
                 if name == "skew":
-                    return self._central(3) / (var * var.sqrt())
-                return self._central(4) / square(var) - 3
+                    return self.central(3) / (var * var.sqrt())
+                return self.central(4) / square(var) - 3
             case "entropy":
                 return -self.expectation(lambda x, density: xlogy(density, density))
             case "median":
@@ -98,12 +99,16 @@ class Law(ABC):
         if order > 4 or None in known:
             return self.expectation(lambda x, density: _power(x, order) * density)
         mean = self.summary("mean")
-        terms = (comb(order, k) * self._central(k) * _power(mean, order - k) for k in _from(order))
+        terms = (
+            comb(order, k) * self.central(k) * _power(mean, order - k) for k in range(2, order + 1)
+        )
         return sum(terms, _power(mean, order))
 
-    def _central(self, order: int) -> Ball:
+    def central(self, order: int) -> Ball:
         declared = self.declared
-        if (declared.var, declared.skew, declared.kurtosis)[order - 2] is not None:
+        if order < 2:
+            return arb(1 - order)
+        if order <= 4 and (declared.var, declared.skew, declared.kurtosis)[order - 2] is not None:
             if (var := self.summary("var")).is_zero() or order == 2:
                 return var
             if order == 3:
@@ -126,7 +131,7 @@ class Law(ABC):
         return arb(centre), arb(width)
 
     def _estimate(self) -> None:
-        if ctx.prec > _MAX_PRECISION and self.is_estimated is False:
+        if ctx.prec > _MAX_PRECISION and not self.is_estimated:
             raise OutOfReach("more digits than an estimate has")
         self.is_estimated = True
 
@@ -154,8 +159,9 @@ class ContinuousLaw(Law):
     def _integral(self, function: numerics.Function, low: Ball, high: Ball) -> Ball:
         self._estimate()
         centre, speed = self.stretch.at(self.body[0])
-        marks = [arb(x) for x in self.part(self.declared.kinks)]
-        marks += [centre.mid()] * all(abs(x - centre) > speed / 1024 for x in marks)
+        marks = self.kinks + [centre.mid()] * all(
+            abs(x - centre) > speed / 1024 for x in self.kinks
+        )
         inner = sorted((x for x in marks if low < x < high), key=float)
         width = (speed * self.body[1]).mid()
         pieces = pairwise([low, *inner, high])
@@ -263,8 +269,3 @@ def _whole(x: Ball) -> int:
 def _power(x: Ball, order: int) -> Ball:
     """Unlike `x**order`, it is finite for a ball that holds zero."""
     return x * _power(x, order - 1) if order else arb(1)
-
-
-def _from(order: int) -> range:
-    """The orders of the central moments in a raw one, but for the trivial."""
-    return range(2, order + 1)

@@ -47,10 +47,5 @@ def of_parameters(declared: Distribution, name: str) -> Iterator[Api]:
     call = f"{prefix}.support({given})[1 if quantity == 'high' else 0]"
     yield method(f"{prefix}.support", call, "low high", in_float64)
     call = f"{prefix}.stats({given}, moments=moments)"
-    call = f"{call} if len(moments) == 1 else {call}[moments.index(quantity[0])]"
-    yield method(f"{prefix}.stats", call, "mean var skew kurtosis", _asks_for_it)
-
-
-def _asks_for_it(case: Case) -> bool:
-    letter, asked = str(case.options["quantity"])[0], str(case.options.get("moments", "mv"))
-    return in_float64(case) and letter in asked
+    call = f"{call} if moments == quantity[0] else {call}[(moments or 'mv').index(quantity[0])]"
+    yield method(f"{prefix}.stats", call, "mean var skew kurtosis", in_float64)

@@ -22,6 +22,7 @@ LIBRARIES = [
             *("jax.scipy.fft", "jax.scipy.signal", "jax.scipy.ndimage"),
         ),
         modules_of_classes=("jax.scipy.interpolate",),
+        modules_of_distributions=("jax.scipy.stats",),
         inert_parameters=frozenset({"device", "out_sharding", "sharding", "out"}),
         issue_form=IssueForm(
             "Description",

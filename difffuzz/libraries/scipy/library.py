@@ -36,6 +36,7 @@ LIBRARIES = [
             *("scipy.sparse.spmatrix", "scipy.sparse.linalg.LinearOperator"),
         ),
         modules_of_classes=("scipy.interpolate",),
+        modules_of_distributions=("scipy.stats",),
         issue_form=IssueForm(
             "Describe your issue.",
             "SciPy/NumPy/Python version and system information",

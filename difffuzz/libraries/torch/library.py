@@ -53,6 +53,7 @@ LIBRARIES = [
             *("torch.sparse", "torch.signal.windows", "torch.Tensor"),
         ),
         modules_of_classes=("torch.nn", "torch.optim"),
+        modules_of_distributions=("torch.distributions",),
         inert_parameters=frozenset(
             {"device", "layout", "requires_grad", "pin_memory", "memory_format", "non_blocking"}
         ),
