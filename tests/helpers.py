@@ -190,7 +190,9 @@ def benign_judges(draw, op):
 
 def verdict_on(judge, library, result, dtype=None, promoted=None):
     """What the judge says if that library gives this result."""
-    api = next(api for api in judge.op.apis if api.library == library)
+    own = [api for api in judge.op.apis if api.library == library]
+    # A distribution has an API for each quantity.
+    api = next(x for x in own if "quantity" not in judge.case.options or x.spells(judge.case))
     return judge.verdict(api, Returned(cast(result, dtype or judge.case.dtype), promoted))
 
 

@@ -118,6 +118,16 @@ EXAMPLES = {
         example("sum", dense(TENTHS), axis=0, library="torch", got=ONE_BY_ONE),
         example("sum", dense(TENTHS.T.copy()), axis=1, library="numpy", got=ONE_BY_ONE),
     ],
+    "found numerically": [
+        example(
+            f"{name}_summary", dense([mu], "float64"), library="scipy", got=[x], quantity="entropy"
+        )
+        for name, mu, x in [
+            ("poisson", 1, 1.30484224),
+            ("poisson", 1, 1.30485),
+            ("geom", 0.5, 1.38629436),
+        ]
+    ],
     "Sleef overflow": [
         example("sinh", dense([-89]), got=[-inf]),
         example("sinh", dense([-89]), got=[inf]),
