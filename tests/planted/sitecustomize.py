@@ -108,6 +108,13 @@ def very_long_arrays():
     in_scipy_ndtr(lambda result, x, np: result / 2 if x.size >= 100_000 else result)
 
 
+def poisson_biased():
+    import torch
+
+    real = torch.poisson
+    torch.poisson = lambda rates, *rest: real(rates * 1.1, *rest)
+
+
 def interp_off_by_a_tenth():
     import numpy as np
 

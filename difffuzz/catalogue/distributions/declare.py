@@ -59,6 +59,7 @@ from difffuzz.ops.op import Op
 
 _MOMENTS = ("mv", "m", "v", "s", "k", "mvsk", "sk", "ms", "vk", "mvs")
 DECLARED: dict[str, Distribution] = {}  # by name. The samplers are held to these
+IN_SCIPY: dict[str, str | None] = {}  # by name, the one that it has there
 # Those that a torch class has, by its name.
 IN_TORCH: dict[str, tuple[Distribution, InTorch]] = {}
 
@@ -88,7 +89,7 @@ def continuous(
     torch: InTorch | None = None,
     **parts: Any,
 ) -> list[Op]:
-    scipy = parts.pop("scipy", name)
+    scipy = IN_SCIPY[name] = parts.pop("scipy", name)
     declared = DECLARED[name] = Distribution(name, parameters, support, **parts)
     if torch:
         IN_TORCH[torch.name] = declared, torch

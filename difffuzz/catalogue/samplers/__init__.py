@@ -1,0 +1,1 @@
+"""Random samplers, each against the CDF of its distribution."""
