@@ -20,13 +20,15 @@ from difffuzz.model.outcome import Refused, Returned
 
 MISSPELT = re.compile("^(Name|Attribute|Syntax)Error|unexpected keyword|multiple values")
 TRIES = 400
+# A library has these in no wider dtype, or has no more digits there.
+IN_FLOAT32 = ("attention", "genpareto_distribution", "vonmises_distribution", "vonmises_summary")
 
 
 @cache
 def drawn(op, seed):
     dtypes = tuple(x for x in ("float64", "complex128") if x in op.dtypes) or op.dtypes
-    dtypes += ("float32",) * (op.name == "attention")  # JAX has it in no wider dtype
-    return examples(op.cases(Scope(dtypes, (), is_small=True)), 10, seed)
+    dtypes += ("float32",) * (op.name in IN_FLOAT32)
+    return examples(op.cases(Scope(dtypes, (), is_small=True, is_ordinary=True)), 10, seed)
 
 
 def small_judges(op):

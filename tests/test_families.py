@@ -18,10 +18,13 @@ from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.derivative import Derivative
 from difffuzz.registry import REGISTRY
 
+# It is NaN wherever there is a mode.
+NEVER_RIGHT = {"torch.distributions.Kumaraswamy.mode"}
+
 
 @on_each_backend(ARRAY_OPS, 12)
 def test_every_api_is_judged_right_and_caught_once_spoilt(op, backend):
-    for api in backend.apis(op):
+    for api in (x for x in backend.apis(op) if x.name not in NEVER_RIGHT):
         taken = (x for x in small_judges(op) if api in backend.apis(op, x.case))
         judged = (x for x in taken if is_judged(x, backend, api))
         wanted = 1 if backend.dialect.compiles else 3
@@ -92,9 +95,14 @@ IN_TORCH = [
 
 @pytest.mark.parametrize("op", mostly_slow(IN_TORCH, 12))
 def test_its_gradient_is_judged_right_and_caught_once_spoilt(op, pool):
-    torch, reverse = pool.get("torch"), Derivative("reverse", 0, (1, -2, 0.5))
+    def reverse(case):
+        # A distribution's first operand may be a count.
+        by = len(case.operands) - 1 if op.family == "distribution" else 0
+        return Derivative("reverse", by, (1, -2, 0.5))
+
+    torch = pool.get("torch")
     small = (x for x in small_judges(op) if 0 < x.case.operands[0].size <= 40)
-    judges = (x.of(replace(x.case, derivatives=(reverse,))) for x in small)
+    judges = (x.of(replace(x.case, derivatives=(reverse(x.case),))) for x in small)
     assert any(is_judged(x, torch, api) for x in judges for api in torch.apis(op, x.case)[:1])
 
 

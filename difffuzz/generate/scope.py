@@ -32,6 +32,7 @@ class Scope:
     dtypes: tuple[str, ...]
     layouts: tuple[str, ...]
     is_small: bool = False  # for derivatives, each element of which reads the inputs many times
+    is_ordinary: bool = False  # for a distribution: its usual parameters, and points in its body
     shape: Shape | None = None  # for a step of a program: of the array that it is to take
 
     def within(self, dtypes: tuple[str, ...]) -> "Scope":

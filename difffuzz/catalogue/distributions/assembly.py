@@ -54,8 +54,8 @@ class Questions:
         given = dict(case.options)
         allowed = self.options(quantity := str(given.pop("quantity")))
         fits = all(given.get(x) in allowed.get(x, ()) for x in {*allowed, *given})
-        has_second = "y" in case.array_options
-        return fits and case.target == "new" and (not has_second or quantity in formulas.TAILS)
+        points = 1 + ("y" in case.array_options)
+        return fits and case.target == "new" and points in _points_of(quantity, given.get("method"))
 
 
 _OPERANDS = Parameter("operands", Parameter.VAR_POSITIONAL)
@@ -149,7 +149,9 @@ def _draw(
 
     shape, sets = draws.choose(rng, _SHAPES if questions.has_point else (((), 3), ((), 1)))
     sets = 1 if declared.is_single else sets
-    batch = draws.Batch(d, rng, declared, given, sets, is_tame="method" in options)
+    batch = draws.Batch(
+        d, rng, declared, given, sets, is_tame=d.scope.is_ordinary or "method" in options
+    )
     parameters, arrays = batch.operands(as_logits="logits" in options)
     if not questions.has_point:
         return parameters, {**options, **arrays}
@@ -162,7 +164,10 @@ def _draw(
     elif quantity in formulas.LOG_QUANTILES:
         with np.errstate(all="ignore"):
             points = np.log(batch.probabilities(shape))
-    elif questions.has_second_point and quantity in formulas.TAILS and _takes_two(options, rng):
+    elif (
+        questions.has_second_point
+        and draws.choose(rng, _points_of(quantity, options.get("method"))) == 2
+    ):
         points, ends = batch.intervals(shape)
         arrays["y"] = d.holding(ends)
     else:
@@ -170,6 +175,9 @@ def _draw(
     return [d.holding(points), *parameters], {**options, **arrays}
 
 
-def _takes_two(options: Mapping[str, Option], rng: np.random.Generator) -> bool:
-    method = options.get("method")
-    return method in ("subtraction", "addition") or (method != "complement" and rng.random() < 0.4)
+def _points_of(quantity: str, method: Option | None) -> tuple[int, ...]:
+    """How many it can have. Of SciPy's methods, some are for an interval and some for a tail."""
+    if method in ("subtraction", "addition"):
+        return (2,)
+    for_both = (None, "logexp", "quadrature") if quantity.endswith("cdf") else (None,)
+    return (1, 2) if quantity in formulas.TAILS and method in for_both else (1,)

@@ -99,6 +99,7 @@ OPS = [
         torch=InTorch(
             "GeneralizedPareto(loc, scale, {c})",
             "cdf icdf log_cdf log_survival_function entropy mode",
+            only_float32="log_prob cdf log_cdf log_survival_function",
         ),
     ),
 ]

@@ -45,6 +45,8 @@ class Placed:
             return self._density(z, x, is_log=quantity == "logpdf")
         if self.law.declared.is_circular and not self.law.low < z < self.law.high:
             raise Unspecified("a CDF beyond one turn")
+        if quantity.startswith("log"):
+            self._keep_off_the_edges(z, x)
         tail = self.law.log_tail if quantity.startswith("log") else self.law.tail
         return tail(z.floor() if self._is_stepped(z) else z, quantity.endswith("sf"))
 
@@ -55,6 +57,8 @@ class Placed:
         low, high, tail = self.standardised(x), self.standardised(y), self.law.tail
         if low > high:
             raise Unspecified("an interval that runs backward")
+        for z, end in ((low, x), (high, y)) if quantity.startswith("log") else ():
+            self._keep_off_the_edges(z, end)
         if x.identity == y.identity:
             inside, outside = arb(0), arb(1)
         else:
@@ -128,6 +132,16 @@ class Placed:
         slack = size * float_format(x.dtype or "float64").eps * _EDGE_ULPS
         return bool(not (z - point).is_zero() and abs(z - point) < slack)
 
+    @property
+    def _edges(self) -> list[Ball]:
+        law = self.law
+        return [] if law.declared.is_discrete else [x for x in (law.low, law.high) if x.is_finite()]
+
+    def _keep_off_the_edges(self, z: Ball, x: Number) -> None:
+        """For what jumps there, or is infinite. Rounding cannot change a sign, so 0 is safe."""
+        if x.is_finite and any(edge != 0 and self._is_near(z, edge, x) for edge in self._edges):
+            raise Unspecified("rounding could take it past the edge of the support")
+
     def _density(self, z: Ball, x: Number, *, is_log: bool) -> Ball:
         law, declared = self.law, self.law.declared
         nothing = -INFINITY if is_log else arb(0)
@@ -137,14 +151,12 @@ class Placed:
             return law.log_density(z) if is_log else law.density(z)
         if not z.is_finite():
             return nothing
-        edges = () if declared.is_discrete else (law.low, law.high)
-        if any(x.is_finite and y.is_finite() and y != 0 and self._is_near(z, y, x) for y in edges):
-            raise Unspecified("rounding could take it past the edge of the support")
+        self._keep_off_the_edges(z, x)
         if z < law.low or z > law.high or (declared.is_discrete and not z.is_integer()):
             return nothing
         found = law.log_density(z) if is_log else law.density(z)
         is_settled = found == nothing or (declared.closed and not found.is_nan())
-        if any(z == edge for edge in edges) and not is_settled:
+        if any(z == edge for edge in self._edges) and not is_settled:
             raise Unspecified("a density may be anything at the edge of its support")
         if abs(found) == INFINITY:
             return found

@@ -1,6 +1,6 @@
 """The methods of a distribution in `jax.scipy.stats` and in `torch.distributions`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,6 +9,7 @@ import numpy as np
 from difffuzz.catalogue.distributions import formulas
 from difffuzz.catalogue.distributions.distribution import Distribution
 from difffuzz.catalogue.distributions.scipy_methods import method
+from difffuzz.exact.number import Number, Unspecified
 from difffuzz.model.case import OPERAND_NAMES, Case
 from difffuzz.model.dtypes import float_format
 from difffuzz.ops.api import Api
@@ -56,6 +57,7 @@ class InTorch:
     call: str
     methods: str  # beside `log_prob`
     has_moments: bool = True  # and so `mean`, `variance` and `stddev`
+    only_float32: str = ""  # methods that raise for any other dtype
     variance: str = "var"  # the quantity that it means by that
 
     @property
@@ -88,23 +90,41 @@ class InTorch:
             if (quantity in formulas.OF_A_POINT) == has_point:
                 call = f"{made}.{name}{'(a)' if has_point else '()' * (name in _CALLED)}"
                 path = f"torch.distributions.{self.name}.{name}"
-                api = method(path, call, quantity, self._takes(declared, has_point))
+                api = method(path, call, quantity, partial(self._takes, declared, name))
+                if quantity in formulas.TAILS:
+                    api = replace(api, domain=partial(_is_in_support, declared, self.placements))
                 yield _within_its_domain(api, quantity, declared)
 
-    def _takes(self, declared: Distribution, has_point: bool) -> Callable[[Case], bool]:
-        def takes(case: Case) -> bool:
-            if set(case.array_options) != set(self.placements):
+    def _takes(self, declared: Distribution, name: str, case: Case) -> bool:
+        has_point = self.quantities[name] in formulas.OF_A_POINT
+        if set(case.array_options) != set(self.placements):
+            return False
+        if name in self.only_float32.split() and case.dtype != "float32":
+            return False
+        if self.name == "Binomial" and name in _CALLED and np.ptp(case.operands[0].values):
+            return False  # its entropy is only for one count of trials
+        if "logits" in case.options:
+            return is_allowed(declared, has_point, case, but_the_last=True)
+        if self.has_logits:
+            # `clamp_probs` keeps a probability this far from 0 and 1, as its docs say.
+            chance, eps = case.operands[case.positional - 1], float_format(case.dtype).eps
+            if not np.all((chance.values >= eps) & (chance.values <= 1 - eps)):
                 return False
-            if "logits" in case.options:
-                return is_allowed(declared, has_point, case, but_the_last=True)
-            if self.has_logits:
-                # `clamp_probs` keeps a probability this far from 0 and 1, as its docs say.
-                chance, eps = case.operands[case.positional - 1], float_format(case.dtype).eps
-                if not np.all((chance.values >= eps) & (chance.values <= 1 - eps)):
-                    return False
-            return is_allowed(declared, has_point, case)
+        return is_allowed(declared, has_point, case)
 
-        return takes
+
+def _is_in_support(declared: Distribution, given: list[str], x: float, *numbers: float) -> bool:
+    """Outside it torch raises, if it checks at all."""
+    if not callable(declared.support):  # then it does check
+        return True
+    try:
+        placed = formulas.placed(declared, [*map(Number.of, numbers)], given, logits=False)
+    except Unspecified:
+        return False
+    return (
+        placed is not None
+        and placed.law.low <= placed.standardised(Number.of(x)) <= placed.law.high
+    )
 
 
 def is_allowed(

@@ -34,6 +34,7 @@ from difffuzz.catalogue.distributions.parameters import (
     whole,
 )
 from difffuzz.catalogue.distributions.scipy_methods import in_float64, method
+from difffuzz.catalogue.distributions.twins import is_allowed
 from difffuzz.exact.functions import logistic, normal_cdf
 from difffuzz.exact.number import Ball
 from difffuzz.model.case import OPERAND_NAMES
@@ -76,7 +77,14 @@ def _options(quantity: str, *, with_methods: bool) -> Choices:
         "pearson_kurtosis": {"convention": (None, None, "excess", "non-excess")},
     }.get(quantity, {})
     if with_methods and (others := _CALLS[quantity][1].split()):
-        return {**options, "method": (*[None] * 2 * len(others), "formula", *others)}
+        return {
+            **options,
+            "method": (
+                *[None] * (4 if quantity in _SUMMARIES else 2) * len(others),
+                "formula",
+                *others,
+            ),
+        }
     return options
 
 
@@ -113,7 +121,8 @@ def _maker(declared: Distribution, making: str, path: str, questions: Questions)
         for each in questions.quantities
     )
     template = f"x = {_made(declared, making, questions.has_point)}\n{''.join(branches)}None"
-    yield method(path, template, " ".join(questions.quantities), in_float64)
+    allowed = partial(is_allowed, declared, questions.has_point)
+    yield method(path, template, " ".join(questions.quantities), allowed)
 
 
 def variable(
@@ -184,7 +193,7 @@ OPS = [
         path="scipy.stats.make_distribution",
     ),
     *variable(
-        _like("truncnorm", "truncated_variable"),
+        _like("truncnorm", "truncated_variable", closed=False),
         "scipy.stats.truncate(scipy.stats.Normal(), lb={a}, ub={b})",
         path="scipy.stats.truncate",
     ),

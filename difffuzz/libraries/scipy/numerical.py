@@ -48,10 +48,12 @@ def _is_numerical(path: str, case: Case) -> bool:
     if not path.startswith("scipy.stats.") or "quantity" not in case.options:
         return False
     name, _, method = path.removeprefix("scipy.stats.").partition(".")
-    if name in _DERIVED or method.endswith(("pow__", "rtruediv__")):
+    if name in _DERIVED or method.startswith("__"):
         return case.options["quantity"] not in ("pdf", "logpdf", "low", "high")
     if case.options.get("method", "formula") != "formula":
         return True
+    if name[0].isupper():  # these have formulas for the first two moments at most
+        return method in ("skewness", "kurtosis", "moment", "logentropy")
     if method == "moment":
         return name not in _WITH_EVERY_MOMENT.split()
     return name in _BY_METHOD.get(method, "").split()
