@@ -13,6 +13,29 @@ _SPARSE_METHODS = {
     "T": "transpose",
 }
 
+_OLD_RULES = {
+    "p": "legendre",
+    "t": "chebyt",
+    "u": "chebyu",
+    "c": "chebyc",
+    "s": "chebys",
+    "j": "jacobi",
+    "cg": "gegenbauer",
+    "l": "laguerre",
+    "la": "genlaguerre",
+    "h": "hermite",
+    "he": "hermitenorm",
+    "ps": "sh_legendre",
+    "ts": "sh_chebyt",
+    "us": "sh_chebyu",
+    "js": "sh_jacobi",
+}
+_SPECIAL_ALIASES = {
+    "psi": "digamma",
+    "jn": "jv",
+    **{f"{old}_roots": f"roots_{new}" for old, new in _OLD_RULES.items()},
+}
+
 
 def _allows_dtype(got: str, expected: str, api: Api, case: Case) -> bool:
     """SciPy's rule is only that nothing is lost: it picks among the dtypes that it has code for.
@@ -46,7 +69,7 @@ LIBRARIES = [
         ),
         api_page="https://docs.scipy.org/doc/scipy/reference/generated/{}.html",
         shorthands={"sp": "scipy"},
-        aliases=qualified("scipy.special", {"psi": "digamma", "jn": "jv"}),
+        aliases=qualified("scipy.special", _SPECIAL_ALIASES),
         respellings={
             r"sp\.(.+)": [r"scipy.\1"],
             r"(?:.*\.)?[a-z]{3}_matrix\.__mul__": [f"{_SPARSE}.__matmul__"],
