@@ -118,6 +118,18 @@ EXAMPLES = {
         example("sum", dense(TENTHS), axis=0, library="torch", got=ONE_BY_ONE),
         example("sum", dense(TENTHS.T.copy()), axis=1, library="numpy", got=ONE_BY_ONE),
     ],
+    "moments about zero": [
+        example(f"{name}_summary", dense([c], "float64"), library="scipy", got=[x], quantity="var")
+        for name, c, x in [
+            ("loglaplace", 100, 0.00020013006002511 + 1e-14),
+            ("loglaplace", 100, 0.00020013006002511 + 1e-11),
+            ("erlang", 100, 100 + 1e-9),
+        ]
+    ],
+    "median as a quantile": [
+        example("rdist_summary", dense([3], "float64"), library="scipy", got=[x], quantity="median")
+        for x in (2.2e-16, 1e-14)
+    ],
     "found numerically": [
         example(
             f"{name}_summary", dense([mu], "float64"), library="scipy", got=[x], quantity="entropy"

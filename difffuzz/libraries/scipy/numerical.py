@@ -22,7 +22,7 @@ _QUANTILE = f"""{_CDF} argus dpareto_lognorm exponnorm foldcauchy foldnorm irwin
     rel_breitwigner vonmises vonmises_line"""
 _MOMENTS = """exponpow exponweib genexpon genhalflogistic gompertz halfgennorm johnsonsb ksone kstwo
     kstwobign powerlognorm powernorm recipinvgauss vonmises vonmises_line wrapcauchy alpha kappa3
-    kappa4 studentized_range"""
+    kappa4 studentized_range argus truncexpon"""
 _ENTROPY = """alpha argus betaprime burr burr12 crystalball dpareto_lognorm exponnorm exponpow
     exponweib fatiguelife foldcauchy foldnorm gausshyper genexpon genhyperbolic geninvgauss
     irwinhall jf_skew_t johnsonsb johnsonsu kappa3 kappa4 ksone kstwo kstwobign levy levy_l
