@@ -17,12 +17,13 @@ from difffuzz.oracles.referee.expectation import Expectation
 # `quad` aims at 1.5e-8, absolute or relative, and a result may combine several integrals.
 TOLERANCE = 16 * 1.5e-8
 
-_CDF = "gausshyper norminvgauss levy_stable studentized_range genhyperbolic geninvgauss"
+_CDF = """gausshyper norminvgauss levy_stable studentized_range genhyperbolic geninvgauss
+    nchypergeom_wallenius"""
 _QUANTILE = f"""{_CDF} argus dpareto_lognorm exponnorm foldcauchy foldnorm irwinhall recipinvgauss
     rel_breitwigner vonmises vonmises_line"""
 _MOMENTS = """exponpow exponweib genexpon genhalflogistic gompertz halfgennorm johnsonsb ksone kstwo
     kstwobign powerlognorm powernorm recipinvgauss vonmises vonmises_line wrapcauchy alpha kappa3
-    kappa4 studentized_range argus truncexpon"""
+    kappa4 studentized_range argus truncexpon nchypergeom_wallenius"""
 _ENTROPY = """alpha argus betaprime burr burr12 crystalball dpareto_lognorm exponnorm exponpow
     exponweib fatiguelife foldcauchy foldnorm gausshyper genexpon genhyperbolic geninvgauss
     irwinhall jf_skew_t johnsonsb johnsonsu kappa3 kappa4 ksone kstwo kstwobign levy levy_l
@@ -35,6 +36,8 @@ _WITH_EVERY_MOMENT = """betaprime burr burr12 crystalball dpareto_lognorm dweibu
     loguniform mielke norm powerlaw rdist reciprocal rice trapezoid truncnorm truncpareto
     weibull_max weibull_min"""
 _BY_METHOD = {
+    **dict.fromkeys(("pdf", "logpdf"), "levy_stable studentized_range"),
+    **dict.fromkeys(("pmf", "logpmf"), "nchypergeom_wallenius"),
     **dict.fromkeys(("cdf", "sf", "logcdf", "logsf"), _CDF),
     **dict.fromkeys(("ppf", "isf", "interval", "median"), _QUANTILE),
     **dict.fromkeys(("mean", "var", "std", "stats"), _MOMENTS),
