@@ -18,7 +18,7 @@ from difffuzz.oracles.referee.expectation import Expectation
 TOLERANCE = 16 * 1.5e-8
 
 _CDF = """gausshyper norminvgauss levy_stable studentized_range genhyperbolic geninvgauss
-    nchypergeom_wallenius"""
+    nchypergeom_wallenius tukeylambda"""
 _QUANTILE = f"""{_CDF} argus dpareto_lognorm exponnorm foldcauchy foldnorm irwinhall recipinvgauss
     rel_breitwigner vonmises vonmises_line"""
 _MOMENTS = """exponpow exponweib genexpon genhalflogistic gompertz halfgennorm johnsonsb ksone kstwo
@@ -30,13 +30,13 @@ _ENTROPY = """alpha argus betaprime burr burr12 crystalball dpareto_lognorm expo
     levy_stable mielke moyal ncf nct ncx2 norminvgauss pearson3 powerlognorm powernorm rdist
     recipinvgauss rel_breitwigner rice skewcauchy skewnorm studentized_range truncweibull_min
     betabinom betanbinom boltzmann logser nbinom nchypergeom_fisher nchypergeom_wallenius
-    nhypergeom poisson poisson_binom skellam yulesimon zipf zipfian"""
+    nhypergeom poisson poisson_binom skellam yulesimon zipf zipfian tukeylambda"""
 _WITH_EVERY_MOMENT = """betaprime burr burr12 crystalball dpareto_lognorm dweibull erlang fisk gamma
     genextreme gengamma gennorm genpareto halflogistic invweibull irwinhall jf_skew_t loglaplace
     loguniform mielke norm powerlaw rdist reciprocal rice trapezoid truncnorm truncpareto
     weibull_max weibull_min"""
 _BY_METHOD = {
-    **dict.fromkeys(("pdf", "logpdf"), "levy_stable studentized_range"),
+    **dict.fromkeys(("pdf", "logpdf"), "kstwo levy_stable studentized_range tukeylambda"),
     **dict.fromkeys(("pmf", "logpmf"), "nchypergeom_wallenius"),
     **dict.fromkeys(("cdf", "sf", "logcdf", "logsf"), _CDF),
     **dict.fromkeys(("ppf", "isf", "interval", "median"), _QUANTILE),
