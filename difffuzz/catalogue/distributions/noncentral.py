@@ -5,6 +5,7 @@ from math import comb, factorial, inf
 from flint import ctx
 from numpy.random import Generator
 
+from difffuzz.catalogue.distributions.affordable import up_to_the_fourth_moment
 from difffuzz.catalogue.distributions.balls import (
     exp,
     gamma,
@@ -129,18 +130,22 @@ OPS = [
         logpdf=lambda x, p, b: (p - 1) * log(x) - b * (x + 1 / x) / 2 - log(2 * _constant_k(p, b)),
         moment=lambda n, p, b: bessel_k(p + n, b) / bessel_k(p, b),
     ),
-    *continuous(
-        "genhyperbolic",
-        {"p": _ORDER, "a": _STEEPNESS, "b": real()},
-        where=lambda p, a, b: abs(b) <= a if p < 0 else abs(b) < a,
-        draw=lambda rng: (_ORDER.ordinary(rng), *_steepness_and_skew(rng)),
-        **_HYPERBOLIC,
+    *up_to_the_fourth_moment(
+        continuous(
+            "genhyperbolic",
+            {"p": _ORDER, "a": _STEEPNESS, "b": real()},
+            where=lambda p, a, b: abs(b) <= a if p < 0 else abs(b) < a,
+            draw=lambda rng: (_ORDER.ordinary(rng), *_steepness_and_skew(rng)),
+            **_HYPERBOLIC,
+        )
     ),
-    *continuous(
-        "norminvgauss",
-        {"a": _STEEPNESS, "b": real()},
-        where=lambda a, b: abs(b) <= a,
-        draw=_steepness_and_skew,
-        **special_case(_HYPERBOLIC, lambda a, b: (-0.5, a, b)),
+    *up_to_the_fourth_moment(
+        continuous(
+            "norminvgauss",
+            {"a": _STEEPNESS, "b": real()},
+            where=lambda a, b: abs(b) <= a,
+            draw=_steepness_and_skew,
+            **special_case(_HYPERBOLIC, lambda a, b: (-0.5, a, b)),
+        )
     ),
 ]

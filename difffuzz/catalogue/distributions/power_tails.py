@@ -4,6 +4,7 @@ from math import comb, inf
 
 from flint import acb
 
+from difffuzz.catalogue.distributions.affordable import up_to_the_fourth_moment
 from difffuzz.catalogue.distributions.balls import (
     exp,
     log,
@@ -145,15 +146,17 @@ OPS = [
         moment=lambda n, c: c * c / (c * c - n * n),
         moments_below=lambda c: c,
     ),
-    *continuous(
-        "foldcauchy",
-        {"c": at_least(0, (0.2, 6))},
-        (0, inf),
-        closed=True,
-        pdf=lambda x, c: (1 / (1 + square(x - c)) + 1 / (1 + square(x + c))) / pi(),
-        cdf=lambda x, c: x.atan2(2 * x, 1 + c * c - x * x) / pi(),
-        sf=lambda x, c: x.atan2(2 * x, x * x - c * c - 1) / pi(),
-        moments_below=1,
+    *up_to_the_fourth_moment(
+        continuous(
+            "foldcauchy",
+            {"c": at_least(0, (0.2, 6))},
+            (0, inf),
+            closed=True,
+            pdf=lambda x, c: (1 / (1 + square(x - c)) + 1 / (1 + square(x + c))) / pi(),
+            cdf=lambda x, c: x.atan2(2 * x, 1 + c * c - x * x) / pi(),
+            sf=lambda x, c: x.atan2(2 * x, x * x - c * c - 1) / pi(),
+            moments_below=1,
+        )
     ),
     *continuous(
         "skewcauchy",
@@ -165,13 +168,15 @@ OPS = [
         entropy=lambda a: log(4 * pi()),
         moments_below=1,
     ),
-    *continuous(
-        "rel_breitwigner",
-        {"rho": above(0, (0.3, 40))},
-        (0, inf),
-        pdf=lambda x, rho: _resonance_height(rho) / (square(x * x - rho * rho) + rho * rho),
-        cdf=_resonance_cdf,
-        moments_below=3,
+    *up_to_the_fourth_moment(
+        continuous(
+            "rel_breitwigner",
+            {"rho": above(0, (0.3, 40))},
+            (0, inf),
+            pdf=lambda x, rho: _resonance_height(rho) / (square(x * x - rho * rho) + rho * rho),
+            cdf=_resonance_cdf,
+            moments_below=3,
+        )
     ),
     *continuous(
         "jf_skew_t",

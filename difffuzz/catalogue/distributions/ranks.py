@@ -1,15 +1,14 @@
 """Discrete distributions whose masses fall geometrically or as a power, and a few others."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from math import factorial, inf
 
 import numpy as np
 from flint import arb
 
+from difffuzz.catalogue.distributions.affordable import not_far_out
 from difffuzz.catalogue.distributions.balls import exp, log, log_beta, log_choose, sqrt
 from difffuzz.catalogue.distributions.declare import discrete
-from difffuzz.catalogue.distributions.formulas import QUANTILES, TAILS
 from difffuzz.catalogue.distributions.kinship import (
     SYMMETRIC,
     from_cumulants,
@@ -27,12 +26,7 @@ from difffuzz.catalogue.distributions.workings import (
     remembered,
 )
 from difffuzz.exact.number import Ball
-from difffuzz.model.case import Case
-from difffuzz.model.dtypes import Array
-from difffuzz.ops.api import Api
-from difffuzz.ops.op import Op
 
-_FAR = 10**4
 _RATE = above(0, (0.1, 3))
 _INDEX = above(0, (1, 14))  # of a tail, so that the first few moments mostly exist
 
@@ -61,30 +55,6 @@ def _slow_entropy(logpmf: Callable[..., Ball], start: int) -> Callable[..., Ball
         return -long_sum(lambda k: (found := logpmf(k, *parameters)) * exp(found), start)
 
     return estimated(entropy)
-
-
-def _not_far_out(ops: list[Op], quantile: Callable[..., Array]) -> list[Op]:
-    """For want of a CDF, SciPy puts all the masses up to a point in one array, of any size.
-
-    `quantile` says roughly where the upper tail is `p`, from `p` and the parameters.
-    """
-
-    def is_near(case: Case) -> bool:
-        quantity, values = case.options["quantity"], [x.values for x in case.operands]
-        with np.errstate(all="ignore"):
-            if quantity in QUANTILES:
-                p = values[0] if quantity == "isf" else (1 - values[0]) / 2
-                far = quantile(np.where(p > 0, p, 1), *values[1:])
-            elif quantity == "median":
-                far = quantile(0.5, *values)
-            else:
-                return quantity not in TAILS or not np.any((values[0] > _FAR) & (values[0] < inf))
-        return not np.any(far > _FAR)
-
-    def limited(api: Api) -> Api:
-        return replace(api, takes=lambda case: api.takes(case) and is_near(case))
-
-    return [replace(op, spellings=[limited(api) for api in op.apis]) for op in ops]
 
 
 _YULE_EXCESS = from_factorial_moments(lambda n, a: factorial(n) ** 2 / (a - n).rising(n))  # over 1
@@ -125,7 +95,7 @@ OPS = [
         sf=_discrete_laplace_sf,
         **SYMMETRIC,
     ),
-    *_not_far_out(
+    *not_far_out(
         discrete(
             "logser",
             {"p": between(0, 1)},
@@ -137,7 +107,7 @@ OPS = [
         ),
         lambda p, q, *_: -np.log(p) / (1 - q),
     ),
-    *_not_far_out(
+    *not_far_out(
         discrete(
             "zipf",
             {"a": above(1, (1.8, 12))},
@@ -168,7 +138,7 @@ OPS = [
         ),
         moments_below=lambda a: a,
     ),
-    *_not_far_out(
+    *not_far_out(
         discrete(
             "betanbinom",
             {"n": whole(0, (1, 10)), "a": above(0, (2, 16)), "b": above(0, (0.4, 6))},

@@ -2,6 +2,7 @@
 
 from math import comb, factorial, inf
 
+from difffuzz.catalogue.distributions.affordable import up_to_the_fourth_moment
 from difffuzz.catalogue.distributions.balls import (
     exp,
     gamma,
@@ -81,15 +82,17 @@ OPS = [
         logpdf=lambda x, a: log(2) + normal_logpdf(x) + log_normal_sf(-a * x),
         moment=_skew_normal_moment,
     ),
-    *continuous(
-        "foldnorm",
-        {"c": at_least(0, (0.2, 4))},
-        (0, inf),
-        closed=True,
-        pdf=lambda x, c: normal_pdf(x - c) + normal_pdf(x + c),
-        cdf=lambda x, c: normal_sf(c - x) - normal_sf(c + x),
-        sf=lambda x, c: normal_sf(x - c) + normal_sf(x + c),
-        moment=lambda n, c: _half_normal_moment(n) * (-c * c / 2).hypgeom_1f1(-n / 2, 0.5),
+    *up_to_the_fourth_moment(
+        continuous(
+            "foldnorm",
+            {"c": at_least(0, (0.2, 4))},
+            (0, inf),
+            closed=True,
+            pdf=lambda x, c: normal_pdf(x - c) + normal_pdf(x + c),
+            cdf=lambda x, c: normal_sf(c - x) - normal_sf(c + x),
+            sf=lambda x, c: normal_sf(x - c) + normal_sf(x + c),
+            moment=lambda n, c: _half_normal_moment(n) * (-c * c / 2).hypgeom_1f1(-n / 2, 0.5),
+        )
     ),
     *continuous("powernorm", {"c": _SHAPE}, **_POWER_NORMAL),
     *continuous(
@@ -118,13 +121,15 @@ OPS = [
         moment=_johnson_moment,
         **from_score(lambda x, a, b: a + b * x.asinh(), lambda x, a, b: b / sqrt(x * x + 1)),
     ),
-    *continuous(
-        "exponnorm",
-        {"K": _SHAPE},
-        pdf=lambda x, k: _lag(x, 1 / k) / k,
-        cdf=lambda x, k: normal_cdf(x) - _lag(x, 1 / k),
-        sf=lambda x, k: normal_sf(x) + _lag(x, 1 / k),
-        **from_cumulants(lambda n, k: factorial(n - 1) * k**n + int(n == 2)),
+    *up_to_the_fourth_moment(
+        continuous(
+            "exponnorm",
+            {"K": _SHAPE},
+            pdf=lambda x, k: _lag(x, 1 / k) / k,
+            cdf=lambda x, k: normal_cdf(x) - _lag(x, 1 / k),
+            sf=lambda x, k: normal_sf(x) + _lag(x, 1 / k),
+            **from_cumulants(lambda n, k: factorial(n - 1) * k**n + int(n == 2)),
+        )
     ),
     *continuous(
         "dpareto_lognorm",

@@ -6,6 +6,7 @@ from math import inf
 from flint import arb
 
 from difffuzz.catalogue.distributions import numerics
+from difffuzz.catalogue.distributions.affordable import up_to_the_fourth_moment
 from difffuzz.catalogue.distributions.balls import exp, gamma, log, normal_pdf, normal_sf, pi, sqrt
 from difffuzz.catalogue.distributions.declare import continuous
 from difffuzz.catalogue.distributions.kinship import normal_moment
@@ -117,14 +118,16 @@ OPS = [
         moments_below=1,
         lacks="entropy",
     ),
-    *continuous(
-        "levy_stable",
-        {"alpha": Parameter(0, 2, (0.5, 2), "(]"), "beta": between(-1, 1, "[]")},
-        pdf=_stable_pdf,
-        cdf=lambda x, alpha, beta: _stable_sf(-x, alpha, -beta),
-        sf=_stable_sf,
-        moment=lambda n, alpha, beta: 2 ** (n // 2) * normal_moment(n),
-        moments_below=lambda alpha, beta: inf if alpha == 2 else alpha,
-        lacks="entropy",
+    *up_to_the_fourth_moment(
+        continuous(
+            "levy_stable",
+            {"alpha": Parameter(0, 2, (0.5, 2), "(]"), "beta": between(-1, 1, "[]")},
+            pdf=_stable_pdf,
+            cdf=lambda x, alpha, beta: _stable_sf(-x, alpha, -beta),
+            sf=_stable_sf,
+            moment=lambda n, alpha, beta: 2 ** (n // 2) * normal_moment(n),
+            moments_below=lambda alpha, beta: inf if alpha == 2 else alpha,
+            lacks="entropy",
+        )
     ),
 ]
