@@ -11,6 +11,8 @@ from difffuzz.exact.number import Ball, Number, Undecided
 from difffuzz.exact.terms import each, exp, log, logsumexp, sqrt, total
 from difffuzz.model.dtypes import Array
 
+_ZERO = np.array(Number.of(0))
+
 
 def as_one_step(on_ball: Callable[[Ball], Ball], floor: int = 0) -> Callable[[Any], Any]:
     """Near a root, a library's error is still that of a result as large as `floor`."""
@@ -65,7 +67,7 @@ def softmax(logits: Array) -> Array:
 
 
 def diagonal_matrix(diagonal: Any) -> Array:
-    return np.where(np.eye(len(diagonal), dtype=bool), np.array(diagonal), Number.of(0))
+    return np.where(np.eye(len(diagonal), dtype=bool), np.array(diagonal), _ZERO)
 
 
 def identity(k: int) -> Array:
@@ -73,7 +75,7 @@ def identity(k: int) -> Array:
 
 
 def lower(matrix: Array) -> Array:
-    return np.where(np.tri(len(matrix), dtype=bool), matrix, Number.of(0))
+    return np.where(np.tri(len(matrix), dtype=bool), matrix, _ZERO)
 
 
 def cholesky(matrix: Array) -> Array:

@@ -55,7 +55,7 @@ def _then(function: Callable[[Any], Any], first: Quantity) -> Quantity:
     return first._replace(formula=formula)
 
 
-_FOLLOWING = {
+_FOLLOWING: Mapping[str, tuple[str, Callable[[Any], Any]]] = {
     "density": ("log_density", exp),
     "perplexity": ("entropy", exp),
     "stddev": ("variance", partial(each, sqrt)),

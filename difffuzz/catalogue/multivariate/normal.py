@@ -119,7 +119,7 @@ def _full_divergence(a: Array, b: Array, c: Array, d: Array, *, given: str = "")
     return divergence(*_full(a, b, given), *_full(c, d, given))
 
 
-def _low_rank_divergence(*operands: Array) -> Any:
+def _low_rank_divergence(*operands: Any) -> Any:
     return divergence(*_low_rank(*operands[:3]), *_low_rank(*operands[3:]))
 
 

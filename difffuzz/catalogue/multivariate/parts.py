@@ -58,7 +58,8 @@ def _locations(s: Setting, shape: Shape) -> Array:
 
 
 def _shapes(s: Setting, shape: Shape) -> Array:
-    return np.asarray(2 ** s.rng.uniform(*((-16, 16) if s.is_extreme else (-1.5, 3.5)), shape))
+    low, high = (-16, 16) if s.is_extreme else (-1.5, 3.5)
+    return np.asarray(2 ** s.rng.uniform(low, high, shape))
 
 
 def _weights(s: Setting, shape: Shape) -> Array:

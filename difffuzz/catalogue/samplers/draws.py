@@ -85,14 +85,14 @@ def _points(
     body = loc + scale * (np.floor(standard) + 0.5 if declared.is_discrete else standard)
     low, high = (loc + scale * float(x) for x in (law.low, law.high))
     limit = float_format(dtype).largest / 2
-    return np.clip([beyond(low, -1), *body, beyond(high, 1)], -limit, limit)
+    return np.array([beyond(low, -1), *body, beyond(high, 1)]).clip(-limit, limit)
 
 
 def draw(declared: Distribution, samplers: Sequence[Sampler], d: Drawing) -> Drawn:
     """A case that suits one of the samplers, and mostly others too."""
     rng, is_extreme = d.rng(), d.sometimes()
     able = [x for x in samplers if d.dtype in x.dtypes] or samplers
-    sampler = able[rng.integers(len(able))]
+    sampler = able[int(rng.integers(len(able)))]
     offered = [x for x in declared.placements if sampler.has(x)]
     given = [x for x in offered if sampler.needs(x) or rng.random() < 0.6]
     is_batched = sampler.is_batched and bool(given or declared.parameters) and rng.random() < 0.3

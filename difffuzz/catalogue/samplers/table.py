@@ -14,7 +14,9 @@ from difffuzz.model.case import OPERAND_NAMES
 # Their draws are wrapped onto the circle after they have been moved and stretched.
 ON_THE_CIRCLE = ("vonmises", "vonmises_line", "wrapcauchy")
 # SciPy solves an equation for each draw.
-FEWER = dict.fromkeys(["gausshyper", "rel_breitwigner", "zipfian"], (2**7,))
+FEWER = dict.fromkeys(["gausshyper", "ksone", "kstwo", "rel_breitwigner", "zipfian"], (2**7,))
+# A draw of the first takes a tenth of a second. The parameter of the second is a vector.
+WITHOUT_RVS = ("studentized_range", "poisson_binom")
 
 
 def _rvs(declared: Distribution) -> list[Sampler]:
@@ -22,7 +24,7 @@ def _rvs(declared: Distribution) -> list[Sampler]:
     arguments = [f"{name}.astype(int)" if x.is_whole else name for name, x in named]
     if declared.name not in ON_THE_CIRCLE:
         arguments += [f"{x}={x}" for x in declared.placements]
-    name = IN_SCIPY[declared.name]
+    name = None if declared.name in WITHOUT_RVS else IN_SCIPY.get(declared.name)
     return in_scipy(f"{name}({', '.join(arguments)})") if name else []
 
 
