@@ -12,11 +12,12 @@ from difffuzz.generate.scope import Scope
 from difffuzz.investigate.confirm import Confirmer
 from difffuzz.investigate.investigator import Investigator
 from difffuzz.investigate.known import KnownFailures, Recurred
-from difffuzz.judge import traits
+from difffuzz.judge import sparse_structure, traits
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.clock import WorkClock
 from difffuzz.model.dtypes import cast
 from difffuzz.model.outcome import Refused, Returned
+from difffuzz.model.sparse import LAYOUTS
 
 MISSPELT = re.compile("^(Name|Attribute|Syntax)Error|unexpected keyword|multiple values")
 TRIES = 400
@@ -28,7 +29,7 @@ IN_FLOAT32 = ("attention", "genpareto_distribution", "vonmises_distribution", "v
 def drawn(op, seed):
     dtypes = tuple(x for x in ("float64", "complex128") if x in op.dtypes) or op.dtypes
     dtypes += ("float32",) * (op.name in IN_FLOAT32)
-    return examples(op.cases(Scope(dtypes, (), is_small=True, is_ordinary=True)), 10, seed)
+    return examples(op.cases(Scope(dtypes, LAYOUTS, is_small=True, is_ordinary=True)), 10, seed)
 
 
 def small_judges(op):
@@ -41,7 +42,7 @@ def small_judges(op):
 
 
 def spoilt(outcome):
-    result = outcome.result
+    result = sparse_structure.dense(outcome.result)
     if result.dtype == bool:
         return replace(outcome, result=~result)
     off = result + 1 if result.dtype.kind in "iu" else result * 1.001 + 0.001

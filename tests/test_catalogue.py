@@ -25,6 +25,7 @@ from difffuzz.shrink.passes.values import counted
 
 MPMATH = {
     "sparse_deg2rad": mpmath.radians,
+    "sparse_rad2deg": mpmath.degrees,
     "sparse_round": mpmath.nint,
     "sparse_trunc": int,
     "sparse_relu": lambda x: max(x, 0),

@@ -1,4 +1,4 @@
-"""Every dense op that has a formula and no mpmath reference, in every API of the real libraries.
+"""Every op that has a formula and no reference of its own, in every API of the real libraries.
 
 Three libraries that agree with a definition are its independent check.
 """
@@ -20,9 +20,10 @@ from difffuzz.registry import REGISTRY
 
 # It is NaN wherever there is a mode.
 NEVER_RIGHT = {"torch.distributions.Kumaraswamy.mode"}
+SPARSE_OPS = [op for op in EXACT_OPS if op.is_sparse and op.name not in MPMATH | NUMPY]
 
 
-@on_each_backend(ARRAY_OPS, 12)
+@on_each_backend([*ARRAY_OPS, *SPARSE_OPS], 12)
 def test_every_api_is_judged_right_and_caught_once_spoilt(op, backend):
     for api in (x for x in backend.apis(op) if x.name not in NEVER_RIGHT):
         taken = (x for x in small_judges(op) if api in backend.apis(op, x.case))
@@ -35,7 +36,6 @@ def assert_is_checked_independently(op, pool):
     """An op in one of the tables has a test that compares it with its row."""
     if op.name in MPMATH.keys() | NUMPY.keys() | REFERENCES.keys():
         return
-    assert not op.is_sparse, f"{op.name} has no reference"
     having_it = (each for each in pool.ready(pytest.fail) if each.apis(op))
     backends = sorted(having_it, key=lambda each: bool(each.dialect.compiles))
     assert any(
@@ -58,12 +58,11 @@ def undecided(numbers):
 @pytest.mark.parametrize(
     ("name", "changes", "message"),
     [
-        ("sparse_neg", {"name": "sparse_minus"}, "sparse_minus has no reference"),
         ("cumsum", {"spellings": ()}, "no library has confirmed the formula of cumsum"),
         ("cumsum", {"formula": undecided}, "no library has confirmed the formula of cumsum"),
         ("cumsum", {"formula": REGISTRY.ops["cumprod"].formula}, "no entry of cumsum explains"),
     ],
-    ids=["no reference", "no library", "never decided", "wrong"],
+    ids=["no library", "never decided", "wrong"],
 )
 def test_a_formula_that_nothing_confirms_is_named(name, changes, message, pool, monkeypatch):
     monkeypatch.setattr(real_libraries, "TRIES", 30)

@@ -72,6 +72,7 @@ OPS = [
     ),
     unary("erf", torch="erf", jax=None, scipy=None),
     unary("deg2rad", torch="deg2rad", jax=None, scipy="deg2rad"),
+    unary("rad2deg", torch="rad2deg", jax=None, scipy="rad2deg"),
     rounding("ceil", scipy="ceil"),
     rounding("floor", scipy="floor"),
     rounding("round", scipy="rint"),

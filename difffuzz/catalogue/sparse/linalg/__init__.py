@@ -1,0 +1,1 @@
+"""Solvers and other functions of `scipy.sparse.linalg`, each against its dense definition."""
