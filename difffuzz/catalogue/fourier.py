@@ -9,6 +9,7 @@ import numpy as np
 from flint import acb, arb, ctx, fmpq
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from difffuzz.catalogue.hints import HINTS, hinted
 from difffuzz.exact.number import Ball
 from difffuzz.generate.arguments import Arguments, Drawn
 from difffuzz.generate.drawing import MAX_LONG, WITH_AXES, Drawing, drawing, with_side
@@ -20,7 +21,7 @@ from difffuzz.model.dtypes import (
     Array,
     Shape,
 )
-from difffuzz.ops.api import spelled
+from difffuzz.ops.api import spelled, when
 from difffuzz.ops.gathers import Gathered, check_size, need
 from difffuzz.ops.op import Accuracy, Op, ResultDtype, Scale, family
 
@@ -193,4 +194,53 @@ _TRANSFORMS = (
     Transform("ihfft", is_inverse=True, real_side="input"),
 )
 
-OPS = [op for transform in _TRANSFORMS for op in transform.ops()]
+_BY_NAME = {x.name + suffix: x for x in _TRANSFORMS for suffix in ("", "2", "n")}
+
+
+def with_hints() -> Op:
+    """Each of SciPy's transforms along its default axes, on several threads or in place."""
+
+    def gather(a: Array, *, function: str) -> Gathered:
+        count = {"2": 2, "n": a.ndim}.get(function[-1], 1)
+        need(count, "there is nothing to transform")
+        return _BY_NAME[function].gather(a, tuple(range(-count, 0)), None)
+
+    def formula(at: Shape, lengths: Shape, x: Array, *, function: str) -> Ball:
+        return _BY_NAME[function].formula(at, lengths, x)
+
+    def scale(at: Shape, lengths: Shape, x: Array, *, function: str) -> Scale:
+        return _BY_NAME[function].scale(at, lengths, x)
+
+    def draw(d: Drawing) -> Drawn:
+        is_real = d.dtype in FULL_FLOATS
+        names = [x for x, y in _BY_NAME.items() if is_real or y.real_side != "input"]
+        names += [x for x in names if _BY_NAME[x].real_side == "input"] * 2
+        return [d.array(d.integers(d.pick(2, 3), 2, 4))], {"function": d.pick(*names)}
+
+    def fits(case: Case) -> bool:
+        takes_reals = _BY_NAME[str(case.options["function"])].real_side == "input"
+        return case.dtype in FULL_FLOATS or not takes_reals
+
+    return fourier(
+        "fft_with_hints",
+        formula,
+        *(
+            hinted(
+                f"scipy.fft.{x}(a, workers=workers)",
+                "x",
+                checks=False,
+                implies="function",
+                takes=when(function=x),
+            )
+            for x in _BY_NAME
+        ),
+        arguments=drawing(draw),
+        gather=gather,
+        scale=scale,
+        requires=fits,
+        result_dtype=ResultDtype.UNRULED,
+        choices={"function": tuple(_BY_NAME), "workers": (2,), "overwrite": HINTS["overwrite"]},
+    )
+
+
+OPS = [*(op for transform in _TRANSFORMS for op in transform.ops()), with_hints()]
