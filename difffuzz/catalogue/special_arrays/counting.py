@@ -53,7 +53,7 @@ def factorials(formula: Callable[..., Any], span: Span, keywords: str) -> list[R
 
 
 def remainder(formula: Callable[..., Any], *numbers: int, **options: Any) -> int | None:
-    whole = formula(*numbers, **options)
+    whole: int | None = formula(*numbers, **options)
     return whole and whole % MODULUS
 
 

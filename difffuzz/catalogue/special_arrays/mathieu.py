@@ -30,8 +30,8 @@ def solution(parity: int, m: int, q: Ball) -> tuple[Ball, list[Ball]]:
         rows[0] = Row(q, 1 + parity * q, q)
     value, vector = eigenpair(rows, orders.index(m))
     terms = list(zip(orders, vector, strict=True))
-    norm = sum(x * x * (1 if k else 2) for k, x in terms).sqrt()
-    sign = sum(x * (1 if parity == EVEN else k) for k, x in terms).sgn()
+    norm = arb(sum(x * x * (1 if k else 2) for k, x in terms)).sqrt()
+    sign = arb(sum(x * (1 if parity == EVEN else k) for k, x in terms)).sgn()
     return value, [x * sign / norm for x in vector]
 
 

@@ -107,7 +107,7 @@ def spheroidal(name: str, prefix: str, sign: int, nearest: float) -> Op:
                 call=call,
                 results=2,
                 adjust=lesser_first,
-                in_float64=bool(call),  # or else the value that it is given would be rounded
+                in_float64=True,  # each rests on the characteristic value, which tries float32
             )
             for wave, (formula, span) in waves.items()
             for suffix, call in (("", ""), ("_cv", given_its_value))
