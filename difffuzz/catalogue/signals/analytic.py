@@ -65,7 +65,7 @@ def envelope(
     size = np.abs(band @ np.exp(2j * np.pi * np.outer(k, np.arange(count)) / count) / n)
     found = np.moveaxis(size**2 if squared else size, -1, axis)
     if residual == "none":
-        return found
+        return np.asarray(found)
     k = np.where(is_real & (2 * k != -n), np.abs(k), k)
     rest = from_spectrum(spectrum * ((k < low) | ((k >= high) & (residual == "all"))), count)
     return np.stack([found, np.moveaxis(rest.real if is_real else rest, -1, axis)])

@@ -80,7 +80,7 @@ def beyond(places: Array, length: int, boundary: str) -> Array:
     if boundary == "wrap":
         return places % length
     if boundary == "symm":
-        return np.minimum(places % (2 * length), (-1 - places) % (2 * length))
+        return np.asarray(np.minimum(places % (2 * length), (-1 - places) % (2 * length)))
     return np.where((places >= 0) & (places < length), places, OUTSIDE)
 
 
@@ -195,7 +195,7 @@ def two_vectors(d: Drawing) -> Drawn:
 def lags(a: Array, b: Array, *, mode: str = "full") -> Array:
     """One for each element of their correlation."""
     check_vectors(a, b)
-    return np.array(span(len(a), len(b), mode)) - (len(b) - 1)
+    return np.asarray(np.array(span(len(a), len(b), mode)) - (len(b) - 1))
 
 
 OPS = [

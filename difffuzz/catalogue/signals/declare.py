@@ -58,13 +58,13 @@ def defined(
     def shape_for_values(*places: Array, values: list[Array], **options: Any) -> Shape:
         need(all(np.isfinite(x).all() for x in values), "it takes finite numbers")
         flat = np.concatenate([_widened(x).ravel() for x in values])
-        arrays = {key: _at(flat, x) for key, x in options.items() if isinstance(x, np.ndarray)}
-        found = result(*values[: len(places)], **options | arrays)
+        options |= {key: _at(flat, x) for key, x in options.items() if isinstance(x, np.ndarray)}
+        found = result(*values[: len(places)], **options)
         need(np.isfinite(found).all(), "it has no finite result")
         return found.shape
 
     @lru_cache(16)
-    def shape_for_shapes(*shapes: Shape, **options: Option) -> Shape:
+    def shape_for_shapes(*shapes: Shape, **options: Any) -> Shape:
         return result(*map(np.ones, shapes), **options).shape
 
     def traced_shape(*places: Array, **options: Any) -> Shape:

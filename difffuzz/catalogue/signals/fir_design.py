@@ -184,7 +184,7 @@ def firls(
     ).ravel()
     waves = np.cos(2 * np.pi / fs * np.outer(at, offsets(count))) * root[:, None]
     need(np.linalg.cond(waves[:, count // 2 :]) < 1000, "the bands leave too much free")
-    return np.linalg.lstsq(waves, wanted.ravel() * root, 1e-8)[0]
+    return np.asarray(np.linalg.lstsq(waves, wanted.ravel() * root, 1e-8)[0])
 
 
 def sloping_bands(d: Drawing) -> Drawn:

@@ -89,7 +89,8 @@ def prototype(
     need(0 < order <= MAX_ORDER and 0.01 <= rp <= 6 and 15 <= rs <= 100, "there is no such filter")
     if ftype == "bessel":
         return bessel(s, order, norm)
-    inverse_zeros = np.zeros(1)
+    inverse_zeros: Array = np.zeros(1)
+    poles: Array
     if ftype == "butter":
         poles = 1j * np.exp(1j * angles(order))
     elif ftype == "cheby1":

@@ -88,7 +88,9 @@ def extended(x: Array, margin: int, mode: str, cval: float) -> Array:
     places = np.arange(-margin, n + margin)
     if mode in PADS:
         level = cval if mode == "constant" else 0
-        return np.pad(x - level, [(0, 0)] * (x.ndim - 1) + [(margin,) * 2], **PADS[mode]) + level
+        return np.asarray(
+            np.pad(x - level, [(0, 0)] * (x.ndim - 1) + [(margin,) * 2], **PADS[mode]) + level
+        )
     if mode == "antisymmetric":
         return np.concatenate([x, -x[..., ::-1]], -1)[..., places % (2 * n)]
     need(n > 1, "one sample gives no slope")

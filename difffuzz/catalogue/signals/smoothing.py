@@ -126,7 +126,7 @@ def without_trend(x: Array, trend: str) -> Array:
     x = x - x.mean(-1, keepdims=True)
     time = np.arange(x.shape[-1]) - (x.shape[-1] - 1) / 2
     if trend == "constant" or len(time) == 1:
-        return x
+        return np.asarray(x)
     return np.asarray(x - (x @ time)[..., None] * time / (time @ time))
 
 

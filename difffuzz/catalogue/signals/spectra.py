@@ -92,7 +92,7 @@ def welch(x: Array, *, axis: int = -1, average: str = "mean", **how: Any) -> lis
 
 
 def periodogram(x: Array, *, axis: int = -1, **how: Any) -> list[Array]:
-    length = min(x.shape[axis], how.get("nfft", x.shape[axis]))
+    length = min(x.shape[axis], int(how.get("nfft") or x.shape[axis]))
     how = {"window": "boxcar", **how, "nperseg": length}
     return welch(np.take(x, range(length), axis), axis=axis, **how)
 
@@ -125,7 +125,7 @@ def stft(
     axis, x = axis % x.ndim, np.moveaxis(x, axis, -1)
     cut = Segments(x.shape[-1], **{"detrend": "none", "scaling": "spectrum", **how})
     batch, edge = [(0, 0)] * (x.ndim - 1), 0 if boundary == "none" else cut.width // 2
-    x = np.pad(x, [*batch, (edge, edge)], **BOUNDARIES[boundary])  # type: ignore[call-overload]
+    x = np.pad(x, [*batch, (edge, edge)], **BOUNDARIES[boundary])
     found = cut.spectra(np.pad(x, [*batch, (0, (cut.width - x.shape[-1]) % cut.hop * padded)]))
     start = cut.width / 2 if boundary == "none" else 0
     return [cut.frequencies, cut.times(found, start), np.moveaxis(found, -2, axis)]
@@ -230,6 +230,11 @@ _AVERAGED = f"{_OVERLAP}, {_SPECTRA}, {passing('scaling average')}"
 _STFT = f"a, {_OVERLAP}, {_SPECTRA}, {or_none('boundary', 'zeros')}, padded=padded"
 _ISTFT = f"a, {_OVERLAP}, input_onesided={_SIDES}, {passing('boundary time_axis freq_axis')}"
 _SCALED = "scaling=omitted if scaling is None else 'psd' if scaling == 'density' else scaling"
+_USUAL: dict[str, Any] = {
+    "dtypes": FULL_PRECISION,
+    "parts": (1, 1, 1, 0),
+    "requires": has_fitting_sides,
+}
 
 
 def estimate(
@@ -245,8 +250,7 @@ def estimate(
         *spellings,
         handed_on=[*choices, *lengths],
         choices=choices | details.pop("choices", {}),
-        **{"dtypes": FULL_PRECISION, "parts": (1, 1, 1, 0), "requires": has_fitting_sides}
-        | details,
+        **_USUAL | details,
     )
 
 

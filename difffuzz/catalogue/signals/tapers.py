@@ -55,7 +55,7 @@ def dpss(
 ) -> list[Any]:
     """The sequences that have most of their power in a band, and how much each has."""
     check_between(bandwidth, 0.5, n / 2 - 0.25)
-    need(0 < (count or 1) <= min(2 * bandwidth, 4) and count != 0, "there are not so many")
+    need(0 < (count or 1) <= min(2 * float(bandwidth), 4) and count != 0, "there are not so many")
     at = offsets(length := n + (not sym))
     band, steps = 2 * bandwidth / length, np.arange(1, length)
     # It has the eigenvectors of the matrix of sincs, but eigenvalues that are well apart.

@@ -35,7 +35,7 @@ def periodic_wave(t: Array, share: Array | None = None, *, wave: str) -> Array:
 
 def times_and_share(d: Drawing) -> Drawn:
     t = times(d, -15, 15)
-    shares = [], [uniform(d, 0, 1)], [uniform(d, 0, 1, *t.shape)], [real(d, d.pick(0, 1, 0.5))]
+    shares: Any = [], [uniform(d, 0, 1)], [uniform(d, 0, 1, *t.shape)], [real(d, d.pick(0, 1, 0.5))]
     return [t, *d.pick(*shares)], {}
 
 
