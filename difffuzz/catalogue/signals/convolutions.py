@@ -195,7 +195,7 @@ def two_vectors(d: Drawing) -> Drawn:
 def lags(a: Array, b: Array, *, mode: str = "full") -> Array:
     """One for each element of their correlation."""
     check_vectors(a, b)
-    return np.asarray(np.array(span(len(a), len(b), mode)) - (len(b) - 1))
+    return np.asarray(np.subtract(span(len(a), len(b), mode), len(b) - 1))
 
 
 OPS = [
