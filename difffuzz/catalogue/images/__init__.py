@@ -1,0 +1,1 @@
+"""The functions of `scipy.ndimage`, each held to its definition."""

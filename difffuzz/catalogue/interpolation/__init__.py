@@ -1,0 +1,1 @@
+"""The functions and classes of `scipy.interpolate`, each held to its definition."""
