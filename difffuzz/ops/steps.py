@@ -27,7 +27,8 @@ class Plan(NamedTuple):
 def can_be_a_step(op: Op) -> bool:
     """A compiler has to know the shape of its result, and may draw other random numbers."""
     is_random = op.family == "sampler"
-    return not (op.is_sparse or op.state or op.has_data_dependent_shape or is_random)
+    is_choosy = op.family == "distribution"  # another step's result is seldom in its domain
+    return not (op.is_sparse or op.state or op.has_data_dependent_shape or is_random or is_choosy)
 
 
 def call_of(step: Step, values: Mapping[str, Dense]) -> Case:
