@@ -1,4 +1,4 @@
-"""Every dense op that has a formula and no mpmath reference, in every API of the real libraries.
+"""Every op that has a formula and no reference of its own, in every API of the real libraries.
 
 Three libraries that agree with a definition are its independent check.
 """
@@ -18,10 +18,14 @@ from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.derivative import Derivative
 from difffuzz.registry import REGISTRY
 
+# It is NaN wherever there is a mode.
+NEVER_RIGHT = {"torch.distributions.Kumaraswamy.mode"}
+SPARSE_OPS = [op for op in EXACT_OPS if op.is_sparse and op.name not in MPMATH | NUMPY]
 
-@on_each_backend(ARRAY_OPS, 12)
+
+@on_each_backend([*ARRAY_OPS, *SPARSE_OPS], 12)
 def test_every_api_is_judged_right_and_caught_once_spoilt(op, backend):
-    for api in backend.apis(op):
+    for api in (x for x in backend.apis(op) if x.name not in NEVER_RIGHT):
         taken = (x for x in small_judges(op) if api in backend.apis(op, x.case))
         judged = (x for x in taken if is_judged(x, backend, api))
         wanted = 1 if backend.dialect.compiles else 3
@@ -32,7 +36,6 @@ def assert_is_checked_independently(op, pool):
     """An op in one of the tables has a test that compares it with its row."""
     if op.name in MPMATH.keys() | NUMPY.keys() | REFERENCES.keys():
         return
-    assert not op.is_sparse, f"{op.name} has no reference"
     having_it = (each for each in pool.ready(pytest.fail) if each.apis(op))
     backends = sorted(having_it, key=lambda each: bool(each.dialect.compiles))
     assert any(
@@ -55,12 +58,11 @@ def undecided(numbers):
 @pytest.mark.parametrize(
     ("name", "changes", "message"),
     [
-        ("sparse_neg", {"name": "sparse_minus"}, "sparse_minus has no reference"),
         ("cumsum", {"spellings": ()}, "no library has confirmed the formula of cumsum"),
         ("cumsum", {"formula": undecided}, "no library has confirmed the formula of cumsum"),
         ("cumsum", {"formula": REGISTRY.ops["cumprod"].formula}, "no entry of cumsum explains"),
     ],
-    ids=["no reference", "no library", "never decided", "wrong"],
+    ids=["no library", "never decided", "wrong"],
 )
 def test_a_formula_that_nothing_confirms_is_named(name, changes, message, pool, monkeypatch):
     monkeypatch.setattr(real_libraries, "TRIES", 30)
@@ -92,9 +94,14 @@ IN_TORCH = [
 
 @pytest.mark.parametrize("op", mostly_slow(IN_TORCH, 12))
 def test_its_gradient_is_judged_right_and_caught_once_spoilt(op, pool):
-    torch, reverse = pool.get("torch"), Derivative("reverse", 0, (1, -2, 0.5))
+    def reverse(case):
+        # A distribution's first operand may be a count.
+        by = len(case.operands) - 1 if op.family == "distribution" else 0
+        return Derivative("reverse", by, (1, -2, 0.5))
+
+    torch = pool.get("torch")
     small = (x for x in small_judges(op) if 0 < x.case.operands[0].size <= 40)
-    judges = (x.of(replace(x.case, derivatives=(reverse,))) for x in small)
+    judges = (x.of(replace(x.case, derivatives=(reverse(x.case),))) for x in small)
     assert any(is_judged(x, torch, api) for x in judges for api in torch.apis(op, x.case)[:1])
 
 
