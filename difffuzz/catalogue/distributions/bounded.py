@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from math import inf
+from typing import Any
 
 from flint import arb, ctx
 
@@ -25,7 +26,7 @@ from difffuzz.exact.number import Ball
 _TWO_SHAPES = {"a": POSITIVE, "b": POSITIVE}
 _DEGREES = above(0, (0.7, 30))
 _CHANCE = between(0, 1)
-_ONLY_IN_TORCH = {"scipy": None, "placements": ()}
+_ONLY_IN_TORCH: dict[str, Any] = {"scipy": None, "placements": ()}
 _RELAXED = {"temperature": above(0, (0.3, 4)), "p": _CHANCE}
 
 

@@ -95,8 +95,8 @@ def continuous(
         IN_TORCH[torch.name] = declared, torch
 
     def apis(has_point: bool) -> Iterator[Api]:
-        for twin in filter(None, (torch, jax)):
-            yield from twin.apis(declared, has_point)
+        for twin in (torch, jax):
+            yield from twin.apis(declared, has_point) if twin else ()
         methods = scipy_methods.of_a_point if has_point else scipy_methods.of_parameters
         in_scipy = methods(declared, scipy) if scipy else ()
         yield from (x for x in in_scipy if x.path.rpartition(".")[2] not in lacks.split())
@@ -104,7 +104,7 @@ def continuous(
     dtypes = ("float32", "float64") if torch or jax else ("float64",)
     both = (_with_torch(x, torch, bool(scipy)) if torch else x for x in (_OF_A_POINT, _SUMMARIES))
     return [
-        op_of(declared, x, partial(apis, x.has_point), dtypes, torch and torch.placements)
+        op_of(declared, x, partial(apis, x.has_point), dtypes, torch.placements if torch else None)
         for x in both
         if x.quantities
     ]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from math import inf
+from typing import Any
 
 import numpy as np
 from flint import arb
@@ -57,7 +58,8 @@ def _placed(side: str, numbers: Sequence[Number]) -> Placed:
 
 
 def _covers(outer: Placed, inner: Placed) -> bool:
-    low, high = (outer.summary(end) - inner.summary(end) for end in ("low", "high"))
+    gaps: list[Any] = [outer.summary(end) - inner.summary(end) for end in ("low", "high")]
+    low, high = gaps
     return not (low > 0 or high < 0)
 
 

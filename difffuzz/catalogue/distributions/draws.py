@@ -25,7 +25,7 @@ _SORTS = ("ordinary",) * 16 + ("extreme",) * 3 + ("invalid",)
 
 
 def choose(rng: Generator, choices: Sequence[T]) -> T:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 class Batch:

@@ -1,6 +1,7 @@
 """The distributions of extreme values, and of what exceeds a threshold."""
 
 from math import factorial, inf, prod
+from typing import Any
 
 from flint import arb
 
@@ -30,7 +31,7 @@ def _at_hazard(hazard: Ball, c: Ball) -> Ball:
     return hazard if c == 0 else (c * hazard).expm1() / c
 
 
-_OF_BOTH_GUMBELS = {
+_OF_BOTH_GUMBELS: dict[str, Any] = {
     "var": lambda: square(pi()) / 6,
     "kurtosis": lambda: arb(12) / 5,
     "entropy": lambda: euler() + 1,

@@ -222,7 +222,7 @@ class DiscreteLaw(Law):
         for is_high in (upper, not upper):
             first, last = (x + 1, self.high) if is_high else (self.low, x)
             if last - first < _SHORT:
-                total = sum(map(self._mass, range(_whole(first), _whole(last) + 1)))
+                total = sum(map(self._mass, range(_whole(first), _whole(last) + 1)), arb(0))
                 if is_high == upper:
                     return total
                 if (1 - total).rel_accuracy_bits() > _GOOD_BITS:

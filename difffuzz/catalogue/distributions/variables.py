@@ -72,10 +72,11 @@ _CALLS = {**_OF_A_POINT, **_SUMMARIES}
 
 
 def _options(quantity: str, *, with_methods: bool) -> Choices:
-    options: Choices = {
+    by_quantity: dict[str, Choices] = {
         "moment": {"order": (1, 2, 3, 4, 5, 0), "kind": (None, "raw", "central", "standardized")},
         "pearson_kurtosis": {"convention": (None, None, "excess", "non-excess")},
-    }.get(quantity, {})
+    }
+    options = by_quantity.get(quantity, {})
     if with_methods and (others := _CALLS[quantity][1].split()):
         return {
             **options,

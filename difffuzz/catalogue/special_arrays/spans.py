@@ -31,7 +31,8 @@ class Span(NamedTuple):
         low, high = (self.low, self.high) if rng.random() < 0.25 else near
         if self.is_count:
             fractions = rng.choice([0, 0, 0.25, 0.75], shape) * self.is_floored
-            return np.asarray(np.minimum(rng.integers(low, high + 1, shape) + fractions, high))
+            counts = rng.integers(int(low), int(high) + 1, shape)
+            return np.asarray(np.minimum(counts + fractions, high))
         values, sort = rng.uniform(low, high, shape), rng.random(shape)
         values = np.where(sort < 0.12, np.round(2 * values) / 2, values)
         if self.low < 1 / 8:

@@ -84,7 +84,7 @@ def cholesky_banded(a: Array, *, lower: bool = False) -> Array:
 def toeplitz(column: Array, row: Array | None) -> Array:
     row = column.conj() if row is None else row
     steps = np.subtract.outer(np.arange(len(column)), np.arange(len(row)))
-    return np.where(steps >= 0, column[steps.clip(0)], row[(-steps).clip(0)])
+    return np.asarray(np.where(steps >= 0, column[steps.clip(0)], row[(-steps).clip(0)]))
 
 
 @drawing

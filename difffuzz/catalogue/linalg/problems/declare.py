@@ -144,7 +144,11 @@ def _declare(
         return case.target == "new" and is_safe and requires(case)
 
     hints = {hint: x for hint, x in HINTS.items() if any(hint in str(y.template) for y in apis)}
-    shared = {"dtypes": FULL_PRECISION, "differentiable": False, "is_structured": True}
+    shared: dict[str, Any] = {
+        "dtypes": FULL_PRECISION,
+        "differentiable": False,
+        "is_structured": True,
+    }
     return Op(
         name,
         family,
