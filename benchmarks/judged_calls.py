@@ -74,7 +74,8 @@ def tallies(op, backends, skipped, arguments):
     found = {(x, api): Tally() for x in backends for api in x.apis(op) if api.name not in skipped}
     layouts = tuple(dict.fromkeys(x for each in backends for x in each.dialect.layouts))
     for judge in judges(op, layouts, arguments) if found else ():
-        if not (wanting := [x for x, tally in found.items() if tally.calls < arguments.calls]):
+        untested = (x for x, tally in found.items() if not tally.is_tested)
+        if not (wanting := [x for x in untested if found[x].calls < arguments.calls]):
             break
         for backend, api in wanting:
             if api in backend.apis(op, judge.case):
@@ -102,7 +103,7 @@ def main() -> None:
     parser.add_argument("ops", nargs="*")
     parser.add_argument("--new", action="store_true")
     parser.add_argument("--backend", action="append")
-    parser.add_argument("--calls", type=int, default=60, help="for each API")
+    parser.add_argument("--calls", type=int, default=60, help="at most, for each API")
     parser.add_argument("--gradient", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()

@@ -1,6 +1,6 @@
 """Does a run catch a fault of logic that was planted in an API without sight of the generator?
 
-    python benchmarks/planted_logic.py [API]... [--seed 0] [--keep DIR]
+    python benchmarks/planted_logic.py [API]... [--plants common|scientific] [--seed 0] [--keep DIR]
 
 Each API gets `difffuzz run --op API --seconds 30` in one job. The fault is caught if the run saves
 a finding of that API, and the library without the plant does not have it.
@@ -33,11 +33,11 @@ def is_the_plants(finding: Finding, sound: Pool) -> bool:
     return not Implementation.of_entry(finding, backend).shows(judge, finding.mismatch)
 
 
-def caught(api: str, seed: int, corpus: Path, sound: Pool) -> Finding | None:
+def caught(api: str, plants: Path, seed: int, corpus: Path, sound: Pool) -> Finding | None:
     backend = dialect_of(api.partition(".")[0]).name
     flags = f"--op {api} --backend {backend} --seconds {SECONDS} --seed {seed} --jobs 1 --json"
     command = [sys.executable, "-m", "difffuzz", "run", *flags.split(), "--corpus", str(corpus)]
-    environment = {**os.environ, "PYTHONPATH": str(PLANTS), "PLANT": api}
+    environment = {**os.environ, "PYTHONPATH": str(plants), "PLANT": api}
     corpus.mkdir(parents=True)
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
         read, is_running = set(), True
@@ -55,15 +55,18 @@ def caught(api: str, seed: int, corpus: Path, sound: Pool) -> Finding | None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("apis", nargs="*", metavar="API")
+    parser.add_argument("--plants", choices=["common", "scientific"], default="common")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="a folder for the corpora")
     arguments = parser.parse_args()
-    plants = runpy.run_path(str(PLANTS / "sitecustomize.py"))["PLANTS"]
+    folder = PLANTS / arguments.plants
+    plants = runpy.run_path(str(folder / "sitecustomize.py"))["PLANTS"]
     apis, count = arguments.apis or list(plants), 0
     with tempfile.TemporaryDirectory() as scratch, Pool(plain_backends()) as sound:
         for api in apis:
             start = time.monotonic()
-            finding = caught(api, arguments.seed, (arguments.keep or Path(scratch)) / api, sound)
+            corpus = (arguments.keep or Path(scratch)) / api
+            finding = caught(api, folder, arguments.seed, corpus, sound)
             count += bool(finding)
             verdict = finding.id if finding else f"MISSED: {plants[api].__doc__}"
             print(f"{api:<44} {time.monotonic() - start:3.0f} s  {verdict}", flush=True)

@@ -25,7 +25,7 @@ from difffuzz.corpus.store import Corpus
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model import numerals
 from difffuzz.model.finding import Finding
-from difffuzz.ops.selection import select
+from difffuzz.ops.selection import functions_named, select
 from difffuzz.registry import REGISTRY
 
 SECONDS = 60
@@ -76,7 +76,8 @@ def shows(finding: Finding, bug: Bug) -> bool:
 
 def run_of(bug: Bug) -> str:
     """APIs of the same ops get the very same run, so they share it."""
-    return "+".join(op.name for op in select([bug.api])) + bug.backend
+    functions = (x for each in functions_named([bug.api]).values() for x in each)
+    return "+".join([*(op.name for op in select([bug.api])), *functions]) + bug.backend
 
 
 def run(bugs: list[Bug], seed: int, corpus: Path) -> None:

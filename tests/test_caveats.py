@@ -132,6 +132,12 @@ def test_outside_its_domain_a_function_may_be_slow_but_may_not_die(order, how, r
     assert judge.verdict(judge.op.api("scipy.special.yn"), Crashed(how, "")).ruling == ruling
 
 
+@pytest.mark.parametrize(("least", "ruling"), [(0, "expected"), (1e-3, "wrong")])
+def test_torch_may_clamp_only_a_probability_under_eps(least, ruling):
+    judge = judge_of("categorical", dense([least, 1]), quantity="logits", given="probs")
+    assert verdict_on(judge, "torch", [-15.942385, np.log(1 / (1 + least))]).ruling == ruling
+
+
 def test_explain_says_so():
     shown = cli(
         "explain", "np.std", 0, 1e-29, "--dtype", "fp32", "--option", "ddof=0", "--backend", "numpy"

@@ -1,6 +1,7 @@
 """Ops and dtypes, as people write them."""
 
 import csv
+import re
 from collections import defaultdict
 
 import pytest
@@ -10,7 +11,7 @@ from difffuzz.diagnose.parse_case import dense_op
 from difffuzz.model.dtype_names import dtype_called
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.errors import BadInput
-from difffuzz.ops.selection import select
+from difffuzz.ops.selection import functions_named, select
 from difffuzz.usercode.check.inputs.specs import parse
 
 
@@ -90,6 +91,28 @@ def test_explain_takes_a_released_name_to_an_op_that_had_it():
         for api in row["apis"].split(";"):
             had[api].add(row["name"])
     assert {api for api, ops in had.items() if dense_op(api).name not in ops} == set()
+
+
+@pytest.mark.parametrize(
+    ("typed", "families", "functions"),
+    [
+        (["scipy.stats.gamma.cdf"], [], {"gamma_distribution": ["cdf"]}),
+        (["scipy.stats.gamma.log?df"], [], {"gamma_distribution": ["logcdf", "logpdf"]}),
+        (["torch.distributions.Gamma.variance"], [], {"gamma_summary": ["var"]}),
+        (["scipy.special.ker"], [], {"kelvin": ["ker"]}),
+        (["scipy.stats.gamma.cdf", "gamma_distribution"], [], {}),
+        (["scipy.stats.gamma.cdf"], ["distribution"], {}),
+        (["torch.sum"], [], {}),
+    ],
+)
+def test_an_api_stands_for_its_own_function_of_an_op(typed, families, functions):
+    assert functions_named(typed, families) == functions
+
+
+def test_a_run_keeps_to_the_method_that_was_named(tmp_path):
+    flags = ["--op", "scipy.stats.lomax.cdf", "--cases", 10, "--seed", 1, "--corpus", tmp_path]
+    shown = cli("run", *flags).stdout
+    assert set(re.findall(r"lomax\.(\w+) ", shown)) == {"cdf"}
 
 
 def test_they_work_in_every_command(tmp_path):

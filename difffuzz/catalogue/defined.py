@@ -132,7 +132,7 @@ def several(
     texts = {x: text for names, text in templates.items() for x in names.split()}
 
     def draw_one(d: Drawing) -> Drawn:
-        function = d.pick(*texts)
+        function = d.pick(*d.scope.among(texts))
         operands, options = draw(d, function)
         return operands, {"function": function, **options}
 
@@ -144,6 +144,7 @@ def several(
             path=f"{module}.{function}",
             implies=f"function {implies}",
             takes=when(function=function),
+            functions=(function,),
         )
     ]
     choices = {"function": tuple(texts), **(choices or {})}

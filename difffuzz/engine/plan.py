@@ -1,7 +1,7 @@
 """What a run is asked to do."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
 
@@ -38,6 +38,7 @@ class Plan:
     checks: tuple[str, ...] = CHECKS
     on_any_gpu: bool = False  # its CUDA backends are for the machines that have a device
     programs: bool = False  # it runs programs that are built from its ops, and no single calls
+    functions: dict[str, list[str]] = field(default_factory=dict)  # by op, if not all that it holds
 
     @property
     def budget(self) -> Budget:

@@ -1,5 +1,6 @@
 """The part of the input space that a run may draw from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -34,6 +35,12 @@ class Scope:
     is_small: bool = False  # for derivatives, each element of which reads the inputs many times
     is_ordinary: bool = False  # for a distribution: its usual parameters, and points in its body
     shape: Shape | None = None  # for a step of a program: of the array that it is to take
+    functions: tuple[
+        str, ...
+    ] = ()  # of an op that holds several: those that are wanted, if not all
+
+    def among(self, functions: Iterable[str]) -> list[str]:
+        return [x for x in functions if x in self.functions or not self.functions]
 
     def within(self, dtypes: tuple[str, ...]) -> "Scope":
         return replace(self, dtypes=tuple(name for name in self.dtypes if name in dtypes))

@@ -52,6 +52,8 @@ class Api:
     promotes: bool = True  # false where operands of different dtypes have no defined result
     is_secondary: bool = False  # its name alone means another op, as `clip` is not `maximum`
     coalesces: bool = False  # its result must have sorted, distinct entries
+    # Where its op holds several functions, such as a distribution's methods: those that it is for.
+    functions: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()  # modules that its first call imports, so slowly as to seem to hang
 
     @property

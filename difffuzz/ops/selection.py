@@ -1,6 +1,7 @@
 """Finding ops by the names that people type."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -30,6 +31,22 @@ def select(patterns: Iterable[str], family_names: Iterable[str] = ()) -> list[Op
             raise BadInput(f"no family is called {family!r}. There are: {', '.join(families())}")
         chosen += [op for op in REGISTRY.ops.values() if op.family == name]
     return list(dict.fromkeys(chosen))
+
+
+def functions_named(
+    patterns: Iterable[str], family_names: Iterable[str] = ()
+) -> dict[str, list[str]]:
+    """By op, where only some of the functions that it holds are meant, as by `gamma.cdf`."""
+    whole, meant = set(select((), family_names)), defaultdict[Op, set[str]](set)
+    for name in (name for typed in patterns for name in meant_by(typed)):
+        for op in _named(name):
+            is_its_own = fnmatchcase(op.name, name)
+            apis = [] if is_its_own else [x for x in op.apis if fnmatchcase(x.name, name)]
+            if apis and all(api.functions for api in apis):
+                meant[op].update(x for api in apis for x in api.functions)
+            else:
+                whole.add(op)
+    return {op.name: sorted(functions) for op, functions in meant.items() if op not in whole}
 
 
 def meant_by(typed: str) -> list[str]:

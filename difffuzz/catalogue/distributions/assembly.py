@@ -137,7 +137,7 @@ def _draw(
     rng = d.rng()
     if "float64" in d.scope.dtypes and rng.random() < 0.5:
         d.dtype = "float64"
-    quantity = draws.choose(rng, questions.quantities)
+    quantity = draws.choose(rng, d.scope.among(questions.quantities))
     drawn = {name: draws.choose(rng, x) for name, x in questions.options(quantity).items()}
     options = {"quantity": quantity, **{name: x for name, x in drawn.items() if x is not None}}
 

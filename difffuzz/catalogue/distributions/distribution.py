@@ -28,6 +28,7 @@ class Distribution:
     closed: bool = False
     kinks: Part = ()
     moments_below: Part = inf
+    body: tuple[float, float] | None = None
 
     pdf: Curve = None
     logpdf: Curve = None

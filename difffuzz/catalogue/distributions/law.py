@@ -127,7 +127,9 @@ class Law(ABC):
     @cached_property
     def body(self) -> tuple[Ball, Ball]:
         """Roughly where on the stretch most of the mass is, and how widely it is spread."""
-        centre, width = _body(self.declared, tuple(map(float, self.parameters)))
+        centre, width = self.declared.body or _body(
+            self.declared, tuple(map(float, self.parameters))
+        )
         return arb(centre), arb(width)
 
     def _estimate(self) -> None:

@@ -9,12 +9,13 @@ from difffuzz.ops.api import Api
 
 def method(path: str, template: str, quantities: str, takes: Callable[[Case], bool]) -> Api:
     """The API for these quantities, which are words with spaces between."""
-    wanted = quantities.split()
+    wanted = tuple(quantities.split())
     return Api(
         path,
         template=template,
         options={"quantity": None},
         takes=lambda case: case.options["quantity"] in wanted and takes(case),
+        functions=wanted,
     )
 
 

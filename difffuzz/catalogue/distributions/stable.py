@@ -127,6 +127,7 @@ OPS = [
             sf=_stable_sf,
             moment=lambda n, alpha, beta: 2 ** (n // 2) * normal_moment(n),
             moments_below=lambda alpha, beta: inf if alpha == 2 else alpha,
+            is_single=True,
             lacks="entropy",
         )
     ),

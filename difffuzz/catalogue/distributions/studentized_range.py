@@ -70,6 +70,7 @@ OPS = continuous(
     (0, inf),
     pdf=lambda x, k, df: _mixed(lambda s: s * _range_pdf(s * x, k), x, k, df),
     cdf=lambda x, k, df: _mixed(lambda s: _range_cdf(s * x, k), x, k, df),
+    body=(0.9, 0.5),
     # SciPy takes seconds over each of these, as it nests a further loop around a double integral.
     lacks="ppf isf interval median mean var std stats moment entropy",
 )

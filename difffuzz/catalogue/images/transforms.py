@@ -98,6 +98,8 @@ def transform(
     if function == "shift":
         points = places_in(a.shape) - amounts
     elif function == "zoom":
+        is_warned_of = grid_mode and sampling.get("mode", "constant") in ("constant", "wrap")
+        need(not is_warned_of, "SciPy asks for the mode's `grid-` twin")
         points = zoomed(a.shape, amounts, grid_mode)
     else:
         need(np.ndim(b) in (1, 2), "it needs a matrix")  # type: ignore[arg-type]

@@ -84,7 +84,7 @@ class _Law(NamedTuple):
         def pick(*choices: Any) -> Any:
             return choices[rng.integers(len(choices))]
 
-        options: dict[str, Option] = {"quantity": pick(*self.quantities)}
+        options: dict[str, Option] = {"quantity": pick(*d.scope.among(self.quantities))}
         options |= {name: pick(*values) for name, values in self.always.items()}
         sizes = {"k": max(pick(1, 2, 2, 3, 3, 3, 4), self.least), "m": pick(2, 3), "s": pick(6, 8)}
         sizes = _with_derived(sizes)
@@ -153,6 +153,7 @@ class _Law(NamedTuple):
                 and self.fits(call.batches, case)
                 and call.takes(case)
             ),
+            functions=(call.quantity,),
             needs=_IMPORTED.get(call.path.partition(".")[0], ()),
         )
 

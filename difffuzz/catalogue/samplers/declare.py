@@ -5,8 +5,8 @@ each. The distribution's parameters come next, with the axes of `a` but its last
 """
 
 from collections.abc import Sequence
-from functools import partial
-from math import isfinite
+from functools import lru_cache, partial
+from math import inf, isfinite
 
 import numpy as np
 from flint import arb, ctx
@@ -23,17 +23,32 @@ from difffuzz.model.case import Case
 from difffuzz.model.dtypes import Array, cast
 from difffuzz.ops.gathers import ArrayOption, Gathered, broadcast, need
 from difffuzz.ops.op import Op, ResultDtype
-from difffuzz.oracles.shares import Shares
+from difffuzz.oracles.shares import Shares, rounding_of
 
 COUNTS = (2**14, 2**16)
 MAX_POINTS = 64
 _PRECISIONS = (128, 384, 1024)
 _TIGHT = 2.0**-50
+_LARGEST_COUNT = 2.0**63
 
 
 @with_deadline
 def _of_a_point(*numbers: Number, name: str, given: Sequence[str], quantity: str) -> Number:
     return formulas.point_value(DECLARED[name], *numbers, given=given, quantity=quantity)
+
+
+def _tail_of_draws(name: str, point: float, is_upper: bool, parameters: dict[str, float]) -> Ball:
+    if DECLARED[name].is_discrete and not _fits_an_integer(name, tuple(parameters.items())):
+        raise Unspecified("some of its counts are more than an integer holds")
+    return _tail(name, point, is_upper, parameters)
+
+
+@lru_cache(maxsize=16)
+def _fits_an_integer(name: str, parameters: tuple[tuple[str, float], ...]) -> bool:
+    """Only a tail that falls as a power reaches so far."""
+    if DECLARED[name].moments_below == inf:
+        return True
+    return bool(_tail(name, _LARGEST_COUNT, True, dict(parameters)) < rounding_of("float32"))
 
 
 def _tail(name: str, point: float, is_upper: bool, parameters: dict[str, float]) -> Ball:
@@ -106,5 +121,5 @@ def sampled(
         differentiable=False,
         choices={"count": counts},
         is_structured=True,
-        oracles=[Shares(partial(_tail, declared.name))],
+        oracles=[Shares(partial(_tail_of_draws, declared.name))],
     )

@@ -23,6 +23,11 @@ def _chance(p: str) -> str:
     return f"probs={p} if seed % 3 else omitted, logits=omitted if seed % 3 else {p}.logit()"
 
 
+def _by_gamma(call: str) -> list[Sampler]:
+    """torch draws no gamma variable in a half type."""
+    return of_class(call, dtypes=FULL_FLOATS)
+
+
 def _made(name: str, arguments: str, then: str = "") -> list[Sampler]:
     made = f"scipy.stats.make_distribution(scipy.stats.{name})({arguments}){then}"
     return of_variable("make_distribution", made)
@@ -78,7 +83,7 @@ SAMPLERS: Mapping[str, list[Sampler]] = {
         *in_jax("gumbel(mode='high' if seed % 2 else omitted)"),
         *in_numpy("gumbel(loc=loc, scale=scale)"),
     ],
-    "t": [*of_class("StudentT(b, loc, scale)"), *in_jax("t(b)"), *in_numpy("standard_t(b)")],
+    "t": [*_by_gamma("StudentT(b, loc, scale)"), *in_jax("t(b)"), *in_numpy("standard_t(b)")],
     "halfnorm": of_class("HalfNormal(scale)"),
     "halfcauchy": of_class("HalfCauchy(scale)"),
     "lognorm": [
@@ -88,18 +93,22 @@ SAMPLERS: Mapping[str, list[Sampler]] = {
         *in_numpy("lognormal(ns.log(scale), b)"),
     ],
     "gamma": [
-        *of_class("Gamma(b, 1 / scale)"),
+        *_by_gamma("Gamma(b, 1 / scale)"),
         *in_jax("gamma(b)"),
         *in_numpy("gamma(b, scale=scale)"),
         *in_numpy("standard_gamma(b, dtype=a.dtype)"),
         *_made("gamma", "a=b", " * scale + loc"),
     ],
     "loggamma": in_jax("loggamma(b)"),
-    "invgamma": of_class("InverseGamma(b, scale)"),
-    "chi2": [*of_class("Chi2(b)"), *in_jax("chisquare(b)"), *in_numpy("chisquare(b)")],
+    "invgamma": _by_gamma("InverseGamma(b, scale)"),
+    "chi2": [*_by_gamma("Chi2(b)"), *in_jax("chisquare(b)"), *in_numpy("chisquare(b)")],
     "ncx2": in_numpy("noncentral_chisquare(b, c)"),
-    "beta": [*of_class("Beta(b, c)"), *in_jax("beta(b, c)"), *in_numpy("beta(b, c)")],
-    "f": [*of_class("FisherSnedecor(b, c)"), *in_jax("f(b, c)"), *in_numpy("f(b, c)")],
+    "beta": [*_by_gamma("Beta(b, c)"), *in_jax("beta(b, c)"), *in_numpy("beta(b, c)")],
+    "f": [
+        *_by_gamma("FisherSnedecor(b, c)"),
+        *in_jax("f(b, c)", takes_batches=False),
+        *in_numpy("f(b, c)"),
+    ],
     "ncf": in_numpy("noncentral_f(b, c, d)"),
     "kumaraswamy": of_class("Kumaraswamy(b, c)"),
     "pareto": [*of_class("Pareto(scale, b)"), *in_jax("pareto(b)")],

@@ -49,6 +49,7 @@ class Routine:
     axes: Callable[..., Shape] = lambda: ()  # of the options: its result's, before the operands'
     adjust: Callable[..., Sequence[Array]] | None = None  # makes drawn operands suit each other
     is_scalar: bool = False  # it takes no arrays, so the call loops over vectors
+    takes_vectors: bool = False  # and no array of another rank
     in_float64: bool = False
     modules: tuple[str, ...] = ("scipy.special",)
 
@@ -62,6 +63,7 @@ class Routine:
         details: dict[str, Any] = {
             "implies": "function" if self.spans else "function dtype",
             "takes": lambda case: case.options["function"] == self.name,
+            "functions": (self.name,),
         }
         paths = (f"{module}.{self.name}" for module in self.modules)
         return [api for x in paths for api in spelled(call.format(x), path=x, **details)]
@@ -73,10 +75,12 @@ class Routine:
         return self._operands(d) if self.spans else [], options
 
     def _operands(self, d: Drawing) -> list[Dense]:
-        shape, rng = (d.integer(1, 3),) if self.is_scalar else d.shape(RANKS, MOST), d.rng()
+        is_vector, rng = self.is_scalar or self.takes_vectors, d.rng()
+        shape = (d.integer(1, 3),) if is_vector else d.shape(RANKS, MOST)
         is_complex = kind(d.dtype) == "complex"
-        is_alike = self.is_scalar or self.adjust or not d.sometimes()
+        is_alike = self.is_scalar or self.adjust or d.flip()
         shapes = [shape if is_alike else d.broadcastable(shape) for _ in self.spans]
+        shapes = [x or (1,) for x in shapes] if is_vector else shapes
         arrays: Sequence[Array] = [
             span.draw(rng, own, is_complex=is_complex)
             for span, own in zip(self.spans, shapes, strict=True)
@@ -98,6 +102,7 @@ class Routine:
             and all(span.holds(x.values) for span, x in zip(self.spans, operands, strict=True))
             and (dtypes <= {"float64"} if self.in_float64 else len(dtypes) <= 1)
             and (not self.is_scalar or shapes == {(max(operands[0].size, 1),)})
+            and (not self.takes_vectors or all(len(x) == 1 for x in shapes))
             and options.keys() >= self.required.keys()
             and all(value in choices.get(name, ()) for name, value in options.items())
             and self.agree(**options_for(self.agree, options))
@@ -162,11 +167,10 @@ def lists(name: str, *listed: Routine) -> Op:
 
 
 def _op(name: str, table: Table, **details: Any) -> Op:
-    names = tuple(table)
     return Op(
         name,
         FAMILY,
-        drawing(lambda d: table[d.pick(*names)].draw(d)),
+        drawing(lambda d: table[d.pick(*d.scope.among(table))].draw(d)),
         _with_options(table, partial(_gather, table)),
         spellings=[each.apis() for each in table.values()],
         result_dtype=ResultDtype.UNRULED,

@@ -232,4 +232,15 @@ OPS = [
             axes=lambda *, n, m: (n + 1, 2 * m + 1),
         ),
     ),
+    routines(
+        "spherical_harmonic_by_element",
+        Routine(
+            "sph_harm_y",
+            lambda n, m, *angles: harmonic(n, m, *angles, part=0) if abs(m) <= n else None,
+            [counts(0, 8), counts(-3, 3), POLAR, AZIMUTH],
+            call="{}(a.astype(int), b.astype(int), c, d)",
+            takes_vectors=True,
+            modules=("scipy.special", "jax.scipy.special"),
+        ),
+    ),
 ]

@@ -72,12 +72,14 @@ class RandomCases:
     def __init__(self, search: Search) -> None:
         self._op, self._dtypes, self._random = search.op, search.dtypes, search.random
         self._differentiates = search.task.check == "gradient"
+        self._functions = tuple(search.task.plan.functions.get(search.op.name, ()))
 
     def drawn(self, backends: Sequence[Backend]) -> Iterator[CaseJudge]:
         """Cases that one of these backends can take. It ends if there seem to be none."""
         dialects = [backend.dialect for backend in backends]
         layouts = tuple(name for name in LAYOUTS if any(name in each.layouts for each in dialects))
-        strategy = self._op.cases(Scope(self._dtypes, layouts, is_small=self._differentiates))
+        scope = Scope(self._dtypes, layouts, self._differentiates, functions=self._functions)
+        strategy = self._op.cases(scope)
         if self._differentiates:
             strategy = strategy.filter(_is_differentiable).flatmap(derivatives.differentiated)
         fruitless = 0

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from difffuzz.judge.caveats import caveat, finite_sizes, has_finite_truth
 from difffuzz.judge.traits import ordinary_range
 from difffuzz.model.case import Case
+from difffuzz.model.dtypes import cast, float_format
 from difffuzz.model.verdict import Mismatch
 from difffuzz.ops.op import Accuracy
 from difffuzz.registry import REGISTRY
@@ -45,4 +46,22 @@ def _undocumented_out(mismatch: Mismatch, case: Callable[[], Case]) -> bool:
     return "out" in key.traits and is_functional and not has_out
 
 
-CAVEATS = [_extremal_values, _undocumented_out]
+@caveat(
+    "probabilities clamped",
+    "torch.distributions keeps `probs` between eps and 1 - eps before it takes their logarithms.",
+    link="https://github.com/pytorch/pytorch/pull/128136",
+    libraries=("torch",),
+)
+def _probabilities_clamped(mismatch: Mismatch, case: Callable[[], Case]) -> bool:
+    if not (mismatch.key.is_numeric and mismatch.key.api.startswith("torch.distributions.")):
+        return False
+    if (given := case()).options.get("given") != "probs":
+        return False
+    count = 2 if given.options.get("quantity") == "kl" else 1
+    weights = (cast(x.values, "float64") for x in given.operands[:count])
+    return any(
+        (x < float_format(given.dtype).eps * x.sum(-1, keepdims=True)).any() for x in weights
+    )
+
+
+CAVEATS = [_extremal_values, _undocumented_out, _probabilities_clamped]
