@@ -75,9 +75,10 @@ def shows(finding: Finding, bug: Bug) -> bool:
 
 
 def run_of(bug: Bug) -> str:
-    """APIs of the same ops get the very same run, so they share it."""
+    """APIs of the same ops get the very same run, so they share it. JAX's get another."""
+    library = ["jax"] * bug.api.startswith("jax.")
     functions = (x for each in functions_named([bug.api]).values() for x in each)
-    return "+".join([*(op.name for op in select([bug.api])), *functions]) + bug.backend
+    return "+".join([*(op.name for op in select([bug.api])), *functions, *library]) + bug.backend
 
 
 def run(bugs: list[Bug], seed: int, corpus: Path) -> None:

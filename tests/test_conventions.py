@@ -126,6 +126,17 @@ EXAMPLES = {
             ("erlang", 100, 100 + 1e-9),
         ]
     ],
+    "open support": [
+        example(
+            "chi2_distribution",
+            dense([x], "float64"),
+            dense([2], "float64"),
+            library="scipy",
+            got=[got],
+            quantity="pdf",
+        )
+        for x, got in [(0, 0), (0, nan), (0, 1), (1e-3, 0)]
+    ],
     "median as a quantile": [
         example("rdist_summary", dense([3], "float64"), library="scipy", got=[x], quantity="median")
         for x in (2.2e-16, 1e-14)

@@ -86,6 +86,17 @@ def test_only_a_timed_run_keeps_most_cases_from_a_backend_that_compiles(pool, bu
     assert (calls["jax.numpy.cumsum"] < calls["numpy.cumsum"]) == budget.counts_time
 
 
+def test_a_backend_that_compiles_says_which_shapes_it_has_had(pool):
+    jax, small, large = (
+        pool.get("jax"),
+        *(judge_of("cumsum", dense([1] * n), axis=0) for n in (3, 41)),
+    )
+    for api in jax.apis(small.op, small.case):
+        jax.run(api, small.case)
+    assert jax.has_compiled(small.op, judge_of("cumsum", dense([4, 5, 6]), axis=0).case)
+    assert not jax.has_compiled(large.op, large.case)
+
+
 def test_a_task_that_is_over_still_uses_the_shape_that_it_has_compiled(pool):
     arguments = pool, "cumsum", ["jax"], TimeBudget(0)
     results = [timed_search(*arguments, seed=x, exhausted=only("compiled")) for x in "abc"]

@@ -47,6 +47,14 @@ def test_a_fault_of_very_long_arrays_is_judged_in_one(planted_pool):
     assert {each.case.elements for each in failures} == {WINDOW_LENGTH}
 
 
+def test_options_that_limit_each_other_are_drawn_so_that_they_fit(pool):
+    budget = CaseBudget(8 * (WINDOWS + 1))
+    task = search_task("sph_harm_y", ("numpy",), budget, exhausted=only("targeted"))
+    with pool.timed_by(WorkClock()):
+        run_search(task, pool, result := TaskResult(task.known.cache, []))
+    assert result.statistics.values > WINDOW_LENGTH
+
+
 def stall(monkeypatch, times, shortest):
     """So many of torch's calls on arrays so long give no answer. Returns who has answered since."""
     real, left, answered = Backend.run, iter(range(times)), set()

@@ -146,6 +146,11 @@ class Backend:
         self.clock.charge(seconds if is_hang(outcome) else 0)
         return outcome
 
+    def has_compiled(self, op: Op, case: Case) -> bool:
+        """Whether it has had calls with these shapes and options, and so would be quick."""
+        scripts = (render(self.dialect, api, case) for api in self.apis(op, case))
+        return all(self._process.is_known_to_child(_signature(x, case)) for x in scripts)
+
     def ask(
         self, request: Mapping[str, object], arrays: Sequence[Array], seconds: float
     ) -> dict[str, Any] | Halted:

@@ -71,6 +71,9 @@ class WorkerProcess:
     def ask(self, request: dict[str, Any], seconds: float) -> dict[str, Any] | Crashed | Obstructed:
         return self._persisting(lambda: self._ask_once(request, seconds))
 
+    def is_known_to_child(self, subject: str) -> bool:
+        return subject in self._seen_by_child
+
     def is_new_to_child(self, subject: str) -> bool:
         """For its user to know what the child has cached. From now on it is not new."""
         is_new = subject not in self._seen_by_child

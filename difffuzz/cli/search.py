@@ -2,7 +2,6 @@
 
 import re
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -171,8 +170,8 @@ def run(
     from difffuzz.corpus.store import Corpus
     from difffuzz.engine.checkpoint import Checkpoint, CheckpointStore
     from difffuzz.engine.coordinator import search
-    from difffuzz.engine.plan import make_plan, make_program_plan, shard_of
-    from difffuzz.ops.selection import functions_named, select
+    from difffuzz.engine.plan import aimed, make_plan, make_program_plan, shard_of
+    from difffuzz.ops.selection import select
     from difffuzz.report.documents import run_document
     from difffuzz.report.summary import corpus_flag, summary_lines
     from difffuzz.report.terminal import RunView, console, warn
@@ -182,7 +181,7 @@ def run(
         chosen = select(["*"] if everything else names, families)
         how = (chosen, backends, dtypes, seed_or_new(seed), seconds, cases)
         whole = make_program_plan(*how, checks) if programs else make_plan(*how, exhaustive, checks)
-        asked = shard_of(replace(whole, functions=functions_named(names, families)), *part)
+        asked = shard_of(aimed(whole, names, families), *part)
     start = CheckpointStore(folder).interrupted(asked) if resume else None
     if not start or seed not in (None, start.plan.seed):
         if not asked:

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
-from types import MappingProxyType
 from typing import ClassVar, Literal, get_args
 
 from difffuzz.model.clock import WALL_CLOCK, Clock, WorkClock
@@ -21,8 +20,6 @@ class Budget(ABC):
     # case's shapes again, and to steer by what other ops have found so far. That makes the cases
     # depend on the machine's speed, so the other kind of budget does none of it.
     counts_time: ClassVar[bool]
-    # Of the effort after the edge cases.
-    shares: ClassVar[Mapping[SourceName, float]]
 
     seconds: float
     cases: float  # one of the two is infinite
@@ -30,6 +27,11 @@ class Budget(ABC):
     def share_used(self, cases: int, seconds: float) -> float:
         """It is spent at 1."""
         return max(cases / self.cases, seconds / self.seconds if self.seconds else 1)
+
+    @property
+    @abstractmethod
+    def shares(self) -> Mapping[SourceName, float]:
+        """Of the effort after the edge cases."""
 
     @abstractmethod
     def clock(self) -> Clock:
@@ -47,10 +49,14 @@ class Budget(ABC):
 @dataclass(frozen=True)
 class TimeBudget(Budget):
     seconds: float
+    favours_compiled: bool = False
     cases: float = field(default=inf, init=False)
 
     counts_time = True
-    shares = MappingProxyType({"random": 3, "compiled": 1, "targeted": 9})
+
+    @property
+    def shares(self) -> Mapping[SourceName, float]:
+        return {"random": 3, "compiled": 9 if self.favours_compiled else 1, "targeted": 9}
 
     def clock(self) -> Clock:
         return WALL_CLOCK
@@ -59,7 +65,7 @@ class TimeBudget(Budget):
         return seconds
 
     def for_task(self, cases: float, seconds: float) -> Budget:
-        return TimeBudget(seconds)
+        return TimeBudget(seconds, self.favours_compiled)
 
 
 @dataclass(frozen=True)
@@ -70,8 +76,11 @@ class CaseBudget(Budget):
     seconds: float = field(default=inf, init=False)
 
     counts_time = False
-    # A targeted case has no shape or option of its own, so here it gets few.
-    shares = MappingProxyType({"random": 3, "compiled": 1, "targeted": 1})
+
+    @property
+    def shares(self) -> Mapping[SourceName, float]:
+        """A targeted case has no shape or option of its own, so here it gets few."""
+        return {"random": 3, "compiled": 1, "targeted": 1}
 
     def clock(self) -> Clock:
         return WorkClock()

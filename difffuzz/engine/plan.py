@@ -15,6 +15,7 @@ from difffuzz.model.dtypes import DTYPES, ORDERED, float_format, is_inexact
 from difffuzz.model.errors import BadInput
 from difffuzz.model.verdict import CHECKS
 from difffuzz.ops.op import Op
+from difffuzz.ops.selection import functions_named, meant_by
 from difffuzz.programs.draw import ops_for
 
 SECONDS_PER_CHECK = 5  # of one op
@@ -39,10 +40,13 @@ class Plan:
     on_any_gpu: bool = False  # its CUDA backends are for the machines that have a device
     programs: bool = False  # it runs programs that are built from its ops, and no single calls
     functions: dict[str, list[str]] = field(default_factory=dict)  # by op, if not all that it holds
+    favours_compiled: bool = False  # it was asked for by the APIs of a library that compiles
 
     @property
     def budget(self) -> Budget:
-        return CaseBudget(self.cases) if self.cases else TimeBudget(self.seconds or inf)
+        if self.cases:
+            return CaseBudget(self.cases)
+        return TimeBudget(self.seconds or inf, self.favours_compiled)
 
     @cached_property
     def dialects(self) -> dict[str, Dialect]:
@@ -109,6 +113,15 @@ def make_plan(
     )
     names = tuple(op.name for op in ops)
     return replace(plan, ops=names, backends=needed, seconds=seconds, on_any_gpu=on_any_gpu)
+
+
+def aimed(plan: Plan, names: Sequence[str], families: Sequence[str]) -> Plan:
+    """At what was named, where that is less than whole ops."""
+    libraries = {name.partition(".")[0] for typed in names for name in meant_by(typed)}
+    compiling = {x for each in plan.dialects.values() if each.compiles for x in each.libraries}
+    favours_compiled = bool(names) and not families and libraries <= compiling
+    functions = functions_named(names, families)
+    return replace(plan, functions=functions, favours_compiled=favours_compiled)
 
 
 def make_program_plan(

@@ -396,7 +396,7 @@ def _(good, x, loc, scale):
 def _(good, confidence, df, loc, scale):
     """Normal quantiles are used for df > 30."""
     normal = stats.norm.interval(confidence, loc, scale)
-    return [np.where(df > 30, bad, end) for bad, end in zip(normal, good)]
+    return [np.where(df > 30, bad, end) for bad, end in zip(normal, good)]  # noqa: B905
 
 
 @dist("scipy.stats.truncnorm.rvs")
@@ -420,7 +420,7 @@ def _(good, a, loc):
 @plant("torch.Tensor.uniform_")
 def _(real, self, *args, **kw):
     """With a positive lower bound, the upper bound is used as the width of the interval."""
-    bounds = {"from": 0, "to": 1} | dict(zip(("from", "to"), args)) | kw
+    bounds = {"from": 0, "to": 1} | dict(zip(("from", "to"), args)) | kw  # noqa: B905
     low, high = bounds.pop("from"), bounds.pop("to")
     if 0 < low <= high and low + high < 6e4:  # stay within the range of every float dtype
         return real(self, low, low + high, **bounds)

@@ -82,7 +82,7 @@ class Later(Sequence[Api]):
         return len(self._apis)
 
 
-class _DrawnWhole(Op):
+class UnivariateOp(Op):
     """Its options depend on each other, so none is drawn apart from the rest."""
 
     def draw_plain(self, draw: st.DrawFn, scope: Scope) -> Case:
@@ -114,7 +114,7 @@ def op_of(
 
     vars(gather)["__signature__"] = Signature([_OPERANDS, *(_ARRAY_OPTIONS[x] for x in optional)])
     vars(formula)["__signature__"] = questions.signature
-    return _DrawnWhole(
+    return UnivariateOp(
         f"{declared.name}_{'distribution' if questions.has_point else 'summary'}",
         FAMILY,
         drawing(partial(_draw, declared, questions, favoured)),

@@ -137,7 +137,7 @@ OPS = [
             - (1 + n / 2) * (n / 2).digamma()
             + (m + n) / 2 * ((m + n) / 2).digamma()
         ),
-        mode=lambda m, n: only_if(m > 2) and (m - 2) / m * n / (n + 2),
+        mode=lambda m, n: (m - 2).max(arb(0)) / m * n / (n + 2),
         torch=InTorch("FisherSnedecor({dfn}, {dfd})", "mode"),
     ),
     *continuous(

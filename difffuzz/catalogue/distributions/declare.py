@@ -35,7 +35,7 @@ declare what is short, and a CDF above all.
     moments_below      the order from which no moment exists. There inf and NaN are both right
     kinks              the points inside the support at which the density is not smooth
     body               a rough centre and width for `Law.body`, if the density is too slow to search
-    closed             true if the docs give the density at the very edges. Else only 0 is judged
+    closed             true if the docs give the density at the very edges. Else 0 is right too
     where              what else the parameters must meet, as in `lambda a, b: a < b`
     draw               from NumPy's generator to all parameters, if `where` is seldom met by chance
     lacks              methods that are to have no API, as in "entropy moment"

@@ -100,7 +100,9 @@ class Batch:
     def _row(self, is_extreme: bool, first: Array | None) -> Array:
         rng, declared = self.rng, self.declared
         for _ in range(_TRIES):
-            row = np.array([x.ordinary(rng) for x in self._domains])
+            # At an edge, a round parameter can turn a formula into 0 * inf.
+            round_share = 0.8 if self._region == "edges" else 0.3
+            row = np.array([x.ordinary(rng, round_share) for x in self._domains])
             if declared.draw:
                 row[: self._count] = declared.draw(rng)
             if is_extreme and self._domains:
@@ -132,5 +134,5 @@ class Batch:
             small = 0.5 if is_discrete else 10 ** -rng.uniform(2, 12, count)
             near = edge + rng.choice([-1, 1], count) * np.where(rng.random(count) < 0.5, small, 1)
             odd = rng.choice([inf, -inf, nan, 0], count)
-            z = np.choose(rng.choice([0, 0, 0, 1, 1, 2, 3], count), [edge, near, odd, z])
+            z = np.choose(rng.choice([0, 0, 0, 1, 1, 2, 2, 3], count), [edge, near, odd, z])
         return np.asarray(placing.get("loc", 0) + placing.get("scale", 1) * z)

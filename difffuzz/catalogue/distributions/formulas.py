@@ -32,6 +32,7 @@ class Placed:
 
     def __init__(self, law: Law, loc: Ball, scale: Ball) -> None:
         self.law, self.loc, self.scale = law, loc, scale
+        self.is_open = False  # whether the ends of its support count as outside it
 
     def at(self, x: Number, quantity: str) -> Ball | Number:
         if x.is_nan:
@@ -85,6 +86,8 @@ class Placed:
         match quantity:
             case "low" | "high":
                 return self._placed(getattr(law, quantity))
+            case "mode" if self.is_open and any(law.summary("mode") == x for x in self._edges):
+                return NAN
             case "mean" | "median" | "mode":
                 return self._placed(law.summary(quantity))
             case "var":
@@ -155,9 +158,11 @@ class Placed:
         if z < law.low or z > law.high or (declared.is_discrete and not z.is_integer()):
             return nothing
         found = law.log_density(z) if is_log else law.density(z)
-        is_settled = found == nothing or (declared.closed and not found.is_nan())
-        if any(z == edge for edge in self._edges) and not is_settled:
-            raise Unspecified("a density may be anything at the edge of its support")
+        if any(z == edge for edge in self._edges):
+            if found.is_nan():
+                raise Unspecified("its formula gives no limit at the edge of the support")
+            if self.is_open and not declared.closed:
+                return nothing
         if abs(found) == INFINITY:
             return found
         return found - self.scale.log() if is_log else found / self.scale
@@ -236,6 +241,7 @@ def point_value(
     given: Sequence[str],
     quantity: str,
     logits: bool = False,
+    is_open: bool = False,
     **_: Option,
 ) -> Number:
     """Among the `given` may be `y`, the upper end of an interval."""
@@ -244,6 +250,7 @@ def point_value(
     found = placed(declared, rest, [x for x in given if x != "y"], logits)
     if found is None:
         return NAN
+    found.is_open = is_open
     result = found.at(x, quantity) if y is None else found.between(x, y, quantity)
     return settled(result, is_estimated=found.law.is_estimated)
 
@@ -253,9 +260,11 @@ def summary_value(
     *numbers: Number,
     given: Sequence[str],
     logits: bool = False,
+    is_open: bool = False,
     **options: Any,
 ) -> Number:
     if (found := placed(declared, numbers, given, logits)) is None:
         return NAN
+    found.is_open = is_open
     result = found.summary(**options)
     return settled(result, is_estimated=found.law.is_estimated)

@@ -11,7 +11,6 @@ from difffuzz.catalogue.distributions.balls import (
     log,
     log_gamma,
     lower_gamma,
-    only_if,
     upper_gamma,
     xlogy,
 )
@@ -108,7 +107,7 @@ OPS = [
         isf=lambda q, c: (-log(q)) ** (1 / c),
         moment=lambda n, c: gamma(1 + n / c),
         entropy=lambda c: euler() * (1 - 1 / c) - log(c) + 1,
-        mode=lambda c: only_if(c > 1) and (1 - 1 / c) ** (1 / c),
+        mode=lambda c: (1 - 1 / c) ** (1 / c) if c > 1 else 0,
         torch=InTorch("Weibull(scale, {c})", "cdf icdf entropy mode"),
     ),
     *continuous(

@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.random import Generator
 
-_ROUND = (1, 2, 3, 0.5, 0, -1, 1.5, 4, 5, 0.25, -0.5, -2, 0.75, 10)  # where formulas branch
+_ROUND = (1, 1, 2, 2, 3, 0.5, 0, -1, 1.5, 4, 5, 0.25, -0.5, -2, 0.75, 10)  # where formulas branch
 _MAX_DECADES = 3  # by which an extreme value is beyond the usual ones, or near an end
 
 
@@ -23,12 +23,12 @@ class Parameter:
         is_above = x >= self.low if self.ends[0] == "[" else x > self.low
         return bool(is_above and (x <= self.high if self.ends[1] == "]" else x < self.high))
 
-    def ordinary(self, rng: Generator) -> float:
+    def ordinary(self, rng: Generator, round_share: float = 0.3) -> float:
         low, high = self.usual
         if self.is_whole:
             return float(low + int((high - low + 1) * rng.random() ** 1.5))
         round_ones = [x for x in _ROUND if low <= x <= high and self.allows(x)]
-        if round_ones and rng.random() < 0.3:
+        if round_ones and rng.random() < round_share:
             return float(rng.choice(round_ones))
         if low > 0 and self.high == inf:
             return float(low * (high / low) ** rng.random())

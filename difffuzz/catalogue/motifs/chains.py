@@ -41,6 +41,8 @@ _KINDS = (
     *(_POWERS, _SIGNS, _PRODUCTS) * 2,
     *(_CURVES, _ROUNDINGS, _LOGIC, _LAYERS),
 )
+_CHEAP = ("mul", "mul", "div", "add", "sub", "neg", "permute", "swapaxes", "pad", _SLICE, _CAST)
+_COSTLY = (*_REDUCTIONS, *_LAYERS, "matmul", "addmm", "bmm", "sort", "amax", "amin")
 _JOINS = (*_LINEAR[:4], "add", "mul", "maximum", "minimum", "matmul", "concatenate", "gt")
 
 
@@ -113,6 +115,16 @@ def chain(b: Builder) -> str:
     return array
 
 
+def cheap_beside_costly(b: Builder) -> str:
+    """The cheap one may be folded into the other, or moved to its smaller side."""
+    array, cheap, costly = start(b), op_of(b, _CHEAP), op_of(b, _COSTLY)
+    if b.flip():
+        b.may_start_anew = True
+        array, b.may_start_anew = link(b, costly, array), False
+        return link(b, cheap, array)
+    return link(b, costly, link(b, cheap, array))
+
+
 def alike_and_joined(b: Builder) -> str:
     """As in `exp(a) * exp(b)` or `a * c + b * c`: both operands come from the same op."""
     array = start(b)
@@ -142,6 +154,7 @@ def around_a_no_op(b: Builder) -> str:
 
 MOTIFS = [
     Motif(chain, 10, themes={"rewrites": 60, "loops": 10, "symbols": 8}),
+    Motif(cheap_beside_costly, 3, themes={"rewrites": 40, "loops": 4}),
     Motif(alike_and_joined, 3, themes={"rewrites": 16}),
     Motif(around_a_no_op, 2, themes={"rewrites": 4, "memory": 8}),
 ]

@@ -124,6 +124,7 @@ def twin(b: Builder) -> str:
             return b.apply(earlier.op, earlier.arguments[0])
         case "after a write" if "in-place" in b.compiler.forms:
             target = b.pick(earlier.arguments[0], earlier.arguments[0], earlier.result)
+            target = step(b, groups.VIEWS, target) if b.flip() else target
             b.apply(one_of(b, ("add", "mul", "neg")), target, "in-place")
     return b.add(replace(earlier, result=""))
 

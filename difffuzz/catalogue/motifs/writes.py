@@ -55,6 +55,14 @@ def write_through_a_view(b: Builder) -> str:
     return step(b, groups.ELEMENTWISE + groups.REDUCTIONS, base) if b.flip() else base
 
 
+def written_twice(b: Builder) -> str:
+    """Through two views of one kind. The first write is dead only where the second covers it."""
+    base, view = step(b, groups.ELEMENTWISE), one_of(b, ("select_index", "narrow", *groups.VIEWS))
+    for _ in range(2):
+        b.apply(b.pick("fill", "copy_into"), b.apply(view, base), "in-place")
+    return base
+
+
 def update(b: Builder) -> str:
     """An array is overwritten with, or by means of, something that was computed from it."""
     state = any_array(b)
@@ -96,6 +104,7 @@ MOTIFS = [
     Motif(new_layout, 1, "in-place", themes={"memory": 1}),
     Motif(read_and_then_written, 2, "in-place", themes={"memory": 5}),
     Motif(write_through_a_view, 6, "in-place", themes={"memory": 10, "rewrites": 2}),
+    Motif(written_twice, 1, "in-place", themes={"memory": 4, "rewrites": 5}),
     Motif(update, 8, "in-place", themes={"memory": 24, "rewrites": 1}),
     Motif(into_an_array, 1, "out", themes={"memory": 1}),
     Motif(on_lists, 1, "foreach", themes={"memory": 1}),

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from difffuzz.catalogue.samplers.calls import (
     Sampler,
     in_jax,
@@ -11,7 +13,7 @@ from difffuzz.catalogue.samplers.calls import (
     of_class,
     of_variable,
 )
-from difffuzz.model.dtypes import FULL_FLOATS
+from difffuzz.model.dtypes import FULL_FLOATS, Array, float_format
 
 _ZERO = "a.new_zeros(shapes[0][:-1])"
 _WHOLE = ""  # in place of a dtype: that of counts is left to the library
@@ -21,6 +23,11 @@ _N = "b.astype(int)"
 def _chance(p: str) -> str:
     """A third of the seeds give it as logits."""
     return f"probs={p} if seed % 3 else omitted, logits=omitted if seed % 3 else {p}.logit()"
+
+
+def _is_unclamped(*parameters: Array) -> Array:
+    """torch keeps a probability eps away from 0 and 1, and no dtype's is larger than this."""
+    return np.asarray(abs(parameters[-1] - 0.5) <= 0.5 - float_format("bfloat16").eps)
 
 
 def _by_gamma(call: str) -> list[Sampler]:
@@ -165,10 +172,10 @@ SAMPLERS: Mapping[str, list[Sampler]] = {
     "geometric_failures": of_class(f"Geometric({_chance('b')})", methods="sample"),
     "nbinom": in_numpy("negative_binomial(b, c)"),
     "negative_binomial": of_class(f"NegativeBinomial(b, {_chance('c')})", methods="sample"),
-    "continuous_bernoulli": of_class(f"ContinuousBernoulli({_chance('b')})"),
-    "relaxed_bernoulli": of_class(f"RelaxedBernoulli(b, {_chance('c')})"),
+    "continuous_bernoulli": of_class(f"ContinuousBernoulli({_chance('b')})", where=_is_unclamped),
+    "relaxed_bernoulli": of_class(f"RelaxedBernoulli(b, {_chance('c')})", where=_is_unclamped),
     "logit_relaxed_bernoulli": of_class(
-        f"relaxed_bernoulli.LogitRelaxedBernoulli(b, {_chance('c')})"
+        f"relaxed_bernoulli.LogitRelaxedBernoulli(b, {_chance('c')})", where=_is_unclamped
     ),
     "randint": [
         *in_torch("randint(b.long().item(), c.long().item(), SIZE, dtype=a.dtype)"),

@@ -1,5 +1,7 @@
 """Filters of a neighbourhood: by rank, by its moments, and by a fitted polynomial."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from math import perm
 from typing import Any
@@ -90,19 +92,29 @@ def savgol_filter(
     mode: str = "interp",
     cval: float = 0.0,
 ) -> Array:
-    need(width % 2 == 1, "the docs do not say where an even window lies")
-    x, half = np.moveaxis(x, axis, -1), width // 2
+    """The docs do not say on which side an even window has its extra sample."""
+    x = np.moveaxis(x, axis, -1)
+    weights = partial(fitted_at, width=width, degree=degree, deriv=deriv, delta=delta)
+    y, other = (smoothed(x, weights, width, n // 2, mode, cval) for n in (width, width - 1))
+    need(np.allclose(y, other, rtol=1e-9, atol=1e-9), "it matters where the window lies")
+    need(deriv > degree or np.abs(y).max() > np.abs(x).max() / 1e4, "it is mostly rounding")
+    return np.moveaxis(y, 0, axis)
+
+
+def smoothed(
+    x: Array, weights_at: Callable[[int], Array], width: int, before: int, mode: str, cval: float
+) -> Array:
+    """With so many of a window's samples `before` the one that it is for."""
     starts = np.arange(x.shape[-1])
     if mode == "interp":
         need(width <= x.shape[-1], "the window is longer than the signal")
-        places, starts = starts, np.clip(starts - half, 0, x.shape[-1] - width)
+        places, starts = starts, np.clip(starts - before, 0, x.shape[-1] - width)
     else:
-        places, how = starts + half, EXTENSIONS[mode]
-        x = np.pad(x - cval, [(0, 0)] * (x.ndim - 1) + [(half, half)], how) + cval  # type: ignore[call-overload]
-    weights = {at: fitted_at(at, width, degree, deriv, delta) for at in set(places - starts)}
-    y = [x[..., i : i + width] @ weights[at - i] for at, i in zip(places, starts, strict=True)]
-    need(deriv > degree or np.abs(y).max() > np.abs(x).max() / 1e4, "it is mostly rounding")
-    return np.moveaxis(np.array(y), 0, axis)
+        places, sides = starts + before, [(0, 0)] * (x.ndim - 1) + [(before, width - 1 - before)]
+        x = np.pad(x - cval, sides, EXTENSIONS[mode]) + cval  # type: ignore[call-overload]
+    weights = {at: weights_at(at) for at in set(places - starts)}
+    pairs = zip(places, starts, strict=True)
+    return np.array([x[..., i : i + width] @ weights[at - i] for at, i in pairs])
 
 
 def a_fit(d: Drawing, width: int) -> dict[str, Any]:
@@ -116,6 +128,11 @@ def spacing_and_fit(d: Drawing) -> Drawn:
 
 
 def signals_and_fit(d: Drawing) -> Drawn:
+    if d.sometimes():  # any window gives a polynomial back, wherever it lies
+        fit = a_fit(d, width := d.pick(4, 2, 6, 8))
+        coefficients = d.integers(fit["degree"] + 1, -3, 3)
+        x = np.polyval(coefficients, np.arange(width + d.integer(0, 4)))
+        return [d.holding(x)], fit | {"mode": "interp"}
     width = d.pick(5, 3, 7, 9, 1)
     x, options = signals(d, d.integer(1, width) if d.sometimes() else width + d.integer(0, 8))
     return [x], options | a_fit(d, width)

@@ -163,7 +163,7 @@ def segmented(d: Drawing, *, is_whole: bool = False, has_sides: bool = True) -> 
     """Now and then a signal is long enough for the default segment to matter."""
     width = d.integer(3, 9)
     options: dict[str, Any] = {}
-    if not (is_whole or d.scope.is_small) and d.integer(0, 11) == 11:
+    if not (is_whole or d.scope.is_small) and d.sometimes():
         x, width = samples(d, d.integer(260, 600)), DEFAULT_SEGMENT
     elif is_whole or d.integer(0, 7) == 7:
         x, options = signals(d, width)

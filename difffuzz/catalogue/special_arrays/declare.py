@@ -75,12 +75,12 @@ class Routine:
         return self._operands(d) if self.spans else [], options
 
     def _operands(self, d: Drawing) -> list[Dense]:
-        is_vector, rng = self.is_scalar or self.takes_vectors, d.rng()
-        shape = (d.integer(1, 3),) if is_vector else d.shape(RANKS, MOST)
+        shape, rng = (d.integer(1, 3),) if self.is_scalar else d.shape(RANKS, MOST), d.rng()
         is_complex = kind(d.dtype) == "complex"
         is_alike = self.is_scalar or self.adjust or d.flip()
         shapes = [shape if is_alike else d.broadcastable(shape) for _ in self.spans]
-        shapes = [x or (1,) for x in shapes] if is_vector else shapes
+        if self.takes_vectors:
+            shapes = [(int(side),) for side in rng.choice([3, 3, 1], len(shapes))]
         arrays: Sequence[Array] = [
             span.draw(rng, own, is_complex=is_complex)
             for span, own in zip(self.spans, shapes, strict=True)

@@ -240,6 +240,7 @@ OPS = [
             [counts(0, 8), counts(-3, 3), POLAR, AZIMUTH],
             call="{}(a.astype(int), b.astype(int), c, d)",
             takes_vectors=True,
+            in_float64=True,
             modules=("scipy.special", "jax.scipy.special"),
         ),
     ),

@@ -27,10 +27,14 @@ MAX_REFILLED = 64
 
 
 def run_random(search: Search) -> Iterator[None]:
-    """On the backends that can keep up."""
-    runners = [each for each in search.runners if each.backend not in _slow_backends(search)]
-    cases = RandomCases(search)
-    for judge in cases.drawn([runner.backend for runner in runners]):
+    """On the backends that can keep up, and on the others once they have compiled the like."""
+    slow, cases = _slow_backends(search), RandomCases(search)
+    for judge in cases.drawn([x.backend for x in search.runners if x.backend not in slow]):
+        runners = [
+            each
+            for each in search.runners
+            if each.backend not in slow or each.backend.has_compiled(judge.op, judge.case)
+        ]
         attempts = search.run(judge, runners)
         yield
         is_cheap = judge.case.elements <= MAX_REFILLED and not judge.case.derivatives

@@ -37,6 +37,7 @@ WIDE_ULPS = 256  # a gap that is worth a look
 GROSS_ULPS = WIDE_ULPS * traits.SLIGHT_FACTOR  # and one that need grow no further
 REFEREED_IN_PLACE = 16  # of the worst window
 MAX_ROUND_SECONDS = 1.0  # a slow function gets fewer windows
+MAX_OPTION_DRAWS = 20
 MAX_TIMEOUTS = 2  # of one API, before it is taken to be too slow for such arrays
 
 
@@ -66,10 +67,13 @@ class TargetedRound:
         self._search, self._arguments, self._dtype = search, arguments, dtype
         choose = search.random.choice
         self._rng = np.random.default_rng(search.random.getrandbits(64))
-        self._options = {name: choose(tried) for name, tried in arguments.orders.items()}
-        example = self._case([np.ones(1, dtype)] * len(arguments.operands))
+        for _ in range(MAX_OPTION_DRAWS):  # one option may limit another
+            self._options = {name: choose(tried) for name, tried in arguments.orders.items()}
+            example = self._case([np.ones(1, dtype)] * len(arguments.operands))
+            if is_valid := search.op.is_valid(example):
+                break
         usable = ((runner, self._usable_apis(runner.backend, example)) for runner in search.runners)
-        self._apis = {runner: choose(apis) for runner, apis in usable if apis}
+        self._apis = {runner: choose(apis) for runner, apis in usable if apis and is_valid}
         self._picks: list[Array] = []  # a row for each operand
         self._worst: tuple[float, Case, list[Attempt]] | None = None
         self._lost: CannotRun | None = None
