@@ -11,7 +11,7 @@ from difffuzz.registry import REGISTRY
 
 @convention(
     "open support",
-    "At an end of its support a density may be 0 as well as its limit, and a mode there may be NaN.",
+    "At an end of its support a density may be 0 as well as its limit, and a mode may be NaN.",
     "https://docs.scipy.org/doc/scipy/reference/generated/scipy.stats.rv_continuous.html",
     Stage.FORMULA,
 )

@@ -131,8 +131,8 @@ def signals_and_fit(d: Drawing) -> Drawn:
     if d.sometimes():  # any window gives a polynomial back, wherever it lies
         fit = a_fit(d, width := d.pick(4, 2, 6, 8))
         coefficients = d.integers(fit["degree"] + 1, -3, 3)
-        x = np.polyval(coefficients, np.arange(width + d.integer(0, 4)))
-        return [d.holding(x)], fit | {"mode": "interp"}
+        curve = np.polyval(coefficients, np.arange(width + d.integer(0, 4)))
+        return [d.holding(curve)], fit | {"mode": "interp"}
     width = d.pick(5, 3, 7, 9, 1)
     x, options = signals(d, d.integer(1, width) if d.sometimes() else width + d.integer(0, 8))
     return [x], options | a_fit(d, width)

@@ -83,14 +83,19 @@ def wrightomega(z: Ball) -> Ball:
 
 APIS = {"cbrt": [f"{SCIPY}.cbrt"]}
 
+def of_degrees(name: str, formula: Formula) -> Op:
+    """Beyond 1e14 SciPy signals that it has no result."""
+    return special(name, formula, Api(f"{SCIPY}.{name}", domain=lambda x: not abs(x) > 1e14))
+
+
 OPS = [
     in_scipy("exp10", Function(lambda x: arb(10) ** x, {inf: inf, -inf: 0})),
     in_scipy("exprel", Function(lambda x: x.expm1() / x, {0: 1, inf: inf, -inf: 0})),
     in_scipy("cosm1", Function(lambda x: -2 * (x / 2).sin() ** 2)),
-    in_scipy("sindg", Function(lambda x: half_turns(x).sin_pi())),
-    in_scipy("cosdg", Function(lambda x: half_turns(x).cos_pi())),
-    in_scipy("tandg", Function(lambda x: quotient(*half_turns(x).sin_cos_pi()))),
-    in_scipy("cotdg", Function(lambda x: quotient(*half_turns(x).sin_cos_pi()[::-1]))),
+    of_degrees("sindg", Function(lambda x: half_turns(x).sin_pi())),
+    of_degrees("cosdg", Function(lambda x: half_turns(x).cos_pi())),
+    of_degrees("tandg", Function(lambda x: quotient(*half_turns(x).sin_cos_pi()))),
+    of_degrees("cotdg", Function(lambda x: quotient(*half_turns(x).sin_cos_pi()[::-1]))),
     in_scipy(
         "radian", of_balls(lambda d, m, s: (d + m / 60 + s / 3600) * arb.pi() / 180), operands=THREE
     ),
