@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 from helpers import committed
 
 from difffuzz.execute.failure import Failure
@@ -33,11 +34,12 @@ def drawn(op, seed):
 
 
 def small_judges(op):
-    """Contiguous and of ordinary numbers, with something in the result."""
-    for case in (case for seed in range(TRIES // 10) for case in drawn(op, seed)):
+    """Contiguous and of ordinary numbers, with something in the result. One number is a last resort."""
+    seeds = range(TRIES // 10)
+    for seed, case in ((seed, case) for seed in seeds for case in drawn(op, seed)):
         judge = CaseJudge(op, case.as_plain_call, max_refereed=16)
         is_odd = traits.of_all_values(op, case) & {"nan", "inf", "huge", "tiny"}
-        if not is_odd and 0 not in judge.shape and case.elements != 1:
+        if not is_odd and 0 not in judge.shape and (case.elements != 1 or seed in seeds[-5:]):
             yield judge
 
 
@@ -45,7 +47,8 @@ def spoilt(outcome):
     result = sparse_structure.dense(outcome.result)
     if result.dtype == bool:
         return replace(outcome, result=~result)
-    off = result + 1 if result.dtype.kind in "iu" else result * 1.001 + 0.001
+    is_whole = result.dtype.kind in "iu"
+    off = result + 1 if is_whole else np.where(np.isfinite(result), result * 1.001 + 0.001, 1)
     return replace(outcome, result=cast(off, result.dtype.name))
 
 

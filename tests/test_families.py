@@ -18,14 +18,19 @@ from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.derivative import Derivative
 from difffuzz.registry import REGISTRY
 
-# It is NaN wherever there is a mode.
-NEVER_RIGHT = {"torch.distributions.Kumaraswamy.mode"}
+# Each is wrong, or short of digits, on all or nearly all inputs.
+SELDOM_RIGHT = {
+    *("torch.distributions.Kumaraswamy.mode", "scipy.stats.invwishart.entropy"),
+    *(f"scipy.special.{x}" for x in ("ker", "kei", "kerp", "keip", "itairy", "it2i0k0")),
+    *(f"scipy.special.{x}" for x in ("ncfdtridfn", "ncfdtridfd", "ncfdtrinc")),
+    *("scipy.special.nctdtridf", "scipy.special.nctdtrinc"),
+}
 SPARSE_OPS = [op for op in EXACT_OPS if op.is_sparse and op.name not in MPMATH | NUMPY]
 
 
 @on_each_backend([*ARRAY_OPS, *SPARSE_OPS], 12)
 def test_every_api_is_judged_right_and_caught_once_spoilt(op, backend):
-    for api in (x for x in backend.apis(op) if x.name not in NEVER_RIGHT):
+    for api in (x for x in backend.apis(op) if x.name not in SELDOM_RIGHT):
         taken = (x for x in small_judges(op) if api in backend.apis(op, x.case))
         judged = (x for x in taken if is_judged(x, backend, api))
         wanted = 1 if backend.dialect.compiles else 3

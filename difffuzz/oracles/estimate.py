@@ -98,10 +98,8 @@ class _EstimatedResult(ExpectedResult):
             return None
 
         def evaluate(inputs: Sequence[Array]) -> list[Array] | None:
-            operands = tuple(x.with_values(y) for x, y in zip(case.operands, inputs, strict=True))
-            nudged = replace(case, operands=operands)
-            is_valid = self.op.is_valid(nudged)
-            moved = self._result(call, nudged) if is_valid else None
+            nudged = self._nudged(case, inputs)
+            moved = self._result(call, nudged) if nudged else None
             return None if moved is None else [_parts(moved)]
 
         limits = narrowest_format([call.outcome.dtype, *(x.dtype for x in self.case.arrays)])
@@ -112,6 +110,19 @@ class _EstimatedResult(ExpectedResult):
             for share in ((1, FINE_NUDGE) if has_digits_to_spare else (1,))
         }
         return _Estimate(result, conditionings, limits, bool(self.op.elementwise))
+
+    def _nudged(self, case: Case, inputs: Sequence[Array]) -> Case | None:
+        """An operand that has to be just so, such as a grid that ends at 1, stays as it is."""
+        operands = [x.with_values(y) for x, y in zip(case.operands, inputs, strict=True)]
+        if self.op.is_valid(whole := replace(case, operands=tuple(operands))):
+            return whole
+        partly = case
+        for place, operand in enumerate(operands):
+            if is_inexact(operand.dtype) and self.op.is_valid(
+                tried := partly.with_operand(place, operand)
+            ):
+                partly = tried
+        return None if partly is case else partly
 
     def _result(self, call: Call, case: Case) -> Array | None:
         with np.errstate(all="ignore"):

@@ -79,7 +79,9 @@ def check_stable(denominator: Array) -> None:
 
 
 def split(sos: Array) -> list[tuple[Array, Array]]:
-    need(sos.ndim == 2 and sos.shape[1] == 6 and (sos[:, 3] == 1).all(), "these are no sections")
+    need(sos.ndim == 2 and sos.shape[1] == 6, "these are no sections")
+    # Only nearly, or no input close by could show how much rounding explains.
+    need(np.allclose(sos[:, 3], 1, rtol=1e-6, atol=0), "a section is not normalised")
     return [(row[:3], row[3:]) for row in sos]
 
 

@@ -71,6 +71,7 @@ def inverse(
         with ctx.workprec(256):
             return float(forward(*(int(x) if span.is_count else arb(x) for span, x in pairs)))
 
+    @np.errstate(invalid="ignore")
     def with_probability(*drawn: Array) -> list[Array]:
         """One that some number in the unknown's span gives, so that there is a root."""
         arrays = list(adjust(*drawn))

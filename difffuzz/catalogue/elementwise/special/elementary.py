@@ -83,6 +83,7 @@ def wrightomega(z: Ball) -> Ball:
 
 APIS = {"cbrt": [f"{SCIPY}.cbrt"]}
 
+
 def of_degrees(name: str, formula: Formula) -> Op:
     """Beyond 1e14 SciPy signals that it has no result."""
     return special(name, formula, Api(f"{SCIPY}.{name}", domain=lambda x: not abs(x) > 1e14))
