@@ -10,6 +10,7 @@ from helpers import BROADCAST_BUG, CORPUS, ROOT, committed, samples, slow
 from difffuzz.backends.dialects import plain_backends
 from difffuzz.backends.spec import chosen
 from difffuzz.corpus import codec
+from difffuzz.corpus.links import read_links
 from difffuzz.corpus.store import Corpus
 from difffuzz.corpus.tried import read_tried
 from difffuzz.replay.entries import replay_in
@@ -59,7 +60,10 @@ def test_entries_are_in_order():
 
 
 def test_the_committed_report_is_current():
-    contents = Contents(list(committed().values()), read_tried(Corpus(CORPUS)))
+    corpus = Corpus(CORPUS)
+    contents = Contents(
+        list(committed().values()), read_tried(corpus), read_links(corpus, pytest.fail)
+    )
     # These two rows count the catalogue's ops, and a new op should need no other file.
     of_corpus = partial(re.sub, r"\| (not tried|none) \|.*", "")
     saved = (ROOT / "reports" / "summary.md").read_text("utf-8")

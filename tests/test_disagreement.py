@@ -1,9 +1,10 @@
 """Where there is no right value, the libraries are held to each other."""
 
+from dataclasses import replace
 from math import inf, nan
 
 import pytest
-from helpers import dense, document, judge_of
+from helpers import BROADCAST_BUG, committed, dense, document, judge_of
 
 from difffuzz.model.dtypes import cast
 from difffuzz.model.outcome import Returned
@@ -30,7 +31,10 @@ def test_a_library_is_held_to_scipy_where_there_is_no_limit(ruled, dtype):
     assert (agrees.mismatches, agrees.estimated) == ([], {"peer": {0}})
     (mismatch,) = differs.mismatches
     assert (differs.ruling, mismatch.oracle_name, mismatch.want) == ("differs", "SciPy", "nan")
-    assert (mismatch.is_proven, priority(mismatch).priority) == (False, "low")
+    assert (
+        mismatch.is_proven,
+        priority(replace(committed()[BROADCAST_BUG], mismatch=mismatch)).priority,
+    ) == (False, "low")
 
 
 def test_a_pair_is_reported_from_one_side(ruled):

@@ -158,3 +158,38 @@ def test_links_that_dangle_or_go_round_lose_no_entry():
 def test_a_folder_that_cannot_be_written_is_one_line(entry):
     done = cli("report", "--corpus", entry.parent, "--out", entry)
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+
+
+def test_the_first_screen_explains_the_worst_causes(page):
+    page.set_viewport_size({"width": 1280, "height": 720})
+    cards = page.locator("#worst article")
+    assert cards.count() == 3
+    assert all(
+        each.bounding_box()["y"] + each.bounding_box()["height"] < 720 for each in cards.all()
+    )
+    text = cards.first.inner_text()
+    assert all(x in text for x in ("torch.mul(a, b)", "[2.0, 0.0]", "[2.0, 3.0]", "silent"))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "count"),
+    [
+        ("priority", "high", 2),
+        ("decision", "none", 3),
+        ("decision", "wontfix", 0),
+        ("release", "torch 2.13.0", 3),
+        ("newest", "not tried", 3),
+        ("newest", "passes", 0),
+    ],
+)
+def test_causes_are_filtered_by_what_is_known_of_them(page, name, value, count):
+    page.select_option(f"[name={name}]", value)
+    assert len(shown(page)) == count
+
+
+def test_the_issue_text_can_be_copied(page):
+    page.click(f"#{NDTR.id} > summary")
+    page.locator(f"#{NDTR.id} button").last.click()
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert copied.startswith("# torch.special.ndtr of")
+    assert "### Versions" in copied

@@ -1,19 +1,16 @@
 """Building the environment of a release, with pip and the user's own settings for it."""
 
-import os
-import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
-from difffuzz.backends import interpreters
+from difffuzz.backends import index, interpreters
 from difffuzz.backends.library import Packaging
 from difffuzz.backends.releases import Release, home
 from difffuzz.machine.memory import size_text
@@ -110,11 +107,13 @@ def _fitting_python(release: Release) -> int:
     with ThreadPoolExecutor(2) as threads:
         offered = {}
         for minor in here:
-            offered[minor] = _offered(release.package, minor)
+            offered[minor] = index.offered(release.package, minor)
             if _has(offered[minor], release):
                 return minor
         others = [minor for minor in _EVERY_MINOR if minor not in here]
-        offered |= zip(others, threads.map(partial(_offered, release.package), others), strict=True)
+        offered |= zip(
+            others, threads.map(partial(index.offered, release.package), others), strict=True
+        )
     fitting = [minor for minor in others if _has(offered[minor], release)]
     if usable := [f"3.{minor}" for minor in fitting if minor >= interpreters.OLDEST]:
         raise CannotRun(
@@ -136,20 +135,3 @@ def _fitting_python(release: Release) -> int:
 
 def _has(versions: Sequence[Version], release: Release) -> bool:
     return any(release.version in (x, Version(x.public)) for x in versions)
-
-
-def _offered(package: str, minor: int) -> list[Version]:
-    """The releases that have a wheel for this system and that Python.
-
-    pip lists them when it cannot find one. `pip index versions` would count source releases too.
-    """
-    flags = ["--python-version", f"3.{minor}", "--only-binary", ":all:", "--pre", "--retries", "1"]
-    command = [sys.executable, "-m", "pip", "download", f"{package}==0.0.0.0.0.1", *flags]
-    unconstrained = {**os.environ, "PIP_CONSTRAINT": os.devnull}
-    done = subprocess.run(command, capture_output=True, text=True, env=unconstrained)
-    listed = re.search(r"\(from versions: (.*)\)", done.stderr)
-    versions = []
-    for text in listed[1].split(", ") if listed else ():
-        with suppress(InvalidVersion):
-            versions.append(Version(text))
-    return versions

@@ -22,6 +22,10 @@ class IssueForm(NamedTuple):
     script: str | None = None  # None where the script belongs in the description
     title_prefix: str = ""
     errors: str | None = None  # where it wants the text of an exception
+    runtime: str | None = (
+        None  # where it wants the output of that command, if not with the versions
+    )
+    impact: str | None = None  # where it asks how the fault affects its reporter
     advice: str = ""  # its own rules, for whoever files the report
 
 
@@ -58,6 +62,9 @@ class Library:
     respellings: Mapping[str, Sequence[str]] = field(default_factory=dict)
     keyword_aliases: Mapping[str, str] = field(default_factory=dict)  # that its functions accept
     abbreviations: Mapping[str, str] = field(default_factory=dict)  # of long paths, for tables
+    # An API's name for people, where the catalogue's is no attribute of the library.
+    shown_as: Callable[[str, Case], str] = lambda name, case: name
+    wide_mode: str = ""  # what has to be on for it to give 64-bit results, as in "x64 is on"
     variables: tuple[str, ...] = ()  # prefixes of the environment variables that it obeys
     advice: Callable[[], Iterable[str]] = tuple  # for `doctor`, on this machine's set-up
     # Whether a result may have the first dtype, where the rules of promotion give the second.

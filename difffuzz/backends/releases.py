@@ -11,8 +11,11 @@ from filelock import FileLock, Timeout
 from packaging.version import InvalidVersion, Version
 from platformdirs import user_cache_path
 
+from difffuzz.backends import index
 from difffuzz.model.errors import BadInput, CannotRun
 from difffuzz.registry import REGISTRY
+
+LATEST = "latest"
 
 
 def home() -> Path:
@@ -30,10 +33,14 @@ class Release:
             raise BadInput(
                 f"no library is called {package[:40]!r}. There are: {', '.join(REGISTRY.libraries)}"
             )
+        if version.strip().lower() == LATEST:
+            return cls(package, index.newest(package))
         try:
             return cls(package, Version(version[:64]))
         except InvalidVersion:
-            raise BadInput(f"{version[:40]!r} is not a version, such as 1.7.1") from None
+            raise BadInput(
+                f"{version[:40]!r} is not a version, such as 1.7.1 or {LATEST}"
+            ) from None
 
     def __str__(self) -> str:
         return f"{self.package}=={self.version}"

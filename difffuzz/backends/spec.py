@@ -9,7 +9,7 @@ from typing import Self
 
 from difffuzz.backends.dialect import Dialect
 from difffuzz.backends.dialects import default_backends, dialect_of, dialects, plain_backends
-from difffuzz.backends.releases import Release
+from difffuzz.backends.releases import LATEST, Release
 from difffuzz.machine.gpu import has_gpu
 from difffuzz.model.errors import BadInput
 
@@ -62,3 +62,9 @@ def chosen(requested: Sequence[str]) -> list[Spec]:
     """The requested backends; or else the plain ones, and the CUDA ones where there is a GPU."""
     defaults = default_backends() if has_gpu() else plain_backends()
     return list(dict.fromkeys(map(Spec.parse, requested or defaults)))
+
+
+def newest_among(requested: Sequence[str]) -> set[Release]:
+    """The releases that were asked for as the latest."""
+    specs = (Spec.parse(x) for x in requested if x.strip().lower().endswith(f"=={LATEST}"))
+    return {spec.release for spec in specs if spec.release}

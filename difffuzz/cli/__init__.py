@@ -16,6 +16,7 @@ from difffuzz.cli.report import report
 from difffuzz.cli.search import ops, run
 from difffuzz.cli.setup import doctor, envs
 from difffuzz.cli.shared import Exit
+from difffuzz.cli.triage import mark, triage
 from difffuzz.cli.usercode import audit, check
 from difffuzz.machine.memory import memory_cap, size_text
 from difffuzz.model.errors import BadInput, CannotRun
@@ -32,6 +33,8 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE,
         run,
         explain,
         list_entries,
+        triage,
+        mark,
         show,
         snippet,
         replay,

@@ -1,5 +1,6 @@
 """The commands that read the corpus."""
 
+from functools import partial
 from pathlib import Path
 from statistics import mode
 
@@ -24,19 +25,21 @@ MAX_VERSIONS = 64
 @saved_corpus_options
 @json_option
 def list_entries(folder: Path, as_json: bool) -> Exit:
-    """List the findings, worst first."""
+    """List the causes, worst first, each with its entries."""
+    from difffuzz.corpus.links import read_links
     from difffuzz.corpus.store import Corpus
     from difffuzz.report.list_view import list_document, list_lines
     from difffuzz.report.terminal import warn
+    from difffuzz.triage.causes import causes
 
-    problems: list[BadInput] = []
-    headings = Corpus(folder).headings(problems.append)
+    corpus, problems = Corpus(folder), list[BadInput]()
+    ranked = causes(corpus.headings(problems.append), read_links(corpus, problems.append))
     for problem in problems:
         warn(problem)
     if as_json:
-        print_json(list_document(headings))
+        print_json(list_document(ranked))
     else:
-        click.echo("\n".join(list_lines(headings)))
+        click.echo("\n".join(list_lines(ranked)))
     return Exit.BAD_INPUT if problems else Exit.DONE
 
 
@@ -69,9 +72,16 @@ def snippet(id: str, form: str, folder: Path) -> None:
     from difffuzz.corpus.store import Corpus
     from difffuzz.report.issue import issue_text
     from difffuzz.report.snippet import pytest_snippet, python_snippet
+    from difffuzz.report.terminal import warn
+    from difffuzz.triage.causes import cause_of
 
-    write = {"python": python_snippet, "pytest": pytest_snippet, "issue": issue_text}[form]
-    click.echo(write(Corpus(folder).find(id)).encode(), nl=False)
+    corpus = Corpus(folder)
+    finding = corpus.find(id)
+    if form == "issue":
+        text = issue_text(finding, cause_of(finding.id, corpus, warn).entries)
+    else:
+        text = pytest_snippet(finding) if form == "pytest" else python_snippet(finding)
+    click.echo(text.encode(), nl=False)
 
 
 @click.command()
@@ -91,7 +101,7 @@ def replay(
 ) -> Exit:
     """Run saved findings again: all of them, or these."""
     from difffuzz.backends.dialects import plain_backends
-    from difffuzz.backends.spec import chosen
+    from difffuzz.backends.spec import chosen, newest_among
     from difffuzz.corpus.store import Corpus
     from difffuzz.replay.compare import upgrades
     from difffuzz.replay.entries import replay as replay_all
@@ -116,13 +126,13 @@ def replay(
         corpus.create()
     install_releases(backends)
 
-    results, unsaved = [], list[BadInput]()
+    results, unsaved, newest = [], list[BadInput](), newest_among(backends)
     for result in replay_all(findings, specs, warn):
         results.append(result)
         out.print(replay_line(result))
         if update:
             try:
-                corpus.save(result.finding, result.recorded_in)
+                corpus.save(result.finding, partial(result.recorded_in, newest=newest))
             except BadInput as problem:
                 unsaved.append(problem)
     if as_json:
@@ -153,17 +163,20 @@ def replay(
     "--versions", required=True, metavar="V1,V2,...", help="Releases of the guilty library."
 )
 @saved_corpus_options
+@click.option("--update", is_flag=True, help="Record in which of them it fails, and in which not.")
 @json_option
-def bisect(id: str, versions: str, folder: Path, as_json: bool) -> None:
+def bisect(id: str, versions: str, folder: Path, update: bool, as_json: bool) -> None:
     """Name the releases between which a fault came or went. Each is installed if need be."""
-    from difffuzz.backends.releases import Release
+    from difffuzz.backends.releases import LATEST, Release
     from difffuzz.corpus.store import Corpus
     from difffuzz.replay.compare import on_releases
     from difffuzz.report.documents import bisect_document
     from difffuzz.report.replay_view import bisect_conclusion, bisect_line
     from difffuzz.report.terminal import console, say
 
-    finding, out = Corpus(folder).find(id), console(quiet=as_json)
+    if update and folder == SHIPPED:
+        raise BadInput(f"--update would change the shipped corpus; copy {folder} first")
+    finding, out = (corpus := Corpus(folder)).find(id), console(quiet=as_json)
     texts = [text.strip() for text in versions.split(",") if text.strip()]
     if not 0 < len(texts) <= MAX_VERSIONS:
         raise BadInput(f"--versions takes 1 to {MAX_VERSIONS} releases, such as 1.7.1,1.9.0")
@@ -173,6 +186,9 @@ def bisect(id: str, versions: str, folder: Path, as_json: bool) -> None:
     for result in on_releases(finding, list(releases), say):
         results.append(result)
         out.print(bisect_line(result))
+        if update:
+            newest = [release for release, text in releases.items() if text.lower() == LATEST]
+            corpus.save(finding, partial(result.recorded_in, newest=newest))
     if as_json:
         print_json(bisect_document(list(releases.values()), results))
     if all(result.state == "cannot-run" for result in results):

@@ -20,6 +20,7 @@ from difffuzz.model.errors import BadInput
 @click.option("--no-plots", is_flag=True, help="Leave out the plots, which run the libraries.")
 def report(folder: Path, out: Path, no_plots: bool) -> Exit:
     """Write the findings up: a page for the browser, a summary in Markdown, and CSV."""
+    from difffuzz.corpus.links import read_links
     from difffuzz.corpus.store import Corpus
     from difffuzz.corpus.tried import read_tried
     from difffuzz.diagnose.error_curves import curves_of
@@ -35,10 +36,11 @@ def report(folder: Path, out: Path, no_plots: bool) -> Exit:
         tried = read_tried(Corpus(folder))
     except BadInput as problem:
         problems.append(problem)
+    links = read_links(Corpus(folder), problems.append)
     for each in problems:
         warn(each)
 
-    contents = Contents(findings, tried)
+    contents = Contents(findings, tried, links)
     _write(out / "summary.md", summary(contents))
     # The mark tells a spreadsheet that it is UTF-8.
     _write(out / "findings.csv", "\ufeff" + spreadsheet(contents))

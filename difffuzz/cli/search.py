@@ -2,6 +2,8 @@
 
 import re
 import time
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,9 +29,12 @@ from difffuzz.model.errors import BadInput, CannotRun
 from difffuzz.registry import REGISTRY
 
 if TYPE_CHECKING:
+    from difffuzz.corpus.store import Corpus
     from difffuzz.engine.executors.base import Executor
     from difffuzz.engine.plan import Plan
     from difffuzz.engine.statistics import Statistics
+    from difffuzz.investigate.events import Found
+    from difffuzz.triage.priority import Level
 
 MAX_JOBS = 256
 
@@ -123,6 +128,18 @@ def ops(missing: bool, parameters: bool, as_json: bool) -> None:
     is_flag=True,
     help="Add to known entries in difffuzz's own corpus too, as in any other.",
 )
+@click.option(
+    "--baseline",
+    metavar="B",
+    help="Report only the faults that this backend does not have, such as torch==2.12.1.",
+)
+@click.option(
+    "--min-priority",
+    type=click.Choice(["high", "normal", "low"]),
+    default="low",
+    show_default=True,
+    help="Save lesser findings, but neither show them nor fail on them.",
+)
 @click.option("--fail-on", type=click.Choice(["new", "any"]), help="Exit 1 on such a finding.")
 @json_option
 def run(
@@ -143,6 +160,8 @@ def run(
     resume: bool,
     folder: Path,
     update: bool,
+    baseline: str | None,
+    min_priority: "Level",
     fail_on: str | None,
     as_json: bool,
 ) -> Exit:
@@ -162,15 +181,18 @@ def run(
         raise BadInput("give --jobs or --scheduler, not both: a cluster has a job for each thread")
     if exhaustive and (cases is not None or programs):
         raise BadInput(f"give --exhaustive or --{'programs' if programs else 'cases'}, not both")
-    if is_last_run and any((seconds, cases, exhaustive, checks, backends, dtypes, shard)):
+    if is_last_run and any((seconds, cases, exhaustive, checks, backends, dtypes, shard, baseline)):
         raise BadInput("give --resume alone, or with the whole command that was interrupted")
     require_finite(seconds)
     part = _parsed_shard(shard or "1/1")
 
+    from difffuzz.backends.pool import Pool
+    from difffuzz.backends.spec import Spec
     from difffuzz.corpus.store import Corpus
     from difffuzz.engine.checkpoint import Checkpoint, CheckpointStore
     from difffuzz.engine.coordinator import search
-    from difffuzz.engine.plan import aimed, make_plan, make_program_plan, shard_of
+    from difffuzz.engine.plan import aimed, make_plan, make_program_plan, shard_of, with_baseline
+    from difffuzz.engine.sorter import Sorter
     from difffuzz.ops.selection import select
     from difffuzz.report.documents import run_document
     from difffuzz.report.summary import corpus_flag, summary_lines
@@ -181,7 +203,7 @@ def run(
         chosen = select(["*"] if everything else names, families)
         how = (chosen, backends, dtypes, seed_or_new(seed), seconds, cases)
         whole = make_program_plan(*how, checks) if programs else make_plan(*how, exhaustive, checks)
-        asked = shard_of(aimed(whole, names, families), *part)
+        asked = shard_of(with_baseline(aimed(whole, names, families), baseline), *part)
     start = CheckpointStore(folder).interrupted(asked) if resume else None
     if not start or seed not in (None, start.plan.seed):
         if not asked:
@@ -192,15 +214,21 @@ def run(
     plan = start.plan
     corpus = Corpus(folder, only_grows=is_the_projects_own(folder) and not update)
     corpus.create()
-    if not scheduler:
-        install_releases(plan.backends)
+    baselines = [plan.baseline] if plan.baseline else []
+    install_releases([*(() if scheduler else plan.backends), *baselines])
 
     out, began, interrupted = console(quiet=as_json), time.monotonic(), False
-    with RunView(plan, out) as view, _executor(plan, jobs, scheduler) as executor:
-        try:
-            search(start, corpus, executor, view.on)
-        except KeyboardInterrupt:
-            interrupted = True
+    with Pool(baselines) as pool:
+        for name in baselines:  # without it, every finding would be unknown
+            pool.get(name)
+        sorter = Sorter(corpus, pool, min_priority, next(map(Spec.parse, baselines), None), warn)
+        with RunView(plan, out, sorter) as view, _executor(plan, jobs, scheduler) as executor:
+            try:
+                search(start, corpus, executor, view.on)
+            except KeyboardInterrupt:
+                interrupted = True
+    sorter.save_links()
+    _record_the_newest(corpus, view.found, backends)
     elapsed = start.elapsed + time.monotonic() - began
     if as_json:
         print_json(run_document(elapsed, view.searched, plan.seed, view.statistics, view.found))
@@ -214,12 +242,35 @@ def run(
     require_saved(view.found)
     if not view.statistics.judged_on:
         raise CannotRun(f"nothing was judged: {_commonest_reason(view.statistics)}")
-    mismatches = ((each, each.finding.mismatch) for each in view.found)
-    proven = [each for each, mismatch in mismatches if mismatch.is_proven and not mismatch.caveat]
+    return Exit.FAULTS if any(_fails(each, fail_on) for each in view.found) else Exit.DONE
+
+
+def _fails(found: "Found", fail_on: str | None) -> bool:
+    mismatch, decision = found.finding.mismatch, found.decision
+    if (
+        found.is_left_out
+        or found.on_baseline == "unknown"
+        or mismatch.caveat
+        or not mismatch.is_proven
+    ):
+        return False
+    if fail_on == "any":
+        return not (decision and decision.kind == "false")
     # A fixed fault that has come back is news too.
-    is_news = any(each.is_new or each.is_regression for each in proven)
-    fails = (fail_on == "any" and proven) or (fail_on == "new" and is_news)
-    return Exit.FAULTS if fails else Exit.DONE
+    return fail_on == "new" and (found.is_new or found.is_regression) and not decision
+
+
+def _record_the_newest(corpus: "Corpus", found: Sequence["Found"], backends: Sequence[str]) -> None:
+    from difffuzz.backends.spec import newest_among
+
+    for release in newest_among(backends):
+        for finding in (each.finding for each in found if each.path):
+            library, version = finding.key.library, str(release.version)
+            releases = (each.versions.get(library, "").partition("+")[0] for each in finding.seen)
+            if library == release.package and version in releases:
+                corpus.save(
+                    finding, partial(type(finding).tried_on_the_newest, version=version, fails=True)
+                )
 
 
 def _commonest_reason(statistics: "Statistics") -> str:

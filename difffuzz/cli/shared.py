@@ -43,7 +43,8 @@ backend_option = click.option(
     metavar="B",
     help="torch, jax or numpy (with SciPy); a variant: torch:cuda, torch:compile, torch:scalar, "
     "jax:cuda or jax:jit; another interpreter: torch@PATH/TO/python; or another release: "
-    "torch==1.7.1. May be repeated.  [default: the first three, and CUDA if there is a GPU]",
+    "torch==1.7.1 or jax==latest. May be repeated.  "
+    "[default: the first three, and CUDA if there is a GPU]",
 )
 check_option = click.option(
     "--check",

@@ -4,7 +4,6 @@ import json
 import math
 from collections import Counter
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -20,6 +19,7 @@ from difffuzz.judge.sparse_structure import SYMPTOMS as STRUCTURE_SYMPTOMS
 from difffuzz.model import numerals
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES, Shape
+from difffuzz.model.errors import BadInput
 from difffuzz.model.finding import Finding, Heading
 from difffuzz.model.outcome import CRASHES
 from difffuzz.model.program import PROGRAM, Program
@@ -34,13 +34,15 @@ _SHARED_FIELDS = (
     *("summary", "status", "upstream", "same_as", "truth", "answers", "needs", "dtypes"),
     *("extents", "modes", "needs_vectors", "hits", "tries", "seen", "fixed_in"),
 )
+_ADDED_FIELDS = ("layer", "passes_in", "newest", "decision")  # by format 2
 
 
 def encode(finding: Finding) -> bytes:
     """An entry that was read in format 1 stays in it, unless it has come to need more."""
     mismatch, (case, case_extension) = finding.mismatch, encode_case(finding.case)
+    added = {name: getattr(finding, name) for name in _ADDED_FIELDS}
     extension = schema.Extension(
-        mismatch.oracle, mismatch.oracle_name, finding.layer, case_extension
+        mismatch.oracle, mismatch.oracle_name, case=case_extension, **added
     )
     is_format_1 = finding.format == 1 and extension == _IMPLIED_BY_FORMAT_1
     entry = schema.Entry(
@@ -56,18 +58,18 @@ def encode(finding: Finding) -> bytes:
     )
     ours = msgspec.to_builtins(extension) | dict(finding.newer_fields)
     fields = msgspec.to_builtins(entry) | ({} if is_format_1 else {RESERVED_KEY: ours})
-    assert not fields.keys() & finding.extra.keys(), "a key of the user's would be lost"
+    if fields.keys() & finding.extra.keys():
+        raise BadInput(f"{finding.id} needs the key `{RESERVED_KEY}`; rename your own of that name")
     return f"{_pretty(fields | dict(finding.extra))}\n".encode()
 
 
 def heading(data: bytes) -> Heading:
-    """As `decode`, without the work of building the case and checking it."""
+    """As `decode`, without the work of checking the case."""
     entry, extension, key = _entry(_parse(data))
-    case = partial(decode_case, key.op, entry.case, extension.case)
-    mismatch = with_any_caveat(_mismatch(entry, extension, key), case)
-    program = extension.case and extension.case.program
-    steps = [step.api for step in program.steps] if program else []
-    return Heading(entry.id, mismatch, entry.status, entry.summary, entry.same_as, steps)
+    case = decode_case(key.op, entry.case, extension.case)
+    mismatch = with_any_caveat(_mismatch(entry, extension, key), lambda: case)
+    facts = entry.summary, entry.status, entry.same_as, entry.extents, extension.decision
+    return Heading(mismatch, case, *facts)
 
 
 def decode(data: bytes) -> Finding:
@@ -87,7 +89,7 @@ def decode(data: bytes) -> Finding:
         with_any_caveat(mismatch, lambda: case),
         case,
         **{name: getattr(entry, name) for name in _SHARED_FIELDS},
-        layer=extension.layer,
+        **{name: getattr(extension, name) for name in _ADDED_FIELDS},
         extra={name: x for name, x in fields.items() if name not in entry.__struct_fields__},
         format=entry.format,
         newer_fields={x: y for x, y in reserved.items() if x not in extension.__struct_fields__},

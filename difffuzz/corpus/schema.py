@@ -9,7 +9,14 @@ from msgspec import Meta, Struct, field
 
 from difffuzz.model.case import MAX_ITERATIONS
 from difffuzz.model.derivative import MAX_ORDER, Mode
-from difffuzz.model.finding import Answer, Environment, FailingRange, Status
+from difffuzz.model.finding import (
+    Answer,
+    Decision,
+    Environment,
+    FailingRange,
+    NewestRelease,
+    Status,
+)
 from difffuzz.model.program import MAX_CALLS, MAX_INPUTS, MAX_STEPS, Operator, StepForm
 from difffuzz.model.verdict import Check, OracleKind, Severity
 from difffuzz.model.views import Context, OutputMode, View
@@ -129,6 +136,9 @@ class Extension(Struct, omit_defaults=True):
     oracle_name: Annotated[str, Meta(max_length=200)] = ""
     layer: Annotated[str, Meta(max_length=40)] = ""
     case: CaseExtension | None = None
+    passes_in: tuple[Environment, ...] = ()
+    newest: NewestRelease | None = None
+    decision: Decision | None = None
 
 
 class Entry(Struct, kw_only=True):

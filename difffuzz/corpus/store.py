@@ -45,7 +45,7 @@ class Corpus:
         return self._read_all(self._files(), codec.decode, on_damaged)
 
     def headings(self, on_damaged: OnDamaged) -> list[Heading]:
-        """Several times as quick, as no case is built."""
+        """Quicker, as no case is checked against its op."""
         return self._read_all(self._files(), codec.heading, on_damaged)
 
     def load_these(self, headings: Iterable[Heading], on_damaged: OnDamaged) -> list[Finding]:

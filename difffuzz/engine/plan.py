@@ -41,6 +41,7 @@ class Plan:
     programs: bool = False  # it runs programs that are built from its ops, and no single calls
     functions: dict[str, list[str]] = field(default_factory=dict)  # by op, if not all that it holds
     favours_compiled: bool = False  # it was asked for by the APIs of a library that compiles
+    baseline: str = ""  # a backend whose own faults are of no interest
 
     @property
     def budget(self) -> Budget:
@@ -122,6 +123,19 @@ def aimed(plan: Plan, names: Sequence[str], families: Sequence[str]) -> Plan:
     favours_compiled = bool(names) and not families and libraries <= compiling
     functions = functions_named(names, families)
     return replace(plan, functions=functions, favours_compiled=favours_compiled)
+
+
+def with_baseline(plan: Plan, baseline: str | None) -> Plan:
+    """It keeps to the baseline's library, as nothing is known of any other there."""
+    if baseline is None:
+        return plan
+    spec = Spec.parse(baseline)
+    own = [x for x, dialect in plan.dialects.items() if dialect.name == spec.dialect.name]
+    if not own:
+        raise BadInput(f"--baseline {spec.name} is not of a library that this run tests")
+    if own == [spec.name]:
+        raise BadInput(f"--baseline {spec.name} is the very backend that this run tests")
+    return replace(plan, backends=tuple(x for x in own if x != spec.name), baseline=spec.name)
 
 
 def make_program_plan(

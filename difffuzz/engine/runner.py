@@ -57,6 +57,8 @@ class Runner:
         names, problems = [], []
         for name in plan.backends:
             try:
+                if plan.baseline and (release := Spec.parse(plan.baseline).release):
+                    install(release, lambda _: None)
                 spec = Spec.parse(name)
                 if spec.release:
                     install(spec.release, lambda _: None, for_gpu=bool(spec.dialect.gpu))

@@ -5,11 +5,18 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from difffuzz.backends.pool import Pool
+from difffuzz.backends.spec import Spec
 from difffuzz.engine.shrink_queue import MAX_ALIKE, alike
 from difffuzz.engine.tasks import ShrinkTask, Task, TaskResult
 from difffuzz.execute.failure import Failure
 from difffuzz.investigate.confirm import Confirmer
-from difffuzz.investigate.investigator import Conclusion, Inherited, Investigator, Unconfirmed
+from difffuzz.investigate.investigator import (
+    Conclusion,
+    Inherited,
+    Investigator,
+    Shared,
+    Unconfirmed,
+)
 from difffuzz.model.finding import Finding
 from difffuzz.model.verdict import Key
 
@@ -42,7 +49,8 @@ def _settler(
 ) -> Callable[[Failure, bool], Conclusion | None]:
     """A function of a failure and of whether it may be shrunk, which keeps the accounts."""
     backends = [pool.get(name) for name in task.backends]
-    investigator = Investigator(task.known, pool, Confirmer(backends, task.plan.dtypes))
+    baseline = Spec.parse(task.plan.baseline) if task.plan.baseline else None
+    investigator = Investigator(task.known, pool, Confirmer(backends, task.plan.dtypes), baseline)
 
     def settle(failure: Failure, may_shrink: bool) -> Conclusion | None:
         start, start_on_the_wall = pool.clock.now(), time.monotonic()
@@ -50,6 +58,7 @@ def _settler(
         if isinstance(conclusion, Unconfirmed):
             result.statistics.unconfirmed[failure.mismatch.key.api] += 1
         result.statistics.inherited += isinstance(conclusion, Inherited)
+        result.statistics.shared += isinstance(conclusion, Shared)
         result.spent["shrinking"] += pool.clock.now() - start
         result.seconds_shrinking += time.monotonic() - start_on_the_wall
         return conclusion

@@ -27,6 +27,7 @@ class Statistics:
     refereed: int = 0  # of those, held to an exact value
     undecided: int = 0
     unspecified: int = 0  # values with no right answer, which do not count as refereed
+    shared: int = 0  # failures that the run's baseline has too
     inherited: int = 0  # derivatives that are off where a lower order is already wrong
     inconclusive: int = 0  # values on which the other oracles could not rule
     estimated: Counter[str] = field(default_factory=Counter)  # those they ruled on, by their kind

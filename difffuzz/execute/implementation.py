@@ -30,6 +30,7 @@ class Implementation:
     repeats: int = 1  # an intermittent fault gets several chances to show
     gives_garbage: bool = False  # all of its wrong values count as one symptom
     plain: Backend | None = None  # of a variant: only mismatches that this one lacks count
+    baseline: Backend | None = None  # another install, whose mismatches do not count either
     confirms_crashes: bool = True
     has_hung: bool = False  # on this very call, so that one more wait is enough to confirm it
 
@@ -68,9 +69,12 @@ class Implementation:
                 break
         if self.gives_garbage:
             verdict.mismatches = [each.as_garbage() for each in verdict.mismatches]
+        for other in filter(None, (self.plain, self.baseline)):
+            verdict.mismatches = [
+                x for x in verdict.mismatches if not self.shared_with(other, judge, x)
+            ]
         if self.plain:
-            own = (each for each in verdict.mismatches if not self._shared(judge, each))
-            verdict.mismatches = [self._marked(each) for each in own]
+            verdict.mismatches = [self._marked(each) for each in verdict.mismatches]
         return outcome, verdict
 
     def mismatches(self, judge: CaseJudge, focus: Shape | None) -> Sequence[Mismatch]:
@@ -80,14 +84,12 @@ class Implementation:
         _, verdict = self.examine(judge, mismatch.at, alone=True)
         return any(map(mismatch.has_symptom_of, verdict.mismatches))
 
-    def _shared(self, judge: CaseJudge, mismatch: Mismatch) -> Mismatch | None:
-        """The plain backend's mismatch in the same place."""
-        if not self.plain:
-            return None
-        plain = Implementation(
-            self.plain, self.api, self.seconds, confirms_crashes=self.confirms_crashes
+    def shared_with(self, other: Backend, judge: CaseJudge, mismatch: Mismatch) -> Mismatch | None:
+        """That backend's mismatch in the same place."""
+        there = Implementation(
+            other, self.api, self.seconds, confirms_crashes=self.confirms_crashes
         )
-        _, verdict = plain.examine(judge, mismatch.at, alone=True)
+        _, verdict = there.examine(judge, mismatch.at, alone=True)
         return next((x for x in verdict.mismatches if x.key.check == mismatch.key.check), None)
 
     def _marked(self, mismatch: Mismatch) -> Mismatch:
@@ -102,6 +104,6 @@ def blamed(failure: Failure, pool: Pool) -> tuple[Implementation, Failure]:
     if not (plain := pool.plain(backend)):
         return Implementation(backend, api), failure
     variant = Implementation(backend, api, plain=plain)
-    if shared := variant._shared(failure.judge, failure.mismatch):
+    if shared := variant.shared_with(plain, failure.judge, failure.mismatch):
         return Implementation(plain, api), Failure(failure.judge, shared, plain.name)
     return variant, replace(failure, mismatch=variant._marked(failure.mismatch))

@@ -33,7 +33,8 @@ class Confirmer:
         generaliser = Generaliser(
             Shrinker(shrunk, quick.mismatches, backend.clock.deadline(GENERALISE_SECONDS))
         )
-        layouts, needs = generaliser.layouts(), [*generaliser.order(), *generaliser.rank()]
+        layouts, ranks = generaliser.layouts(), generaliser.rank()
+        needs = [*generaliser.order(), *ranks]
         modes = generaliser.modes()
         by_dtype = generaliser.dtypes(self._dtypes_to_try(implementation, shrunk))
         if shrunk.case.dtype not in self._dtypes:
@@ -71,7 +72,7 @@ class Confirmer:
         return Finding(
             mismatch,
             judge.case,
-            summary=title.summary(mismatch, judge.case, layouts),
+            summary=title.summary(mismatch, judge.case, layouts, ranks),
             truth=answers.truth(judge, mismatch),
             answers=(
                 answers.answer(implementation, judge, mismatch, outcome, verdict),

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from difffuzz.model.finding import Finding
+from difffuzz.model.finding import Decision, Finding
+
+OnBaseline = Literal["fails", "passes", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,14 @@ class Found:
     path: Path | None  # None if it could not be saved
     is_regression: bool = False
     is_repeat: bool = False  # it was reported before the run was interrupted
+    cause: str = ""  # the id of the entry that leads it, if that is another
+    decision: Decision | None = None  # on its cause
+    is_too_low: bool = False  # in priority, to be shown
+    on_baseline: OnBaseline | None = None
+
+    @property
+    def is_left_out(self) -> bool:
+        return self.is_too_low or self.on_baseline == "fails"
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from difffuzz.backends.backend import HANG_SECONDS, Backend
 from difffuzz.backends.pool import Pool
+from difffuzz.backends.spec import Spec
 from difffuzz.execute.crashes import CHANCES
 from difffuzz.execute.failure import Failure
 from difffuzz.execute.implementation import Implementation, blamed
@@ -43,7 +44,13 @@ class Inherited(NamedTuple):
     key: Key
 
 
-Conclusion = Finding | Recurred | Unconfirmed | Inherited
+class Shared(NamedTuple):
+    """The run's baseline fails there too."""
+
+    key: Key
+
+
+Conclusion = Finding | Recurred | Unconfirmed | Inherited | Shared
 
 
 class Investigator:
@@ -54,13 +61,22 @@ class Investigator:
     experiment, and not by resemblance. What is left is confirmed in a fresh process.
     """
 
-    def __init__(self, known: KnownFailures, pool: Pool, confirmer: Confirmer) -> None:
+    def __init__(
+        self, known: KnownFailures, pool: Pool, confirmer: Confirmer, baseline: Spec | None = None
+    ) -> None:
+        self._baseline = baseline
         self._known, self._pool, self._confirmer = known, pool, confirmer
 
     def investigate(self, failure: Failure, *, may_shrink: bool = True) -> Conclusion | None:
         """None if it would have to be shrunk, and may not be."""
         backend, cache = self._pool.get(failure.backend), self._known.cache
         implementation, failure = blamed(failure, self._pool)
+        if self._baseline:
+            variant = self._baseline.dialect.variant or implementation.backend.dialect.variant
+            baseline = self._pool.get(self._baseline.with_variant(variant).name)
+            implementation = replace(implementation, baseline=baseline)
+            if implementation.shared_with(baseline, failure.judge, failure.mismatch):
+                return Shared(failure.mismatch.key)
         key, conclusion = failure.mismatch.key, self._recognise(implementation, failure)
         if conclusion is None and may_shrink:
             conclusion = self._experiment(implementation, failure)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from math import prod
 
 from difffuzz.backends.dialect import UNWRITTEN
 from difffuzz.backends.dialects import dialects
@@ -20,18 +21,32 @@ _SEEN_IN_INPUTS = {*traits.OF_VALUES, *traits.KINDS, "high-rank"}
 _UNWRITTEN = re.compile(rf"{UNWRITTEN}(\.0(\+0\.0j)?)?")
 
 
-def summary(mismatch: Mismatch, case: Case, layouts: Sequence[str] = ()) -> str:
-    """`layouts` say in which of them it shows."""
-    api = REGISTRY.ops[case.op].api(mismatch.key.api)
-    inputs = _inputs(api, case)
-    subject = f"{api.name}'s {derivative_name(case)}" if case.derivatives else api.name
-    subject += inputs or _in_brackets(_keywords(api, {}))
+def summary(
+    mismatch: Mismatch, case: Case, layouts: Sequence[str] = (), ranks: Sequence[str] = ()
+) -> str:
+    """`layouts` say in which of them it shows, and `ranks` what it needs of the operands' axes."""
+    api, library = (
+        REGISTRY.ops[case.op].api(mismatch.key.api),
+        REGISTRY.libraries[mismatch.key.library],
+    )
+    is_described = bool(conditions(mismatch, case) or ranks)
+    inputs, name = _inputs(api, case, is_described), library.shown_as(api.name, case)
+    subject = f"{name}'s {derivative_name(case)}" if case.derivatives else name
+    unsaid = {
+        x: y for x, y in case.options.items() if f"{traits.OPTION}{x}" not in mismatch.key.traits
+    }
+    subject += inputs or _in_brackets(_keywords(api, unsaid))
     subject += f", in {case.mode} mode," if case.derivatives else ""
+    if mismatch.key.check == "crash" and (others := sorted(api.paths - {api.path})):
+        subject += f", or the {others[0].rpartition('.')[2]} that goes with it,"
     # The plainest layout goes without saying.
     is_plain = all(array.layout == "coo" for array in case.sparse_operands)
+    is_widened = mismatch.key.check == "dtype" and mismatch.got.endswith(("t64", "128"))
     needs = [
         *(() if is_plain else layouts),
         *conditions(mismatch, case, beside_inputs=bool(inputs)),
+        *(() if inputs else ranks),
+        *([library.wide_mode] if is_widened and library.wide_mode else []),
     ]
     return f"{subject} {_symptom(mismatch, case)}" + (
         f" when {listing(needs, 'and')}" if needs else ""
@@ -95,6 +110,10 @@ def _symptom(mismatch: Mismatch, case: Case) -> str:
     match key.check, key.symptom:
         case "value", _ if case.target.endswith("out") and _UNWRITTEN.fullmatch(got):
             return "leaves an element of the result unwritten"
+        case "value", _ if invariant := case.options.get("invariant"):
+            return f"fails the check of its {invariant!r}, " + _wrong_number(
+                mismatch, f"which gives {got}"
+            )
         case "value" | "gradient", _:
             return _wrong_number(mismatch, f"{'is' if case.derivatives else 'gives'} {got}")
         case "shape" | "dtype", _:
@@ -122,15 +141,20 @@ def _wrong_number(mismatch: Mismatch, got: str) -> str:
     return f"differs from {mismatch.oracle_name} (it {got}, and that gives {mismatch.want})"
 
 
-def _inputs(api: Api, case: Case) -> str:
-    """Such as " of 1.0 and 2.0 (float32, axis=0)". Empty unless they are few and dense."""
-    if case.sparse_operands or not all(0 < x.size <= MAX_QUOTED_ELEMENTS for x in case.operands):
+def _inputs(api: Api, case: Case, is_described: bool) -> str:
+    """Such as " of 1.0 and 2.0 (float32, axis=0)". Empty unless they are few.
+
+    Sparse ones are quoted only if no condition describes them, as their storage would not show.
+    """
+    is_few = all(0 < prod(x.shape) <= MAX_QUOTED_ELEMENTS for x in case.operands)
+    if (case.sparse_operands and is_described) or not is_few:
         return ""
     _, by_keyword = case.as_arguments(case.operands)
     keywords = {**case.options, **{name: nested_text(x.values) for name, x in by_keyword.items()}}
     operands, is_elementwise = _as_passed(api, case), bool(REGISTRY.ops[case.op].elementwise)
     numbers = [
-        nested_text(x.values.reshape(()) if is_elementwise and x.shape == (1,) else x.values)
+        "sparse " * (x in case.sparse_operands)
+        + nested_text(x.values.reshape(()) if is_elementwise and x.shape == (1,) else x.to_dense())
         for x in operands
     ]
     dtypes = list(dict.fromkeys(x.dtype for x in operands if x in case.arrays))

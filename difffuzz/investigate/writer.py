@@ -13,7 +13,7 @@ from difffuzz.investigate.known import CorpusUpdate, DedupCache, KnownFailures, 
 from difffuzz.model.errors import BadInput
 from difffuzz.model.finding import Environment, Finding, Heading
 from difffuzz.model.verdict import Key
-from difffuzz.triage.causes import sign_of_cause
+from difffuzz.triage.signs import sign_of_cause
 
 
 class CorpusWriter:

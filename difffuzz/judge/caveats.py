@@ -60,7 +60,9 @@ def got_and_want(mismatch: Mismatch) -> tuple[complex, complex] | None:
 
 def finite_sizes(case: Case) -> Array:
     """Of all its inputs."""
-    sizes = np.concatenate([abs(cast(x.values, "complex128")).ravel() for x in case.operands])
+    units = (cast(x.repeating_unit, "complex128").ravel() for x in case.operands)
+    with np.errstate(over="ignore"):
+        sizes = np.concatenate([np.zeros(0), *map(abs, units)])
     return np.asarray(sizes[np.isfinite(sizes)])
 
 

@@ -1,9 +1,11 @@
 """A shrunk and confirmed fault, with all that a report needs: one entry of the corpus."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple, Self
+from datetime import date
+from functools import cached_property
+from typing import Literal, Self
 
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES
@@ -54,19 +56,43 @@ class FailingRange:
     worst: Point
 
 
-class Heading(NamedTuple):
-    """What a list says of an entry."""
+@dataclass(frozen=True)
+class Decision:
+    """What a person has made of a cause."""
 
-    id: str
+    kind: Literal["reported", "wontfix", "false"]
+    url: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class NewestRelease:
+    """The last time that an entry was tried on what was then its library's newest release."""
+
+    version: str
+    day: date
+    fails: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Heading:
+    """What it takes to list and rank an entry. Its case has not been checked against its op."""
+
     mismatch: Mismatch
-    status: Status
+    case: Case
     summary: str
+    status: Status
     same_as: str | None
-    steps: Sequence[str] = ()  # of a program: its APIs
+    extents: tuple[FailingRange, ...]
+    decision: Decision | None
 
     @property
     def key(self) -> Key:
         return self.mismatch.key
+
+    @cached_property
+    def id(self) -> str:
+        return self.key.id
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +118,9 @@ class Finding:
     layer: str = ""  # of a program: the first layer of its compiler at which it shows
     status: Status = "open"
     fixed_in: Environment | None = None
+    passes_in: tuple[Environment, ...] = ()  # where a replay has not shown it
+    newest: NewestRelease | None = None
+    decision: Decision | None = None
     upstream: str | None = None
     same_as: str | None = None
     extra: Mapping[str, object] = field(default_factory=dict)  # keys that people added
@@ -102,7 +131,7 @@ class Finding:
     def key(self) -> Key:
         return self.mismatch.key
 
-    @property
+    @cached_property
     def id(self) -> str:
         return self.key.id
 
@@ -138,3 +167,13 @@ class Finding:
 
     def also_seen(self, environment: Environment) -> Self:
         return self if environment in self.seen else replace(self, seen=(*self.seen, environment))
+
+    def tried_on_the_newest(self, version: str, *, fails: bool) -> Self:
+        return replace(self, newest=NewestRelease(version, date.today(), fails))
+
+    def also_passing(self, environment: Environment) -> Self:
+        others = (each for each in self.passes_in if each != environment)
+        return replace(self, passes_in=(*others, environment))
+
+
+Entry = Finding | Heading

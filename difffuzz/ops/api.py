@@ -74,7 +74,8 @@ class Api:
         """The operands and options that a template gives the function itself, in that order."""
         calls = (x for x in ast.walk(ast.parse(self.template or "")) if isinstance(x, ast.Call))
         call = next((x for x in calls if ast.unparse(x.func) == self.path), None)
-        return re.findall(r"\b\w+\b(?!=)", ast.unparse(call)) if call else []
+        # A method is called on an object, and what that was made from counts too.
+        return re.findall(r"\b\w+\b(?!=)", ast.unparse(call) if call else self.template or "")
 
     @cached_property
     def is_bare_call(self) -> bool:

@@ -1,6 +1,6 @@
 """Running saved cases again, against today's libraries and today's oracles."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -8,6 +8,7 @@ from typing import Literal
 from difffuzz.backends.backend import Backend
 from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.pool import Pool
+from difffuzz.backends.releases import Release
 from difffuzz.backends.spec import Spec
 from difffuzz.corpus.history import can_be_fixed_in, is_back, may_be_down_to_the_cpu
 from difffuzz.execute.crashes import obstacle_to_compiling
@@ -53,11 +54,15 @@ class Replayed:
         """Whether it says if the fault is there. A call that a release lacks does not."""
         return self.state in ("still-fails", "regressed", "fixed")
 
-    def recorded_in(self, entry: Finding) -> Finding:
+    def recorded_in(self, entry: Finding, newest: Collection[Release] = ()) -> Finding:
         """The entry, brought up to date. Only the variant that its fault needs moves its status."""
         if not (self.is_evidence and (here := self.environment)):
             return entry
         is_own = self.backend.dialect.variant == entry.key.variant
+        if is_own and (release := self.backend.release):
+            entry = entry if self.is_faulty else entry.also_passing(here)
+            if release in newest and release.package == entry.key.library:
+                entry = entry.tried_on_the_newest(str(release.version), fails=self.is_faulty)
         if self.is_faulty:
             entry = entry.also_seen(here)
             is_open_again = is_own and is_back(entry, here)

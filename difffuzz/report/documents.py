@@ -13,13 +13,14 @@ from difffuzz.model.dtypes import kind
 from difffuzz.model.verdict import Mismatch
 from difffuzz.replay.compare import Upgrade, transitions
 from difffuzz.replay.entries import Replayed
+from difffuzz.report.list_view import decision_fields
 from difffuzz.triage.priority import priority
 
 Document = dict[str, Any]
 
 
 def run_document(
-    seconds: float, searched: float, seed: int, statistics: Statistics, found: Iterable[Found]
+    seconds: float, searched: float, seed: int, statistics: Statistics, found: Sequence[Found]
 ) -> Document:
     return {
         "seconds": round(seconds, 2),
@@ -42,7 +43,9 @@ def run_document(
             for (name, link), calls in statistics.expected.most_common()
         ],
         "incidents": dict(statistics.incidents),
-        "findings": [finding_document(each) for each in found],
+        "findings": [finding_document(each) for each in found if not each.is_left_out],
+        "left_out": sum(each.is_left_out for each in found),
+        "shared_with_baseline": statistics.shared,
     }
 
 
@@ -53,7 +56,8 @@ def replay_document(results: Iterable[Replayed], upgrades: Iterable[Upgrade]) ->
             "state": each.state,
             "backend": each.backend.name,
             "note": each.note,
-            **priority(each.finding.mismatch)._asdict(),
+            "versions": each.environment.versions if each.environment else None,
+            **priority(each.finding)._asdict(),
             "order": each.finding.key.order,
             "mode": each.finding.case.mode or None,
         }
@@ -136,7 +140,10 @@ def finding_document(found: Found) -> Document:
         "elements": case.elements,
         "got": _value(mismatch, mismatch.got),
         "want": _value(mismatch, mismatch.want),
-        **priority(mismatch)._asdict(),
+        **priority(finding)._asdict(),
+        "cause": found.cause or finding.id,
+        **decision_fields(found.decision or finding.decision),
+        "baseline": found.on_baseline,
         "new": found.is_new,
         "saved": found.path is not None,
         "status": finding.status,

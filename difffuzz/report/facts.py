@@ -6,11 +6,12 @@ from string import ascii_lowercase
 from difffuzz.backends.dialects import dialect_of, plain_backends
 from difffuzz.backends.script import render
 from difffuzz.model.dtypes import DTYPES
-from difffuzz.model.finding import Answer, Environment, Finding, Heading, Point
+from difffuzz.model.finding import Answer, Decision, Environment, Finding, Heading, Point
 from difffuzz.model.verdict import ZERO_SIGN, Mismatch, OracleKind
 from difffuzz.registry import REGISTRY
 from difffuzz.report.program_snippet import program_lines
 from difffuzz.report.text import plain
+from difffuzz.triage.priority import priority
 
 _WHY = {
     "shape": "That is the shape that the operation gives dense operands of these shapes.",
@@ -28,6 +29,8 @@ _WHY_TRUSTED: dict[OracleKind, str] = {
     "wider": "A narrower dtype should differ from that only by rounding.",
     "relation": "Both come from the same library and should agree, so one of them is wrong.",
 }
+ON_BASELINE = {"passes": "; the baseline passes", "unknown": "; unknown on the baseline"}
+_DECISIONS = {"reported": "reported", "wontfix": "won't fix", "false": "a false alarm"}
 _OF_DERIVATIVES = (
     "A gradient has the shape and dtype of its operand, and a tangent those of the value."
 )
@@ -53,6 +56,8 @@ def state_of(entry: Finding | Heading) -> str:
 def of_fault(finding: Finding) -> list[tuple[str, str]]:
     facts = [
         ("expected", str(finding.mismatch.caveat or "")),
+        ("priority", "" if finding.mismatch.caveat else "{}. {}".format(*priority(finding))),
+        ("marked", decision_text(finding.decision) if finding.decision else ""),
         ("needs", "; ".join(finding.needs)),
         ("oracle", "" if finding.mismatch.oracle == "exact" else finding.mismatch.oracle),
         ("dtypes", dtypes_text(finding)),
@@ -68,7 +73,31 @@ def of_fault(finding: Finding) -> list[tuple[str, str]]:
 
 def of_history(finding: Finding) -> list[tuple[str, str]]:
     fixed = [("fixed in", environment_text(finding.fixed_in))] if finding.fixed_in else []
-    return [*(("seen on", environment_text(each)) for each in finding.seen), *fixed]
+    return [
+        *(("seen on", environment_text(each)) for each in finding.seen),
+        *(("not on", environment_text(x)) for x in finding.passes_in if x != finding.fixed_in),
+        *fixed,
+        ("newest", newest_text(finding)),
+    ]
+
+
+def newest_text(finding: Finding) -> str:
+    library, newest = finding.key.library, finding.newest
+    if not newest:
+        return f"It has not been tried on the newest release of {library}."
+    outcome = "still has it" if newest.fails else "does not have it"
+    return f"{library} {newest.version}, the newest release on {newest.day}, {outcome}."
+
+
+def decision_text(decision: Decision) -> str:
+    return ": ".join(filter(None, [_DECISIONS[decision.kind], decision.note, decision.url]))
+
+
+def releases_of(finding: Finding) -> list[str]:
+    """Those in which it fails, such as "torch 2.13.0"."""
+    library = finding.key.library
+    versions = (each.versions.get(library, "?").partition("+")[0] for each in finding.seen)
+    return [f"{library} {version}" for version in dict.fromkeys(versions)]
 
 
 def oracle_label(mismatch: Mismatch) -> tuple[str, str]:

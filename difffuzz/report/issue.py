@@ -1,42 +1,64 @@
 """A finding as a bug report, under the headings of the guilty project's own form."""
 
+from collections.abc import Iterator, Sequence
+
 from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.library import IssueForm
-from difffuzz.model.finding import Finding
+from difffuzz.model.finding import Entry, Finding
 from difffuzz.model.verdict import Caveat, Mismatch
 from difffuzz.registry import REGISTRY
 from difffuzz.report.facts import (
     answer_label,
+    decision_text,
     dtypes_text,
     environment_text,
     extent_facts,
+    newest_text,
     why_right,
     worth_knowing,
 )
 from difffuzz.report.snippet import python_snippet
 from difffuzz.report.text import inline_code, markdown
 
+MAX_OTHERS = 12
 
-def issue_text(finding: Finding) -> str:
+
+def issue_text(finding: Finding, cause: Sequence[Entry] = ()) -> str:
+    """One text for all the entries of its cause."""
     key, form = finding.key, _form(finding)
     script = f"```python\n{python_snippet(finding)}```"
     error = finding.mismatch.got if key.check == "crash" else "None: the result is silently wrong."
+    unfenced = "<!-- This field is shown as code, so paste what is between the fences. -->"
     blocks = [
         f"# {form.title_prefix}{markdown(finding.summary)}",
-        "<!-- These are facts for a person to check and put in their own words: the project "
-        "restricts machine-written issues. Search its tracker first. -->",
+        "<!-- These are facts for a person to check and put in their own words: the project has a "
+        "policy on text from generative AI. Search its tracker first. -->",
         *([f"<!-- {form.advice} -->"] if form.advice else []),
         *([_expected(finding.mismatch.caveat)] if finding.mismatch.caveat else []),
         f"### {form.description}",
         *([] if form.script else [script]),
         *_description(finding),
-        *([f"### {form.script}", script] if form.script else []),
+        *_of_its_cause(finding, cause),
+        *([f"### {form.script}", unfenced, script] if form.script else []),
         *([f"### {form.errors}", inline_code(error)] if form.errors else []),
         f"### {form.versions}",
         "\n".join(f"- {markdown(environment_text(each))}" for each in finding.seen),
+        *(f"Not with {markdown(environment_text(each))}." for each in finding.passes_in),
+        markdown(newest_text(finding)),
+        *([f"### {form.runtime}"] if form.runtime else []),
         f"<!-- Add the output of: {form.versions_command} -->",
+        *([f"### {form.impact}", "<!-- Only you can say. -->"] if form.impact else []),
     ]
     return "\n\n".join(blocks) + "\n"
+
+
+def _of_its_cause(finding: Finding, cause: Sequence[Entry]) -> Iterator[str]:
+    if others := [each for each in cause if each.id != finding.id]:
+        lines = [f"- {markdown(each.summary)}" for each in others[:MAX_OTHERS]]
+        more = [f"- and {len(others) - MAX_OTHERS} more"] * (len(others) > MAX_OTHERS)
+        yield from ("These seem to have the same cause:", "\n".join(lines + more))
+    if decision := next((x.decision for x in (finding, *cause) if x.decision), None):
+        yield f"Marked as {inline_code(decision_text(decision))}"
 
 
 def _form(finding: Finding) -> IssueForm:

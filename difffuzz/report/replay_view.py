@@ -8,6 +8,7 @@ from rich.text import Text
 from difffuzz.backends.dialects import plain_backends
 from difffuzz.replay.compare import Upgrade, transitions
 from difffuzz.replay.entries import Replayed
+from difffuzz.report.facts import versions_text
 from difffuzz.report.text import count, plain
 
 _STATE_STYLES: dict[str, str] = {
@@ -23,6 +24,9 @@ _STATE_STYLES: dict[str, str] = {
 def replay_line(result: Replayed) -> Text:
     name = result.backend.name
     where = "" if name in plain_backends() else f" on {plain(name)}"
+    if result.backend.release and (here := result.environment):  # it brings releases of its own
+        python = here.versions.get("python")
+        where += plain(f" ({versions_text(here)}, Python {python})")
     return _line(result, result.finding.id, f"{where}  {plain(result.finding.summary)}")
 
 

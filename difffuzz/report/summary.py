@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import get_args
 
@@ -51,26 +52,38 @@ def summary_lines(
     yield from incident_lines(statistics.incidents)
     for backend, why in statistics.why_nothing_was_judged().items():
         yield plain(f"Nothing was judged on {backend}. The commonest reason: {why}")
-    if not found:
-        yield "No faults found." if statistics.judged_on else "Nothing was judged."
+    if statistics.shared:
+        yield f"Failures that {plain(plan.baseline)} has too: {statistics.shared:,}."
+    yield from _findings(folder, statistics, found)
+
+
+def _findings(folder: Path, statistics: Statistics, found: Sequence[Found]) -> Iterator[str]:
+    quiet = {
+        "under --min-priority": [x for x in found if x.is_too_low],
+        "that the baseline has too": [x for x in found if x.on_baseline == "fails"],
+        "of causes that are marked": [x for x in found if x.decision and not x.is_left_out],
+    }
+    yield from (f"Not shown: {count(len(x), 'fault')} {why}." for why, x in quiet.items() if x)
+    if not (shown := [each for each in found if not (each.is_left_out or each.decision)]):
+        if not found:
+            yield "No faults found." if statistics.judged_on else "Nothing was judged."
         return
-    ids = {each.finding.id for each in found}
-    new = sum(each.is_new for each in found)
-    lost = sum(not each.path for each in found)
+    new, lost = sum(each.is_new for each in shown), sum(not each.path for each in shown)
+    causes = len({each.cause for each in shown})
+    of_causes = f" of {count(causes, 'cause')}" * (causes < len(shown))
     but = f"; {lost} could not be saved" if lost else ""
-    yield f"Found {count(len(found), 'fault')}, {new} of them new{but}:"
-    for each in found:
-        finding = each.finding
-        what = finding.summary
-        if finding.same_as in ids:
-            what = f"{finding.mismatch.key.api}: the same as {finding.same_as}"
-        state = "" if each.path else "  (not saved)"
-        yield f"  {finding.mismatch.severity:<9} {finding.id}  {plain(what)}{state}"
-    if saved := [each for each in found if each.path]:
+    yield f"Found {count(len(shown), 'fault')}{of_causes}, {new} of them new{but}:"
+    for _, alike in groupby(shown, lambda each: each.cause):
+        for place, each in enumerate(alike):
+            finding, state = each.finding, "" if each.path else "  (not saved)"
+            state += "  (unknown on the baseline)" * (each.on_baseline == "unknown")
+            line = f"  {finding.mismatch.severity:<9} {finding.id}  {plain(finding.summary)}{state}"
+            yield f"  {line}" if place else line
+    if saved := [each for each in shown if each.path]:
         option = corpus_flag(folder)
         yield ""
         yield f"Next: difffuzz snippet {saved[0].finding.id}{option}"
-        yield f"      difffuzz replay{option}"
+        yield f"      difffuzz {'triage' if new > 1 else 'replay'}{option}"
 
 
 def incident_lines(incidents: Counter[str]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Self, TypeVar
 
 from rich.console import Console
@@ -12,13 +13,13 @@ from rich.table import Column
 from difffuzz.backends.dialects import plain_backends
 from difffuzz.engine.events import Event, Progress, Started
 from difffuzz.engine.plan import Plan
+from difffuzz.engine.sorter import Sorter
 from difffuzz.engine.statistics import Statistics
 from difffuzz.investigate.events import Found, Trouble, Widened
 from difffuzz.model.finding import Environment
-from difffuzz.report.facts import versions_text
+from difffuzz.report.facts import ON_BASELINE, versions_text
 from difffuzz.report.finding_view import finding_view, short_name
 from difffuzz.report.text import count, plain
-from difffuzz.triage.causes import rank
 
 T = TypeVar("T")
 
@@ -46,7 +47,8 @@ def in_progress(items: Sequence[T], doing: str) -> Iterable[T]:
 class RunView:
     """Shows a search's events, and keeps what the summary needs."""
 
-    def __init__(self, plan: Plan, out: Console) -> None:
+    def __init__(self, plan: Plan, out: Console, sorter: Sorter) -> None:
+        self._sorter = sorter
         self.statistics, self.searched = Statistics(), 0.0
         self._found: list[Found] = []
         self._plan, self._out = plan, out
@@ -71,9 +73,10 @@ class RunView:
         if not self._bar.disable:
             self._bar.stop()
 
-    @property
+    @cached_property
     def found(self) -> list[Found]:
-        return sorted(self._found, key=lambda each: rank(each.finding))
+        """Once the search is over."""
+        return self._sorter.by_cause(self._found)
 
     def on(self, event: Event) -> None:
         match event:
@@ -93,14 +96,10 @@ class RunView:
                 counts = f"{count(statistics.cases, 'case')}, {count(len(self._found), 'fault')}"
                 status = f"{counts}; {short_name(doing)}"
                 self._bar.update(self._task, completed=min(done, 0.999), description=status)
-            case Found(is_repeat=True):
-                self._found.append(event)
-            case Found(finding, is_new, path, is_regression):
-                self._found.append(event)
-                label = "new" if is_new else "known"
-                label = "regression: it was fixed" if is_regression else label
-                label += f", in {plain(path)}" if path else ", not saved"
-                self._out.print(finding_view(finding, label))
+            case Found():
+                self._found.append(found := self._sorter.sort(event))
+                if not (found.is_repeat or found.is_left_out or found.decision):
+                    self._out.print(finding_view(found.finding, _label(found)))
             case Widened(finding, path):
                 self._found = [
                     replace(each, finding=finding, path=path)
@@ -110,6 +109,13 @@ class RunView:
                 ]
             case Trouble(message):
                 warn(message)
+
+
+def _label(found: Found) -> str:
+    label = "new" if found.is_new else "known"
+    label = "regression: it was fixed" if found.is_regression else label
+    label += f", in {plain(found.path)}" if found.path else ", not saved"
+    return label + ON_BASELINE.get(found.on_baseline or "", "")
 
 
 def _in_use(environment: Environment) -> str:

@@ -1,80 +1,92 @@
-"""The order in which findings are worth reading, and which of them have one cause."""
+"""Entries in groups that have one cause, in the order in which they are worth reading."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
-from difffuzz.judge.traits import MODE, SLIGHT
-from difffuzz.model.finding import Finding
-from difffuzz.model.verdict import SEVERITIES, Key
-from difffuzz.triage.priority import EXTREME
+from difffuzz.corpus.links import Link, read_links
+from difffuzz.corpus.store import Corpus, OnDamaged
+from difffuzz.model.finding import Decision, Entry, Heading
+from difffuzz.triage.priority import rank
 
-# Traits of inputs that few programs have, and that a maintainer may dispute.
-_ODD = EXTREME | {"complex", "empty", "mixed-dtypes"}
-_ODD_DTYPES = ("float16", "bfloat16", "bool")
-_SOURCE_LINE = re.compile(r'"[\w.]+":\d+')
+E = TypeVar("E", bound=Entry)
 
 
-class Cause(NamedTuple):
-    finding: Finding  # the entry that the others are linked to
-    others: list[Finding]
+@dataclass(frozen=True)
+class Cause(Generic[E]):
+    leader: E
+    others: Sequence[E]
+
+    @property
+    def entries(self) -> list[E]:
+        return [self.leader, *self.others]
+
+    @property
+    def decision(self) -> Decision | None:
+        """Marking one entry marks its cause."""
+        return next((each.decision for each in self.entries if each.decision), None)
 
 
-def rank(finding: Finding) -> tuple[int, ...]:
-    """The worst first. Among equals, a silent wrong number on plain input."""
-    key, mismatch = finding.key, finding.mismatch
-    has_no_number = key.is_numeric and ("inf" in mismatch.want or "nan" in mismatch.want)
-    return (
-        2 if mismatch.caveat else finding.status != "open",
-        SEVERITIES.index(mismatch.severity),
-        not mismatch.is_proven,
-        SLIGHT in key.traits,
-        has_no_number,
-        len(key.traits & _ODD) + (finding.case.dtype in _ODD_DTYPES),
-        key.order + any(trait.startswith(MODE) for trait in key.traits),
-        key.symptom in ("nan", "inf"),  # these at least get noticed
-        not any(answer.ruling == "right" for answer in finding.answers),
-        not key.is_numeric,
-        len(key.traits),
-    )
+class Groups:
+    """Disjoint sets of ids."""
+
+    def __init__(self) -> None:
+        self._parents: dict[str, str] = {}
+
+    def of(self, id: str) -> str:
+        while (parent := self._parents.get(id, id)) != id:
+            self._parents[id] = self._parents.get(parent, parent)
+            id = self._parents[id]
+        return id
+
+    def join(self, id: str, other: str) -> None:
+        self._parents[self.of(id)] = self.of(other)
 
 
-def causes(findings: Iterable[Finding]) -> list[Cause]:
-    """Ranked. Within a severity, each library's op comes once before any comes again."""
-    by_id = {finding.id: finding for finding in findings}
-    linked: defaultdict[str, list[Finding]] = defaultdict(list)
-    for finding in sorted(by_id.values(), key=rank):
-        linked[_root(finding, by_id)].append(finding)
-    listed: Counter[tuple[str, str]] = Counter()
+def grouped(entries: Iterable[E], links: Iterable[Link]) -> Groups:
+    """An entry's `same_as` overrules its own links, and if that is its own id, all links to it.
+
+    People edit these, so they may dangle or go round. A fault and what is to be expected are never
+    one cause, or one would hide the other.
+    """
+    by_id, groups = {each.id: each for each in entries}, Groups()
+    pairs = [(each.id, each.same_as) for each in by_id.values()]
+    for id, other, _ in links:
+        if (
+            id in by_id
+            and other in by_id
+            and not by_id[id].same_as
+            and by_id[other].same_as != other
+        ):
+            pairs.append((id, other))
+    for id, target in pairs:
+        if target in by_id and bool(by_id[id].mismatch.caveat) == bool(
+            by_id[target].mismatch.caveat
+        ):
+            groups.join(id, target)
+    return groups
+
+
+def causes(entries: Iterable[E], links: Iterable[Link] = ()) -> list[Cause[E]]:
+    """Ranked. Under one rule of priority, a library's op drops a step each time that it comes."""
+    listed = list(entries)
+    ranks, groups = {each.id: rank(each) for each in listed}, grouped(listed, links)
+    members: defaultdict[str, list[E]] = defaultdict(list)
+    for each in sorted(listed, key=lambda x: (ranks[x.id], bool(x.same_as), x.id)):
+        members[groups.of(each.id)].append(each)
+    times: Counter[tuple[str, str]] = Counter()
     placed = []
-    for root in sorted(linked, key=lambda id: rank(by_id[id])):
-        first = by_id[root]
-        status, severity, *rest = rank(first)
-        subject = first.key.library, first.key.op
-        cause = Cause(first, [each for each in linked[root] if each is not first])
-        placed.append(((status, severity, listed[subject], *rest), cause))
-        listed[subject] += 1
+    for leader, *others in members.values():
+        state, level, rule, rarity, *rest = ranks[leader.id]
+        subject = leader.key.library, leader.key.op
+        placed.append(((state, level, rule, rarity + times[subject], *rest), Cause(leader, others)))
+        times[subject] += 1
     return [cause for _, cause in sorted(placed, key=lambda each: each[0])]
 
 
-def sign_of_cause(key: Key, got: str) -> Hashable:
-    """Entries have one cause if they fail on one line of source, whatever their ops. So do two
-    APIs of one op that fail alike on the same class of input, as one calls the other."""
-    if key.symptom == "internal assertion" and (line := _SOURCE_LINE.search(got)):
-        return key.library, line[0]
-    return replace(key, api="")
-
-
-def _root(finding: Finding, by_id: dict[str, Finding]) -> str:
-    """People edit the links, so they may dangle or go round. A fault and what is to be expected
-    are never one finding, or one would hide the other."""
-    path = [finding.id]
-    while (link := by_id[path[-1]].same_as) in by_id:
-        if bool(by_id[str(link)].mismatch.caveat) != bool(finding.mismatch.caveat):
-            break
-        if link in path:
-            return min(path[path.index(link) :])
-        path.append(str(link))
-    return path[-1]
+def cause_of(id: str, corpus: Corpus, on_damaged: OnDamaged) -> Cause[Heading]:
+    """Of an entry that is there. Others that cannot be read are left out."""
+    entries, links = corpus.headings(lambda problem: None), read_links(corpus, on_damaged)
+    groups = grouped(entries, links)
+    return causes((x for x in entries if groups.of(x.id) == groups.of(id)), links)[0]

@@ -371,6 +371,12 @@ def quantile_halved():
     wrap(np, "quantile", lambda result, *_: result / 2)
 
 
+def quantile_refused():
+    import numpy as np
+
+    wrap(np, "quantile", lambda result, *_: int("none"))
+
+
 def scalar_kernels_halve():
     import torch
 

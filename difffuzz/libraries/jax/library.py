@@ -32,9 +32,15 @@ LIBRARIES = [
         api_page="https://docs.jax.dev/en/latest/_autosummary/{}.html",
         dialects=(JaxDialect(), JaxCuda(), JaxJit(), JaxVmap()),
         runtime=JaxRuntime,
+        wide_mode="x64 is on",
         # In an old JAX, only that extra brings the jaxlib that goes with it.
+        # A new one does not bring SciPy, which `jax.scipy` imports.
         packaging=Packaging(
-            {"0": 0.7e9}, "[cpu]", "[cuda12]", caps=("0.4.26", ("numpy<2", "scipy<1.13"))
+            {"0": 0.7e9},
+            "[cpu]",
+            "[cuda12]",
+            beside=("scipy",),
+            caps=("0.4.26", ("numpy<2", "scipy<1.13")),
         ),
         shorthands={"xp": "jax.numpy", "sp": "jax.scipy"},
         aliases=qualified("jax", JAX_ALIASES) | qualified("jax.numpy", NUMPY_ALIASES),

@@ -37,6 +37,12 @@ _SPECIAL_ALIASES = {
 }
 
 
+def _of_its_class(name: str, case: Case) -> str:
+    """`sparray` is only a base class, and has no methods."""
+    layouts = [each.layout for each in case.sparse_operands]
+    return name.replace(".sparray.", f".{layouts[0]}_array.") if layouts else name
+
+
 def _allows_dtype(got: str, expected: str, api: Api, case: Case) -> bool:
     """SciPy's rule is only that nothing is lost: it picks among the dtypes that it has code for.
 
@@ -66,8 +72,10 @@ LIBRARIES = [
             'python -c "import scipy; scipy.show_config()"',
             script="Reproducing Code Example",
             title_prefix="BUG: ",
+            errors="Error message",
         ),
         api_page="https://docs.scipy.org/doc/scipy/reference/generated/{}.html",
+        shown_as=_of_its_class,
         shorthands={"sp": "scipy"},
         aliases=qualified("scipy.special", _SPECIAL_ALIASES),
         respellings={

@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
+from difffuzz.corpus.links import Link
 from difffuzz.corpus.tried import Tried
 from difffuzz.model.finding import Finding
 from difffuzz.model.verdict import SEVERITIES
@@ -58,10 +60,17 @@ class Cell:
 class Contents:
     findings: Sequence[Finding]
     tried: Tried
+    links: Sequence[Link] = ()
 
     @cached_property
-    def causes(self) -> list[Cause]:
-        return causes(self.findings)
+    def causes(self) -> list[Cause[Finding]]:
+        return causes(self.findings, self.links)
+
+    @property
+    def worst(self) -> list[Finding]:
+        """The first three that nobody has dealt with."""
+        leaders = (cause.leader for cause in self.causes if not cause.decision)
+        return list(islice((each for each in leaders if each.is_open_fault), 3))
 
     @cached_property
     def support(self) -> dict[str, dict[str, Cell]]:
@@ -91,5 +100,5 @@ class Contents:
     @property
     def open_causes(self) -> Counter[tuple[str, str]]:
         """By library and severity."""
-        firsts = (cause.finding for cause in self.causes if cause.finding.is_open_fault)
+        firsts = (cause.leader for cause in self.causes if cause.leader.is_open_fault)
         return Counter((each.key.library, each.mismatch.severity) for each in firsts)

@@ -15,7 +15,7 @@ function filter() {
   const words = search.toLowerCase().split(/\s+/);
   const fits = ({ entry, text }) =>
     words.every((word) => text.includes(word)) &&
-    Object.entries(chosen).every(([name, x]) => !x || entry.dataset[name].split(" ").includes(x));
+    Object.entries(chosen).every(([name, x]) => !x || entry.dataset[name].split("|").includes(x));
   let shown = 0;
   for (const { item, entries } of findings) {
     item.hidden = !entries.some(fits);
@@ -24,6 +24,11 @@ function filter() {
     const alike = item.querySelector(".alike");
     if (alike) alike.open = !item.hidden && !fits(entries[0]);
     for (const each of entries.slice(1)) each.entry.hidden = alike.open && !fits(each);
+  }
+  const expected = document.getElementById("expected");
+  if (expected) {
+    expected.hidden = !expected.querySelector("li:not([hidden])");
+    expected.open = Boolean(search) || Object.values(chosen).includes("expected");
   }
   document.getElementById("shown").textContent = `${shown} of ${findings.length} shown`;
 }

@@ -13,10 +13,12 @@ from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.verdict import SEVERITIES
 from difffuzz.registry import REGISTRY
 from difffuzz.report import facts
+from difffuzz.report.issue import issue_text
 from difffuzz.report.overview import plot
 from difffuzz.report.overview.contents import MEANINGS, Contents
 from difffuzz.report.snippet import python_snippet
 from difffuzz.report.text import count, is_link, plain
+from difffuzz.triage.priority import LEVELS, priority
 
 _HERE = Path(__file__).parent
 
@@ -31,6 +33,7 @@ def page(contents: Contents, curves: Mapping[str, Curves]) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"plain": plain, "snippet": python_snippet, "count": count}
+    templates.filters |= {"issue": issue_text, "priority": priority}
     templates.tests["link"] = is_link
     script, findings = (_HERE / "page.js").read_text(), contents.findings
     return templates.get_template("page.html").render(
@@ -42,11 +45,15 @@ def page(contents: Contents, curves: Mapping[str, Curves]) -> str:
         severities=SEVERITIES,
         meanings=MEANINGS,
         filters={
+            "priority": LEVELS,
             "severity": [*SEVERITIES, "expected"],
             "library": list(REGISTRY.libraries),
             "op": sorted({each.key.op for each in findings}),
             "dtype": [x for x in DTYPES if any(x in each.dtypes for each in findings)],
             "check": sorted({each.key.check for each in findings}),
+            "release": sorted({x for each in findings for x in facts.releases_of(each)}),
+            "newest": ["fails", "passes", "not tried"],
+            "decision": ["none", "reported", "wontfix", "false"],
         },
         style=Markup((_HERE / "page.css").read_text()),
         script=Markup(script),

@@ -5,11 +5,13 @@ import io
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from difffuzz.model.finding import Finding
 from difffuzz.model.verdict import SEVERITIES
 from difffuzz.registry import REGISTRY
-from difffuzz.report.facts import state_of
+from difffuzz.report.facts import decision_text, state_of
 from difffuzz.report.overview.contents import MEANINGS, Contents
 from difffuzz.report.text import count, inline_code, is_link, markdown, spreadsheet_text
+from difffuzz.triage.causes import Cause
 from difffuzz.triage.priority import priority
 
 MAX_SUMMARISED = 100  # findings; the page and the CSV have them all
@@ -28,17 +30,18 @@ def summary(contents: Contents) -> str:
     worst = [
         (
             place,
-            state_of(finding),
-            markdown(finding.summary),
-            inline_code(finding.id) + (f" and {len(others)} more" if others else ""),
-            _upstream(getattr(finding.mismatch.caveat, "link", finding.upstream) or ""),
+            priority(first := cause.leader).priority,
+            state_of(first),
+            markdown(first.summary),
+            inline_code(first.id) + (f" and {len(cause.others)} more" if cause.others else ""),
+            _upstream(cause),
         )
-        for place, (finding, others) in enumerate(causes[:MAX_SUMMARISED], 1)
+        for place, cause in enumerate(causes[:MAX_SUMMARISED], 1)
     ]
     blocks = [
         "# difffuzz report",
-        f"{entries}, linked into {count(len(causes), 'finding')}.{tried}{no_faults}",
-        "## Open findings",
+        f"{entries}, of {count(len(causes), 'cause')}.{tried}{no_faults}",
+        "## Open causes",
         _table(
             ["", *REGISTRY.libraries],
             [[x, *(by_kind[y, x] for y in REGISTRY.libraries)] for x in SEVERITIES],
@@ -51,9 +54,9 @@ def summary(contents: Contents) -> str:
                 for x, meaning in MEANINGS.items()
             ],
         ),
-        f"## The first {len(worst)}" if len(worst) < len(causes) else "## Findings",
+        f"## The first {len(worst)}" if len(worst) < len(causes) else "## Causes",
         "`difffuzz snippet ID` prints a script for any. One with no link may be known already.",
-        _table(["", "severity", "what happens", "id", "upstream"], worst),
+        _table(["", "priority", "severity", "what happens", "id", "upstream"], worst),
     ]
     return "\n\n".join(blocks) + "\n"
 
@@ -70,20 +73,26 @@ def spreadsheet(contents: Contents) -> str:
 _COLUMNS = (
     *("rank", "id", "severity", "status", "library", "op", "api", "check", "order", "dtypes"),
     *("got", "want", "summary", "same_as", "upstream", "oracle", "priority", "why"),
+    *("cause", "decision"),
 )
 
 
 def _rows(contents: Contents) -> Iterator[tuple[int, Sequence[object]]]:
-    for place, (first, others) in enumerate(contents.causes, 1):
-        for x in (first, *others):
+    for place, cause in enumerate(contents.causes, 1):
+        decision = cause.decision.kind if cause.decision else ""
+        for x in cause.entries:
             key, mismatch = x.key, x.mismatch
             about = (key.library, key.op, key.api, key.check, key.order, " ".join(x.dtypes))
             seen = (mismatch.got, mismatch.want, x.summary, x.same_as or "", x.upstream or "")
-            weight = mismatch.oracle, *priority(mismatch)
+            weight = mismatch.oracle, *priority(x), cause.leader.id, decision
             yield place, (x.id, mismatch.severity, x.status, *about, *seen, *weight)
 
 
-def _upstream(text: str) -> str:
+def _upstream(cause: Cause[Finding]) -> str:
+    if (decision := cause.decision) and not (decision.kind == "reported" and decision.url):
+        return markdown(decision_text(decision))
+    links = (x.mismatch.caveat.link if x.mismatch.caveat else x.upstream for x in cause.entries)
+    text = decision.url if decision else next(filter(None, links), "")
     return f"<{text}>" if is_link(text) else markdown(text)
 
 
