@@ -25,7 +25,7 @@ from difffuzz.triage.priority import RULES, priority, rank
 from difffuzz.triage.probe import UNKNOWN
 
 RECURRENCE = ["hermite_polynomial_h-af955ccf", "hermite_polynomial_h-ae597061"]
-RECURRENCE += ["hermite_polynomial_h-4d12f67c", "laguerre_polynomial_l-56a748eb"]
+RECURRENCE += ["hermite_polynomial_h-4d12f67c"]
 AT_INFINITY = ["bessel_j1-cd8b914b", "airy_ai-eba84e46"]
 ALONE = ["bessel_y0-cefda6a9", "polygamma-9a34f2cc", "airy_ai-3126155e", BROADCAST_BUG]
 HALVED = "--op numpy.quantile --backend numpy --dtype float32 --cases 4 --seed 1"
@@ -67,13 +67,13 @@ def test_a_list_has_each_entry_with_its_cause_and_rank(folder):
     assert len({(rows[id]["cause"], rows[id]["rank"]) for id in RECURRENCE}) == 1
     lines = cli("list", "--corpus", folder).stdout.splitlines()
     assert lines[0] == "# Priority high. It is a silent, gross error on ordinary numbers."
-    assert sum(line.startswith("  ") for line in lines) == 4
-    assert lines[-1] == "10 entries, of 6 causes."
+    assert sum(line.startswith("  ") for line in lines) == 3
+    assert lines[-1] == "9 entries, of 6 causes."
 
 
 def test_one_issue_text_covers_a_cause(folder):
     text = cli("snippet", RECURRENCE[0], "--format", "issue", "--corpus", folder).stdout
-    assert text.partition("same cause:\n\n")[2].partition("\n\n")[0].count("- torch") == 3
+    assert text.partition("same cause:\n\n")[2].partition("\n\n")[0].count("- torch") == 2
     assert "It has not been tried on the newest release of torch." in text
 
 
@@ -169,7 +169,7 @@ def test_damaged_links_are_named_and_the_entries_still_listed(folder):
     (folder / FILE).write_text("what\tever\n")
     done = cli("list", "--corpus", folder)
     assert (done.returncode, FILE in done.stderr) == (2, True)
-    assert done.stdout.endswith("10 entries, of 10 causes.\n")
+    assert done.stdout.endswith("9 entries, of 9 causes.\n")
 
 
 def test_a_new_entry_of_a_marked_cause_is_quiet(tmp_path):

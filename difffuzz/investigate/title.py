@@ -32,9 +32,8 @@ def summary(
     is_described = bool(conditions(mismatch, case) or ranks)
     inputs, name = _inputs(api, case, is_described), library.shown_as(api.name, case)
     subject = f"{name}'s {derivative_name(case)}" if case.derivatives else name
-    unsaid = {
-        x: y for x, y in case.options.items() if f"{traits.OPTION}{x}" not in mismatch.key.traits
-    }
+    said = {trait.partition("=")[0] for trait in mismatch.key.traits}
+    unsaid = {x: y for x, y in case.options.items() if f"{traits.OPTION}{x}" not in said}
     subject += inputs or _in_brackets(_keywords(api, unsaid))
     subject += f", in {case.mode} mode," if case.derivatives else ""
     if mismatch.key.check == "crash" and (others := sorted(api.paths - {api.path})):

@@ -1,6 +1,7 @@
 """How much an entry matters, and why. docs/triage.md lists the same rules."""
 
 import math
+import sys
 from collections.abc import Callable
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -31,7 +32,7 @@ _RARE = frozenset(
         *("dispatch-mode", "inference-mode", "duplicates", "unsorted"),
     }
 )
-_RARE_DTYPES = ("float16", "bfloat16", "bool")
+_COMMON_DTYPES = ("float32", "float64", "int32", "int64", "complex64", "complex128")
 _MODELS_USE = ("nn", "loss", "layer", "optimiser")
 _SPECIALISED = ("special", "distribution", "sampler", "masked", "polynomial")
 
@@ -53,12 +54,9 @@ class _Facts:
         operands = [x for x in self._case.operands if not isinstance(x, Index)]
         values = [cast(x.repeating_unit, "complex128").ravel() for x in operands]
         sizes = np.abs(np.concatenate([[1], *values]))
-        sizes = sizes[sizes != 0]
-        return (
-            float(max(sizes.max(), 1 / float(sizes.min())))
-            if np.isfinite(sizes).all()
-            else math.inf
-        )
+        if not np.isfinite(sizes).all():
+            return math.inf
+        return max(float(sizes.max()), 1 / max(float(sizes[sizes > 0].min()), sys.float_info.min))
 
     @property
     def is_lost_digits(self) -> bool:
@@ -207,7 +205,7 @@ def _rarity_of_the_call(entry: Entry, facts: _Facts) -> int:
     of_derivatives = 2 * max(key.order - 1, 0) + is_forward
     of_programs = min(max(len(case.steps) - 2, 0), 2)
     of_numbers = (facts.reach >= PLAIN / 10) + 2 * (is_on_a_cut(entry) or _is_singular(entry))
-    of_traits = len(key.traits & _RARE) + 2 * (case.dtype in _RARE_DTYPES)
+    of_traits = len(key.traits & _RARE) + 2 * (case.dtype not in _COMMON_DTYPES)
     return of_traits + of_numbers + of_derivatives + of_programs
 
 
