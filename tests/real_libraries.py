@@ -34,9 +34,9 @@ def drawn(op, seed):
 
 
 def small_judges(op):
-    """Contiguous and of ordinary numbers, with something in the result. One number is a last resort."""
+    """Contiguous and of ordinary numbers, with something in the result. One number comes last."""
     seeds = range(TRIES // 10)
-    for seed, case in ((seed, case) for seed in seeds for case in drawn(op, seed)):
+    for seed, case in ((x, case) for x in seeds for case in drawn(op, x)):
         judge = CaseJudge(op, case.as_plain_call, max_refereed=16)
         is_odd = traits.of_all_values(op, case) & {"nan", "inf", "huge", "tiny"}
         if not is_odd and 0 not in judge.shape and (case.elements != 1 or seed in seeds[-5:]):

@@ -79,8 +79,8 @@ def test_ops():
 
 def test_missing_lists_what_has_no_op_and_why():
     reasons = {x["api"]: x["reason"] for x in json.loads(cli("ops", "--missing", "--json").stdout)}
-    assert (reasons["torch.rand"], reasons["numpy.savetxt"]) == ("random", "input or output")
-    assert reasons["scipy.special.struve"] is None
+    assert (reasons["torch.randperm"], reasons["numpy.savetxt"]) == ("random", "input or output")
+    assert reasons["scipy.stats.rv_histogram"] is None
     assert not reasons.keys() & {"torch.linalg.det", "numpy.arcsinh", "jax.numpy.fft.rfft"}
 
 
@@ -108,7 +108,7 @@ def test_list_has_every_entry_worst_first():
     entries = json.loads(cli("list", "--json", "--corpus", CORPUS).stdout)
     assert {each["id"] for each in entries} == {path.stem for path in CORPUS.glob("*.json")}
     assert (entries[0]["severity"], entries[-1]["status"]) == ("crash", "fixed")
-    assert f"wrong     {BROADCAST_BUG}" in cli("list", "--corpus", CORPUS).stdout
+    assert f"wrong       {BROADCAST_BUG}" in cli("list", "--corpus", CORPUS).stdout
 
 
 def test_the_shipped_corpus_needs_no_folder(tmp_path):

@@ -128,7 +128,7 @@ EXAMPLES = {
     ],
     "open support": [
         example(
-            "chi2_distribution",
+            "foldnorm_distribution",
             dense([x], "float64"),
             dense([2], "float64"),
             library="scipy",

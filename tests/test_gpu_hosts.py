@@ -143,7 +143,7 @@ def test_a_release_of_jax_gets_its_cuda_plugin(monkeypatch, tmp_path):
     )
     for for_gpu in (False, True, True, False):
         installer.install(release, said.append, for_gpu=for_gpu)
-    assert [x.split()[-1] for x in commands if " pip " in x] == [
+    assert [x.split()[-2] for x in commands if " pip " in x] == [
         "jax[cpu]==0.6.2",
         "jax[cuda12]==0.6.2",
     ]

@@ -96,8 +96,8 @@ def test_a_finding_has_its_answers_a_plot_and_a_snippet_to_copy(page):
     entry.locator("summary").click()
     expect(entry.locator(".answers")).to_contain_text(NDTR.truth)
     expect(entry.locator("svg .curve")).to_have_count(3)
-    entry.get_by_role("button").click()
-    expect(entry.get_by_role("button")).to_have_text("Copied")
+    entry.get_by_role("button").first.click()
+    expect(entry.get_by_role("button").first).to_have_text("Copied")
     assert page.evaluate("navigator.clipboard.readText()") == python_snippet(NDTR)
 
 
@@ -131,7 +131,7 @@ def test_text_from_an_entry_stays_text_in_the_tables(written):
     assert rows[EDITED.id]["summary"].startswith("'=1+1")
     assert (rows[LINKED.id]["rank"], rows[NDTR.id]["want"]) == ("1", NDTR.mismatch.want)
     (line,) = [x for x in (written / "summary.md").read_text().splitlines() if EDITED.id in x]
-    assert line.count("|") - line.count("\\|") == 6
+    assert line.count("|") - line.count("\\|") == 7
     assert "\\<img" in line
 
 

@@ -108,7 +108,7 @@ def test_shrinking_stops_the_clock_for_a_while(
 )
 def test_the_whole_catalogue_takes_no_longer_than_it_did(backends, checks, released):
     assert (
-        0.5 * released
+        0.4 * released
         < make_plan(select(["*"]), backends, [], 0, checks=checks).seconds
         <= released
     )

@@ -79,7 +79,9 @@ def test_a_fault_that_needs_nothing_shrinks_to_almost_nothing(case):
 @given_few_or_many(25, 60, st.one_of([op.cases(EVERYTHING) for op in ARRAY_OPS]))
 def test_an_op_of_whole_arrays_keeps_only_the_axes_and_options_that_it_needs(case):
     op = REGISTRY.ops[case.op]
-    best = shrunk(CaseJudge(op, case), crashes_if(lambda judge: True))
+    judge, test = CaseJudge(op, case), crashes_if(lambda judge: True)
+    assume(test(judge, None))  # else a caveat covers it
+    best = shrunk(judge, test)
     assert (best.case.views, best.case.target) == ([], "new")
     assert not best.mismatch.key.traits & {"nan", "inf", "huge", "tiny"}
     assert best.case.elements <= 27

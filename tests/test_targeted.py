@@ -9,8 +9,9 @@ from search_tasks import only, search_task
 from difffuzz.backends.backend import Backend
 from difffuzz.engine.budget import CaseBudget
 from difffuzz.engine.runner import run_task
+from difffuzz.engine.search import Search
 from difffuzz.engine.search_loop import run_search
-from difffuzz.engine.sources.targeted import MAX_TIMEOUTS, WINDOW_LENGTH, WINDOWS
+from difffuzz.engine.sources.targeted import MAX_TIMEOUTS, WINDOW_LENGTH, WINDOWS, TargetedRound
 from difffuzz.engine.tasks import ShrinkTask, TaskResult
 from difffuzz.execute import crashes
 from difffuzz.generate.draw import examples, maximise
@@ -48,11 +49,10 @@ def test_a_fault_of_very_long_arrays_is_judged_in_one(planted_pool):
 
 
 def test_options_that_limit_each_other_are_drawn_so_that_they_fit(pool):
-    budget = CaseBudget(8 * (WINDOWS + 1))
-    task = search_task("sph_harm_y", ("numpy",), budget, exhausted=only("targeted"))
-    with pool.timed_by(WorkClock()):
-        run_search(task, pool, result := TaskResult(task.known.cache, []))
-    assert result.statistics.values > WINDOW_LENGTH
+    task = search_task("sph_harm_y", ("numpy",), CaseBudget(1))
+    search = Search(task, pool, TaskResult(task.known.cache, []))
+    rounds = [TargetedRound(search, search.op.elementwise, "float32") for _ in range(30)]
+    assert all(abs(each._options["m"]) <= each._options["n"] for each in rounds)
 
 
 def stall(monkeypatch, times, shortest):

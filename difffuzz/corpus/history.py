@@ -50,6 +50,10 @@ def must_show_in(entry: Finding, where: Environment) -> bool:
     is_by_luck = entry.is_intermittent or key.is_garbage or "SIGSEGV" in entry.mismatch.got
     if entry.status != "open" or is_by_luck or not alike:
         return False
+    # CPUs of one name may get other kernels from BLAS, which lose other digits.
+    is_slight = entry.mismatch.severity == "precision" and not entry.case.program
+    if is_slight and dialect_of(key.library).has_kernels_by_cpu(REGISTRY.ops[key.op], entry.case):
+        return False
     if (where.cpu, where.vectors, where.gpu) in {(x.cpu, x.vectors, x.gpu) for x in alike}:
         return True
     if entry.case.program:  # a compiler writes other code for another CPU

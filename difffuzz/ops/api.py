@@ -64,7 +64,7 @@ class Api:
     def library(self) -> str:
         return self.path.partition(".")[0]
 
-    @property
+    @cached_property
     def paths(self) -> set[str]:
         """Of every function of the library that it calls."""
         return {self.path, *_called_paths(self.template or "")}

@@ -126,7 +126,7 @@ class Op:
         groups = (spelled(x) if isinstance(x, str) else x for x in self.spellings)
         return tuple(api for x in groups for api in ([x] if isinstance(x, Api) else x))
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [self.name, *(api.name for api in self.apis)]
 

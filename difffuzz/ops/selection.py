@@ -80,6 +80,8 @@ def _respelled(text: str) -> Iterator[str]:
 def _called(pattern: str) -> list[Op]:
     if pattern in REGISTRY.ops:  # no API has such a name, so their spellings need not be read
         return [REGISTRY.ops[pattern]]
+    if not set(pattern) & set("*?["):
+        return [op for op in REGISTRY.ops.values() if pattern in op.names]
     return [op for op in REGISTRY.ops.values() if any(fnmatchcase(x, pattern) for x in op.names)]
 
 
