@@ -128,9 +128,8 @@ EXAMPLES = {
     ],
     "open support": [
         example(
-            "foldnorm_distribution",
-            dense([x], "float64"),
-            dense([2], "float64"),
+            "truncated_variable_distribution",
+            *(dense([each], "float64") for each in (x, 0, 2)),
             library="scipy",
             got=[got],
             quantity="pdf",
