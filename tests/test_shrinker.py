@@ -34,6 +34,20 @@ from difffuzz.shrink.order import complexity
 from difffuzz.shrink.shrinker import Shrinker
 
 MUL = REGISTRY.ops["sparse_mul"]
+# The layouts, dtypes and options that these ops need. A resize needs `clear` to drop elements.
+REQUIRED_TRAITS = {
+    "where": {"bool", "mixed-dtypes"},
+    "sparse_reduced_product": {"csr"},
+    "sparse_lookup": {"dok"},
+    "sparse_diags": {"option:offsets", "option:shape"},
+    "sparse_block": {"option:grid"},
+    "sparse_getitem": {"option:key"},
+    "sparse_setitem": {"option:key"},
+    "sparse_resize": {"option:clear"},
+    "sparse_tensordot": {"option:axes1", "option:axes2"},
+}
+# glu halves an axis. An array that is subscripted may keep elements beside the one that is picked.
+MOST_ELEMENTS = {"glu": 2, "sparse_getitem": 27, "sparse_setitem": 27}
 
 
 @pytest.fixture(scope="module")
@@ -70,9 +84,9 @@ def test_a_fault_that_needs_nothing_shrinks_to_almost_nothing(case):
     best = shrunk(judge, test)
     unavoidable = {"coo", "several-sparse", "zero-dim", "scalar"}
     unavoidable |= {"integer"} if "float32" not in op.dtypes else set()
-    unavoidable |= {"bool", "mixed-dtypes"} if op.name == "where" else set()
-    assert best.mismatch.key.traits <= unavoidable
-    assert all(operand.size == 1 for operand in best.case.operands)
+    unavoidable |= REQUIRED_TRAITS.get(op.name, set())
+    assert {trait.partition("=")[0] for trait in best.mismatch.key.traits} <= unavoidable
+    assert all(1 <= each.size <= MOST_ELEMENTS.get(op.name, 1) for each in best.case.operands)
     assert complexity(op, best.case).rank <= complexity(op, case).rank
 
 
