@@ -24,12 +24,14 @@ MISSPELT = re.compile("^(Name|Attribute|Syntax)Error|unexpected keyword|multiple
 TRIES = 400
 # A library has these in no wider dtype, or has no more digits there.
 IN_FLOAT32 = ("attention", "genpareto_distribution", "vonmises_distribution", "vonmises_summary")
+# In floats, rounding could break a tie between samples, so a disagreement is inconclusive.
+IN_INT64 = ("find_peaks", "peak_measures")
 
 
 @cache
 def drawn(op, seed):
     dtypes = tuple(x for x in ("float64", "complex128") if x in op.dtypes) or op.dtypes
-    dtypes += ("float32",) * (op.name in IN_FLOAT32)
+    dtypes += ("float32",) * (op.name in IN_FLOAT32) + ("int64",) * (op.name in IN_INT64)
     return examples(op.cases(Scope(dtypes, LAYOUTS, is_small=True, is_ordinary=True)), 10, seed)
 
 
