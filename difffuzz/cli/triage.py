@@ -78,6 +78,7 @@ def mark(id: str, kind: Any, url: str, note: str, folder: Path) -> None:
     for other in (x for x in cause.entries if x.decision and x.id != finding.id):
         corpus.save(corpus.find(other.id), lambda entry: replace(entry, decision=None))
     state = f"is marked {kind}" if decision else "has no mark"
-    others = f", and so {'is' if decision else 'has'} its cause of " * bool(cause.others)
-    others += count(len(cause.entries), "entry", "entries") * bool(cause.others)
-    click.echo(f"{plain(finding.id)} {state}{others}.")
+    if cause.others:
+        entries = count(len(cause.entries), "entry", "entries")
+        state += f", and so {'is' if decision else 'has'} its cause of {entries}"
+    click.echo(f"{plain(finding.id)} {state}.")

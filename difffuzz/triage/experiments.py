@@ -5,16 +5,15 @@ import math
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
-from difffuzz.judge.caveats import finite_sizes
 from difffuzz.judge.traits import MODE, OF_VALUES, OPTION, SLIGHT, WRT
 from difffuzz.model.dtypes import float_format, is_inexact
 from difffuzz.model.finding import Entry
+from difffuzz.triage.priority import PLAIN
 from difffuzz.triage.probe import Point, Prober, is_on_a_cut, point_of
-from difffuzz.triage.signs import MECHANISM
+from difffuzz.triage.signs import MECHANISM, is_far_out
 
 _STOPS = (0.5, 0.25, 0.75, 0.08, 0.92)  # on the way from one input to another
 _NOT_FINITE = frozenset({"inf", "nan"})
-_ORDINARY = 1e3
 ON_SPECIAL_INPUT = f"{MECHANISM} only on a special input, and one on the other's"
 UP_TO_A_SPECIAL_INPUT = f"{MECHANISM} on a range that runs up to a special input"
 
@@ -101,8 +100,7 @@ def _is_alike(one: Entry, other: Entry) -> bool:
 def _needs(entry: Entry) -> frozenset[str]:
     """What sets its call apart. Numbers count only by being far from 1, on either side."""
     traits = {x for x in entry.key.traits if x not in OF_VALUES and not x.startswith(WRT)}
-    sizes = finite_sizes(entry.case).tolist()
-    is_scaled = any(0 < x < _ORDINARY**-2 or _ORDINARY**2 < x < math.inf for x in sizes)
+    is_scaled = is_far_out(entry)
     traits -= {x for x in traits if x == "complex" or x.startswith(OPTION)} if is_scaled else set()
     return frozenset(
         traits | (entry.key.traits & _NOT_FINITE) | ({"scaled"} if is_scaled else set())
@@ -152,7 +150,7 @@ def _counterparts(entry: Entry, other: Entry) -> Iterator[Point]:
         ours, theirs = (math.log(float_format(x).largest) for x in dtypes)
 
         def scaled(x: float) -> float:
-            is_far = math.isfinite(x) and x and not 1 / _ORDINARY < abs(x) < _ORDINARY
+            is_far = math.isfinite(x) and x and not 1 / PLAIN < abs(x) < PLAIN
             power = min(math.log(abs(x)) * theirs / ours, theirs - 0.01) if is_far else 0
             return math.copysign(math.exp(power), x) if is_far else x
 

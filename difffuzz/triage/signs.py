@@ -61,10 +61,11 @@ def _flaw(entry: Entry) -> Iterator[Sign]:
 def _far_input(entry: Entry) -> Iterator[Sign]:
     """The shrinker leaves round numbers, so two faults that stop at one stop for one reason."""
     point, key = inputs_of(entry), entry.key
-    if point and _is_far_out(entry):
-        mark: Hashable = repr(point), entry.case.dtype, key.order, key.symptom
-        yield Sign(mark, "both shrank to the same far-out input")
-    if point and _is_far_out(entry) and not key.traits & {"inf", "nan"}:
+    if not (point and is_far_out(entry)):
+        return
+    mark: Hashable = repr(point), entry.case.dtype, key.order, key.symptom
+    yield Sign(mark, "both shrank to the same far-out input")
+    if not key.traits & {"inf", "nan"}:
         symptom = "overflow" if key.symptom in ("inf", "nan") else key.is_numeric
         is_large = finite_sizes(entry.case).max() > MODERATE
         mark = key.op, key.order, key.check, symptom, "complex" in key.traits, is_large
@@ -89,7 +90,7 @@ def _stem(op: str) -> str:
     return re.sub(r"\d", "", op)[:3]
 
 
-def _is_far_out(entry: Entry) -> bool:
+def is_far_out(entry: Entry) -> bool:
     return any(0 < x < 1 / MODERATE or x > MODERATE for x in finite_sizes(entry.case).tolist())
 
 
@@ -114,9 +115,9 @@ def _saturation(entry: Entry) -> Iterator[Sign]:
         and _is_a_difference_from_1(entry)
         and kin_of(entry)[2] in _SATURATING
         and inputs_of(entry)
+        and 4 < finite_sizes(entry.case).max(initial=0) < PLAIN
     ):
-        is_in_a_tail = 4 < finite_sizes(entry.case).max(initial=0) < 1e3
-        yield from [Sign("tail", f"{MECHANISM} where the value has saturated")] * int(is_in_a_tail)
+        yield Sign("tail", f"{MECHANISM} where the value has saturated")
 
 
 def _is_a_difference_from_1(entry: Entry) -> bool:
@@ -156,7 +157,7 @@ def _same_end(entry: Entry) -> Iterator[Sign]:
         limits = float_format(extent.dtype)
         for end in map(float, () if "at least" in extent.range else _NUMBER.findall(extent.range)):
             is_inside = limits.tiny * 1.1 < end < limits.largest / 1.1
-            if is_inside and not 1 / MODERATE <= end <= MODERATE and _is_far_out(entry):
+            if is_inside and not 1 / MODERATE <= end <= MODERATE and is_far_out(entry):
                 mark = extent.dtype, end, len(entry.case.operands)
                 yield Sign(mark, "their failing ranges end at the same number")
 
@@ -164,7 +165,7 @@ def _same_end(entry: Entry) -> Iterator[Sign]:
 def _few_digits(entry: Entry) -> Iterator[Sign]:
     """The shrinker prefers float32, so a case in a half type needs one."""
     key, dtype = entry.key, entry.case.dtype
-    if not inputs_of(entry) or _is_far_out(entry) or key.traits & {"inf", "nan"}:
+    if not inputs_of(entry) or is_far_out(entry) or key.traits & {"inf", "nan"}:
         return
     if is_inexact(dtype) and float_format(dtype).is_half:
         yield Sign((key.api, key.order, "half"), "one function fails only in half types")
