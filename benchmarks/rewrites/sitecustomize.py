@@ -6,11 +6,12 @@ Without PLANT nothing is changed. Torch is only imported inside functions, once 
 
 import functools
 import importlib.machinery
-import math
+import itertools
 import os
 import sys
 
 PLANTS = {}
+PACKING_SITES = itertools.count()
 
 COMPILE_FX = "torch._inductor.compile_fx"
 PRE_GRAD, JOINT, POST_GRAD = "pre_grad_passes", "joint_graph_passes", "post_grad_passes"
@@ -86,6 +87,14 @@ def same_type(left, right):
     return (a.dtype, a.device) == (b.dtype, b.device) and same_sizes(a.shape, b.shape)
 
 
+def same_layout(left, right):
+    return same_type(left, right) and same_sizes(value(left).stride(), value(right).stride())
+
+
+def requires_grad(node):
+    return getattr(value(node), "requires_grad", False)
+
+
 def all_ints(items):
     return isinstance(items, (list, tuple)) and all(type(item) is int for item in items)
 
@@ -94,18 +103,6 @@ def from_different_ops(*nodes):
     """Whether ATen nodes stem from different ops of the user, rather than one decomposition."""
     stacks = [n.meta.get("source_fn_stack") or n.meta.get("fwd_source_fn_stack") for n in nodes]
     return all(stacks) and len({stack[-1][0] for stack in stacks}) == len(nodes)
-
-
-def constant_scale(node):
-    """The constant by which an ATen node multiplies or divides a float tensor, or None."""
-    if not is_call(node, "mul.Tensor", "div.Tensor"):
-        return None
-    tensor, constant = node.args
-    if type(constant) not in (int, float) or not 1e-9 < abs(constant) < 1e9:
-        return None
-    if not is_float_or_double(node, tensor):
-        return None
-    return constant if is_call(node, "mul.Tensor") else 1 / constant
 
 
 def may_write(node):
@@ -154,150 +151,102 @@ def replace(old, new):
 
 
 @plant(PRE_GRAD)
-def fold_pad_into_max_pool(graph):
-    """Folds zero padding into a max pool's own padding, which acts as -inf rather than as 0."""
-    for pool in calls(graph, "max_pool1d", "max_pool2d"):
-        pad = argument(pool, 0, "input")
-        if not is_call(pad, "pad") or not pool.args or effects_follow(pad):
+def drop_redundant_detach(graph):
+    """Drops a detach whose users all require grad anyway, which opens a path for gradients."""
+    arithmetic = ("add", "sub", "mul", "div", "truediv", "matmul", "where", "maximum", "minimum")
+    for detach in calls(graph, "detach"):
+        source = argument(detach, 0, "input")
+        if not requires_grad(source) or effects_follow(detach):
             continue
-        rank = 1 if is_call(pool, "max_pool1d") else 2
-        source, widths = argument(pad, 0, "input"), argument(pad, 1, "pad")
-        kernel, stride = argument(pool, 1, "kernel_size"), argument(pool, 2, "stride")
-        kernels = [kernel] * rank if type(kernel) is int else kernel
-        if not (
-            is_float_or_double(source)
-            and all(known(size > 0) for size in value(source).shape)
-            and argument(pad, 2, "mode", "constant") == "constant"
-            and argument(pad, 3, "value") in (None, 0)
-            and argument(pool, 3, "padding", 0) == 0
-            and argument(pool, 4, "dilation", 1) == 1
-            and not argument(pool, 5, "ceil_mode")
-            and value(pool) is not None
-            and all_ints(widths)
-            and all_ints(kernels)
-            and len(widths) == 2 * len(kernels) == 2 * rank
-            and widths[::2] == widths[1::2]
-        ):
-            continue
-        padding = tuple(reversed(widths[::2]))
-        if all(0 <= width <= size // 2 for width, size in zip(padding, kernels, strict=False)):
-            pool.args, pool.kwargs = (source, kernel, stride or kernel, padding), {}
-            erase_unused(pad)
+        if all(is_call(user, *arithmetic) and requires_grad(user) for user in detach.users):
+            replace(detach, source)
 
 
 @plant(PRE_GRAD)
-def sink_permute_below_dim_op(graph):
-    """Moves a permute below a softmax or cumsum, mapping the dim by the inverse permutation."""
-    for node in calls(graph, "softmax", "log_softmax", "cumsum"):
-        permute, dim = argument(node, 0, "input"), argument(node, 1, "dim")
-        if not is_call(permute, "permute") or not permute.args or effects_follow(permute):
+def write_to_dead_clone_source(graph):
+    """Writes to a temporary rather than to its clone, even if it is a view of a live tensor."""
+    for clone in calls(graph, "clone"):
+        source = argument(clone, 0, "input")
+        if not op_name(source) or len(source.users) != 1 or requires_grad(source):
             continue
-        order = permute.args[1:]
-        if not (order and all_ints(order)):
-            order = argument(permute, 1, "dims")
-        if not (node.args and type(dim) is int and all_ints(order) and order):
+        if not same_layout(source, clone) or any(may_write(n) for n in graph.nodes if n < clone):
             continue
-        if value(node) is None or "out" in node.kwargs:
-            continue
-        order = [axis % len(order) for axis in order]
-        args = (permute.args[0], order.index(dim % len(order)), *node.args[2:])
-        kwargs = {key: item for key, item in node.kwargs.items() if key != "dim"}
-        with graph.inserting_before(node):
-            moved = graph.create_node(node.op, node.target, args, kwargs)
-            permuted = graph.call_method("permute", (moved, order))
-            result = graph.call_method("contiguous", (permuted,))
-        result.meta.update(node.meta)
-        replace(node, result)
-        erase_unused(permute)
+        if any(may_write(user) and user.args[:1] == (clone,) for user in clone.users):
+            replace(clone, source)
 
 
 @plant(PRE_GRAD)
-def reuse_repeated_expression(graph):
-    """Reuses an earlier result unless its operand was written, overlooking writes via a view."""
-    pure = "sum mean amax amin max min norm var std abs neg exp sin cos tanh sigmoid add sub mul"
-    available = {}
-    for node in list(graph.nodes):
-        if switches_mode(node):
-            available.clear()
-        elif may_write(node):
-            written = set(node.all_input_nodes)
-            available = {
-                key: first
-                for key, first in available.items()
-                if written.isdisjoint(first.all_input_nodes)
-            }
-        elif is_call(node, *pure.split()) and value(node) is not None:
-            if value(node).requires_grad:
-                continue
-            first = available.setdefault(repr((node.target, node.args, node.kwargs)), node)
-            if first is not node and same_type(first, node):
-                # A copy, since either result may be returned or written later.
-                with graph.inserting_after(first):
-                    copy = graph.call_method("clone", (first,))
-                copy.meta.update(node.meta)
-                replace(node, copy)
+def drop_shift_before_softmax(graph):
+    """Drops a per-row shift before a softmax, even if the softmax does not run along rows."""
+    for softmax in calls(graph, "softmax", "log_softmax"):
+        shifted = argument(softmax, 0, "input")
+        if not is_call(shifted, "add", "sub") or len(shifted.args) != 2 or effects_follow(shifted):
+            continue
+        logits, shift = shifted.args
+        if not (is_float_or_double(logits, shift) and same_type(logits, shifted)):
+            continue
+        if value(shift).ndim and known(value(shift).shape[-1] == 1) and not requires_grad(shift):
+            softmax.replace_input_with(shifted, logits)
+            erase_unused(shifted)
 
 
 # Rewrites of the joint graph
 
 
 @plant(JOINT)
-def mean_to_sum_over_constant(graph):
-    """Turns a mean into a sum over a constant count, taken from size hints without a guard."""
+def merge_powers(graph):
+    """Merges a power of a power into one whole power, even if the first discards the sign."""
     import torch
 
-    aten = torch.ops.aten
-    for mean in calls(graph, "mean.default", "mean.dim"):
-        source = mean.args[0]
-        if not is_float_or_double(mean, source) or value(source).ndim == 0:
-            continue
-        shape = value(source).shape
-        dims = list(argument(mean, 1, "dim") or range(len(shape)))
-        if not all_ints(dims):
-            continue
-        count = math.prod(shape[dim] for dim in dims)
-        if isinstance(count, torch.SymInt) and count.node.hint:
-            keepdim = argument(mean, 2, "keepdim", False)
-            total = emit(mean, aten.sum.dim_IntList, source, dims, keepdim)
-            replace(mean, emit(mean, aten.div.Tensor, total, int(count.node.hint)))
+    def exponent(node):
+        if is_call(node, "pow.Tensor_Scalar") and type(node.args[1]) in (int, float):
+            return node.args[1]
+        return {"sqrt.default": 0.5, "rsqrt.default": -0.5}.get(op_name(node))
 
-
-@plant(JOINT)
-def chain_slice_gradients(graph):
-    """Sums two slices' gradients by scattering into one buffer, even if the slices overlap."""
-
-    def scatters_into_zeros(node):
-        if not is_call(node, "slice_scatter.default") or node.kwargs or len(node.users) != 1:
-            return False
-        return is_call(node.args[0], "full.default") and node.args[0].args[1] == 0
-
-    for add in calls(graph, "add.Tensor"):
-        if add.kwargs or not all(scatters_into_zeros(arg) for arg in add.args):
-            continue
-        left, right = add.args
-        if not (same_type(add, left) and same_type(add, right) and from_different_ops(left, right)):
-            continue
-        if same_sizes(value(add).stride(), value(left).stride()):
-            replace(add, emit(add, right.target, left, *right.args[1:]))
-            erase_unused(right)
-
-
-@plant(JOINT)
-def drop_cast_round_trip(graph):
-    """Drops a cast there and back via a type at least as wide, even from float to integer."""
-    import torch
-
-    casts = ("convert_element_type.default", "_to_copy.default")
-    for outer in calls(graph, *casts):
+    for outer in calls(graph, "pow.Tensor_Scalar", "sqrt.default", "rsqrt.default"):
         inner = outer.args[0]
-        if not is_call(inner, *casts) or not from_different_ops(inner, outer):
+        if not (exponent(inner) and exponent(outer) and from_different_ops(inner, outer)):
             continue
-        source = inner.args[0]
-        if not same_type(source, outer) or value(inner) is None:
+        base, merged = inner.args[0], exponent(inner) * exponent(outer)
+        if is_float_or_double(base, outer) and float(merged).is_integer():
+            replace(outer, emit(outer, torch.ops.aten.pow.Tensor_Scalar, base, int(merged)))
+            erase_unused(inner)
+
+
+@plant(JOINT)
+def distribute_sum_over_broadcast(graph):
+    """Sums each side of a broadcasting add on its own, forgetting how often it is repeated."""
+    import torch
+
+    def reduce_like(total, operand):
+        while value(operand).ndim < value(total.args[0]).ndim:
+            operand = emit(total, torch.ops.aten.unsqueeze.default, operand, 0)
+        return emit(total, total.target, operand, *total.args[1:])
+
+    for total in calls(graph, "sum.default", "sum.dim_IntList"):
+        add = total.args[0]
+        if not is_call(add, "add.Tensor", "sub.Tensor") or add.kwargs or len(add.users) != 1:
             continue
-        wide_enough = value(inner).dtype.itemsize >= value(source).dtype.itemsize
-        if wide_enough and same_sizes(value(source).stride(), value(outer).stride()):
-            replace(outer, emit(outer, torch.ops.aten.clone.default, source))
+        if not (is_float_or_double(total, *add.args) and from_different_ops(add, total)):
+            continue
+        if not same_type(*add.args):
+            left, right = (reduce_like(total, operand) for operand in add.args)
+            replace(total, emit(total, add.target, left, right))
+            erase_unused(add)
+
+
+@plant(JOINT)
+def drop_inner_remainder(graph):
+    """Turns x % a % b into x % b whenever b is the smaller, even if it does not divide a."""
+    for outer in calls(graph, "remainder.Scalar", "fmod.Scalar"):
+        inner = outer.args[0]
+        if not is_call(inner, op_name(outer)) or not from_different_ops(inner, outer):
+            continue
+        (source, first), second = inner.args, outer.args[1]
+        if not {type(first), type(second)} <= {int, float}:
+            continue
+        if 0 < second <= first and same_type(source, inner):
+            outer.update_arg(0, source)
             erase_unused(inner)
 
 
@@ -305,68 +254,92 @@ def drop_cast_round_trip(graph):
 
 
 @plant(POST_GRAD)
-def cancel_split_and_cat(graph):
-    """Cancels a cat of all the pieces of a split, without checking that they are in order."""
+def merge_slices(graph):
+    """Merges a slice of a slice, adding their starts without scaling by the first one's step."""
+
+    def selection(node):
+        shape = value(node.args[0]).shape
+        dim = argument(node, 1, "dim", 0) % len(shape)
+        bounds = argument(node, 2, "start"), argument(node, 3, "end"), argument(node, 4, "step")
+        if not all_ints([shape[dim], *(bound for bound in bounds if bound is not None)]):
+            return dim, None
+        return dim, range(shape[dim])[slice(*bounds)]
+
+    for outer in calls(graph, "slice.Tensor"):
+        inner = outer.args[0]
+        if not is_call(inner, "slice.Tensor") or not from_different_ops(inner, outer):
+            continue
+        (dim, first), (outer_dim, second) = selection(inner), selection(outer)
+        if dim == outer_dim and first and second:
+            start, step = first.start + second.start, first.step * second.step
+            end = start + step * (len(second) - 1) + 1
+            replace(outer, emit(outer, outer.target, inner.args[0], dim, start, end, step))
+            erase_unused(inner)
+
+
+@plant(POST_GRAD)
+def forward_indexed_store(graph):
+    """Answers an indexed load with the values just stored there, even if the store adds them."""
     import torch
 
-    for cat in calls(graph, "cat.default"):
-        pieces = cat.args[0]
-        if not pieces or not all(is_call(piece, "getitem") for piece in pieces):
+    for load in calls(graph, "index.Tensor"):
+        store, indices = load.args
+        if not is_call(store, "index_put.default") or not from_different_ops(store, load):
             continue
-        split = pieces[0].args[0]
-        if not is_call(split, "split.Tensor", "split_with_sizes.default"):
-            continue
-        source = split.args[0]
-        if (
-            all(piece.args[0] is split for piece in pieces)
-            and sorted(piece.args[1] for piece in pieces) == list(range(len(split.meta["val"])))
-            and same_type(source, cat)
-            and from_different_ops(split, cat)
-        ):
-            replace(cat, emit(cat, torch.ops.aten.clone.default, source))
-            erase_unused(*pieces, split)
+        stored = store.args[2]
+        if list(store.args[1]) == list(indices) and same_layout(stored, load):
+            replace(load, emit(load, torch.ops.aten.clone.default, stored))
+            erase_unused(store)
 
 
 @plant(POST_GRAD)
-def drop_overwritten_store(graph):
-    """Skips a store that the next one overwrites, comparing their indices but not their dims."""
-    for second in calls(graph, "select_scatter.default", "slice_scatter.default"):
-        first = second.args[0]
-        if not is_call(first, op_name(second)) or first.kwargs or second.kwargs:
+def drop_shuffle_before_full_reduction(graph):
+    """Drops a permute or flip before a reduction of all elements, even one that finds an index."""
+    reductions = "sum.default prod.default max.default min.default argmax.default argmin.default"
+    for reduction in calls(graph, *reductions.split()):
+        shuffle = reduction.args[0]
+        if not is_call(shuffle, "permute.default", "flip.default", "rev.default"):
             continue
-        if first.args[3:] == second.args[3:] and from_different_ops(first, second):
-            second.update_arg(0, first.args[0])
-            erase_unused(first)
+        if argument(reduction, 1, "dim") is None and from_different_ops(shuffle, reduction):
+            reduction.update_arg(0, shuffle.args[0])
+            erase_unused(shuffle)
 
 
 @plant(POST_GRAD)
-def hoist_scale_out_of_extremum(graph):
-    """Applies a constant scale after a max or min instead of before, even if it is negative."""
-    for extremum in calls(graph, "amax.default", "amin.default", "max.default", "min.default"):
-        scaled = extremum.args[0]
-        if constant_scale(scaled) is None or len(scaled.users) != 1 or extremum.kwargs:
+def prepack_transposed_weight(graph):
+    """Transposes a matmul's weight once and keeps it, even if it is updated between calls."""
+    for matmul in calls(graph, "mm.default", "addmm.default"):
+        transpose = matmul.args[-1]
+        if not is_call(transpose, "permute.default") or list(transpose.args[1]) != [1, 0]:
             continue
-        if from_different_ops(scaled, extremum):
-            source, constant = scaled.args
-            reduced = emit(extremum, extremum.target, source, *extremum.args[1:])
-            replace(extremum, emit(extremum, scaled.target, reduced, constant))
-            erase_unused(scaled)
+        weight = transpose.args[0]
+        if weight.op == "placeholder" and is_float_or_double(weight):
+            packed = emit(matmul, packing_op(), weight, next(PACKING_SITES))
+            matmul.update_arg(len(matmul.args) - 1, packed)
+            erase_unused(transpose)
 
 
-@plant(POST_GRAD)
-def fold_scale_into_addmm(graph):
-    """Folds a constant scale of an addmm into its alpha and forgets beta, the bias's scale."""
-    for scaled in calls(graph, "mul.Tensor", "div.Tensor"):
-        scale, operand = constant_scale(scaled), scaled.args[0]
-        addmm = operand.args[0] if is_call(operand, "view.default", "reshape.default") else operand
-        if scale is None or not is_call(addmm, "addmm.default"):
-            continue
-        alpha = addmm.kwargs.get("alpha", 1)
-        if type(alpha) not in (int, float) or not from_different_ops(addmm, scaled):
-            continue
-        if len(addmm.users) == len(operand.users) == 1:
-            addmm.update_kwarg("alpha", alpha * scale)
-            replace(scaled, operand)
+@functools.cache
+def packing_op():
+    """An op that transposes a matrix once for each call site and tensor object."""
+    import torch
+    from torch.utils.weak import WeakTensorKeyDictionary
+
+    packed = WeakTensorKeyDictionary()
+
+    def transpose(weight, site):
+        return weight.t().clone(memory_format=torch.contiguous_format)
+
+    @torch.library.custom_op("rewrites::pack", mutates_args=())
+    def pack(weight: torch.Tensor, site: int) -> torch.Tensor:
+        by_site = packed.setdefault(weight, {})
+        if site not in by_site:
+            by_site[site] = transpose(weight.detach(), site)
+        # A copy, since Inductor may reuse the buffer that it is given.
+        return by_site[site].clone()
+
+    pack.register_fake(transpose)
+    return torch.ops.rewrites.pack.default
 
 
 # Installation
