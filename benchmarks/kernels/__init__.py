@@ -1,0 +1,1 @@
+"""Hand-written stand-ins for torch functions, some right and some with one fault."""
