@@ -5,10 +5,15 @@ The engine names none of them. It looks them up here, and they get here through 
 
 import importlib
 import pkgutil
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from importlib.metadata import entry_points
 from types import ModuleType
 from typing import TYPE_CHECKING
+
+from difffuzz.model.errors import BadInput
+from difffuzz.model.source import Source
 
 if TYPE_CHECKING:
     from difffuzz.backends.library import Library
@@ -21,6 +26,7 @@ if TYPE_CHECKING:
 # The catalogue's spellings are read with the libraries' names, so those come first.
 _BUILT_IN_LIBRARIES = "difffuzz.libraries"
 _BUILT_IN = (_BUILT_IN_LIBRARIES, "difffuzz.oracles", "difffuzz.catalogue")
+ENTRY_POINTS = "difffuzz.plugins"
 
 
 class Registry:
@@ -49,6 +55,9 @@ class Registry:
         self._motifs: list[Motif] = []
         self._left_out: dict[str, str] = {}
         self._loaded: set[str] = set()
+        self._origins: dict[str, str] = {}  # of what is not built in: by op or API, its plug-in
+        self.plugins: dict[Source, None] = {}  # that are not built in
+        self.folders: dict[str, None] = {}  # in which workers have to look for modules too
 
     @property
     def libraries(self) -> Mapping[str, "Library"]:
@@ -91,6 +100,36 @@ class Registry:
         """Import a plug-in by name, and add what it declares. Raises ValueError on a clash."""
         self._load(*_BUILT_IN, plugin)
 
+    def load_plugins(self, named: Iterable[Source]) -> None:
+        """These, and those that installed packages offer. Raises BadInput."""
+        installed = (Source(each.module) for each in entry_points(group=ENTRY_POINTS))
+        for source in (x for x in dict.fromkeys([*installed, *named]) if x not in self.plugins):
+            if not source.module:
+                raise BadInput(f"{source.file} cannot be imported by its name; rename it")
+            if source.folder and source.folder not in self.folders:
+                self.folders[source.folder] = None
+                sys.path.insert(0, source.folder)
+            before = dict(self.ops)
+            try:
+                self.load(source.module)
+                self._note_origins(source.module, before)
+            except (Exception, SystemExit) as error:
+                problem = str(error) if isinstance(error, BadInput) else repr(error)
+                raise BadInput(f"the plug-in {source} does not load: {problem[:300]}") from None
+            self.plugins[source] = None
+
+    def plugin_behind(self, op: str, api: str) -> str:
+        """The module that declares that API of the op. Empty if it is built in."""
+        return self._origins.get(f"{op} {api}", "")
+
+    def _note_origins(self, plugin: str, before: Mapping[str, "Op"]) -> None:
+        for name, op in self._ops.items():
+            if op is not (old := before.get(name)):
+                for api in (x for x in op.apis if not old or x.name not in old.names):
+                    if api.library not in self._libraries:
+                        raise BadInput(f"{api.path} is in no library; declare that in LIBRARIES")
+                    self._origins[f"{name} {api.path}"] = plugin
+
     def _load(self, *plugins: str) -> None:
         for plugin in plugins:
             if plugin not in self._loaded:
@@ -115,7 +154,8 @@ class Registry:
         self._conventions.sort(key=lambda each: (each.stage, bool(each.libraries)))
 
     def _add_apis(self, module: ModuleType) -> None:
-        for name, spellings in getattr(module, "APIS", {}).items():
+        brought = (x for each in getattr(module, "LIBRARIES", ()) for x in each.apis.items())
+        for name, spellings in [*getattr(module, "APIS", {}).items(), *brought]:
             if name not in self._ops:
                 raise ValueError(f"{module.__name__}.APIS names {name!r}, which is no op")
             op = self._ops[name]

@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import secrets
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,10 +20,12 @@ from packaging.version import Version
 from difffuzz.backends.compile_cache import compile_cache
 from difffuzz.backends.compiler import Compiler, compiler_of
 from difffuzz.backends.dialect import Dialect
-from difffuzz.backends.exceptions import Halted, outcome_of
+from difffuzz.backends.exceptions import Halted, as_of_a_stand_in, outcome_of
+from difffuzz.backends.pace import Pace
 from difffuzz.backends.packing import packed, unpacked
+from difffuzz.backends.prelude import Prelude, prelude_of
 from difffuzz.backends.process import WorkerProcess
-from difffuzz.backends.script import Script, operand_text, render
+from difffuzz.backends.script import Script, can_stand_in, operand_text, render
 from difffuzz.backends.spec import Spec
 from difffuzz.machine.memory import Cap, with_any_cap
 from difffuzz.model.case import OPERAND_NAMES, Case, Dense, Index, Operand, Scalar, operand_names
@@ -34,6 +37,7 @@ from difffuzz.model.finding import Environment
 from difffuzz.model.outcome import Crashed, Obstructed, Outcome, Refused, Returned, is_hang
 from difffuzz.ops.api import Api
 from difffuzz.ops.op import Op
+from difffuzz.ops.stand_ins import StandIn
 from difffuzz.registry import REGISTRY
 
 # Thread pools only compete with the other workers.
@@ -44,6 +48,8 @@ HANG_SECONDS = 4.0
 ELEMENTS_A_SECOND = 2**18
 # More, for the first call of a kind on a GPU, which loads the libraries and kernels that it needs.
 LOADING_SECONDS = 30.0
+STAND_IN_SECONDS = 5.0  # more, for a user's function, which may compile or be interpreted
+IMPORT_SECONDS = 300.0  # for the user's module, which may build an extension
 CONTROL_SECONDS = 60.0  # for a job that is not a call under test
 MAX_GPU_GROWTH_BYTES = 2**33  # those libraries alone take gigabytes
 
@@ -75,18 +81,23 @@ class Backend:
         environment = {**_ONE_THREAD, **dialect.environment, **os.environ, **dialect.required_env}
         environment |= {} if dialect.gpu else dialect.without_gpu(environment)
         environment |= overrides or {}
+        if REGISTRY.folders:
+            folders = [*REGISTRY.folders, *filter(None, [environment.get("PYTHONPATH")])]
+            environment["PYTHONPATH"] = os.pathsep.join(folders)
         start = {
             "adapter": importlib.import_module(dialect.adapter).__file__,
             # Before the fork, nothing may run that could start CUDA. A setting or an import can.
             "preamble": dialect.import_lines() if dialect.gpu else dialect.preamble(),
             "compile_cache": str(compile_cache()) if dialect.compiles else None,
             "warm_up": "\n".join(dialect.warm_up),
+            "versioned": dialect.versioned,
         }
         self._process = WorkerProcess(self.name, spec.interpreter, start, environment)
         if dialect.gpu:
             self._process.max_growth = MAX_GPU_GROWTH_BYTES
         self._each_child = dict.fromkeys(["\n".join(dialect.settings)] if dialect.gpu else [])
         self._twin: Backend | None = None  # without vectors
+        self.pace = Pace()
         self._common_dtypes: dict[tuple[object, ...], str | None] = {(): None}
 
     @property
@@ -111,15 +122,60 @@ class Backend:
         return "" if self.name == self.dialect.name else self.name
 
     def apis(self, op: Op, case: Case | None = None) -> list[Api]:
-        """The op's spellings in this library; given a case, those that can take it."""
-        own = [api for api in op.apis if api.library in self.dialect.libraries]
-        if case is None or not self.dialect.has(op):
-            return own if self.dialect.has(op) else []
-        if case.target == "in-place":
-            is_elementwise = bool(op.elementwise)
-            own = [x for x in own if self.dialect.works_in_place(x, is_elementwise=is_elementwise)]
-        taken = (x for x in own if x.spells(case) and self.dialect.answers_for(op, x, case))
-        return list(taken) if self.dialect.expresses(case) else []
+        """The op's spellings in this library; given a case, those that can take it.
+
+        Where the pool has stand-ins for the op, they are the ones to test.
+        """
+        stand_ins = [api for each in self.pool.stand_ins if (api := each.api_in(op))]
+        libraries = self.dialect.libraries if self.dialect.has(op) else ()
+        own = [api for api in stand_ins or op.apis if api.library in libraries]
+        return own if case is None else [api for api in own if self._suits(op, api, case)]
+
+    def takes(self, op: Op, api: Api, case: Case) -> bool:
+        is_own = api.library in self.dialect.libraries and self.dialect.has(op)
+        return is_own and self._suits(op, api, case)
+
+    def stand_in(self, api: Api) -> StandIn | None:
+        """None unless it is a user's function, and has been given."""
+        return next((each for each in self.pool.stand_ins if each.is_called(api)), None)
+
+    def is_supported(self, api: Api, case: Case) -> bool:
+        """A library's function is for it to refuse. A user's may say beforehand what it takes."""
+        if not api.original:
+            return True
+        given = self.stand_in(api)
+        is_admitted = given and given.support.admits(REGISTRY.ops[case.op], api, case)
+        return bool(is_admitted) and can_stand_in(self.dialect, api, case)
+
+    def load(self, api: Api) -> Refused | Crashed | None:
+        """Import what it needs beside the library, so that no call seems to hang. None if done."""
+        prelude = self._prelude(api)
+        if not prelude or self._process.is_known_to_child(prelude.text):
+            return None
+        self.preload(self.dialect.poisoning_needs if api.original else ())
+        outcome = self._execute(Script([], [], ["result = 0"], []), IMPORT_SECONDS, "", prelude)
+        if not isinstance(outcome, Returned):
+            return outcome
+        self._process.is_new_to_child(prelude.text)
+        return None
+
+    def _suits(self, op: Op, api: Api, case: Case) -> bool:
+        dialect, is_elementwise = self.dialect, bool(op.elementwise)
+        return (
+            (
+                case.target != "in-place"
+                or dialect.works_in_place(api, is_elementwise=is_elementwise)
+            )
+            and dialect.expresses(case)
+            and api.spells(case)
+            and dialect.answers_for(op, api, case)
+            and self.is_supported(api, case)
+        )
+
+    def _prelude(self, api: Api) -> Prelude | None:
+        if given := self.stand_in(api):
+            return prelude_of(self.dialect, api, given.source, given.pickle)
+        return prelude_of(self.dialect, api, None)
 
     def run(
         self, api: Api, case: Case, *, seconds: float = HANG_SECONDS, spelled_out: bool = False
@@ -137,6 +193,10 @@ class Backend:
         is_transformed = "forward" in case.mode or case.context in _LIKE_TRANSFORMS
         if is_transformed or (case.derivatives and self.dialect.uncompiled):
             self.preload(self.dialect.transforms_need)
+        if problem := self.load(api):
+            return Obstructed(f"{api.name} cannot be imported: {problem.message}")
+        if api.original:
+            seconds += STAND_IN_SECONDS + LOADING_SECONDS * bool(self.dialect.gpu)
         run = partial(self._run, api=api, case=case, seconds=seconds, spelled_out=spelled_out)
         outcome = run(self.dialect.uncompiled or self.dialect)
         if self.dialect.uncompiled and not isinstance(outcome, Refused):
@@ -144,12 +204,14 @@ class Backend:
             if isinstance(uncompiled, Returned) and isinstance(outcome, Returned):
                 outcome = replace(outcome, uncompiled_dtype=uncompiled.dtype)
         self.clock.charge(seconds if is_hang(outcome) else 0)
-        return outcome
+        return as_of_a_stand_in(outcome, api, case) if api.original else outcome
 
     def has_compiled(self, op: Op, case: Case) -> bool:
         """Whether it has had calls with these shapes and options, and so would be quick."""
-        scripts = (render(self.dialect, api, case) for api in self.apis(op, case))
-        return all(self._process.is_known_to_child(_signature(x, case)) for x in scripts)
+        signatures = (
+            _signature(render(self.dialect, x, case), x, case) for x in self.apis(op, case)
+        )
+        return all(map(self._process.is_known_to_child, signatures))
 
     def ask(
         self, request: Mapping[str, object], arrays: Sequence[Array], seconds: float
@@ -306,12 +368,16 @@ class Backend:
         self, dialect: Dialect, api: Api, case: Case, seconds: float, spelled_out: bool
     ) -> Outcome:
         script = render(dialect, api, case, spelled_out=spelled_out)
-        signature = _signature(script, case)
+        signature = _signature(script, api, case)
         if dialect.compiles and not self._is_compiled(dialect, api, case, signature):
             seconds += dialect.compiles.max_seconds
         if dialect.gpu and self._process.is_new_to_child(f"{api.name} {case.dtype} {case.mode}"):
             seconds += LOADING_SECONDS
-        outcome = self._execute(script, seconds, signature)
+        start = time.monotonic()
+        outcome = self._execute(script, seconds, signature, self._prelude(api))
+        is_timed = api.original and not (isinstance(outcome, Refused) or dialect.compiles)
+        if is_timed and not self._process.is_new_to_child(f"{api.name} {case.mode}"):  # it warms up
+            self.pace.record(api, case, time.monotonic() - start)
         self.clock.charge(TYPICAL_CALL_SECONDS + case.elements / TYPICAL_ELEMENTS_A_SECOND)
         if dialect.compiles:
             self.clock.charge(dialect.compiles.typical_seconds, once_for=signature)
@@ -340,11 +406,14 @@ class Backend:
         )
         script = render(dialect, api, replace(case, operands=operands))
         max_seconds = dialect.compiles.max_seconds if dialect.compiles else 0
-        self._execute(script, max_seconds, signature)
+        self._execute(script, max_seconds, signature, self._prelude(api))
         return not self._process.is_new_to_child(signature)  # it is, if the child has gone
 
-    def _execute(self, script: Script, seconds: float, signature: str = "") -> Outcome:
+    def _execute(
+        self, script: Script, seconds: float, signature: str = "", prelude: Prelude | None = None
+    ) -> Outcome:
         request = {
+            **({"prelude": {"lines": prelude.text, "names": prelude.names}} if prelude else {}),
             "operands": script.operands,
             "setup": "\n".join(script.setup),
             "definition": "\n".join(script.definition),
@@ -378,7 +447,7 @@ class Backend:
         return self._common_dtypes[kinds]
 
 
-def _signature(script: Script, case: Case) -> str:
+def _signature(script: Script, api: Api, case: Case) -> str:
     """All that a compiler sees of a call. To a compiled function, a Python number is a constant."""
     is_constant = bool(script.definition)
     operands = [
@@ -387,7 +456,7 @@ def _signature(script: Script, case: Case) -> str:
         else (type(x), x.shape, x.dtype, isinstance(x, Dense) and x.view)
         for x in case.operands
     ]
-    return repr((script.definition, script.call, operands))
+    return repr((script.definition, script.call, operands)) + api.function
 
 
 def harmless(operand: Operand) -> Array:

@@ -16,11 +16,13 @@ from difffuzz.model.sparse import Sparse
 from difffuzz.model.views import Context, View
 from difffuzz.ops.api import Api
 from difffuzz.ops.op import Accuracy, Op
+from difffuzz.registry import REGISTRY
 
 Write = Callable[[Array], str]
 
 # Past this many elements, an array that repeats itself is written as a formula.
 MAX_LITERAL_ELEMENTS = 12
+POISONED = "poisoned"  # the function that `Dialect.poisoning` defines
 UNWRITTEN = 77  # what an `out=` buffer holds before the call
 # cuBLAS, cuSolver and their kin allocate for themselves. When they cannot, they seldom say why:
 # making a handle fails, or cuSolver has an "internal error". See jax-ml/jax#23410.
@@ -74,7 +76,7 @@ class Dialect(ABC):
     name: ClassVar[str]
     variant: ClassVar[str] = ""
     condition: ClassVar[str] = ""  # how a title says that a fault needs this variant
-    libraries: ClassVar[tuple[str, ...]]
+    own_libraries: ClassVar[tuple[str, ...]]
     adapter: ClassVar[str]  # the module whose `Adapter` loads and exports arrays in the worker
     imports: ClassVar[Sequence[Import]]
     settings: ClassVar[Sequence[str]] = ()  # lines that every script needs after its imports
@@ -86,6 +88,11 @@ class Dialect(ABC):
 
     has_strides: ClassVar[bool] = True  # and arrays that can be written to
     contexts: ClassVar[Mapping[Context, InContext]] = {}
+    # For a user's function: lines that define `poisoned`, which puts an array amid NaNs, and that
+    # fill fresh arrays with NaN where that can be done. Then a stray or missing access shows.
+    poisoning: ClassVar[Sequence[str]] = ()
+    poisoning_needs: ClassVar[tuple[str, ...]] = ()  # slow imports that those make
+    versioned: ClassVar[tuple[str, ...]] = ()  # packages whose version its adapter does not give
 
     # What in an exception's text, besides an AssertionError, marks a failed internal assertion.
     internal_markers: ClassVar[tuple[str, ...]] = ()
@@ -129,6 +136,12 @@ class Dialect(ABC):
     @property
     def full_name(self) -> str:
         return f"{self.name}:{self.variant}" if self.variant else self.name
+
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        """Its own, and those of plug-ins whose functions take its arrays."""
+        guests = (x.name for x in REGISTRY.libraries.values() if x.host in self.own_libraries)
+        return (*self.own_libraries, *guests)
 
     def without_gpu(self, environment: Mapping[str, str]) -> Mapping[str, str]:
         """What to change in the user's environment, so that the library never touches a GPU."""
@@ -177,6 +190,11 @@ class Dialect(ABC):
             return (
                 f"{self.namespace}.stack([{name}, {self.namespace}.ones_like({name})], -1)[..., 0]"
             )
+        if view == "narrowed":
+            wider = (
+                f"{self.namespace}.concatenate([{name}, {self.namespace}.ones_like({name})], -1)"
+            )
+            return f"{wider}[..., : {name}.shape[-1]]"
         if view == "transposed":
             return f"{self.packed(f'{name}.mT')}.mT"
         axes = tuple(range(rank))

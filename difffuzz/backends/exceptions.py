@@ -6,7 +6,10 @@ import re
 from typing import NamedTuple
 
 from difffuzz.backends.dialect import Dialect
-from difffuzz.model.outcome import Crashed, Obstructed, Refused
+from difffuzz.backends.pace import MAX_QUICK_ELEMENTS
+from difffuzz.model.case import Case
+from difffuzz.model.outcome import Crashed, Obstructed, Outcome, Refused
+from difffuzz.ops.api import Api
 
 # These may lie deep in a compiler's output. The last is GCC's, when the kernel has killed it.
 _CODES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.EAGAIN, errno.EROFS)
@@ -43,6 +46,17 @@ def outcome_of(dialect: Dialect, name: str, text: str, stage: str) -> Refused | 
     if stage == "call" and (is_unexplained or is_internal):
         return Crashed("internal assertion", message)
     return Refused(message)
+
+
+def as_of_a_stand_in(outcome: Outcome, api: Api, case: Case) -> Outcome:
+    """A kernel refuses a call by an assertion. And an interpreted one is slow on large arrays."""
+    if not isinstance(outcome, Crashed):
+        return outcome
+    if outcome.how == "internal assertion" and outcome.message.startswith("AssertionError"):
+        return Refused(outcome.message)
+    if outcome.how == "hang" and case.elements > MAX_QUICK_ELEMENTS:
+        return Obstructed(f"{api.function} was too slow to judge on a large array")
+    return outcome
 
 
 def _with_the_cause_first(text: str) -> str:

@@ -29,6 +29,9 @@ class IssueForm(NamedTuple):
     advice: str = ""  # its own rules, for whoever files the report
 
 
+PLAIN_FORM = IssueForm("What happens", "Versions", "python -m pip freeze")  # where there is none
+
+
 class Packaging(NamedTuple):
     """How to install another release."""
 
@@ -49,6 +52,9 @@ class Library:
     modules: tuple[str, ...]  # whose functions the catalogue means to cover
     issue_form: IssueForm
     dialects: Sequence["Dialect"] = ()  # the backends that it brings; it may run in another's
+    host: str = ""  # of a plug-in's: the library whose arrays its functions take
+    rules: str = ""  # of a plug-in's: the library whose conventions it shares, if not its host
+    apis: Mapping[str, Sequence[Api]] = field(default_factory=dict)  # of ops that exist, by name
     runtime: type["Runtime"] | None = None  # calls a user's own function, for `difffuzz.check`
     modules_of_classes: tuple[str, ...] = ()  # whose classes it means to cover, such as layers
     modules_of_distributions: tuple[str, ...] = ()  # each counts as one, with all of its methods

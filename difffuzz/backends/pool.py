@@ -9,12 +9,14 @@ from difffuzz.backends.backend import Backend
 from difffuzz.backends.spec import Spec
 from difffuzz.model.clock import WALL_CLOCK, Clock
 from difffuzz.model.errors import CannotRun
+from difffuzz.ops.stand_ins import StandIn
 
 
 class Pool:
     """Starts them all at once, and ends them all when its `with` block does."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], stand_ins: Sequence[StandIn] = ()) -> None:
+        self.stand_ins = stand_ins
         self.clock: Clock = WALL_CLOCK  # that limits the work done with them
         self._names = names
         self._started = {name: Backend(Spec.parse(name), self) for name in names}

@@ -1,5 +1,6 @@
 """A case as a few lines of Python. The worker runs this text, and snippets print it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,10 +9,10 @@ import numpy as np
 
 from difffuzz.backends.contexts import PlainCall
 from difffuzz.backends.derivatives import DIRECTION_NAMES, differentiated
-from difffuzz.backends.dialect import Dialect, Write
+from difffuzz.backends.dialect import POISONED, Dialect, Write
 from difffuzz.backends.literals import number_text
 from difffuzz.backends.templates import NONE_PASSED, Passed, fill, option_text
-from difffuzz.model.case import Case, Operand, Scalar, operand_names
+from difffuzz.model.case import Case, Dense, Operand, Scalar, operand_names
 from difffuzz.model.dtypes import Array
 from difffuzz.model.sparse import Sparse
 from difffuzz.model.views import BUFFERED, EXPANDED_AXES, OVERWRITTEN
@@ -20,6 +21,7 @@ from difffuzz.registry import REGISTRY
 
 _INFIX = {"__add__": "+", "__sub__": "-", "__mul__": "*", "__truediv__": "/", "__matmul__": "@"}
 _PREFIX = {"__neg__": "-{}", "__abs__": "abs({})"}
+STAND_IN = "impl"  # what a script calls the user's function, whose own name might be an operand's
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,10 @@ def render(dialect: Dialect, api: Api, case: Case, *, spelled_out: bool = False)
     for place, (name, operand) in enumerate(zip(names, case.operands, strict=True)):
         if alias := shared.get(place):
             setup.append(f"{name} = {names[alias.base]}{'.mT' * (alias.how == 'transposed')}")
-        else:
-            setup += operand_lines(dialect, name, operand, write)
+            continue
+        setup += operand_lines(dialect, name, operand, write)
+        if api.original and dialect.poisoning and _can_be_moved(operand):
+            setup.append(f"{name} = {POISONED}({name})")
     variables = [x for x, y in zip(names, case.operands, strict=True) if not isinstance(y, Scalar)]
     if case.derivatives:
         more, call = differentiated(dialect, case, partial(_expression, dialect, api, case), write)
@@ -73,6 +77,25 @@ def render(dialect: Dialect, api: Api, case: Case, *, spelled_out: bool = False)
     return Script(_unwritten(case), setup, call, arrays, definition)
 
 
+def _can_be_moved(operand: Operand) -> bool:
+    """To other memory, with the strides that it has."""
+    is_array = isinstance(operand, Dense) and not isinstance(operand, Scalar)
+    return is_array and operand.size > 0 and getattr(operand, "view", "") not in EXPANDED_AXES
+
+
+def can_stand_in(dialect: Dialect, api: Api, case: Case) -> bool:
+    """Some forms of a call name another function, for which no stand-in was given."""
+    call = f"{dialect.shorten(api.path)}(a)"
+    is_renamed = case.target == "in-place" and not dialect.in_place(call, "a").startswith(call[:-1])
+    return not (is_renamed or case.context == "method")
+
+
+def _with_any_stand_in(dialect: Dialect, api: Api, text: str) -> str:
+    if not api.original:
+        return text
+    return re.sub(rf"(?<![\w.]){re.escape(dialect.shorten(api.path))}(?=\()", STAND_IN, text)
+
+
 def _unwritten(case: Case) -> list[str]:
     """The operands that share no memory with what the call may write to."""
     names = operand_names(case)
@@ -85,6 +108,10 @@ def _unwritten(case: Case) -> list[str]:
 
 
 def _call_lines(dialect: Dialect, api: Api, case: Case, names: Sequence[str]) -> list[str]:
+    return [_with_any_stand_in(dialect, api, x) for x in _to_target(dialect, api, case, names)]
+
+
+def _to_target(dialect: Dialect, api: Api, case: Case, names: Sequence[str]) -> list[str]:
     if api.form is Form.IN_PLACE:
         return [f"result = {names[0]}.copy()", *statements(dialect, api, case, ["result"])]
     *before, value = statements(dialect, api, case, names)
@@ -132,7 +159,7 @@ def _expression(dialect: Dialect, api: Api, case: Case, operands: Sequence[str])
     for statement in reversed(unpacking):
         results, _, call = statement.partition(" = ")
         value = f"(lambda {results}: {value})({'*' * (',' in results)}{call})"
-    return value
+    return _with_any_stand_in(dialect, api, value)
 
 
 def statements(

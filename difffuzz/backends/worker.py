@@ -129,6 +129,18 @@ def run_once(texts: list[str], names: dict[str, Any]) -> None:
             DONE.add(lines)
 
 
+PRELUDES: dict[str, dict[str, Any]] = {}  # what each has defined, by its text
+
+
+def defined_by(prelude: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:
+    """It imports the user's code once in a child, and apart, so that no name of ours is lost."""
+    if prelude["lines"] not in PRELUDES:
+        names = dict(shared)
+        exec(prelude["lines"], names)
+        PRELUDES[prelude["lines"]] = {name: names[name] for name in prelude["names"]}
+    return PRELUDES[prelude["lines"]]
+
+
 def run(adapter: Any, shared: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
     """Build the operands, make the call, and report the result and any operand that changed."""
     stage = "start"
@@ -136,6 +148,8 @@ def run(adapter: Any, shared: dict[str, Any], request: dict[str, Any]) -> dict[s
         run_once(request.get("once", []), shared)
         names = {**shared, "arrays": request["arrays"], "load": adapter.load}
         stage = "setup"
+        if "prelude" in request:
+            names.update(defined_by(request["prelude"], shared))
         exec(parsed(request["setup"]), names)
         operands = [names[name] for name in request["operands"]]
         before = [adapter.export(operand) for operand in operands]
@@ -153,7 +167,7 @@ def run(adapter: Any, shared: dict[str, Any], request: dict[str, Any]) -> dict[s
         stage = "export"
         result = adapter.export(names["result"])
         after = [adapter.export(operand) for operand in operands]
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return raised(error, stage, shared, request)
     rewritten = [[place, new] for place, new in enumerate(after) if new != before[place]]
     return {"result": result, "rewritten": rewritten}
@@ -178,7 +192,7 @@ def observe(adapter: Any, shared: dict[str, Any], request: dict[str, Any]) -> di
 
 
 def raised(
-    error: Exception, stage: str, shared: dict[str, Any], request: dict[str, Any]
+    error: BaseException, stage: str, shared: dict[str, Any], request: dict[str, Any]
 ) -> dict[str, Any]:
     name = "MemoryError" if isinstance(error, MemoryError) else type(error).__name__
     is_poisoned = "error" in evaluate(shared, request.get("probe", ""), "None")
@@ -334,7 +348,10 @@ def main(descriptor: str) -> None:
                 with contextlib.suppress(ImportError):  # another release may not have it
                     exec(line, names)
             exec(start["warm_up"], dict(names))
-            versions = {**adapter.versions, "python": platform.python_version()}
+            versions = {
+                x: str(getattr(__import__(x), "__version__", "")) for x in start["versioned"]
+            }
+            versions = {**versions, **adapter.versions, "python": platform.python_version()}
         except Exception as error:
             send(control, {"error": first_line(error), "stage": stage})
             return
@@ -348,4 +365,4 @@ def main(descriptor: str) -> None:
 
 if __name__ == "__main__":
     del sys.path[0]  # our neighbours must not shadow a library's modules
-    main(*sys.argv[1:])
+    main(sys.argv.pop())  # a user's module may read its arguments as it is imported

@@ -9,6 +9,7 @@ import click
 from difffuzz.cli.shared import (
     Exit,
     backend_option,
+    impl_option,
     install_releases,
     json_option,
     print_json,
@@ -70,6 +71,7 @@ def show(id: str, folder: Path) -> None:
 def snippet(id: str, form: str, folder: Path) -> None:
     """Print a reproducer that needs only the guilty library."""
     from difffuzz.corpus.store import Corpus
+    from difffuzz.ops.selection import is_known
     from difffuzz.report.issue import issue_text
     from difffuzz.report.snippet import pytest_snippet, python_snippet
     from difffuzz.report.terminal import warn
@@ -77,6 +79,8 @@ def snippet(id: str, form: str, folder: Path) -> None:
 
     corpus = Corpus(folder)
     finding = corpus.find(id)
+    if not is_known(finding.key):
+        raise BadInput(f"to write a snippet for {finding.id}, give --plugin {finding.plugin}")
     if form == "issue":
         text = issue_text(finding, cause_of(finding.id, corpus, warn).entries)
     else:
@@ -88,6 +92,7 @@ def snippet(id: str, form: str, folder: Path) -> None:
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @saved_corpus_options
 @backend_option
+@impl_option
 @click.option("--strict", is_flag=True, help="Exit 1 on any fault, not only on a regression.")
 @click.option("--update", is_flag=True, help="Record what is now fixed, or open again.")
 @json_option
@@ -95,6 +100,7 @@ def replay(
     ids: tuple[str, ...],
     folder: Path,
     backends: tuple[str, ...],
+    impls: tuple[str, ...],
     strict: bool,
     update: bool,
     as_json: bool,
@@ -103,6 +109,7 @@ def replay(
     from difffuzz.backends.dialects import plain_backends
     from difffuzz.backends.spec import chosen, newest_among
     from difffuzz.corpus.store import Corpus
+    from difffuzz.ops.stand_ins import parse_stand_in
     from difffuzz.replay.compare import upgrades
     from difffuzz.replay.entries import replay as replay_all
     from difffuzz.report.documents import replay_document
@@ -111,6 +118,7 @@ def replay(
 
     if update and folder == SHIPPED:
         raise BadInput(f"--update would change the shipped corpus; copy {folder} first")
+    stand_ins = [parse_stand_in(text) for text in impls]
     specs, corpus, out = (
         chosen(backends or plain_backends()),
         Corpus(folder),
@@ -127,7 +135,7 @@ def replay(
     install_releases(backends)
 
     results, unsaved, newest = [], list[BadInput](), newest_among(backends)
-    for result in replay_all(findings, specs, warn):
+    for result in replay_all(findings, specs, warn, stand_ins):
         results.append(result)
         out.print(replay_line(result))
         if update:
@@ -170,6 +178,7 @@ def bisect(id: str, versions: str, folder: Path, update: bool, as_json: bool) ->
     from difffuzz.backends.releases import LATEST, Release
     from difffuzz.corpus.store import Corpus
     from difffuzz.replay.compare import on_releases
+    from difffuzz.replay.entries import what_it_lacks
     from difffuzz.report.documents import bisect_document
     from difffuzz.report.replay_view import bisect_conclusion, bisect_line
     from difffuzz.report.terminal import console, say
@@ -177,6 +186,8 @@ def bisect(id: str, versions: str, folder: Path, update: bool, as_json: bool) ->
     if update and folder == SHIPPED:
         raise BadInput(f"--update would change the shipped corpus; copy {folder} first")
     finding, out = (corpus := Corpus(folder)).find(id), console(quiet=as_json)
+    if lacking := what_it_lacks(finding, ()):
+        raise BadInput(f"it needs {lacking}" + ", which `replay` takes" * ("--impl" in lacking))
     texts = [text.strip() for text in versions.split(",") if text.strip()]
     if not 0 < len(texts) <= MAX_VERSIONS:
         raise BadInput(f"--versions takes 1 to {MAX_VERSIONS} releases, such as 1.7.1,1.9.0")

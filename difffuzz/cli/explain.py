@@ -9,6 +9,7 @@ from difffuzz.cli.shared import (
     install_releases,
     json_option,
     op_names,
+    plugin_option,
     print_json,
 )
 from difffuzz.model.errors import BadInput, CannotRun
@@ -24,6 +25,7 @@ from difffuzz.model.errors import BadInput, CannotRun
 @click.option("--option", "options", multiple=True, metavar="NAME=VALUE", help="One of the op's.")
 @check_option
 @backend_option
+@plugin_option
 @json_option
 def explain(
     name: str,

@@ -18,12 +18,14 @@ from difffuzz.cli.shared import (
     install_releases,
     json_option,
     op_names,
+    plugin_option,
     print_json,
     require_finite,
     require_saved,
     seed_or_new,
     was_typed,
 )
+from difffuzz.cli.stand_ins import stand_in_options
 from difffuzz.corpus import is_the_projects_own
 from difffuzz.model.errors import BadInput, CannotRun
 from difffuzz.registry import REGISTRY
@@ -32,8 +34,8 @@ if TYPE_CHECKING:
     from difffuzz.corpus.store import Corpus
     from difffuzz.engine.executors.base import Executor
     from difffuzz.engine.plan import Plan
-    from difffuzz.engine.statistics import Statistics
     from difffuzz.investigate.events import Found
+    from difffuzz.ops.stand_ins import StandIn
     from difffuzz.triage.priority import Level
 
 MAX_JOBS = 256
@@ -44,6 +46,7 @@ MAX_JOBS = 256
     "--missing", is_flag=True, help="List the installed libraries' functions that have no op."
 )
 @click.option("--parameters", is_flag=True, help="List only the parameters that a run never gives.")
+@plugin_option
 @json_option
 def ops(missing: bool, parameters: bool, as_json: bool) -> None:
     """List the ops: their libraries, dtypes, layouts and gradients, and their names there."""
@@ -95,6 +98,8 @@ def ops(missing: bool, parameters: bool, as_json: bool) -> None:
     is_flag=True,
     help="Run programs of several ops, eagerly and compiled. --op and --family narrow their ops.",
 )
+@stand_in_options
+@plugin_option
 @click.option(
     "--seconds",
     type=click.FloatRange(0, min_open=True),
@@ -147,6 +152,7 @@ def run(
     families: tuple[str, ...],
     everything: bool,
     programs: bool,
+    stand_ins: Sequence["StandIn"],
     seconds: float | None,
     cases: int | None,
     exhaustive: bool,
@@ -170,8 +176,10 @@ def run(
     --op, --family, --backend and --dtype may be repeated.
     """
     everything |= programs and not (names or families)
-    is_last_run = resume and not (everything or names or families)
-    if everything == bool(names or families) and not is_last_run:
+    is_last_run = resume and not (everything or names or families or stand_ins)
+    if programs and stand_ins:
+        raise BadInput("give --programs or --impl, not both")
+    if everything == bool(names or families) and not (is_last_run or (stand_ins and not names)):
         raise BadInput(
             "choose what to fuzz: --op NAME or --family NAME, or else --all or --programs"
         )
@@ -191,19 +199,28 @@ def run(
     from difffuzz.corpus.store import Corpus
     from difffuzz.engine.checkpoint import Checkpoint, CheckpointStore
     from difffuzz.engine.coordinator import search
-    from difffuzz.engine.plan import aimed, make_plan, make_program_plan, shard_of, with_baseline
+    from difffuzz.engine.plan import (
+        aimed,
+        make_plan,
+        make_program_plan,
+        shard_of,
+        with_baseline,
+        with_stand_ins,
+    )
     from difffuzz.engine.sorter import Sorter
     from difffuzz.ops.selection import select
     from difffuzz.report.documents import run_document
-    from difffuzz.report.summary import corpus_flag, summary_lines
+    from difffuzz.report.summary import corpus_flag, nothing_was_judged, summary_lines
     from difffuzz.report.terminal import RunView, console, warn
 
     asked = None
     if not is_last_run:
         chosen = select(["*"] if everything else names, families)
+        chosen = list(dict.fromkeys([*chosen, *(op for each in stand_ins for op in each.ops())]))
         how = (chosen, backends, dtypes, seed_or_new(seed), seconds, cases)
         whole = make_program_plan(*how, checks) if programs else make_plan(*how, exhaustive, checks)
-        asked = shard_of(with_baseline(aimed(whole, names, families), baseline), *part)
+        whole = with_stand_ins(aimed(whole, names, families), stand_ins)
+        asked = shard_of(with_baseline(whole, baseline), *part)
     start = CheckpointStore(folder).interrupted(asked) if resume else None
     if not start or seed not in (None, start.plan.seed):
         if not asked:
@@ -212,13 +229,15 @@ def run(
             warn("this run was not interrupted, so it starts from the beginning")
         start = Checkpoint(asked)
     plan = start.plan
+    if not asked and (plan.stand_ins or set(plan.plugins) - set(REGISTRY.plugins)):
+        raise BadInput("that run imports code of yours, so give --resume with its whole command")
     corpus = Corpus(folder, only_grows=is_the_projects_own(folder) and not update)
     corpus.create()
     baselines = [plan.baseline] if plan.baseline else []
     install_releases([*(() if scheduler else plan.backends), *baselines])
 
     out, began, interrupted = console(quiet=as_json), time.monotonic(), False
-    with Pool(baselines) as pool:
+    with Pool(baselines, plan.stand_ins) as pool:
         for name in baselines:  # without it, every finding would be unknown
             pool.get(name)
         sorter = Sorter(corpus, pool, min_priority, next(map(Spec.parse, baselines), None), warn)
@@ -234,25 +253,21 @@ def run(
         print_json(run_document(elapsed, view.searched, plan.seed, view.statistics, view.found))
     else:
         if interrupted:
-            out.print(f"Interrupted. To go on: difffuzz run --resume{corpus_flag(folder)}\n")
+            command = f"difffuzz run --resume{corpus_flag(folder)}"
+            out.print(f"Interrupted. To go on: {'add --resume' if stand_ins else command}\n")
         out.print("\n".join(summary_lines(plan, folder, elapsed, view.statistics, view.found)))
 
     if interrupted:
         return Exit.INTERRUPTED
     require_saved(view.found)
-    if not view.statistics.judged_on:
-        raise CannotRun(f"nothing was judged: {_commonest_reason(view.statistics)}")
+    if problem := nothing_was_judged(plan, view.statistics):
+        raise CannotRun(problem)
     return Exit.FAULTS if any(_fails(each, fail_on) for each in view.found) else Exit.DONE
 
 
 def _fails(found: "Found", fail_on: str | None) -> bool:
-    mismatch, decision = found.finding.mismatch, found.decision
-    if (
-        found.is_left_out
-        or found.on_baseline == "unknown"
-        or mismatch.caveat
-        or not mismatch.is_proven
-    ):
+    decision = found.decision
+    if not found.is_a_fault:
         return False
     if fail_on == "any":
         return not (decision and decision.kind == "false")
@@ -271,12 +286,6 @@ def _record_the_newest(corpus: "Corpus", found: Sequence["Found"], backends: Seq
                 corpus.save(
                     finding, partial(type(finding).tried_on_the_newest, version=version, fails=True)
                 )
-
-
-def _commonest_reason(statistics: "Statistics") -> str:
-    reasons = [f"on {name}, {why}" for name, why in statistics.why_nothing_was_judged().items()]
-    lost = [incident for incident, _ in statistics.incidents.most_common(1)]
-    return "; ".join(reasons or lost) or "no library had a case to run"
 
 
 def _parsed_shard(text: str) -> tuple[int, int]:

@@ -2,12 +2,20 @@
 
 import click
 
-from difffuzz.cli.shared import Exit, backend_option, install_releases, json_option, print_json
+from difffuzz.cli.shared import (
+    Exit,
+    backend_option,
+    install_releases,
+    json_option,
+    plugin_option,
+    print_json,
+)
 from difffuzz.model.errors import BadInput
 
 
 @click.command()
 @backend_option
+@plugin_option
 @json_option
 def doctor(backends: tuple[str, ...], as_json: bool) -> Exit:
     """Show the libraries, versions, devices and CPU features in use, and what is wrong."""

@@ -13,6 +13,7 @@ import click
 
 from difffuzz.corpus import SHIPPED
 from difffuzz.model.errors import BadInput, CannotRun
+from difffuzz.model.source import Source
 from difffuzz.registry import REGISTRY
 from difffuzz.report.text import count
 
@@ -56,10 +57,35 @@ check_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
 
+impl_option = click.option(
+    "--impl",
+    "impls",
+    multiple=True,
+    metavar="API=FUNCTION",
+    help="Put your own function in this API's place: torch.softmax=kernels.py:softmax.",
+)
+
+
+def _load_plugins(context: click.Context, _: click.Parameter, named: Sequence[str]) -> None:
+    if not context.resilient_parsing:
+        REGISTRY.load_plugins([Source.of_module(each) for each in named])
+
+
+plugin_option = click.option(
+    "--plugin",
+    multiple=True,
+    expose_value=False,
+    callback=_load_plugins,
+    metavar="MODULE",
+    help="A module or a file that adds ops, APIs or libraries.",
+)
+
+
 def saved_corpus_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """For a command that reads a corpus: the user's, or the one that comes with difffuzz."""
 
     @corpus_option
+    @plugin_option
     @click.option("--shipped", is_flag=True, help="Use the corpus that comes with difffuzz.")
     @wraps(command)
     def with_folder(folder: Path, shipped: bool, **others: Any) -> Any:

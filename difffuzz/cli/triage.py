@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from difffuzz.cli.shared import Exit, corpus_option, json_option, print_json
+from difffuzz.cli.shared import Exit, corpus_option, json_option, plugin_option, print_json
 from difffuzz.model.errors import BadInput
 from difffuzz.report.text import count, is_link, plain
 
@@ -15,6 +15,7 @@ MAX_NOTE_LENGTH = 2000
 
 @click.command()
 @corpus_option
+@plugin_option
 @json_option
 def triage(folder: Path, as_json: bool) -> Exit:
     """Group the entries by cause, by making each one's call on others' inputs."""
@@ -56,6 +57,7 @@ def triage(folder: Path, as_json: bool) -> Exit:
 @click.option("--url", default="", metavar="URL", help="Where it was reported or discussed.")
 @click.option("--note", default="", metavar="TEXT", help="Why, in a few words.")
 @corpus_option
+@plugin_option
 def mark(id: str, kind: Any, url: str, note: str, folder: Path) -> None:
     """Record a decision on an entry's cause. Later runs keep quiet about it."""
     from difffuzz.corpus.store import Corpus

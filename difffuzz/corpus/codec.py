@@ -23,8 +23,10 @@ from difffuzz.model.errors import BadInput
 from difffuzz.model.finding import Finding, Heading
 from difffuzz.model.outcome import CRASHES
 from difffuzz.model.program import PROGRAM, Program
+from difffuzz.model.source import is_dotted_name
 from difffuzz.model.sparse import LAYOUTS
 from difffuzz.model.verdict import Key, Mismatch
+from difffuzz.ops.selection import is_known
 from difffuzz.ops.steps import shapes_by_call
 from difffuzz.registry import REGISTRY
 
@@ -34,7 +36,7 @@ _SHARED_FIELDS = (
     *("summary", "status", "upstream", "same_as", "truth", "answers", "needs", "dtypes"),
     *("extents", "modes", "needs_vectors", "hits", "tries", "seen", "fixed_in"),
 )
-_ADDED_FIELDS = ("layer", "passes_in", "newest", "decision")  # by format 2
+_ADDED_FIELDS = ("layer", "passes_in", "newest", "decision", "source", "plugin")  # by format 2
 
 
 def encode(finding: Finding) -> bytes:
@@ -83,8 +85,10 @@ def decode(data: bytes) -> Finding:
     )
     if key.op == PROGRAM:
         _check_program(mismatch, case.program, extension.layer)
-    else:
+    elif is_known(key) or not extension.plugin:
         _check_call(mismatch, case)
+    else:
+        _check_mismatch(mismatch, case, tuple(place + 1 for place in mismatch.at or ()))
     return Finding(
         with_any_caveat(mismatch, lambda: case),
         case,
@@ -103,7 +107,7 @@ def _check_call(mismatch: Mismatch, case: Case) -> None:
     if key.order != case.order or key.check == ("value" if case.order else "gradient"):
         raise ValueError("its key and its case disagree on the derivative")
     is_expressible = api.spells(case) and dialect_of(api.library, key.variant).expresses(case)
-    if key.library != api.library or not is_expressible:
+    if key.library != api.owner or not is_expressible:
         raise ValueError(f"its case is not one for {api.name}")
     _check_mismatch(mismatch, case, shape)
 
@@ -135,7 +139,11 @@ def _entry(fields: dict[str, Any]) -> tuple[schema.Entry, schema.Extension, Key]
         except msgspec.ValidationError as error:
             raise ValueError(f"in its key `{RESERVED_KEY}`: {error}") from None
     key = msgspec.convert(entry.key, Key, from_attributes=True)
-    if key.op != PROGRAM and key.op not in REGISTRY.ops:
+    if extension.source and not is_dotted_name(extension.source.name):
+        raise ValueError("its `source` does not name a function")
+    if extension.plugin and not (key.op.isidentifier() and key.op.isascii()):
+        raise ValueError(f"{key.op[:40]!r} cannot be an op's name")
+    if key.op != PROGRAM and key.op not in REGISTRY.ops and not extension.plugin:
         raise ValueError(f"this difffuzz has no op called {key.op[:40]!r}; a newer one may")
     if key.id != entry.id:
         raise ValueError(f"its id is {entry.id[:60]!r}, but its key makes the id {key.id}")

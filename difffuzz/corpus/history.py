@@ -25,7 +25,8 @@ def may_be_down_to_the_cpu(entry: Finding, where: Environment) -> bool:
     BLAS and oneDNN choose their own kernels, so `needs_vectors` does not know of every such fault.
     Nothing is known of one in those on a CPU that it was never seen on, whatever the release.
     """
-    library = entry.key.library
+    if (library := entry.key.library) not in where.versions:
+        return False  # a user's code has no releases, and is mended between two runs
     releases = {seen.versions.get(library) for seen in entry.seen}
     is_same_release = entry.status == "open" and where.versions.get(library) in releases
     is_same_cpu = any(
@@ -48,7 +49,7 @@ def must_show_in(entry: Finding, where: Environment) -> bool:
     alike = [seen for seen in entry.seen if seen.versions.get(key.library) == release]
     # Memory that is not the call's own may be mapped, and may even hold the right number.
     is_by_luck = entry.is_intermittent or key.is_garbage or "SIGSEGV" in entry.mismatch.got
-    if entry.status != "open" or is_by_luck or not alike:
+    if entry.status != "open" or is_by_luck or not (release and alike):
         return False
     # CPUs of one name may get other kernels from BLAS, which lose other digits.
     is_slight = entry.mismatch.severity == "precision" and not entry.case.program

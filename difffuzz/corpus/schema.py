@@ -18,6 +18,7 @@ from difffuzz.model.finding import (
     Status,
 )
 from difffuzz.model.program import MAX_CALLS, MAX_INPUTS, MAX_STEPS, Operator, StepForm
+from difffuzz.model.source import Source
 from difffuzz.model.verdict import Check, OracleKind, Severity
 from difffuzz.model.views import Context, OutputMode, View
 from difffuzz.ops.op import MAX_ELEMENTS
@@ -139,6 +140,8 @@ class Extension(Struct, omit_defaults=True):
     passes_in: tuple[Environment, ...] = ()
     newest: NewestRelease | None = None
     decision: Decision | None = None
+    source: Source | None = None
+    plugin: Annotated[str, Meta(max_length=200)] = ""
 
 
 class Entry(Struct, kw_only=True):

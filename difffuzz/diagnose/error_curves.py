@@ -31,7 +31,9 @@ from difffuzz.model.dtypes import (
 from difffuzz.model.errors import CannotRun, InvalidCase
 from difffuzz.model.finding import Finding
 from difffuzz.model.outcome import Returned
+from difffuzz.model.verdict import USER
 from difffuzz.ops.api import Api
+from difffuzz.ops.selection import is_known
 from difffuzz.registry import REGISTRY
 
 POINTS = 64
@@ -52,7 +54,7 @@ def curves_of(
     """By id, for the wrong numbers of elementwise ops. The libraries start only if there is one."""
     found, backends = {}, None
     with ExitStack() as stack:
-        for finding in (each for each in findings if not each.case.program):
+        for finding in (each for each in findings if _is_a_librarys_call(each)):
             op, key = REGISTRY.ops[finding.key.op], finding.key
             if op.elementwise and key.is_numeric and op.has_exact(key.order):
                 if backends is None:
@@ -60,6 +62,10 @@ def curves_of(
                 if curves := _curves(finding, backends):
                     found[finding.id] = curves
     return found
+
+
+def _is_a_librarys_call(finding: Finding) -> bool:
+    return not finding.case.program and finding.key.library != USER and is_known(finding.key)
 
 
 def _curves(finding: Finding, backends: list[Backend]) -> Curves | None:

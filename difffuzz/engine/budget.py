@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, get_args
 
 from difffuzz.model.clock import WALL_CLOCK, Clock, WorkClock
 
-SourceName = Literal["edge cases", "random", "compiled", "targeted"]
+SourceName = Literal["edge cases", "random", "compiled", "targeted", "stretched"]
 SOURCES: tuple[SourceName, ...] = get_args(SourceName)
 NOMINAL_CASE_SECONDS = 0.01
 
@@ -56,7 +56,8 @@ class TimeBudget(Budget):
 
     @property
     def shares(self) -> Mapping[SourceName, float]:
-        return {"random": 3, "compiled": 9 if self.favours_compiled else 1, "targeted": 9}
+        compiled = 9 if self.favours_compiled else 1
+        return {"random": 3, "compiled": compiled, "targeted": 9, "stretched": 7}
 
     def clock(self) -> Clock:
         return WALL_CLOCK
@@ -80,7 +81,7 @@ class CaseBudget(Budget):
     @property
     def shares(self) -> Mapping[SourceName, float]:
         """A targeted case has no shape or option of its own, so here it gets few."""
-        return {"random": 3, "compiled": 1, "targeted": 1}
+        return {"random": 3, "compiled": 1, "targeted": 1, "stretched": 4}
 
     def clock(self) -> Clock:
         return WorkClock()

@@ -20,7 +20,7 @@ from difffuzz.engine.statistics import Statistics
 from difffuzz.engine.target import TargetState
 from difffuzz.investigate.known import DedupCache, DedupKey
 from difffuzz.model.finding import Environment
-from difffuzz.model.verdict import Key
+from difffuzz.model.verdict import USER, Key
 
 FOLDER = ".difffuzz"
 
@@ -77,7 +77,8 @@ class CheckpointStore:
     def keep_shrank_to(
         self, environments: Sequence[Environment], caches: Mapping[str, DedupCache]
     ) -> None:
-        if shrank_to := [each for cache in caches.values() for each in cache.shrank_to.items()]:
+        pairs = (each for cache in caches.values() for each in cache.shrank_to.items())
+        if shrank_to := [(failure, key) for failure, key in pairs if key.library != USER]:
             self._write(self._path("shrunk", environments), shrank_to)
 
     def _path_of(self, plan: Plan) -> Path:

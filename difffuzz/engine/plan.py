@@ -13,10 +13,13 @@ from difffuzz.generate.edge_cases import EXHAUSTIBLE
 from difffuzz.model.dtype_names import dtype_called
 from difffuzz.model.dtypes import DTYPES, ORDERED, float_format, is_inexact
 from difffuzz.model.errors import BadInput
+from difffuzz.model.source import Source
 from difffuzz.model.verdict import CHECKS
 from difffuzz.ops.op import Op
 from difffuzz.ops.selection import functions_named, meant_by
+from difffuzz.ops.stand_ins import StandIn
 from difffuzz.programs.draw import ops_for
+from difffuzz.registry import REGISTRY
 
 SECONDS_PER_CHECK = 5  # of one op
 MIN_SECONDS = 20
@@ -42,6 +45,9 @@ class Plan:
     functions: dict[str, list[str]] = field(default_factory=dict)  # by op, if not all that it holds
     favours_compiled: bool = False  # it was asked for by the APIs of a library that compiles
     baseline: str = ""  # a backend whose own faults are of no interest
+    stand_ins: tuple[StandIn, ...] = ()
+    plugins: tuple[Source, ...] = field(default_factory=lambda: tuple(REGISTRY.plugins))
+    folders: tuple[str, ...] = ()  # in which workers have to look for modules too
 
     @property
     def budget(self) -> Budget:
@@ -57,12 +63,18 @@ class Plan:
         own = (dtype for dtype in self.dtypes if dtype in op.dtypes)
         return tuple(dtype for dtype in own if check == "value" or is_inexact(dtype))
 
+    def searches(self, dialect: Dialect, op: Op) -> bool:
+        """Of an op that has stand-ins, only those are searched."""
+        stand_ins = [api for each in self.stand_ins if (api := each.api_in(op))]
+        is_its = not stand_ins or any(api.library in dialect.libraries for api in stand_ins)
+        return is_its and dialect.has(op)
+
     def checks_of(self, op: Op) -> list[str]:
         """Those that it has the dtypes and the backends for."""
         has_gradients = (
             op.is_differentiable
             and self.dtypes_of(op, "gradient")
-            and any(x.transforms and x.has(op) for x in self.dialects.values())
+            and any(x.transforms and self.searches(x, op) for x in self.dialects.values())
         )
         return [check for check in self.checks if check == "value" or has_gradients]
 
@@ -123,6 +135,18 @@ def aimed(plan: Plan, names: Sequence[str], families: Sequence[str]) -> Plan:
     favours_compiled = bool(names) and not families and libraries <= compiling
     functions = functions_named(names, families)
     return replace(plan, functions=functions, favours_compiled=favours_compiled)
+
+
+def with_stand_ins(plan: Plan, stand_ins: Sequence[StandIn]) -> Plan:
+    if not stand_ins:
+        return plan
+    plan, ops = replace(plan, stand_ins=tuple(stand_ins)), [REGISTRY.ops[x] for x in plan.ops]
+    used = {x: y for x, y in plan.dialects.items() if any(plan.searches(y, op) for op in ops)}
+    for each in stand_ins:
+        own = (op for op in ops if each.api_in(op) and plan.checks_of(op))
+        if not any(each.library in x.libraries and x.has(op) for op in own for x in used.values()):
+            raise BadInput(f"these backends, dtypes and checks leave no call of {each.api} to make")
+    return replace(plan, backends=tuple(used))
 
 
 def with_baseline(plan: Plan, baseline: str | None) -> Plan:

@@ -1,9 +1,11 @@
 """The side of a search that does the work: it takes one task after another."""
 
 import gc
+from itertools import product
 
 from hypothesis import strategies as st
 
+from difffuzz.backends.backend import Backend
 from difffuzz.backends.installer import install
 from difffuzz.backends.pool import Pool
 from difffuzz.backends.spec import Spec
@@ -26,6 +28,7 @@ from difffuzz.machine.gpu import has_gpu
 from difffuzz.machine.memory import with_any_cap
 from difffuzz.model.dtypes import numpy_dtype
 from difffuzz.model.errors import BadInput, CannotRun
+from difffuzz.ops.stand_ins import StandIn
 from difffuzz.registry import REGISTRY
 
 
@@ -38,7 +41,7 @@ class Runner:
         examples(st.none(), 1, 0)  # an old Hypothesis warns if its first run comes after a freeze
 
     def answer(self, request: RunnerRequest) -> RunnerReply:
-        """Raises Lost."""
+        """Raises Lost; or BadInput, if the user's code does not load."""
         if isinstance(request, Plan):
             return self._start(request)
         try:
@@ -54,6 +57,9 @@ class Runner:
         self._pool.close()
 
     def _start(self, plan: Plan) -> RunnerReady:
+        if plan.plugins:
+            REGISTRY.load_plugins(plan.plugins)
+        REGISTRY.folders |= dict.fromkeys(plan.folders)
         names, problems = [], []
         for name in plan.backends:
             try:
@@ -67,14 +73,23 @@ class Runner:
             except (BadInput, CannotRun) as problem:
                 problems.append(str(problem))
         self.close()
-        self._pool = Pool(names)
+        self._pool = Pool(names, plan.stand_ins)
         for dtype in plan.dtypes:  # bfloat16 takes a second to import, which no op should pay for
             numpy_dtype(dtype)
         assert REGISTRY.ops  # it loads while the libraries do
         gc.freeze()  # and never becomes garbage
         gc.enable()
         backends = self._pool.ready(lambda problem: problems.append(str(problem)))
+        for backend, stand_in in product(backends, plan.stand_ins):
+            _import(backend, stand_in)
         return RunnerReady([backend.environment for backend in backends], problems)
+
+
+def _import(backend: Backend, stand_in: StandIn) -> None:
+    """So that a wrong name or a missing module gets one message, before any search."""
+    api = stand_in.api_in(stand_in.ops()[0])
+    if api and api.library in backend.dialect.libraries and (problem := backend.load(api)):
+        raise BadInput(f"{stand_in.source} does not load: {problem.message}")
 
 
 def run_task(task: Task, pool: Pool) -> TaskResult:

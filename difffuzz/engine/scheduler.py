@@ -172,7 +172,7 @@ class Scheduler:
         able: dict[str, Dialect] = {
             name: dialect
             for name in backends
-            if (dialect := self._plan.dialects[name]).has(REGISTRY.ops[op])
+            if self._plan.searches(dialect := self._plan.dialects[name], REGISTRY.ops[op])
             and (check == "value" or dialect.transforms)
         }
         own = [name for name, dialect in able.items() if bool(dialect.gpu) == on_gpu]

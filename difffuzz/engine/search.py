@@ -60,4 +60,8 @@ class Search:
         allowed = MAX_HANG_SHARE * searched - task.spent.get("hangs", 0)
         entries = (x for x in task.known.entries.values() if backend.environment in x.seen)
         crashes = [x.mismatch for x in entries if x.key.check == "crash" and x.status == "open"]
-        return BackendRunner(backend, crashes, slow, allowed, always_widens=task.plan.exhaustive)
+        widens = task.plan.exhaustive
+        paces = task.budget.counts_time and not widens
+        return BackendRunner(
+            backend, crashes, slow, allowed, always_widens=widens, keeps_pace=paces
+        )

@@ -7,6 +7,7 @@ from difffuzz.engine.budget import SOURCES, SourceName
 from difffuzz.engine.search import Search
 from difffuzz.engine.sources.edge_cases import run_edge_cases
 from difffuzz.engine.sources.random_cases import run_compiled, run_random
+from difffuzz.engine.sources.stretched import run_stretched
 from difffuzz.engine.sources.targeted import WINDOWS, run_targeted
 from difffuzz.engine.tasks import SearchTask, TaskResult
 from difffuzz.execute.failure import Failure
@@ -17,6 +18,7 @@ _SOURCES: dict[SourceName, Callable[[Search], Iterator[None]]] = {
     "random": run_random,
     "compiled": run_compiled,
     "targeted": run_targeted,
+    "stretched": run_stretched,
 }
 # A step cannot be cut short, and one could use up a short task. So so many cases, or so many
 # seconds, are counted against its source in advance.

@@ -1,5 +1,6 @@
 """Counting what was tried, and how much of it could be judged."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -41,6 +42,7 @@ class Statistics:
     incidents: Counter[str] = field(default_factory=Counter)  # what the machine did, in words
     judged_on: Counter[str] = field(default_factory=Counter)  # calls, by backend
     reasons: Counter[tuple[str, str]] = field(default_factory=Counter)  # for the others, by backend
+    refusals: Counter[str] = field(default_factory=Counter)  # by a user's function, by its words
 
     def calls_that_were(self, *results: CallResult) -> int:
         return sum(calls for (*_, result), calls in self.calls.items() if result in results)
@@ -52,6 +54,7 @@ class Statistics:
             else:
                 setattr(self, name, ours + getattr(other, name))
         self.incidents = Counter(dict(self.incidents.most_common(MAX_REASONS)))
+        self.refusals = Counter(dict(self.refusals.most_common(MAX_REASONS)))
         self.reasons = Counter(dict(self._unjudged_backends()[:MAX_REASONS]))
 
     def why_nothing_was_judged(self) -> dict[str, str]:
@@ -71,7 +74,10 @@ class Statistics:
             library = implementation.api.library
             release = implementation.backend.environment.versions.get(library, "")
             self.calls[op, implementation.label, check, result] += 1
-            self.tried[op, library, release, check, result] += 1
+            if not implementation.api.original:
+                self.tried[op, library, release, check, result] += 1
+            elif isinstance(attempt.outcome, Refused) and result == "refused":
+                self.refusals[re.sub(r"\b\d+\b", "N", attempt.outcome.message)[:160]] += 1
             self.excused.update(verdict.excused)
             self._count_why(
                 implementation.backend.name, attempt.outcome, verdict, verdict.is_judged
@@ -83,7 +89,7 @@ class Statistics:
         estimated = {x: _union(each.estimated.get(x, set()) for each in verdicts) for x in kinds}
         inconclusive = _union(each.inconclusive for each in verdicts)
         compared = _union([refereed, unspecified, inconclusive, *estimated.values()])
-        has_wider = any(attempt.wider for attempt in attempts)
+        has_wider = any(x.wider or x.implementation.api.original for x in attempts)
         was_screened = sum(bool(each.refereed) for each in verdicts) + has_wider > 1
         self.cases += any(attempt.outcome for attempt in attempts)
         self.values += prod(judge.shape) if was_screened else len(compared)

@@ -7,6 +7,7 @@ from typing import Self
 
 from difffuzz.engine.budget import SOURCES, Budget, SourceName
 from difffuzz.engine.shrink_queue import ShrinkQueue
+from difffuzz.engine.statistics import JUDGED
 from difffuzz.engine.tasks import Activity, SearchTask, ShrinkTask, Task, TaskResult
 
 # A second of shrinking counts as this much. It is far likelier than searching to give a finding,
@@ -15,6 +16,7 @@ SHRINKING_WEIGHT = 0.2
 # A target that has just given a finding is owed so many times the effort of one that has not.
 MAX_WORTH = 2.5
 MAX_REFUSED = 300  # calls, from the first on, before an op is taken to have no derivative
+MIN_REFUSED, REFUSED_WORTH = 20, 0.15  # the same, before a stand-in gets less time for it
 
 
 @dataclass
@@ -59,6 +61,7 @@ class FuzzTarget:
     losses: int = 0  # of tasks, in a row
     empty_tasks: int = 0  # in a row, that have started no case
     _calls: Counter[str] = field(default_factory=Counter)
+    _has_stand_in: bool = False
 
     @property
     def searched(self) -> float:
@@ -74,7 +77,8 @@ class FuzzTarget:
         budgets = (task.budget for task in self.running if isinstance(task, SearchTask))
         searched = self.searched + sum(each.effort(each.cases, each.seconds) for each in budgets)
         freshness = self.state.last_find / searched if searched else 0
-        return (searched - self._overrun) / (1 + (MAX_WORTH - 1) * freshness)
+        worth = REFUSED_WORTH if self._seems_unsupported else 1 + (MAX_WORTH - 1) * freshness
+        return (searched - self._overrun) / worth
 
     @property
     def shrink_cost(self) -> float:
@@ -128,11 +132,18 @@ class FuzzTarget:
             state.spent[activity] = state.spent.get(activity, 0) + effort
         for (*_, how), calls in result.statistics.calls.items():
             self._calls[how] += calls
+        self._has_stand_in |= bool(result.statistics.refusals)
         if finds:
             state.finds += finds
             state.last_find = self.searched
         if not (self.queue or self.is_shrinking):
             state.edge_cases_settled = state.edge_cases_done
+
+    @property
+    def _seems_unsupported(self) -> bool:
+        """A user's function often stands for only one of the ops that its API has."""
+        is_refused = self._has_stand_in and self._calls["refused"] >= MIN_REFUSED
+        return is_refused and not any(self._calls[each] for each in JUDGED)
 
     @property
     def _overrun(self) -> float:

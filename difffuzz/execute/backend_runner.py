@@ -24,7 +24,7 @@ class Attempt(NamedTuple):
     """One API's call on one case, before it is judged."""
 
     implementation: Implementation
-    outcome: Outcome | None  # None where a known hang was avoided
+    outcome: Outcome | None  # None where a known hang, or a slow call, was avoided
     wider: Outcome | None = None  # the same call in wider dtypes, to screen a large result
 
     @property
@@ -41,14 +41,16 @@ class BackendRunner:
         seconds_to_hang: float = 0,
         *,
         always_widens: bool = False,
+        keeps_pace: bool = False,
     ) -> None:
         """It takes known crashes and hangs on trust, and confirms any other. Once hangs have taken
         that long, it avoids cases like the known ones.
 
         A wider run costs a backend that compiles too much, unless its shapes never change.
+        If it `keeps_pace`, it avoids the calls on which a user's function would be slow.
         """
         self.backend = backend
-        self.seconds_hung = 0.0
+        self.seconds_hung, self._keeps_pace = 0.0, keeps_pace
         self._hangs, self._seconds_to_hang = hangs, seconds_to_hang
         self._trusted = {(each.key.api, each.got) for each in crashes}
         self._trusted |= {(key.api, "hang") for key in hangs}
@@ -92,13 +94,16 @@ class BackendRunner:
     def _run_wider(self, api: Api, judge: CaseJudge) -> Outcome | None:
         case = judge.case
         is_screened = judge.op.elementwise and prod(judge.shape) > judge.max_refereed
-        if not (self._widens and is_screened and case.dtype in WIDER):
+        if api.original or not (self._widens and is_screened and case.dtype in WIDER):
             return None
         outcome = self.run(api, case.as_plain_call.in_dtypes(WIDER))
         return outcome if isinstance(outcome, Returned) else None
 
     def _avoids(self, api: Api, judge: CaseJudge) -> bool:
         op, case = judge.op, judge.case
+        is_paced = self._keeps_pace and api.original and not self.backend.dialect.compiles
+        if is_paced and not self.backend.pace.allows(api, case):
+            return True
         hangs = [
             key
             for key in self._hangs

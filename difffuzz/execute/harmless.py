@@ -22,8 +22,10 @@ _PLAIN_LAYOUTS = ("coo", "csr")
 def harmless_cases(backend: Backend, op: Op, api: Api) -> Iterator[Case]:
     """Small, plain calls of the API, on tame numbers where any numbers will do."""
     dtypes = [name for name in _PLAIN_DTYPES if name in op.dtypes] or op.dtypes
+    if (given := backend.stand_in(api)) and given.support.dtypes:
+        dtypes = [name for name in given.support.dtypes if name in op.dtypes] or dtypes
     for seed, dtype in zip(range(ROUNDS), cycle(dtypes)):
-        yield from (x for x in _drawn(op, dtype, seed) if api in backend.apis(op, x))
+        yield from (x for x in _drawn(op, dtype, seed) if backend.takes(op, api, x))
 
 
 @lru_cache(64)

@@ -60,7 +60,7 @@ class Implementation:
         self, judge: CaseJudge, focus: Shape | None = None, *, alone: bool = False
     ) -> tuple[Outcome, Verdict]:
         """Make the call, and judge it."""
-        if self.api not in self.backend.apis(judge.op, judge.case):
+        if not self.backend.takes(judge.op, self.api, judge.case):
             return Refused("it has no such arrays"), Verdict()
         for _ in range(self.repeats):
             outcome = self.run(judge.case)

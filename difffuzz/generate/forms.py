@@ -18,6 +18,7 @@ _OVERLAPS_IF_IT_CAN = st.sampled_from([False] * 4 + [True])
 _FORMS = st.sampled_from(
     ["new"] * 26 + ["out", "strided-out", "in-place", "out-is-operand"] * 2 + list(CONTEXTS[1:])
 )
+_VIEWS = [view for view in VIEWS if view != "narrowed"]  # that is for long rows
 _KINDS = ("bool", "integer", "float", "complex")  # each holds those before it
 
 
@@ -84,5 +85,5 @@ def _viewed(draw: st.DrawFn, operand: Operand) -> Operand:
 def draw_view(draw: st.DrawFn, array: Dense) -> View:
     # Once expanded, a long array would no longer repeat itself, and could not be saved.
     is_long = array.size > MAX_DISTINCT
-    views = [x for x in VIEWS if fits(x, array.shape) and not (is_long and x in EXPANDED_AXES)]
+    views = [x for x in _VIEWS if fits(x, array.shape) and not (is_long and x in EXPANDED_AXES)]
     return draw(st.sampled_from(views))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from difffuzz.generate.sparsity import draw_sparse, holds
 from difffuzz.generate.values import sometimes
-from difffuzz.model.dtypes import Shape
+from difffuzz.model.dtypes import HALVES, Shape
 from difffuzz.model.sparse import Sparse
 
 # How often each is drawn, beside 1 for the rest. More libraries accept these.
@@ -38,6 +38,7 @@ class Scope:
     functions: tuple[
         str, ...
     ] = ()  # of an op that holds several: those that are wanted, if not all
+    favours_halves: bool = False  # as kernels do
 
     def among(self, functions: Iterable[str]) -> list[str]:
         return [x for x in functions if x in self.functions or not self.functions]
@@ -64,7 +65,8 @@ class Scope:
 
     @cached_property
     def _dtypes(self) -> st.SearchStrategy[str]:
-        return _weighted(self.dtypes)
+        halves = [name for name in self.dtypes if name in HALVES and self.favours_halves]
+        return _weighted((*self.dtypes, *halves, *halves))
 
     @cached_property
     def _layouts(self) -> st.SearchStrategy[str]:

@@ -15,6 +15,7 @@ from difffuzz.model.errors import CannotRun
 from difffuzz.model.finding import Finding
 from difffuzz.model.outcome import Obstructed, Outcome, Refused, Returned
 from difffuzz.model.verdict import Key, Verdict
+from difffuzz.registry import REGISTRY
 from difffuzz.shrink.shrinker import Shrinker
 
 GENERALISE_SECONDS = 4.0  # for trying the shrunk case in other dtypes and layouts
@@ -88,6 +89,8 @@ class Confirmer:
             tries=tries,
             modes=modes,
             extents=(extent,) if is_steady and (extent := failing_range(quick, shrunk)) else (),
+            source=given.source if (given := backend.stand_in(implementation.api)) else None,
+            plugin=REGISTRY.plugin_behind(judge.op.name, implementation.api.path),
             needs_vectors=is_steady and _needs_vectors(implementation, shrunk),
         )
 
@@ -101,8 +104,13 @@ class Confirmer:
     def _others(
         self, guilty: Implementation, failure: Failure
     ) -> Iterator[tuple[Implementation, Outcome, Verdict]]:
-        """What every other API and backend makes of the shrunk case."""
+        """What every other API and backend makes of the case; or a stand-in's original."""
         judge, at = failure.judge, failure.mismatch.at
+        if original := guilty.api.original:
+            own = Implementation(guilty.backend, original, confirms_crashes=False)
+            outcome = own.run(judge.case)
+            yield own, outcome, judge.verdict(guilty.api, outcome, guilty.backend, focus=at)
+            return
         for backend in dict.fromkeys(filter(None, [guilty.plain, *self._backends])):
             is_own = backend is guilty.backend
             apis = [
@@ -128,7 +136,8 @@ def _unobstructed(results: Iterable[tuple[Outcome, Verdict]]) -> list[tuple[Outc
 def _needs_vectors(implementation: Implementation, failure: Failure) -> bool:
     """Only a wrong value may: faults of memory come and go for reasons of their own."""
     dialect = implementation.backend.dialect
-    if not failure.mismatch.key.is_numeric or dialect.gpu or dialect.required_env:
+    is_of_a_library = failure.mismatch.key.is_numeric and not implementation.api.original
+    if not is_of_a_library or dialect.gpu or dialect.required_env:
         return False
     try:
         with implementation.backend.without_vectors() as backend:

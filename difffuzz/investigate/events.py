@@ -25,6 +25,13 @@ class Found:
     def is_left_out(self) -> bool:
         return self.is_too_low or self.on_baseline == "fails"
 
+    @property
+    def is_a_fault(self) -> bool:
+        """That a run may fail on: it is shown, proven, and down to what is being tested."""
+        mismatch = self.finding.mismatch
+        is_excused = mismatch.caveat or mismatch.key.library_has_it or self.on_baseline == "unknown"
+        return mismatch.is_proven and not (self.is_left_out or is_excused)
+
 
 @dataclass(frozen=True)
 class Widened:

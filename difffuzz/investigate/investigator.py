@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from difffuzz.backends.backend import HANG_SECONDS, Backend
@@ -24,6 +25,7 @@ from difffuzz.registry import REGISTRY
 from difffuzz.shrink.shrinker import Shrinker
 
 SHRINK_SECONDS = 12.0
+SHARE_IF_THE_LIBRARYS = 0.2  # of that, for a stand-in's fault that its user can do nothing about
 MAX_UNCONFIRMED = 3  # failures with one key, before the rest are only counted
 # The wait for each call while a failure is shrunk. A hang is then confirmed with a wait so much
 # longer than a replay's that the replay cannot fail to see it.
@@ -70,6 +72,7 @@ class Investigator:
     def investigate(self, failure: Failure, *, may_shrink: bool = True) -> Conclusion | None:
         """None if it would have to be shrunk, and may not be."""
         backend, cache = self._pool.get(failure.backend), self._known.cache
+        self._known.set_aside_mended(partial(_still_fails, backend=backend))
         implementation, failure = blamed(failure, self._pool)
         if self._baseline:
             variant = self._baseline.dialect.variant or implementation.backend.dialect.variant
@@ -106,7 +109,8 @@ class Investigator:
         compiles = implementation.backend.dialect.compiles
         patience = compiles.patience if compiles else 1
         patience *= 2 if key.is_hang else 1  # each step costs a wait and a process
-        deadline = self._pool.clock.deadline(SHRINK_SECONDS * patience)
+        share = SHARE_IF_THE_LIBRARYS if key.library_has_it else 1
+        deadline = self._pool.clock.deadline(SHRINK_SECONDS * patience * share)
         path = self._like_sibling(quick, failure) or self._shrink(quick, failure, deadline)
         is_new = not self._entry_for(path[-1])
         if is_new and self._is_inherited(quick, path[-1]):
@@ -217,6 +221,14 @@ class Investigator:
         return is_known or any(
             each.at == mismatch.at and each.got != mismatch.got for each in again
         )
+
+
+def _still_fails(entry: Finding, backend: Backend) -> bool:
+    """Or cannot be tried here."""
+    implementation, op = Implementation.of_entry(entry, backend), REGISTRY.ops[entry.key.op]
+    if entry.key.is_hang or not backend.takes(op, implementation.api, entry.case):
+        return True
+    return implementation.shows(CaseJudge(op, entry.case), entry.mismatch)
 
 
 def _reproducing(implementation: Implementation, failure: Failure) -> Implementation | None:

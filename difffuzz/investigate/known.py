@@ -1,16 +1,18 @@
 """What is known of an op's faults so far: their entries, and which failures lead to each."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from itertools import chain, count
 from typing import NamedTuple
 
 from difffuzz.execute.failure import Failure
 from difffuzz.judge.traits import MODE, coarsened
 from difffuzz.model.finding import Environment, FailingRange, Finding
-from difffuzz.model.verdict import Key
+from difffuzz.model.verdict import USER, Key
 from difffuzz.ops.op import Op
 
-NO_CAVEAT = "no-caveat"  # a trait, for a key that would otherwise be taken
+# Traits, for a key that would otherwise be taken: by no fault, or by one that has been mended.
+NO_CAVEAT, ANOTHER = "no-caveat", "another:"
 
 DedupKey = tuple[Key, str | None]  # of a failure: its key, and its dtype where that counts
 
@@ -48,6 +50,7 @@ class DedupCache:
     inherited: set[DedupKey] = field(default_factory=set)  # derivatives of other faults
     unconfirmed: dict[Key, int] = field(default_factory=dict)  # how often it did not show again
     replayed: set[tuple[Key, str]] = field(default_factory=set)  # entries, by backend
+    is_mended: dict[Key, bool] = field(default_factory=dict)  # of a stand-in's entries
     slow: set[tuple[Key, str]] = field(default_factory=set)  # hung more than once, by backend
     timeouts: dict[tuple[str, str], int] = field(default_factory=dict)  # on long arrays, by API
     # Of programs: how many shrinks have ended at an entry, by the traits of what they ended with.
@@ -90,7 +93,17 @@ class KnownFailures:
     def key_of_entry(self, op: Op, key: Key) -> Key:
         """For a shrunk failure. A fault must not hide behind an entry that is to be expected."""
         key = replace(key, traits=coarsened(op, key.traits))
-        return replace(key, traits=key.traits | {NO_CAVEAT}) if key in self._of_no_fault else key
+        key = replace(key, traits=key.traits | {NO_CAVEAT}) if key in self._of_no_fault else key
+        others = (replace(key, traits=key.traits | {f"{ANOTHER}{n}"}) for n in count(1))
+        return next(x for x in chain([key], others) if not self.cache.is_mended.get(x))
+
+    def set_aside_mended(self, still_fails: Callable[[Finding], bool]) -> None:
+        """A user's function changes between runs, and a new fault must not pass for an old one."""
+        for key, entry in list(self.entries.items()):
+            if key.library == USER and key not in self.cache.is_mended:
+                self.cache.is_mended[key] = not still_fails(entry)
+            if self.cache.is_mended.get(key):
+                del self.entries[key]
 
     def in_sibling(self, failure: Failure) -> Finding | None:
         """The entry that the same failure has in another of its library's APIs for this op."""
@@ -122,7 +135,7 @@ class KnownFailures:
 
     def _lookup(self, dedup_key: DedupKey) -> Key | None:
         entry = self.cache.shrank_to.get(dedup_key)
-        return entry if entry in self.entries else self._own.get(dedup_key)
+        return next((x for x in (entry, self._own.get(dedup_key)) if x in self.entries), None)
 
 
 def _dedup_key(failure: Failure) -> DedupKey:

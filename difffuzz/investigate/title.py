@@ -10,7 +10,7 @@ from difffuzz.backends.literals import nested_text
 from difffuzz.judge import traits
 from difffuzz.model.case import OPERAND_NAMES, Case, Operand
 from difffuzz.model.options import Option
-from difffuzz.model.verdict import GARBAGE, ONLY_ON, Mismatch
+from difffuzz.model.verdict import GARBAGE, LIBRARY_TOO, ONLY_ON, USER, Mismatch
 from difffuzz.ops.api import Api, Form
 from difffuzz.registry import REGISTRY
 
@@ -27,10 +27,11 @@ def summary(
     """`layouts` say in which of them it shows, and `ranks` what it needs of the operands' axes."""
     api, library = (
         REGISTRY.ops[case.op].api(mismatch.key.api),
-        REGISTRY.libraries[mismatch.key.library],
+        REGISTRY.libraries[mismatch.key.host],
     )
     is_described = bool(conditions(mismatch, case) or ranks)
-    inputs, name = _inputs(api, case, is_described), library.shown_as(api.name, case)
+    inputs = _inputs(api, case, is_described)
+    name = api.function or library.shown_as(api.name, case)
     subject = f"{name}'s {derivative_name(case)}" if case.derivatives else name
     said = {trait.partition("=")[0] for trait in mismatch.key.traits}
     unsaid = {x: y for x, y in case.options.items() if f"{traits.OPTION}{x}" not in said}
@@ -47,9 +48,9 @@ def summary(
         *(() if inputs else ranks),
         *([library.wide_mode] if is_widened and library.wide_mode else []),
     ]
-    return f"{subject} {_symptom(mismatch, case)}" + (
-        f" when {listing(needs, 'and')}" if needs else ""
-    )
+    when = f" when {listing(needs, 'and')}" if needs else ""
+    shared = f", as {api.path} does" if LIBRARY_TOO in mismatch.key.traits else ""
+    return f"{subject} {_symptom(mismatch, case)}{when}{shared}"
 
 
 def derivative_name(case: Case) -> str:
@@ -65,12 +66,15 @@ def listing(items: Sequence[str], conjunction: str) -> str:
 def conditions(mismatch: Mismatch, case: Case, *, beside_inputs: bool = False) -> list[str]:
     """What the traits that shrinking could not remove say, layouts aside."""
     largest = max((operand.size for operand in case.operands), default=0)
+    long = f"an operand has as many as {largest} elements"
+    if mismatch.key.library == USER and case.longest_side >= traits.LONG:
+        long = f"an axis is as long as {case.longest_side}"
     phrases = {
         **{ONLY_ON + each.variant: each.condition for each in dialects().values()},
         **traits.OF_STRUCTURE,
         **traits.OF_VALUES,
         "zero": traits.OF_VALUES["zero"] + (" (a stored one)" if case.sparse_operands else ""),
-        "long": f"an operand has as many as {largest} elements",
+        "long": long,
         **{name: f"a dtype is {name}" for name in traits.KINDS},
         "strided": f"an operand is {listing(case.views or ['strided'], 'and')}",
         **{

@@ -9,7 +9,7 @@ import numpy as np
 from difffuzz.backends.backend import Backend
 from difffuzz.exact.number import Undecided
 from difffuzz.exact.rounding import round_to
-from difffuzz.judge import sparse_structure, traits
+from difffuzz.judge import sparse_structure, stand_ins, traits
 from difffuzz.judge.caveats import with_any_caveat
 from difffuzz.judge.dependencies import Dependencies
 from difffuzz.judge.numbers import NumberCheck
@@ -18,7 +18,7 @@ from difffuzz.judge.result_dtype import expected_dtype, is_acceptable
 from difffuzz.model import numerals
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import Array, PyNumber, Shape, dtype_name
-from difffuzz.model.outcome import Crashed, NonArray, Outcome, RawSparse, Result, Returned
+from difffuzz.model.outcome import Crashed, NonArray, Outcome, RawSparse, Refused, Result, Returned
 from difffuzz.model.verdict import ORACLE_KINDS, Check, Key, Mismatch, OracleKind, Severity, Verdict
 from difffuzz.ops.api import Api
 from difffuzz.ops.op import Op
@@ -69,10 +69,15 @@ class CaseJudge:
         self._inspections: dict[tuple[RawSparse, bool], sparse_structure.Inspection] = {}
 
     @cached_property
-    def oracles(self) -> list[Oracle]:
+    def usable_oracles(self) -> list[Oracle]:
         """The strongest first."""
         usable = (each for each in self._offered if each.applies_to(self.op, self.case))
         return sorted(usable, key=lambda each: ORACLE_KINDS.index(each.kind))
+
+    @cached_property
+    def oracles(self) -> list[Oracle]:
+        """Those of them that can judge any API."""
+        return [each for each in self.usable_oracles if not each.is_for_stand_ins]
 
     @cached_property
     def expected(self) -> ExpectedResult:
@@ -86,7 +91,7 @@ class CaseJudge:
 
     def oracle_of(self, mismatch: Mismatch) -> Oracle | None:
         """None if this difffuzz has no such oracle for the case."""
-        alike = (each for each in self.oracles if each.kind == mismatch.oracle)
+        alike = (each for each in self.usable_oracles if each.kind == mismatch.oracle)
         return next((x for x in alike if mismatch.oracle_name in ("", x.name)), None)
 
     @property
@@ -117,7 +122,29 @@ class CaseJudge:
 
         A large result is sampled, first where it differs from the `others`. The element at
         `focus` is always judged, and with `alone` no other is.
+
+        A stand-in is blamed only on a call that the library's own function takes.
         """
+        verdict = self._verdict(api, outcome, backend, others, focus, alone)
+        if not (verdict.mismatches and api.original and backend):
+            return verdict
+        if isinstance(its := backend.run(api.original, self.case), Refused):
+            return Verdict()
+        verdict.mismatches = [
+            stand_ins.marked(each, self._verdict(api, its, backend, (), each.at, alone=True))
+            for each in verdict.mismatches
+        ]
+        return verdict
+
+    def _verdict(
+        self,
+        api: Api,
+        outcome: Outcome,
+        backend: Backend | None,
+        others: Sequence[Outcome],
+        focus: Shape | None,
+        alone: bool,
+    ) -> Verdict:
         if isinstance(outcome, Crashed):
             crash = self._mismatch(api, "crash", outcome.how, outcome.message, "a result", "crash")
             return Verdict.of([crash])
@@ -160,7 +187,7 @@ class CaseJudge:
 
     def key(self, api: Api, check: Check, symptom: str, of_values: frozenset[str]) -> Key:
         held = self._traits | of_values
-        return Key(api.library, self.op.name, api.name, check, symptom, held, self.case.order)
+        return Key(api.owner, self.op.name, api.name, check, symptom, held, self.case.order)
 
     def _is_well_formed(self, api: Api, outcome: Returned) -> bool:
         """At this order and all below. Where it is not, a derivative adds nothing to the news."""

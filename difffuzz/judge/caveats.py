@@ -17,6 +17,7 @@ from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES, Array, cast, float_format, is_inexact
 from difffuzz.model.program import PROGRAM
 from difffuzz.model.verdict import Caveat, Mismatch
+from difffuzz.ops.selection import is_known
 from difffuzz.registry import REGISTRY
 
 # The case is built only if a rule asks for it, so that listing a large corpus stays quick.
@@ -39,12 +40,12 @@ def caveat(name: str, reason: str, **details: Any) -> Callable[[Covers], CaveatR
 
 def with_any_caveat(mismatch: Mismatch, case: Callable[[], Case]) -> Mismatch:
     key = mismatch.key
-    if key.op == PROGRAM:  # the rules are about single calls
+    if key.op == PROGRAM or not is_known(key):  # the rules are about the catalogue's calls
         return mismatch
     for rule in (*_OF_ALL_LIBRARIES, *REGISTRY.caveats):
         if (not rule.libraries or key.library in rule.libraries) and rule.covers(mismatch, case):
             path = REGISTRY.ops[key.op].api(key.api).path
-            link = rule.link or REGISTRY.libraries[key.library].api_page.format(path)
+            link = rule.link or REGISTRY.libraries[key.host].api_page.format(path)
             return replace(mismatch, caveat=Caveat(rule.name, rule.reason, link))
     return mismatch
 

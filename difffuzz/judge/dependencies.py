@@ -11,6 +11,7 @@ from difffuzz.exact.number import OutOfReach
 from difffuzz.judge.inputs import Block, Input, Inputs
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import Shape
+from difffuzz.ops.gathers import MAX_GATHERED
 from difffuzz.ops.op import MAX_LISTED, Op
 
 
@@ -28,6 +29,12 @@ class Dependencies:
     @property
     def inputs_per_element(self) -> int:
         return sum(prod(piece.shape[len(self.shape) :]) for piece in self._pieces)
+
+    @property
+    def is_searchable(self) -> bool:
+        """Whether it is small enough to find the elements that read an input, for a derivative."""
+        is_counted = self.op.is_order_free and max(x.shape[-1] for x in self._pieces) > MAX_LISTED
+        return not is_counted and sum(piece.size for piece in self._pieces) <= MAX_GATHERED
 
     def given(self, at: Shape) -> tuple[Any, ...]:
         """What the gather tells a formula about this element, before its inputs."""
@@ -47,6 +54,8 @@ class Dependencies:
         return []
 
     def readers(self, position: int) -> list[Shape]:
-        """The elements that read the input at this position."""
+        """The elements that read the input at this position. None, unless it is searchable."""
+        if not self.is_searchable:
+            return []
         found = (np.argwhere(piece == position)[:, : len(self.shape)] for piece in self._pieces)
         return list(dict.fromkeys(tuple(row) for rows in found for row in rows.tolist()))

@@ -9,7 +9,7 @@ import numpy as np
 
 from difffuzz.exact.number import OutOfReach, Undecided, Unsettled, Unspecified
 from difffuzz.exact.rounding import round_to
-from difffuzz.judge import sampling
+from difffuzz.judge import sampling, stand_ins
 from difffuzz.judge.caveats import with_any_caveat
 from difffuzz.judge.oracle import Call, Comparator, Comparison, ExpectedResult, Oracle
 from difffuzz.model import numerals
@@ -50,8 +50,15 @@ class NumberCheck:
     def run(self, others: Sequence[Outcome], focus: Shape | None, *, alone: bool) -> None:
         judge, has_ruled = self._judge, False
         first = [] if focus is None else [judge.position(focus)]
-        for oracle in judge.oracles if self._result.size else ():
-            if has_ruled and oracle.kind != "relation":
+        if not self._result.size:
+            return
+        asked = stand_ins.Questions(judge.oracles)
+        if self._call.api.original:
+            asked = stand_ins.questions(judge, self._call, self._result)
+            first += [] if alone and first else asked.first
+            others = [*asked.screen, *others]
+        for oracle in asked.oracles:
+            if has_ruled and not (oracle.kind == "relation" or asked.asks_all):
                 continue
             expected = judge.expected_by(oracle)
             if (comparison := expected.compare(self._call)) is None:
@@ -76,7 +83,8 @@ class NumberCheck:
         self, expected: ExpectedResult, comparison: Comparison, others: Sequence[Outcome]
     ) -> list[int]:
         judge = self._judge
-        most = min(judge.max_refereed, max(MAX_INPUTS_READ // max(expected.cost, 1), 1))
+        inputs = stand_ins.MAX_INPUTS_READ if self._call.api.original else MAX_INPUTS_READ
+        most = min(judge.max_refereed, max(inputs // max(expected.cost, 1), 1))
         results = [
             judge.dense(other.result)
             for other in (others if self._result.size > most else ())
@@ -182,6 +190,10 @@ def _is_inherited(judge: "CaseJudge", expected: ExpectedResult, call: Call, at: 
         verdict = lower.verdict(call.api, outcome, call.backend, focus=source, alone=True)
         return any(each.at == source for each in verdict.all_mismatches)
 
+    if call.api.original and not stand_ins.is_affordable(judge):
+        # Its sources are too many to judge one by one.
+        verdict = lower.verdict(call.api, outcome, call.backend)
+        return any(each.severity != "precision" for each in verdict.all_mismatches)
     return any(
         _is_inherited(lower, lower.expected, replace(call, outcome=outcome), x) or is_wrong(x)
         for x in expected.sources(at)[:MAX_SOURCES]

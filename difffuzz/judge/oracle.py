@@ -43,6 +43,7 @@ class Oracle(Protocol):
 
     kind: OracleKind
     name: str  # it completes "... gives 2.0 where NAME gives 3.0"
+    is_for_stand_ins: bool = False  # it says nothing of a library's own functions
 
     def applies_to(self, op: Op, case: Case) -> bool: ...
 
@@ -68,7 +69,8 @@ class Call:
         """
         if (backend := self._backend_for(api.library)) is None:
             return None
-        if not (api.spells(case) and backend.dialect.expresses(case)):
+        is_spelled = api.spells(case) and backend.dialect.expresses(case)
+        if not (is_spelled and backend.is_supported(api, case)):
             return None
         outcome = backend.run(api, case, seconds=seconds)
         return dense(outcome.result) if isinstance(outcome, Returned) else None

@@ -21,7 +21,7 @@ from difffuzz.model.dtypes import (
     kind,
 )
 from difffuzz.model.sparse import Sparse
-from difffuzz.model.verdict import ONLY_ON
+from difffuzz.model.verdict import LIBRARY_TOO, ONLY_ON
 from difffuzz.ops import gathers
 from difffuzz.ops.op import Accuracy, Op
 
@@ -80,6 +80,7 @@ WRT = "wrt:"
 # Of a function's error, and not of its input: it is under so many times the tolerance.
 SLIGHT = "slight"
 SLIGHT_FACTOR = 16
+_KEPT_IF_SLIGHT = (SLIGHT, "complex", LIBRARY_TOO)
 
 
 def of_structure(op: Op, case: Case) -> frozenset[str]:
@@ -154,7 +155,7 @@ def coarsened(op: Op, held: frozenset[str]) -> frozenset[str]:
     values only the oddest counts: their combinations are too many for any run, or any reader.
     """
     if SLIGHT in held:
-        return frozenset(x for x in held if x in (SLIGHT, "complex") or x.startswith(ONLY_ON))
+        return frozenset(x for x in held if x in _KEPT_IF_SLIGHT or x.startswith(ONLY_ON))
     if not (op.is_sparse or op.elementwise):
         held -= {"zero", "negative"}  # among a whole axis of inputs, some always are
     elif not op.elementwise or len(op.elementwise.operands) == 1:

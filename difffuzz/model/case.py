@@ -168,6 +168,10 @@ class Case:
         return sum(operand.size for operand in self.operands)
 
     @property
+    def longest_side(self) -> int:
+        return max((side for operand in self.operands for side in operand.shape), default=0)
+
+    @property
     def variables(self) -> list[int]:
         """The places that a derivative can be taken by. Repeated entries have no one gradient."""
         return [

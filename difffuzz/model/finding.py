@@ -9,6 +9,7 @@ from typing import Literal, Self
 
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import DTYPES
+from difffuzz.model.source import Source
 from difffuzz.model.verdict import Key, Mismatch, Ruling
 
 Status = Literal["open", "fixed"]
@@ -116,6 +117,8 @@ class Finding:
     extents: tuple[FailingRange, ...] = ()
     modes: tuple[str, ...] = ()  # of a derivative: those in which it shows
     layer: str = ""  # of a program: the first layer of its compiler at which it shows
+    source: Source | None = None  # of a stand-in. It is for snippets, and is never imported
+    plugin: str = ""  # that declares its op or its API
     status: Status = "open"
     fixed_in: Environment | None = None
     passes_in: tuple[Environment, ...] = ()  # where a replay has not shown it

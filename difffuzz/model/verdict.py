@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self, get_args
+from typing import Literal, NamedTuple, Self, get_args
 
 from difffuzz.model.dtypes import Shape
 
@@ -19,6 +20,25 @@ ORACLE_KINDS: tuple[OracleKind, ...] = get_args(OracleKind)  # strongest first
 GARBAGE = "garbage"  # the symptom of a wrong value that varies between identical calls
 ZERO_SIGN = "sign of zero"
 ONLY_ON = "on:"  # with a variant's name, the trait of a fault that the plain backend does not have
+USER = "user"  # the library of a stand-in's findings
+LIBRARY_TOO = "library-too"  # the trait of a stand-in's fault that the library's own function has
+PRECISIONS = {"tf32": 2.0**-10, "float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23}
+
+
+class StandInName(NamedTuple):
+    """What a user's function is called in an API's place. It goes into ids."""
+
+    function: str
+    api: str
+    precision: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> Self | None:
+        parts = re.fullmatch(rf"([\w.]+) as ([\w.]+)(?: in ({'|'.join(PRECISIONS)}))?", text)
+        return cls(*parts.groups("")) if parts else None
+
+    def __str__(self) -> str:
+        return f"{self.function} as {self.api}" + f" in {self.precision}" * bool(self.precision)
 
 
 @dataclass(frozen=True)
@@ -32,6 +52,17 @@ class Key:
     symptom: str
     traits: frozenset[str]  # the class of input
     order: int = 0  # of the derivative
+
+    @property
+    def host(self) -> str:
+        """Its library, or that of the API for which a user's function stands."""
+        name = StandInName.parse(self.api) if self.library == USER else None
+        return name.api.partition(".")[0] if name else self.library
+
+    @property
+    def library_has_it(self) -> bool | None:
+        """Of a stand-in's fault: whether the library's own function has it too."""
+        return LIBRARY_TOO in self.traits if self.library == USER else None
 
     @property
     def is_numeric(self) -> bool:
@@ -55,7 +86,7 @@ class Key:
 
     @property
     def input_traits(self) -> frozenset[str]:
-        return self.traits - {ONLY_ON + self.variant}
+        return self.traits - {ONLY_ON + self.variant, LIBRARY_TOO}
 
     @property
     def id(self) -> str:

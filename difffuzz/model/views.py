@@ -5,7 +5,14 @@ from typing import Literal, get_args
 from difffuzz.model.dtypes import Shape
 
 View = Literal[
-    "contiguous", "transposed", "sliced", "fortran", "channels-last", "expanded", "expanded-last"
+    "contiguous",
+    "transposed",
+    "sliced",
+    "fortran",
+    "channels-last",
+    "expanded",
+    "expanded-last",
+    "narrowed",
 ]
 VIEWS: tuple[View, ...] = get_args(View)  # plainest first
 OutputMode = Literal["new", "out", "strided-out", "in-place", "out-is-a", "out-is-b", "out-is-c"]
@@ -30,7 +37,13 @@ CONTEXTS: tuple[Context, ...] = get_args(Context)  # plainest first
 
 # The axis along which such a view has a stride of 0.
 EXPANDED_AXES: dict[View, int] = {"expanded": 0, "expanded-last": -1}
-_MIN_RANKS: dict[View, int] = {"contiguous": 0, "transposed": 2, "fortran": 3, "channels-last": 3}
+_MIN_RANKS: dict[View, int] = {
+    "contiguous": 0,
+    "transposed": 2,
+    "narrowed": 2,
+    "fortran": 3,
+    "channels-last": 3,
+}
 
 
 def fits(view: View, shape: Shape) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 
 from difffuzz.model.case import Case, operand_names
 from difffuzz.model.options import Option
+from difffuzz.model.verdict import USER, StandInName
 from difffuzz.model.views import BUFFERED
 from difffuzz.registry import REGISTRY
 
@@ -55,14 +56,38 @@ class Api:
     # Where its op holds several functions, such as a distribution's methods: those that it is for.
     functions: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()  # modules that its first call imports, so slowly as to seem to hang
+    # Of a stand-in: the API in whose place it is, the user's name for it, and any stated precision.
+    original: "Api | None" = None
+    function: str = ""
+    precision: str = ""
 
     @property
     def name(self) -> str:
+        if self.original:
+            return str(StandInName(self.function, self.path, self.precision))
         return f"{self.transform}({self.path})" if self.transform else self.path
 
     @property
     def library(self) -> str:
+        """Whose arrays and rules it goes by."""
         return self.path.partition(".")[0]
+
+    @property
+    def owner(self) -> str:
+        """Who is to blame for its faults."""
+        return USER if self.original else self.library
+
+    @property
+    def can_be_replaced(self) -> bool:
+        """Whether its call names it, so that another function can be named instead."""
+        if self.template:
+            return self.path in _called_paths(self.template)
+        return not (self.transform or self.form is Form.IN_PLACE)
+
+    def replaced(self, function: str, precision: str) -> "Api":
+        """A function of the user's, that is called as this one is."""
+        form = Form.FUNCTION if self.form is Form.METHOD else self.form
+        return replace(self, form=form, original=self, function=function, precision=precision)
 
     @cached_property
     def paths(self) -> set[str]:

@@ -21,6 +21,7 @@ from difffuzz.model.derivative import MAX_EXACT_ORDER, MAX_ORDER
 from difffuzz.model.dtypes import DTYPES, Array, Shape, is_inexact
 from difffuzz.model.errors import InvalidCase, TooLarge
 from difffuzz.model.options import Option
+from difffuzz.model.verdict import StandInName
 from difffuzz.ops import options
 from difffuzz.ops.api import Api, spelled
 from difffuzz.ops.call_forms import check_form
@@ -188,10 +189,19 @@ class Op:
         return self.accuracy if isinstance(self.accuracy, Accuracy) else self.accuracy(case)
 
     def api(self, name: str) -> Api:
+        """One of its own, or a stand-in for one. That takes nothing but the name."""
         for api in self.apis:
             if api.name == name:
                 return api
+        if (of_user := StandInName.parse(name)) and self.api(of_user.api).can_be_replaced:
+            stand_in = self.api(of_user.api).replaced(of_user.function, of_user.precision)
+            return self._stand_ins.setdefault(name, stand_in)
         raise InvalidCase(f"{self.name} has no API called {name[:80]!r}")
+
+    @cached_property
+    def _stand_ins(self) -> dict[str, Api]:
+        """Those that have been asked for, as APIs are told apart by identity."""
+        return {}
 
     def cases(self, scope: Scope) -> st.SearchStrategy[Case]:
         scope = scope.within(self.dtypes)
@@ -251,7 +261,7 @@ class Op:
         check_size(prod(gathered.shape))
         check_form(self, case, gathered.shape)
         if case.derivatives:
-            self._check_derivatives(case, gathered)
+            self._check_derivatives(case)
         return gathered
 
     def result_shape(self, case: Case) -> Shape | None:
@@ -289,13 +299,10 @@ class Op:
         if not all(alias.fits(case.operands) for alias in case.aliases):
             raise InvalidCase("only dense arrays can share memory, and only matrices transposed")
 
-    def _check_derivatives(self, case: Case, gathered: Gathered) -> None:
+    def _check_derivatives(self, case: Case) -> None:
         variables = case.variables if self.is_differentiable and not case.aliases else []
         if case.order > MAX_ORDER or any(each.wrt not in variables for each in case.derivatives):
             raise InvalidCase(f"{self.name} has no such derivative")
-        check_size(sum(piece.size for piece in gathered.pieces))  # reverse mode searches them
-        if self.is_order_free:
-            check_size(max(x.shape[-1] for x in gathered.pieces), MAX_LISTED)
 
     def check_options(self, case: Case) -> None:
         """Raises InvalidCase. Those that pass are safe to write into a script."""

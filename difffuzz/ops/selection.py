@@ -7,6 +7,8 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from difffuzz.model.errors import BadInput
+from difffuzz.model.program import PROGRAM
+from difffuzz.model.verdict import Key, StandInName
 from difffuzz.ops.op import Op
 from difffuzz.registry import REGISTRY
 
@@ -21,6 +23,12 @@ def families() -> list[str]:
 def aliases() -> dict[str, str]:
     """The other names that libraries have for APIs, each with the name in the catalogue."""
     return {name: x for each in REGISTRY.libraries.values() for name, x in each.aliases.items()}
+
+
+def is_known(key: Key) -> bool:
+    """False where its op or its API is a plug-in's that has not been loaded."""
+    op, of_user = REGISTRY.ops.get(key.op), StandInName.parse(key.api)
+    return key.op == PROGRAM or bool(op and (of_user.api if of_user else key.api) in op.names)
 
 
 def select(patterns: Iterable[str], family_names: Iterable[str] = ()) -> list[Op]:

@@ -37,7 +37,7 @@ HALF_ROUNDINGS = 8
 # Of an ULP. A whole one can span many periods of a function, and so hide how steep it is.
 FINE_NUDGE = 2.0**-20
 # With such an input, the two sides may part at a step that overflows, or at inf - inf.
-_EXTREME = frozenset({"nan", "inf", "huge", "tiny"})
+EXTREME = frozenset({"nan", "inf", "huge", "tiny"})
 
 
 class Estimator(Oracle):
@@ -75,14 +75,24 @@ class Estimator(Oracle):
         way = self.other_way(call.api, case)
         return None if way is None else call.run(way, case)
 
+    def rounding(self, call: Call, limits: FloatFormat) -> tuple[FloatFormat, int]:
+        """The format that the call rounds to, and how many roundings it may be off by."""
+        return limits, HALF_ROUNDINGS if limits.is_half else ROUNDINGS
+
     def expected_result(self, judge: CaseJudge) -> ExpectedResult:
-        return _EstimatedResult(judge, self)
+        return EstimatedResult(judge, self)
 
 
-class _EstimatedResult(ExpectedResult):
+class EstimatedResult(ExpectedResult):
     def __init__(self, judge: CaseJudge, oracle: Estimator) -> None:
         super().__init__(judge)
         self._oracle = oracle
+
+    def traits_at(self, at: Shape) -> frozenset[str]:
+        return traits.of_inputs(self.op, self.case, self.reads(at))
+
+    def is_extreme(self, at: Shape, want: PyNumber) -> bool:
+        return bool(self.traits_at(at) & EXTREME)
 
     def compare(self, call: Call) -> Comparison | None:
         case = self.case.as_plain_call
@@ -103,13 +113,14 @@ class _EstimatedResult(ExpectedResult):
             return None if moved is None else [_parts(moved)]
 
         limits = narrowest_format([call.outcome.dtype, *(x.dtype for x in self.case.arrays)])
+        limits, roundings = self._oracle.rounding(call, limits)
         inputs = [operand.values for operand in case.operands]
         has_digits_to_spare = self._oracle.is_in_float64 and limits.eps > MIN_EPS
         conditionings = {
             share: Conditioning(evaluate, inputs, [_parts(result)], share * limits.eps)
             for share in ((1, FINE_NUDGE) if has_digits_to_spare else (1,))
         }
-        return _Estimate(result, conditionings, limits, bool(self.op.elementwise))
+        return _Estimate(result, conditionings, limits, roundings, bool(self.op.elementwise))
 
     def _nudged(self, case: Case, inputs: Sequence[Array]) -> Case | None:
         """An operand that has to be just so, such as a grid that ends at 1, stays as it is."""
@@ -141,6 +152,7 @@ class _Estimate:
     result: Array
     conditionings: Mapping[float, Conditioning]  # by the share of an ULP that they nudge by
     limits: FloatFormat
+    roundings: int
     is_elementwise: bool
 
     def size(self, at: Shape) -> float:
@@ -150,8 +162,7 @@ class _Estimate:
         rounding = self.limits.eps * self.size(at)
         if with_conditioning:
             rounding += float(self._changes[at if self.is_elementwise else ...].max())
-        roundings = HALF_ROUNDINGS if self.limits.is_half else ROUNDINGS
-        return roundings * rounding + FLUSH_MARGIN * self.limits.tiny
+        return self.roundings * rounding + FLUSH_MARGIN * self.limits.tiny
 
     def is_ill_conditioned(self, at: Shape) -> bool:
         """Whether rounding the inputs can change most of this number, as it does at a jump."""
@@ -173,7 +184,7 @@ class _Estimate:
 
 @dataclass(frozen=True)
 class _Comparator:
-    expected: ExpectedResult
+    expected: EstimatedResult
     dtype: str
     estimate: _Estimate
     of_values: Callable[[], _Estimate | None]  # where the result is a derivative
@@ -191,7 +202,9 @@ class _Comparator:
         error = max(abs(got.real - want.real), abs(got.imag - want.imag))
         if is_rounded and error <= self.estimate.tolerance(self.at, with_conditioning=False):
             return ()
-        if self._traits & _EXTREME or not (cmath.isfinite(got) or cmath.isfinite(want)):
+        if self.expected.is_extreme(self.at, want) or not (
+            cmath.isfinite(got) or cmath.isfinite(want)
+        ):
             raise Undecided("without a formula, nothing says which side is right at such a number")
         if not with_conditioning:
             return None
@@ -216,7 +229,7 @@ class _Comparator:
 
     @property
     def _traits(self) -> frozenset[str]:
-        return traits.of_inputs(self.expected.op, self.expected.case, self.expected.reads(self.at))
+        return self.expected.traits_at(self.at)
 
     def _carried_error(self) -> float:
         """What the value may be off by, over the length in which it changes, for each order."""

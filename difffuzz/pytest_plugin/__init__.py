@@ -32,6 +32,20 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
         metavar="B",
         help="replay corpus entries on this backend, as `difffuzz replay --backend` does",
     )
+    group.addoption(
+        "--difffuzz-impl",
+        action="append",
+        default=[],
+        metavar="API=FUNCTION",
+        help="replay the entries of this function of yours, as `difffuzz replay --impl` does",
+    )
+    group.addoption(
+        "--difffuzz-plugin",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="load this plug-in, as `difffuzz replay --plugin` does",
+    )
 
 
 if hasattr(pytest, "version_tuple"):  # from pytest 7

@@ -1,6 +1,7 @@
 """One entry as a test. An open fault is an expected failure, and a regression fails."""
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,9 @@ from difffuzz.corpus.history import must_show_in
 from difffuzz.corpus.store import read_entry
 from difffuzz.model.errors import BadInput, CannotRun
 from difffuzz.model.finding import Finding
+from difffuzz.model.source import Source
+from difffuzz.ops.stand_ins import parse_stand_in
+from difffuzz.registry import REGISTRY
 from difffuzz.replay.entries import Replayed, replay_in
 from difffuzz.report.text import plain
 
@@ -24,6 +28,7 @@ _LIBRARIES = pytest.StashKey[tuple[Pool, list[Spec]]]()
 class EntryFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         entry: Finding | BadInput
+        _load_plugins(self.config)
         try:
             entry = read_entry(self.path)
         except BadInput as problem:  # as an error of collection, it would stop the other tests
@@ -81,15 +86,24 @@ def _insist_on_the_fault(pool: Pool, result: Replayed) -> None:
         pytest.fail(plain(f"it was seen in this same {release}, and is now {now}"), pytrace=False)
 
 
+@cache
+def _load_plugins(config: pytest.Config) -> None:
+    try:
+        REGISTRY.load_plugins(map(Source.of_module, config.getoption("difffuzz_plugin")))
+    except BadInput as problem:
+        pytest.exit(plain(problem), pytest.ExitCode.USAGE_ERROR)
+
+
 def _libraries(config: pytest.Config) -> tuple[Pool, list[Spec]]:
     """All tests share them. Each starts when an entry first needs it."""
     if _LIBRARIES not in config.stash:
         names = config.getoption("difffuzz_backend")
         try:
             specs = chosen(names or plain_backends())
+            stand_ins = [parse_stand_in(text) for text in config.getoption("difffuzz_impl")]
             install_releases(names)
         except (BadInput, CannotRun) as problem:
             pytest.exit(plain(problem), pytest.ExitCode.USAGE_ERROR)
-        config.stash[_LIBRARIES] = (pool := Pool([])), specs
+        config.stash[_LIBRARIES] = (pool := Pool([], stand_ins)), specs
         config.add_cleanup(pool.close)
     return config.stash[_LIBRARIES]

@@ -32,7 +32,7 @@ def on_releases(
     finding: Finding, releases: Sequence[Release], say: Callable[[str], None]
 ) -> Iterator[Replayed]:
     """Every one is tried, as a fault can come and go more than once."""
-    dialect = dialect_of(finding.key.library, finding.key.variant)
+    dialect = dialect_of(finding.key.host, finding.key.variant)
     announce_total(releases, say, for_gpu=bool(dialect.gpu))
     for release in releases:
         spec = Spec(dialect, release=release)

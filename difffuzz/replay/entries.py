@@ -20,6 +20,9 @@ from difffuzz.model.errors import CannotRun, InvalidCase
 from difffuzz.model.finding import Environment, Finding
 from difffuzz.model.outcome import Crashed, Obstructed, Refused
 from difffuzz.model.program import Program
+from difffuzz.model.verdict import USER
+from difffuzz.ops.selection import is_known
+from difffuzz.ops.stand_ins import StandIn
 from difffuzz.programs.baseline import Baseline
 from difffuzz.programs.compiling import run_alone
 from difffuzz.programs.describe import what_happens
@@ -73,12 +76,16 @@ class Replayed:
 
 
 def replay(
-    findings: Sequence[Finding], backends: Sequence[Spec], warn: Callable[[str], None]
+    findings: Sequence[Finding],
+    backends: Sequence[Spec],
+    warn: Callable[[str], None],
+    stand_ins: Sequence[StandIn] = (),
 ) -> Iterator[Replayed]:
     """Each entry on each backend of its library. A plain one stands in for any of its variants."""
     keep_hypothesis_out_of_the_users_folder()  # it draws the harmless calls
-    needed = {spec.name: None for each in findings for spec in _backends_for(each, backends)}
-    with Pool(list(needed)) as pool:
+    runnable = (each for each in findings if not what_it_lacks(each, stand_ins))
+    needed = {spec.name: None for each in runnable for spec in _backends_for(each, backends)}
+    with Pool(list(needed), stand_ins) as pool:
         for finding in findings:
             yield from replay_in(pool, finding, backends)
             for incident in pool.take_incidents():
@@ -86,8 +93,12 @@ def replay(
 
 
 def replay_in(pool: Pool, finding: Finding, backends: Sequence[Spec]) -> Iterator[Replayed]:
+    if lacking := what_it_lacks(finding, pool.stand_ins):
+        spec = next(iter(_backends_for(finding, backends)), backends[0])
+        yield Replayed(finding, spec, "cannot-run", f"it needs {lacking}")
+        return
     if not (specs := _backends_for(finding, backends)):
-        own = Spec(dialect_of(finding.key.library, finding.key.variant))
+        own = Spec(dialect_of(finding.key.host, finding.key.variant))
         yield Replayed(finding, own, "cannot-run", f"it needs the {own.name} backend")
     for spec in specs:
         try:
@@ -100,9 +111,21 @@ def replay_in(pool: Pool, finding: Finding, backends: Sequence[Spec]) -> Iterato
         yield replayed
 
 
+def what_it_lacks(finding: Finding, stand_ins: Sequence[StandIn]) -> str:
+    """The flag without which it cannot run. An entry never causes an import."""
+    key = finding.key
+    if not is_known(key):
+        return f"--plugin {finding.plugin}"
+    if key.library != USER:
+        return ""
+    api = REGISTRY.ops[key.op].api(key.api)
+    is_given = any(each.is_called(api) for each in stand_ins)
+    return "" if is_given else f"--impl {api.path}=FILE:{api.function}"
+
+
 def _backends_for(finding: Finding, backends: Sequence[Spec]) -> list[Spec]:
     key = finding.key
-    own = [spec for spec in backends if key.library in spec.dialect.libraries]
+    own = [spec for spec in backends if key.host in spec.dialect.libraries]
     if key.variant:
         own = [x.with_variant(key.variant) for x in own if x.dialect.variant in ("", key.variant)]
     return list(dict.fromkeys(own))
@@ -112,7 +135,7 @@ def _replay(finding: Finding, backend: Backend) -> Replayed:
     mismatch, here = finding.mismatch, backend.environment
     result = partial(Replayed, finding, backend.spec, environment=here)
     op = REGISTRY.ops[mismatch.key.op]
-    if not backend.apis(op, finding.case):
+    if not backend.takes(op, op.api(mismatch.key.api), finding.case):
         return result("cannot-run", f"{backend.name} takes no such call")
     if not backend.dialect.compiles:
         backend.refresh()  # the last entry may have left memory corrupted

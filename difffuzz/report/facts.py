@@ -7,7 +7,8 @@ from difffuzz.backends.dialects import dialect_of, plain_backends
 from difffuzz.backends.script import render
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.finding import Answer, Decision, Environment, Finding, Heading, Point
-from difffuzz.model.verdict import ZERO_SIGN, Mismatch, OracleKind
+from difffuzz.model.verdict import USER, ZERO_SIGN, Mismatch, OracleKind
+from difffuzz.ops.selection import is_known
 from difffuzz.registry import REGISTRY
 from difffuzz.report.program_snippet import program_lines
 from difffuzz.report.text import plain
@@ -30,6 +31,7 @@ _WHY_TRUSTED: dict[OracleKind, str] = {
     "relation": "Both come from the same library and should agree, so one of them is wrong.",
 }
 ON_BASELINE = {"passes": "; the baseline passes", "unknown": "; unknown on the baseline"}
+_LIBRARY_HAS_IT = {True: "has this fault too", False: "does not have this fault"}
 _DECISIONS = {"reported": "reported", "wontfix": "won't fix", "false": "a false alarm"}
 _OF_DERIVATIVES = (
     "A gradient has the shape and dtype of its operand, and a tangent those of the value."
@@ -40,9 +42,10 @@ def code_lines(finding: Finding) -> list[str]:
     """Its operands and its call."""
     if finding.case.program:
         return program_lines(finding, finding.case.program)
-    key = finding.key
+    if not is_known(key := finding.key):
+        return [f"# To see its call, give --plugin {plain(finding.plugin)}"]
     api = REGISTRY.ops[key.op].api(key.api)
-    script = render(dialect_of(key.library, key.variant), api, finding.case, spelled_out=True)
+    script = render(dialect_of(key.host, key.variant), api, finding.case, spelled_out=True)
     return script.preparation + script.call
 
 
@@ -83,6 +86,8 @@ def of_history(finding: Finding) -> list[tuple[str, str]]:
 
 def newest_text(finding: Finding) -> str:
     library, newest = finding.key.library, finding.newest
+    if library == USER:
+        return "It is a function of your own, which has no releases."
     if not newest:
         return f"It has not been tried on the newest release of {library}."
     outcome = "still has it" if newest.fails else "does not have it"
@@ -95,7 +100,7 @@ def decision_text(decision: Decision) -> str:
 
 def releases_of(finding: Finding) -> list[str]:
     """Those in which it fails, such as "torch 2.13.0"."""
-    library = finding.key.library
+    library = finding.key.host
     versions = (each.versions.get(library, "?").partition("+")[0] for each in finding.seen)
     return [f"{library} {version}" for version in dict.fromkeys(versions)]
 
@@ -111,7 +116,9 @@ def why_right(mismatch: Mismatch) -> str:
     if mismatch.oracle_name:
         source, allowed = plain(mismatch.oracle_name), mismatch.allowed
         rounding = f" Rounding explains a gap of at most {allowed:g} here." if allowed else ""
-        return f"That is what {source} gives. {_WHY_TRUSTED[mismatch.oracle]}{rounding}"
+        is_original = mismatch.key.library == USER and mismatch.oracle == "reference"
+        trust = "Yours should agree with it." if is_original else _WHY_TRUSTED[mismatch.oracle]
+        return f"That is what {source} gives. {trust}{rounding}"
     if mismatch.key.check == "dtype" and mismatch.key.variant:
         return "The same call gives that dtype when it is run in the plain way."
     if not mismatch.key.is_numeric:
@@ -141,7 +148,7 @@ def why_right(mismatch: Mismatch) -> str:
 
 
 def dtypes_text(finding: Finding) -> str:
-    every = DTYPES if finding.case.program else REGISTRY.ops[finding.key.op].dtypes
+    every = op.dtypes if (op := REGISTRY.ops.get(finding.key.op)) else DTYPES
     others = [name for name in every if name not in finding.dtypes]
     if len(finding.dtypes) > 8 >= len(others):
         return f"all but {', '.join(others)}" if others else "all"
@@ -174,6 +181,8 @@ def _point_text(point: Point) -> str:
 
 def worth_knowing(finding: Finding) -> list[str]:
     notes = []
+    if (is_shared := finding.key.library_has_it) is not None:
+        notes.append(f"The library's own function {_LIBRARY_HAS_IT[is_shared]}.")
     if finding.hits < finding.tries:
         notes.append(f"It is intermittent: {finding.hits} of {finding.tries} identical calls fail.")
     if finding.mismatch.key.is_garbage:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from difffuzz.backends.dialects import dialect_of
-from difffuzz.backends.library import IssueForm
+from difffuzz.backends.library import PLAIN_FORM, IssueForm
 from difffuzz.model.finding import Entry, Finding
 from difffuzz.model.verdict import Caveat, Mismatch
+from difffuzz.ops.selection import is_known
 from difffuzz.registry import REGISTRY
 from difffuzz.report.facts import (
     answer_label,
@@ -63,6 +64,8 @@ def _of_its_cause(finding: Finding, cause: Sequence[Entry]) -> Iterator[str]:
 
 def _form(finding: Finding) -> IssueForm:
     """A compiler may have one of its own."""
+    if finding.key.library not in REGISTRY.libraries or not is_known(finding.key):
+        return PLAIN_FORM
     dialect = dialect_of(finding.key.library, finding.key.variant)
     compiler = dialect.compiler if finding.case.program or dialect.uncompiled else None
     return (compiler and compiler.issue_form) or REGISTRY.libraries[finding.key.library].issue_form

@@ -1,6 +1,7 @@
 """A finding as a script, or a test, that fails while the fault is there.
 
-All of its text comes from the catalogue and from numbers. No string of an entry is copied in.
+All of its text comes from the catalogue and from numbers. No string of an entry is copied in,
+but for the place of a user's function, which is quoted.
 """
 
 from textwrap import indent
@@ -8,9 +9,11 @@ from textwrap import indent
 from difffuzz.backends.backend import HANG_SECONDS, LOADING_SECONDS
 from difffuzz.backends.dialect import Dialect
 from difffuzz.backends.dialects import dialect_of
+from difffuzz.backends.prelude import prelude_of
 from difffuzz.backends.script import render
 from difffuzz.generate.values import VAST
 from difffuzz.model.finding import Finding
+from difffuzz.ops.selection import is_known
 from difffuzz.registry import REGISTRY
 from difffuzz.report.assertions import checked_call
 from difffuzz.report.program_snippet import program_script
@@ -30,16 +33,21 @@ def pytest_snippet(finding: Finding) -> str:
 def _script(finding: Finding) -> tuple[list[str], list[str]]:
     """Its imports, and the rest."""
     key = finding.mismatch.key
-    dialect = dialect_of(key.library, key.variant)
+    if not is_known(key):
+        return [], [
+            f"raise SystemExit({f'difffuzz needs --plugin {finding.plugin} to write it'!a})"
+        ]
+    dialect, first = dialect_of(key.host, key.variant), list[str]()
     if finding.case.program:
         body = program_script(finding, finding.case.program)
     else:
         api = REGISTRY.ops[key.op].api(key.api)
         body = checked_call(finding, dialect, render(dialect, api, finding.case, spelled_out=True))
+        first += prelude.lines if (prelude := prelude_of(dialect, api, finding.source)) else []
     if finding.is_intermittent:
         loop = f"for _ in range({finding.repeats_needed}):  # it may not fail every time"
         body = [loop, *(indent(line, "    ") for line in body)]
-    head = [*dialect.preamble(body), *(() if dialect.gpu else dialect.on_the_cpu)]
+    head = [*dialect.preamble(first + body), *(() if dialect.gpu else dialect.on_the_cpu), *first]
     if caveat := finding.mismatch.caveat:
         body = [f"# This is expected behaviour: {caveat.name}. See {caveat.link}", *body]
     if key.is_numeric and finding.case.elements > VAST:  # threads would share a long sum out
@@ -69,7 +77,8 @@ def _start_seconds(dialect: Dialect) -> float:
 
 def _in_a_child(lines: list[str], complaint: str) -> tuple[list[str], list[str]]:
     """A script cannot assert its own death. A Python exception, status 1, is a clean refusal."""
-    source = ['code = """', *lines, '"""']
+    escaped = (line.replace("\\", "\\\\").replace('"""', r"\"\"\"") for line in lines)
+    source = ['code = """', *escaped, '"""']
     run = 'status = subprocess.run([sys.executable, "-c", textwrap.dedent(code)]).returncode'
     check = f"assert status in (0, 1), {complaint}"
     return ["import subprocess, sys, textwrap"], [*source, run, check]

@@ -1,15 +1,18 @@
 """What a run tried, and what came of it."""
 
+import os
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import get_args
 
 from difffuzz.engine.plan import Plan
-from difffuzz.engine.statistics import CallResult, Statistics
+from difffuzz.engine.statistics import JUDGED, CallResult, Statistics
 from difffuzz.investigate.events import Found
+from difffuzz.model.source import Source
 from difffuzz.report.finding_view import short_name
 from difffuzz.report.text import count, plain
 
@@ -20,7 +23,7 @@ _ALWAYS_SHOWN = ("right", "faulty", "refused")
 
 
 def summary_lines(
-    plan: Plan, folder: Path, seconds: float, statistics: Statistics, found: Sequence[Found]
+    plan: Plan, folder: Path, seconds: float, statistics: Statistics, found: Sequence[Found] | None
 ) -> Iterator[str]:
     if statistics.calls:
         yield from _table(statistics)
@@ -49,15 +52,35 @@ def summary_lines(
     yield from _counts(
         "Failures seen too late to shrink (give it more --seconds)", statistics.unexamined
     )
+    refusals = dict(statistics.refusals.most_common(_MAX_INCIDENTS))
+    yield from _listed(
+        "The commonest calls that your function refused, by what it raised", refusals
+    )
     yield from incident_lines(statistics.incidents)
     for backend, why in statistics.why_nothing_was_judged().items():
         yield plain(f"Nothing was judged on {backend}. The commonest reason: {why}")
     if statistics.shared:
         yield f"Failures that {plain(plan.baseline)} has too: {statistics.shared:,}."
-    yield from _findings(folder, statistics, found)
+    if found is not None:
+        yield from _findings(plan, folder, statistics, found)
 
 
-def _findings(folder: Path, statistics: Statistics, found: Sequence[Found]) -> Iterator[str]:
+def nothing_was_judged(plan: Plan, statistics: Statistics) -> str:
+    """Why, if that is so of the run or of one of its stand-ins. Then it is no pass."""
+    if not statistics.judged_on:
+        reasons = [f"on {name}, {why}" for name, why in statistics.why_nothing_was_judged().items()]
+        lost = [incident for incident, _ in statistics.incidents.most_common(1)]
+        return f"nothing was judged: {'; '.join(reasons or lost) or 'no library had a case to run'}"
+    judged = {api.partition(" on ")[0] for _, api, _, how in statistics.calls if how in JUDGED}
+    if unjudged := [each.name for each in plan.stand_ins if str(each.name) not in judged]:
+        why = "".join(f": it raises {x}" for x, _ in statistics.refusals.most_common(1))
+        return f"no call of {unjudged[0].function} was judged{why}"
+    return ""
+
+
+def _findings(
+    plan: Plan, folder: Path, statistics: Statistics, found: Sequence[Found]
+) -> Iterator[str]:
     quiet = {
         "under --min-priority": [x for x in found if x.is_too_low],
         "that the baseline has too": [x for x in found if x.on_baseline == "fails"],
@@ -80,10 +103,20 @@ def _findings(folder: Path, statistics: Statistics, found: Sequence[Found]) -> I
             line = f"  {finding.mismatch.severity:<9} {finding.id}  {plain(finding.summary)}{state}"
             yield f"  {line}" if place else line
     if saved := [each for each in shown if each.path]:
-        option = corpus_flag(folder)
+        named = (x for x in plan.plugins if x.folder)
+        option = corpus_flag(folder) + "".join(f" --plugin {_typed(x)}" for x in named)
+        given = "".join(f" --impl {x.api}={_typed(x.source)}" for x in plan.stand_ins)
         yield ""
         yield f"Next: difffuzz snippet {saved[0].finding.id}{option}"
-        yield f"      difffuzz {'triage' if new > 1 else 'replay'}{option}"
+        yield f"      difffuzz {'triage' if new > 1 and not given else 'replay'}{option}{given}"
+
+
+def _typed(source: Source) -> str:
+    """As it can be given from the working folder."""
+    if source.folder not in ("", str(Path.cwd())) or source.file:
+        file = Path(source.file or f"{source.folder}/{source.module.replace('.', '/')}.py")
+        source = replace(source, module=os.path.relpath(file))
+    return shlex.quote(plain(source))
 
 
 def incident_lines(incidents: Counter[str]) -> Iterator[str]:

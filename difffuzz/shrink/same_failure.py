@@ -10,7 +10,7 @@ from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.judge.traits import OF_VALUES, SLIGHT
 from difffuzz.model.case import Case, Operand
 from difffuzz.model.dtypes import Array, Shape, cast, component, float_format, is_inexact
-from difffuzz.model.verdict import SEVERITIES, Mismatch
+from difffuzz.model.verdict import LIBRARY_TOO, SEVERITIES, USER, Mismatch
 from difffuzz.ops.op import Accuracy
 from difffuzz.shrink.order import binding_traits
 
@@ -30,7 +30,11 @@ def is_same_failure(old: Failure, new: Failure, focus: Shape | None) -> bool:
     before, after = old.mismatch.key, new.mismatch.key
     worsening = SEVERITIES.index(old.mismatch.severity) - SEVERITIES.index(new.mismatch.severity)
     is_alike = after.symptom == before.symptom
-    if (after.check, new.mismatch.oracle) != (before.check, old.mismatch.oracle):
+    # A stand-in's oracle changes with the size of the case.
+    is_by_one_oracle = new.mismatch.oracle == old.mismatch.oracle or after.library == USER
+    if after.check != before.check or not is_by_one_oracle:
+        return False
+    if LIBRARY_TOO in after.traits ^ before.traits:
         return False
     if not before.is_numeric:
         return is_alike

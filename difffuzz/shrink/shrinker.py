@@ -11,6 +11,7 @@ from difffuzz.model.case import Case, Dense
 from difffuzz.model.clock import Deadline
 from difffuzz.model.dtypes import Shape
 from difffuzz.model.errors import InvalidCase
+from difffuzz.model.verdict import USER
 from difffuzz.ops.op import Accuracy, Op
 from difffuzz.shrink.candidates import Pass
 from difffuzz.shrink.order import complexity
@@ -56,6 +57,9 @@ FIRST_IF_VAST: tuple[Pass, ...] = (
     values.repetition,
     shapes.crop,
 )
+# A user's function is given long arrays on purpose, and may be slow on them.
+FIRST_IF_A_STAND_IN: tuple[Pass, ...] = (shapes.truncate, storage.plainer_forms, values.repetition)
+MIN_STRETCHED = 2**6  # elements
 
 
 class Shrinker:
@@ -116,8 +120,10 @@ class Shrinker:
         progress = True
         while progress:
             progress = False
+            size, is_a_stand_in = self.best.case.elements, self.best.mismatch.key.library == USER
             for shrink_pass in (
-                *(FIRST_IF_VAST if self.best.case.elements > VAST else ()),
+                *(FIRST_IF_A_STAND_IN if is_a_stand_in and size > MIN_STRETCHED else ()),
+                *(FIRST_IF_VAST if size > VAST else ()),
                 *PASSES,
             ):
                 while not is_known(self.best) and self._step(shrink_pass):

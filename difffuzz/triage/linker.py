@@ -6,6 +6,8 @@ from functools import partial
 
 from difffuzz.corpus.links import Link
 from difffuzz.model.finding import Entry
+from difffuzz.model.verdict import USER
+from difffuzz.ops.selection import is_known
 from difffuzz.triage import experiments
 from difffuzz.triage.causes import Groups
 from difffuzz.triage.probe import Prober
@@ -73,9 +75,10 @@ def _signs(entry: Entry) -> Iterator[tuple[Hashable, str]]:
 
 
 def _buckets(entry: Entry) -> Iterator[tuple[Hashable, Experiment]]:
-    """Programs have none, as shrinking has already tried each against the others."""
+    """Programs have none, as shrinking has already tried each against the others. Nor has an
+    entry whose code is not loaded."""
     key, is_expected = entry.key, bool(entry.mismatch.caveat)
-    if entry.case.program:
+    if entry.case.program or key.library == USER or not is_known(key):
         return
     yield (is_expected, key.library, key.variant, key.op), experiments.in_one_op
     alike = kin_of(entry), key.check, key.order, experiments.class_of_input(entry)

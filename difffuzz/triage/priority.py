@@ -11,9 +11,9 @@ import numpy as np
 from difffuzz.judge.caveats import got_and_want
 from difffuzz.judge.traits import MODE, SLIGHT
 from difffuzz.model.case import Index
-from difffuzz.model.dtypes import cast
+from difffuzz.model.dtypes import Array, cast
 from difffuzz.model.finding import Entry
-from difffuzz.model.verdict import ZERO_SIGN
+from difffuzz.model.verdict import USER, ZERO_SIGN
 from difffuzz.registry import REGISTRY
 from difffuzz.triage.probe import is_on_a_cut, size
 
@@ -24,6 +24,8 @@ LEVELS: tuple[Level, ...] = ("high", "normal", "low", "expected")
 PLAIN, MODERATE = 1e3, 1e6
 # Losing fewer digits than this is no more than a formula of several steps is apt to.
 _NOTICEABLE_ERROR = {"float64": 1e-12, "complex128": 1e-12, "float32": 1e-3, "complex64": 1e-3}
+# A user's function may state a lower precision, so less is noticeable in one that has not.
+_NOTICEABLE_IN_A_KERNEL = {**_NOTICEABLE_ERROR, "float32": 1e-4, "float16": 2e-3, "bfloat16": 16e-3}
 # Traits of calls that few programs make.
 _RARE = frozenset(
     {
@@ -45,18 +47,31 @@ class Priority(NamedTuple):
 class _Facts:
     def __init__(self, entry: Entry) -> None:
         self.mismatch, self.key, self._case = entry.mismatch, entry.key, entry.case
+        self.dtype = entry.case.dtype
         numbers: tuple[complex, complex] = got_and_want(entry.mismatch) or (1, 1)
         self.got, self.want = numbers
 
     @cached_property
     def reach(self) -> float:
         """How far from 1 its inputs are, as a factor. Infinite if one is not finite."""
+        return _reach_of(self._numbers)
+
+    @cached_property
+    def _numbers(self) -> Array:
         operands = [x for x in self._case.operands if not isinstance(x, Index)]
         values = [cast(x.repeating_unit, "complex128").ravel() for x in operands]
-        sizes = np.abs(np.concatenate([[1], *values]))
-        if not np.isfinite(sizes).all():
-            return math.inf
-        return max(float(sizes.max()), 1 / max(float(sizes[sizes > 0].min()), sys.float_info.min))
+        return np.concatenate([[1], *values])
+
+    @property
+    def is_the_users(self) -> bool:
+        return self.key.library == USER
+
+    @property
+    def is_on_a_mask(self) -> bool:
+        """Whether -inf is its only odd input, along an axis, and the truth is no NaN."""
+        is_hidden, op = self._numbers == -math.inf, REGISTRY.ops.get(self.key.op)
+        is_masked = op and not op.elementwise and is_hidden.any() and self.want == self.want
+        return bool(is_masked) and _reach_of(self._numbers[~is_hidden]) <= MODERATE
 
     @property
     def is_lost_digits(self) -> bool:
@@ -65,8 +80,10 @@ class _Facts:
     @property
     def is_noticeable(self) -> bool:
         """Of lost digits: they are of an ordinary result, and many."""
-        least = _NOTICEABLE_ERROR.get(str(self.mismatch.result_dtype), math.inf)
-        is_ordinary = 1 / PLAIN <= size(self.want) <= PLAIN and SLIGHT not in self.key.traits
+        table = _NOTICEABLE_IN_A_KERNEL if self.is_the_users else _NOTICEABLE_ERROR
+        least = table.get(str(self.mismatch.result_dtype), math.inf)
+        largest = MODERATE if self.is_the_users else PLAIN  # a long sum is large
+        is_ordinary = 1 / PLAIN <= size(self.want) <= largest and SLIGHT not in self.key.traits
         return is_ordinary and size(self.got - self.want) >= least * size(self.want)
 
     @property
@@ -82,8 +99,18 @@ class _Facts:
         return is_real_nan and (self.got != self.got) != (self.want != self.want)
 
     @property
+    def is_in_range_but_for_a_step(self) -> bool:
+        return self.mismatch.severity == "range" and self.reach <= 10 * PLAIN > size(self.want)
+
+    @property
     def is_silent_number(self) -> bool:
         return self.key.is_numeric and math.isfinite(size(self.got) + size(self.want))
+
+
+def _reach_of(numbers: Array) -> float:
+    if not np.isfinite(sizes := np.abs(numbers)).all():
+        return math.inf
+    return max(float(sizes.max()), 1 / max(float(sizes[sizes > 0].min()), sys.float_info.min))
 
 
 class _Rule(NamedTuple):
@@ -95,6 +122,7 @@ class _Rule(NamedTuple):
 
 # The first that applies.
 RULES = (
+    _Rule(14, "low", "The library's own function has it too.", lambda x: x.key.library_has_it),
     _Rule(
         13,
         "low",
@@ -113,6 +141,18 @@ RULES = (
         "low",
         "The error is small beside the op's ordinary outputs.",
         lambda x: x.is_lost_digits,
+    ),
+    _Rule(
+        3,
+        "normal",
+        "Your function fails on a mask of -inf, and the library's does not.",
+        lambda x: x.is_the_users and x.key.is_numeric and x.is_on_a_mask,
+    ),
+    _Rule(
+        3,
+        "normal",
+        "Your function leaves the range of float16, and the library's does not.",
+        lambda x: x.is_the_users and x.dtype == "float16" and x.is_in_range_but_for_a_step,
     ),
     _Rule(
         6,
@@ -221,9 +261,8 @@ def _is_singular(entry: Entry) -> bool:
 
 def _rarity_of_the_function(entry: Entry) -> int:
     """What many call, several libraries have."""
-    if entry.case.program:
+    if not (op := REGISTRY.ops.get(entry.key.op)):  # a program's, or a plug-in's
         return 1
-    op = REGISTRY.ops[entry.key.op]
     libraries = len({api.library for api in op.apis})
     is_common = libraries >= 3 or op.family in _MODELS_USE
     is_special = op.family in _SPECIALISED

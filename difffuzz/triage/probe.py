@@ -15,7 +15,8 @@ from difffuzz.model.dtypes import cast, kind
 from difffuzz.model.errors import CannotRun, InvalidCase
 from difffuzz.model.finding import Entry
 from difffuzz.model.outcome import Crashed
-from difffuzz.model.verdict import Mismatch
+from difffuzz.model.verdict import USER, Mismatch
+from difffuzz.ops.selection import is_known
 from difffuzz.registry import REGISTRY
 
 SECONDS = 1.0  # a call that takes longer says nothing here
@@ -43,7 +44,8 @@ class Prober:
 
     def on_case(self, entry: Entry, case: Case) -> Probed:
         """With the entry's API, and in its way of running."""
-        key = entry.key
+        if (key := entry.key).library == USER:
+            return UNKNOWN  # an entry never causes an import
         name = dialect_of(key.library, key.variant).full_name
         if name in self._missing:
             return UNKNOWN
@@ -97,7 +99,9 @@ def inputs_of(entry: Entry) -> Point | None:
 def point_of(entry: Entry) -> Point | None:
     """The inputs of a wrong number, where one can walk from them to others."""
     op = REGISTRY.ops.get(entry.key.op)
-    is_pointwise = op and (op.elementwise or op.api(entry.key.api).functions)
+    is_pointwise = (
+        op and is_known(entry.key) and (op.elementwise or op.api(entry.key.api).functions)
+    )
     return inputs_of(entry) if is_pointwise and entry.key.is_numeric else None
 
 

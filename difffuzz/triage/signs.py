@@ -10,7 +10,8 @@ from difffuzz.judge.caveats import finite_sizes, got_and_want
 from difffuzz.judge.traits import OF_VALUES, OPTION, WRT
 from difffuzz.model.dtypes import float_format, is_inexact
 from difffuzz.model.finding import Entry
-from difffuzz.model.verdict import Key
+from difffuzz.model.verdict import USER, Key
+from difffuzz.ops.selection import is_known
 from difffuzz.registry import REGISTRY
 from difffuzz.triage.priority import MODERATE, PLAIN
 from difffuzz.triage.probe import inputs_of, is_on_a_cut, size
@@ -18,6 +19,7 @@ from difffuzz.triage.probe import inputs_of, is_on_a_cut, size
 _SOURCE_LINE = re.compile(r'"[\w.]+":\d+')
 _NUMBER = re.compile(r"\d[\d.]*(?:e[+-]\d+)?")
 MECHANISM = "both fail"  # how evidence starts that says why
+MIN_BLOCK = 8  # of a kernel
 _ELEMENTARY = ("unary", "binary")
 _SATURATING = ("unary", "activation")
 
@@ -32,12 +34,12 @@ def sign_of_cause(key: Key, got: str) -> Hashable:
     APIs of one op that fail alike on the same class of input, as one calls the other."""
     if key.symptom == "internal assertion" and (line := _SOURCE_LINE.search(got)):
         return key.library, line[0]
-    return replace(key, api="")
+    return key if key.library == USER else replace(key, api="")
 
 
 def kin_of(entry: Entry) -> tuple[str, str, str]:
     """Only entries that have the same are ever joined across ops."""
-    family = entry.key.op if entry.case.program else REGISTRY.ops[entry.key.op].family
+    family = op.family if (op := REGISTRY.ops.get(entry.key.op)) else entry.key.op
     return entry.key.library, entry.key.variant, "unary" if family in _ELEMENTARY else family
 
 
@@ -45,7 +47,10 @@ def signs(entry: Entry) -> Iterator[Sign]:
     key = entry.key
     is_line = not isinstance(mark := sign_of_cause(key, entry.mismatch.got), Key)
     yield Sign(mark, "the same line of source" if is_line else "the same failure in another API")
-    if entry.case.program:
+    if key.library == USER and (longest := entry.case.longest_side) > MIN_BLOCK:
+        mark = key.api, key.order, key.library_has_it, longest
+        yield Sign(mark, f"both need an axis of {longest}")
+    if entry.case.program or key.library == USER or not is_known(key):
         return
     for read in (*_OF_ANY, *(_OF_NUMBERS if key.is_numeric else ())):
         yield from (Sign((kin_of(entry), mark), evidence) for mark, evidence in read(entry))

@@ -120,6 +120,7 @@ def attended(
     need(a.ndim in (3, 4) and a.size and b.size and c.size, "these are not heads")
     need(b.shape[:-1] == c.shape[:-1], "the keys and values differ")
     if enable_gqa:
+        gathers.check_size(max(b.size, c.size) * (a.shape[-3] // b.shape[-3]))
         b, c = (np.repeat(x, a.shape[-3] // x.shape[-3], -3) for x in (b, c))
     need(a.shape[:-2] == b.shape[:-2] and a.shape[-1] == b.shape[-1], "the sides differ")
     lengths = {"query_lengths": query_lengths, "key_lengths": key_lengths}

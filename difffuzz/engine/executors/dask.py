@@ -93,7 +93,7 @@ def _answer(version: str, run: str, job: str, request: bytes) -> bytes:
         if version != __version__:
             raise CannotRun(f"a Dask worker has difffuzz {__version__}, and this is {version}")
         reply = _JOBS.setdefault((run, job), RunnerProcess()).answer(pickle.loads(request))
-    except (CannotRun, Lost, RuntimeError) as error:
+    except (BadInput, CannotRun, Lost, RuntimeError) as error:
         reply = error
     return pickle.dumps(reply)
 

@@ -18,6 +18,7 @@ from difffuzz.machine.gpu import NO_GPU
 from difffuzz.machine.memory import with_any_cap
 from difffuzz.machine.processes import cause_of_death, outside_cause
 from difffuzz.machine.waiting import Stopped, answers_within
+from difffuzz.model.errors import BadInput
 
 # On a cluster, nothing else tells a job that its run has been killed.
 MAX_IDLE_SECONDS = 120
@@ -92,8 +93,8 @@ def serve() -> None:
             reply: RunnerReply | Exception
             try:
                 reply = runner.answer(request)
-            except Lost as lost:
-                reply = lost
+            except (Lost, BadInput) as problem:
+                reply = problem
             except Exception:
                 reply = RuntimeError(f"in a job:\n{traceback.format_exc()}")
             connection.send(reply)

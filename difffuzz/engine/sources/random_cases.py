@@ -1,6 +1,7 @@
 """Cases that Hypothesis draws, and further contents for their shapes."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from hypothesis.errors import Unsatisfiable
@@ -77,12 +78,22 @@ class RandomCases:
         self._op, self._dtypes, self._random = search.op, search.dtypes, search.random
         self._differentiates = search.task.check == "gradient"
         self._functions = tuple(search.task.plan.functions.get(search.op.name, ()))
+        given = ((each, each.api_in(search.op)) for each in search.task.plan.stand_ins)
+        self._stand_in = next(((each, api) for each, api in given if api), None)
+
+    def fitted(self, case: Case) -> Case:
+        """To what a user's function supports, as far as that can be done."""
+        if not self._stand_in:
+            return case
+        given, api = self._stand_in
+        return given.support.fitted(self._op, api, case)
 
     def drawn(self, backends: Sequence[Backend]) -> Iterator[CaseJudge]:
         """Cases that one of these backends can take. It ends if there seem to be none."""
         dialects = [backend.dialect for backend in backends]
         layouts = tuple(name for name in LAYOUTS if any(name in each.layouts for each in dialects))
         scope = Scope(self._dtypes, layouts, self._differentiates, functions=self._functions)
+        scope = replace(scope, favours_halves=bool(self._stand_in))
         strategy = self._op.cases(scope)
         if self._differentiates:
             strategy = strategy.filter(_is_differentiable).flatmap(derivatives.differentiated)
@@ -92,7 +103,11 @@ class RandomCases:
                 cases = examples(strategy, RUN_LENGTH - 1, self._random.getrandbits(64))
             except Unsatisfiable:
                 cases = []
-            taken = (x for x in cases if any(each.apis(self._op, x) for each in backends))
+            taken = (
+                x
+                for x in map(self.fitted, cases)
+                if any(each.apis(self._op, x) for each in backends)
+            )
             fruitless += 1
             for judge in self._judges(taken):
                 fruitless = 0
@@ -120,8 +135,12 @@ class RandomCases:
                 judge = CaseJudge(self._op, derivatives.tamed(case) if is_tamed else case)
             except InvalidCase:
                 continue
-            if not self._differentiates or judge.expected.cost <= MAX_DERIVATIVE_COST:
+            if not self._differentiates or _can_afford_its_derivative(judge):
                 yield judge
+
+
+def _can_afford_its_derivative(judge: CaseJudge) -> bool:
+    return judge.dependencies.is_searchable and judge.expected.cost <= MAX_DERIVATIVE_COST
 
 
 def _is_differentiable(case: Case) -> bool:

@@ -158,16 +158,18 @@ class TargetedRound:
             return values if domain is anywhere else cast(domain(self._rng, values), self._dtype)
 
     def _ask(self, case: Case) -> tuple[list[Attempt], list[Array]]:
-        """Where one library alone answers, it is held against itself in a wider dtype."""
+        """Where one library alone answers, it is held against itself in a wider dtype. A stand-in
+        is held against its original."""
         attempts = [
             Attempt(Implementation(runner.backend, api), runner.run(api, case, may_be_slow=True))
             for runner, api in self._apis.items()
         ]
         outcomes = [attempt.outcome for attempt in attempts]
         answering = [place for place, x in enumerate(outcomes) if isinstance(x, Returned)]
-        if len(answering) == 1 and self._dtype == "float32":
-            runner, api = list(self._apis.items())[answering[0]]
-            outcomes.append(wider := runner.run(api, case.in_dtypes(WIDER), may_be_slow=True))
+        runner, api = list(self._apis.items())[answering[0]] if answering else (None, None)
+        if runner and api and len(answering) == 1 and (self._dtype == "float32" or api.original):
+            wide = case.in_dtypes(WIDER)
+            outcomes.append(wider := runner.run(api.original or api, wide, may_be_slow=True))
             if isinstance(wider, Returned):
                 attempts[answering[0]] = attempts[answering[0]]._replace(wider=wider)
         results = (x.result for x in outcomes if isinstance(x, Returned))

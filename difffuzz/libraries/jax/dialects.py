@@ -23,7 +23,7 @@ from difffuzz.model.sparse import Sparse
 
 class JaxDialect(Dialect):
     name = "jax"
-    libraries = ("jax",)
+    own_libraries = ("jax",)
     adapter = adapter.__name__
     imports = (
         Import("jax", "jax", "import jax"),

@@ -1,7 +1,8 @@
 """How code for NumPy and SciPy is written, and the ways in which it can run."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 from difffuzz.backends.dialect import Dialect, Import, Parts, Write, is_plain
 from difffuzz.libraries.numpy import adapter
@@ -15,18 +16,25 @@ _INFERRED = ("float64", "int64", "bool", "complex128")
 
 class NumPyDialect(Dialect):
     name = "numpy"
-    libraries = ("numpy", "scipy")
+    own_libraries: ClassVar[tuple[str, ...]] = ("numpy", "scipy")
     adapter = adapter.__name__
-    imports = (
+    imports: ClassVar[Sequence[Import]] = (
         Import("numpy", "np", "import numpy as np"),
         Import("scipy", "scipy", "import scipy"),
         Import("scipy.sparse", "sparse", "from scipy import sparse"),
         Import("scipy.special", "special", "from scipy import special"),
     )
-    layouts = ("coo", "csr", "csc", "bsr", "dia", "lil", "dok")
+    layouts: ClassVar[tuple[str, ...]] = ("coo", "csr", "csc", "bsr", "dia", "lil", "dok")
     dtypes = tuple(dtype for dtype in DTYPES if dtype != "bfloat16")
     namespace = "np"
     contexts = NUMPY_CONTEXTS
+    poisoning: ClassVar[Sequence[str]] = (
+        "def poisoned(x):",
+        '    memory = np.full(2 * x.size + 8192, np.nan if x.dtype.kind in "fc" else 77, x.dtype)',
+        "    moved = np.lib.stride_tricks.as_strided(memory[4096:], x.shape, x.strides)",
+        "    moved[...] = x",
+        "    return moved",
+    )
 
     def without_vectors(self, vectors: str) -> Mapping[str, str]:
         return {"NPY_DISABLE_CPU_FEATURES": vectors, "OPENBLAS_CORETYPE": "Nehalem"}

@@ -32,7 +32,7 @@ _INFERRED = ("float32", "int64", "bool", "complex64")
 
 class TorchDialect(Dialect):
     name = "torch"
-    libraries = ("torch",)
+    own_libraries = ("torch",)
     adapter = adapter.__name__
     imports = (
         Import("torch", "torch", "import torch"),
@@ -41,6 +41,12 @@ class TorchDialect(Dialect):
     layouts: ClassVar[tuple[str, ...]] = ("coo", *COMPRESSED)
     namespace = "torch"
     contexts = TORCH_CONTEXTS
+    poisoning = (
+        "torch.use_deterministic_algorithms(True, warn_only=True)  # so that `empty` gives NaN",
+        "poisoned = lambda x: "
+        "x.new_empty(2 * x.numel() + 8192).as_strided(x.shape, x.stride(), 4096).copy_(x)",
+    )
+    poisoning_needs = ("torch._inductor.config",)
     one_thread = ("torch.set_num_threads(1)",)
     internal_markers: ClassVar[tuple[str, ...]] = ("INTERNAL ASSERT FAILED",)
     memory_markers: ClassVar[tuple[str, ...]] = (*Dialect.memory_markers, "can't allocate memory")

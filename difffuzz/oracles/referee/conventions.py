@@ -51,7 +51,9 @@ def convention(
 
 
 def conventions_of(api: Api) -> list[Convention]:
-    return [x for x in REGISTRY.conventions if not x.libraries or api.library in x.libraries]
+    library = REGISTRY.libraries[api.library]
+    name = library.rules or library.host or library.name
+    return [x for x in REGISTRY.conventions if not x.libraries or name in x.libraries]
 
 
 def first_explanation(

@@ -93,6 +93,11 @@ class Contents:
         }
 
     @property
+    def libraries(self) -> list[str]:
+        """Those that are loaded, and any other that has an entry, such as "user"."""
+        return list(dict.fromkeys([*REGISTRY.libraries, *(x.key.library for x in self.findings)]))
+
+    @property
     def releases(self) -> list[str]:
         """Those that runs have tried."""
         return sorted({f"{subject.library} {subject.release}" for subject in self.tried})

@@ -47,7 +47,7 @@ def page(contents: Contents, curves: Mapping[str, Curves]) -> str:
         filters={
             "priority": LEVELS,
             "severity": [*SEVERITIES, "expected"],
-            "library": list(REGISTRY.libraries),
+            "library": contents.libraries,
             "op": sorted({each.key.op for each in findings}),
             "dtype": [x for x in DTYPES if any(x in each.dtypes for each in findings)],
             "check": sorted({each.key.check for each in findings}),

@@ -43,8 +43,8 @@ def summary(contents: Contents) -> str:
         f"{entries}, of {count(len(causes), 'cause')}.{tried}{no_faults}",
         "## Open causes",
         _table(
-            ["", *REGISTRY.libraries],
-            [[x, *(by_kind[y, x] for y in REGISTRY.libraries)] for x in SEVERITIES],
+            ["", *contents.libraries],
+            [[x, *(by_kind[y, x] for y in contents.libraries)] for x in SEVERITIES],
         ),
         "## Ops, by their worst finding",
         _table(

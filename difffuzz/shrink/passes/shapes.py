@@ -10,7 +10,7 @@ import numpy as np
 
 from difffuzz.execute.failure import Failure
 from difffuzz.generate.values import VAST
-from difffuzz.model.case import Case, Operand, Scalar
+from difffuzz.model.case import Case, Index, Operand, Scalar
 from difffuzz.model.dtypes import cast, is_inexact
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.options import Option
@@ -22,6 +22,7 @@ from difffuzz.shrink.candidates import all_then_each, chunks, edited, if_sparse
 Axis = tuple[int, int]  # an operand's place, and one of its axes
 Options = Mapping[str, Option]
 _MAX_GROUPS = 64
+_MAX_TRUNCATED_GROUPS = 8
 
 
 def isolate(failure: Failure) -> Iterator[Case]:
@@ -42,6 +43,35 @@ def isolate(failure: Failure) -> Iterator[Case]:
     for edit in (cut, partial(corner, 1), partial(corner, 2), partial(corner, 4)):
         for case in edited(failure.case, edit):
             yield from _made_valid(failure, case)
+
+
+def truncate(failure: Failure) -> Iterator[Case]:
+    """Halving a long axis can lose a fault that needs a part of a block. So this keeps one end of
+    it, shortest first, at lengths just past each power of two."""
+    case = failure.case
+    for length, axes in sorted(_axes_by_length(case).items(), reverse=True):
+        for kept in (1, *(2**power + 1 for power in range((length - 2).bit_length()))):
+            for keep in (range(kept), range(length - kept, length)) if kept < length else ():
+                for group in islice(_groups(axes), _MAX_TRUNCATED_GROUPS):
+                    for cut in _along(case, group, partial(_kept, keep=keep)):
+                        yield _with_indices_below(kept, length, cut, failure.judge.op)
+
+
+def _kept(operand: Operand, axis: int, keep: range) -> Operand:
+    return edits.take(operand, axis, np.array(keep))
+
+
+def _with_indices_below(kept: int, length: int, case: Case, op: Op) -> Case:
+    """They may point along the axis that was cut, as a row's class does."""
+    if op.is_valid(case):
+        return case
+    operands = (
+        x.with_values(np.where((kept <= x.values) & (x.values < length), kept - 1, x.values))
+        if isinstance(x, Index) and x.dtype != "bool"
+        else x
+        for x in case.operands
+    )
+    return replace(case, operands=tuple(operands))
 
 
 def crop(failure: Failure) -> Iterator[Case]:

@@ -13,7 +13,7 @@ from itertools import chain, product
 from math import prod
 
 from difffuzz.exact.differences import Move
-from difffuzz.exact.number import Number, Undecided
+from difffuzz.exact.number import Number, OutOfReach, Undecided
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.judge.inputs import Input
 from difffuzz.judge.oracle import Call, Comparator, Comparison, ExpectedResult
@@ -31,6 +31,7 @@ from difffuzz.oracles.referee.values import ExactValues
 Part = tuple[Move, complex]  # of a tangent: a direction, and its weight
 EVALUATIONS = 4  # of the formula, for one derivative
 DERIVATIVE_DIGITS = 17
+MAX_COST = 2**18  # of one element; a larger one would take minutes
 
 
 class ExactDerivatives(ExpectedResult):
@@ -47,6 +48,7 @@ class ExactDerivatives(ExpectedResult):
         reads, shares = prod(values.shape) * values.cost, prod(self.shape) * len(case.operands)
         readers = max(reads // max(shares, 1), 1) if reverse else 1
         self.cost = EVALUATIONS * values.cost * readers
+        self._is_in_reach = self.dependencies.is_searchable and self.cost <= MAX_COST
 
     def compare(self, call: Call) -> Comparison:
         api, value, case = call.api, call.outcome.undifferentiated, self.case
@@ -82,12 +84,14 @@ class ExactDerivatives(ExpectedResult):
         return f"a kink: any slope between its sides, whose mean is {text}" if has_kink else text
 
     def outputs(self, at: Shape) -> list[Shape]:
-        return self.element(at).outputs
+        return self.element(at).outputs if self._is_in_reach else []
 
     def reads(self, at: Shape) -> Sequence[Input]:
-        return self.element(at).read
+        return self.element(at).read if self._is_in_reach else []
 
     def element(self, at: Shape) -> DerivativeElement:
+        if not self._is_in_reach:
+            raise OutOfReach("the derivative reads too many inputs")
         if at not in self._derivatives:
             self._derivatives[at] = self._derivative(at)
         return self._derivatives[at]
