@@ -19,7 +19,7 @@ from kernels import peers
 from kernels.manifest import KERNELS
 
 from difffuzz.corpus.store import Corpus
-from difffuzz.ops.stand_ins import keywords_of, parse_stand_in
+from difffuzz.ops.stand_ins import keywords_of, parse_stand_ins
 from difffuzz.triage.priority import priority
 
 
@@ -27,7 +27,7 @@ def flags_of(kernel) -> list[str]:
     """What its author says that it supports."""
     function = kernel.function
     impl = f"{kernel.api}={sys.modules[function.__module__].__file__}:{function.__name__}"
-    stand_in = parse_stand_in(impl)
+    (stand_in,) = parse_stand_ins([impl])
     drawn = {name for op in stand_in.ops() for name in keywords_of(op, stand_in.api_in(op))}
     options = ((x, value) for x, values in kernel.options.items() if x in drawn for value in values)
     return [

@@ -105,7 +105,7 @@ class Registry:
         installed = (Source(each.module) for each in entry_points(group=ENTRY_POINTS))
         for source in (x for x in dict.fromkeys([*installed, *named]) if x not in self.plugins):
             if not source.module:
-                raise BadInput(f"{source.file} cannot be imported by its name; rename it")
+                raise BadInput(f"{source} cannot be imported by its name; rename it")
             if source.folder and source.folder not in self.folders:
                 self.folders[source.folder] = None
                 sys.path.insert(0, source.folder)

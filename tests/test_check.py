@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import runpy
 import sys
 from collections import OrderedDict, defaultdict, namedtuple
@@ -42,7 +43,7 @@ def only_finding(function, **options):
     """Its snippet fails, once it has been told the functions that it has no way to import."""
     (finding,) = checked(function, **options).findings
     given = {"f": getattr(function, "apply", function) if isinstance(function, type) else function}
-    lines = [x for x in finding.snippet.splitlines() if not x.startswith(("f = ", "g = "))]
+    lines = [x for x in finding.snippet.splitlines() if not re.match(r"[fg] = (?!jax.jit)", x)]
     with pytest.raises(AssertionError):
         exec("\n".join(lines), given | {"g": options.get("against")})
     return finding
@@ -190,7 +191,8 @@ def test_a_correct_function_passes(name, cases):
     function, specs = FUNCTIONS[name]
     result = checked(function, args=specs, cases=min(cases, 12) if "jax" in name else cases)
     assert not result.findings, str(result)
-    assert ("gradients" in result.checked) == (result.library != "numpy")
+    has_slopes = result.library != "numpy" and name != "zero"  # of that, no difference converges
+    assert ("gradients" in result.checked) == has_slopes
     assert result.cases["extreme"]
 
 

@@ -29,6 +29,7 @@ class ExecutionMode(NamedTuple):
     name: str  # it completes "gives another result ..."
     wrap: Callable[[FlatFunction], FlatFunction]
     text: str  # the source of `wrap(call)`, for a snippet
+    is_eager: bool = False  # so it is the one to trust
 
 
 class Runtime(ABC):
@@ -36,6 +37,9 @@ class Runtime(ABC):
 
     name: ClassVar[str]
     has_gradients: ClassVar[bool] = True
+    # By name, the source of `gradient_of(f)`, `forward_slope_of(f)` and `reverse_slope_of(f)`. Each
+    # gives a function of the same arguments: a derivative of the sum of the sines of f's results.
+    makers: ClassVar[Mapping[str, str]] = {}
 
     @abstractmethod
     def owns(self, item: Any) -> bool:
@@ -52,6 +56,14 @@ class Runtime(ABC):
         """A runtime that loads arrays onto the device that this array is on."""
         return self
 
+    def on_the_gpu(self) -> Self:
+        """Raises if there is none."""
+        raise NotImplementedError
+
+    def poisoning(self) -> AbstractContextManager[Any]:
+        """Within it, the lines of the dialect's `poisoning` may run. It undoes what they set."""
+        return nullcontext()
+
     def owns_callable(self, function: Any) -> bool:
         """Whether it is one of this library's objects, such as a jitted function or a module."""
         return type(function).__module__.partition(".")[0] in (self.name, f"{self.name}lib")
@@ -60,8 +72,17 @@ class Runtime(ABC):
         """With `wide`, all that the function makes or has captured becomes float64, if it can."""
         return nullcontext()
 
-    def execution_modes(self) -> Iterator[ExecutionMode]:
+    def execution_modes(self, call: Callable[[], object]) -> Iterator[ExecutionMode]:
+        """Those that would change how this call of the user's function runs."""
         return iter(())
+
+    def compiled(self, function: Any) -> Any:
+        """Only for a library that has a compiler. A module keeps its parameters' names."""
+        raise NotImplementedError
+
+    def compiled_text(self, function: str, arguments: Sequence[bool]) -> list[str]:
+        """Lines that compile the function of this name. Each argument holds arrays, or does not."""
+        raise NotImplementedError
 
     def rng_state(self) -> Any:
         """The state of the library's global generators. Equal states pickle to equal bytes."""

@@ -109,7 +109,7 @@ def replay(
     from difffuzz.backends.dialects import plain_backends
     from difffuzz.backends.spec import chosen, newest_among
     from difffuzz.corpus.store import Corpus
-    from difffuzz.ops.stand_ins import parse_stand_in
+    from difffuzz.ops.stand_ins import parse_stand_ins
     from difffuzz.replay.compare import upgrades
     from difffuzz.replay.entries import replay as replay_all
     from difffuzz.report.documents import replay_document
@@ -118,7 +118,7 @@ def replay(
 
     if update and folder == SHIPPED:
         raise BadInput(f"--update would change the shipped corpus; copy {folder} first")
-    stand_ins = [parse_stand_in(text) for text in impls]
+    stand_ins = parse_stand_ins(impls)
     specs, corpus, out = (
         chosen(backends or plain_backends()),
         Corpus(folder),

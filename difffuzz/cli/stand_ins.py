@@ -16,6 +16,7 @@ _NARROWING = {
     "options": "--option",
     "precision": "--precision",
     "order": "--order",
+    "forward": "--forward",
 }
 
 
@@ -49,6 +50,7 @@ def stand_in_options(command: Callable[..., Any]) -> Callable[..., Any]:
         metavar="N",
         help="Check its derivatives up to this order.  [default: 1]",
     )
+    @click.option("--forward", is_flag=True, help="Check them in forward mode too.")
     @wraps(command)
     def with_stand_ins(
         impls: tuple[str, ...],
@@ -57,6 +59,7 @@ def stand_in_options(command: Callable[..., Any]) -> Callable[..., Any]:
         options: tuple[str, ...],
         precision: str | None,
         order: int,
+        forward: bool,
         **others: Any,
     ) -> Any:
         if not impls:
@@ -64,15 +67,12 @@ def stand_in_options(command: Callable[..., Any]) -> Callable[..., Any]:
                 raise BadInput(f"{stray[0]} is about a function of yours, so give --impl too")
             return command(stand_ins=(), **others)
 
-        from difffuzz.ops.stand_ins import narrowed, parse_option, parse_stand_in
+        from difffuzz.ops.stand_ins import Support, narrowed, parse_option, parse_stand_ins
 
         values = defaultdict[str, tuple[Any, ...]](tuple)
         for name, value in map(parse_option, options):
             values[name] += (value,)
-        given = [parse_stand_in(text) for text in dict.fromkeys(impls)]
-        if len({each.name for each in given}) < len(given):
-            raise BadInput("two functions for one API have the same name, and so the same entries")
-        stand_ins = narrowed(given, others["dtypes"], ranks, contiguous, values, precision, order)
-        return command(stand_ins=stand_ins, **others)
+        support = Support(others["dtypes"], ranks, contiguous, values, order, forward)
+        return command(stand_ins=narrowed(parse_stand_ins(impls), support, precision), **others)
 
     return with_stand_ins

@@ -19,17 +19,40 @@ from difffuzz.model.errors import BadInput, CannotRun
 
 
 @click.command()
-@click.argument("function", metavar="FILE:FUNC")
-@click.option("--against", metavar="FILE:FUNC", help="A function that should give the same values.")
-@click.option("--example", metavar="FILE:FUNC", help="A function that returns example arguments.")
+@click.argument("function", metavar="FUNCTION")
+@click.option(
+    "--against", metavar="FUNCTION", help="One that should give the same values and gradients."
+)
+@click.option("--example", metavar="FUNCTION", help="One that returns example arguments.")
 @click.option(
     "--arg",
     "specs",
     multiple=True,
     metavar="SPEC",
-    help="Or each argument in turn: float32[n,3], float32[n]:0..1, int64[n]:0..<k, or a literal.",
+    help="Or each argument: float32[n,3], float32[n=1..99]:0..1, int64[n]:0..<k, or a literal.",
 )
 @check_option
+@click.option(
+    "--order",
+    type=click.IntRange(1, 2),
+    default=1,
+    metavar="N",
+    help="With 2, check second derivatives too.",
+)
+@click.option("--forward", is_flag=True, help="Check forward mode too.")
+@click.option(
+    "--backend",
+    "backends",
+    multiple=True,
+    metavar="B",
+    help="torch:compile or jax:jit compiles the function; torch:cuda runs it on the GPU.",
+)
+@click.option(
+    "--failures",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="DIR",
+    help="Keep failing inputs in this folder, and try those first.",
+)
 @click.option(
     "--seconds",
     type=click.FloatRange(0, min_open=True),
@@ -50,22 +73,30 @@ def check(
     example: str | None,
     specs: tuple[str, ...],
     checks: tuple[str, ...],
+    order: int,
+    forward: bool,
+    backends: tuple[str, ...],
+    failures: Path | None,
     seconds: float | None,
     cases: int | None,
     seed: int | None,
     as_json: bool,
 ) -> Exit:
-    """Check your own torch, JAX or NumPy function: its values, its gradients, and its inputs."""
+    """Check your own torch, JAX or NumPy function: its values, its gradients, and its inputs.
+
+    A FUNCTION is path/file.py:name or package.module:name.
+    """
     if bool(example) == bool(specs):
         raise BadInput("give either --example FILE:FUNC, or --arg SPEC for each argument")
     require_finite(seconds)
 
+    from difffuzz.model.source import Source
     from difffuzz.model.verdict import CHECKS
     from difffuzz.usercode.check import api
+    from difffuzz.usercode.check.function.backends import dialects_named
     from difffuzz.usercode.check.function.loading import (
         load_example,
         load_function,
-        split_reference,
     )
     from difffuzz.usercode.check.inputs.specs import parse
     from difffuzz.usercode.check.result import check_document
@@ -73,23 +104,35 @@ def check(
     from difffuzz.usercode.check.supervisor import search_in_child
 
     for reference in filter(None, (function, against, example)):
-        split_reference(reference)
+        Source.of_function(reference)
     for spec in specs:
         parse(spec)
     budget = (
         seconds or api.DEFAULT_SECONDS,
         cases or (api.DEFAULT_CASES if seconds is None else 10**9),
     )
-    chosen_seed = seed_or_new(seed)
+    chosen_seed, dialects = seed_or_new(seed), dialects_named(backends)
 
     def request() -> CheckRequest:
         functions = load_function(function), load_function(against) if against else None
         arguments = load_example(example) if example else None
         return CheckRequest(
-            *functions, arguments, specs or None, checks or CHECKS, *budget, chosen_seed
+            *functions,
+            arguments,
+            specs or None,
+            checks or CHECKS,
+            *budget,
+            chosen_seed,
+            backends=dialects,
+            order=order,
+            forward=forward,
+            failures=failures,
         )
 
-    result = search_in_child(request, budget[0])
+    compiling = (
+        each.compiles.max_seconds for each in dialects if each.compiles and each.uncompiled
+    )
+    result = search_in_child(request, max([budget[0], *compiling]))
     if as_json:
         print_json(check_document(result))
     else:

@@ -23,7 +23,7 @@ class Source:
     module: str  # empty where only its file can be run
     name: str = ""  # of the function, within it
     folder: str = ""  # that has to be on `sys.path`, unless it is installed
-    file: str = ""
+    file: str = ""  # if it was given by its path
 
     @classmethod
     def of_function(cls, text: str) -> Self:
@@ -59,7 +59,7 @@ class Source:
             folder, names, depth = folder.parent, [folder.name, *names], depth - 1
         module = ".".join(names).removesuffix(".__init__")
         if file.suffix == ".py" and "." not in "".join(names) and names[0] not in _TAKEN:
-            return cls(module, folder=str(folder))
+            return cls(module, folder=str(folder), file=str(file))
         return cls("", folder=str(file.parent), file=str(file))
 
     def lines(self) -> list[str]:
@@ -74,7 +74,10 @@ class Source:
         return [*lines, "import importlib", f"{module}.{self.name}"]
 
     def __str__(self) -> str:
-        return ":".join(filter(None, [self.module or self.file, self.name]))
+        """As it can be typed in the working folder."""
+        file = Path(self.file)
+        shown = file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
+        return ":".join(filter(None, [str(shown) if self.file else self.module, self.name]))
 
 
 def is_dotted_name(text: str) -> bool:

@@ -31,10 +31,12 @@ class Support:
     # By the API's keyword or our own name, the values that it takes. None is "not given".
     options: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
     order: int = MAX_ORDER  # of its highest derivative
+    has_forward_mode: bool = True
 
     def admits(self, op: Op, api: Api, case: Case) -> bool:
         return (
             case.order <= self.order
+            and (self.has_forward_mode or "forward" not in case.mode)
             and (not self.dtypes or all(array.dtype in self.dtypes for array in case.arrays))
             and (not self.ranks or any(len(x.shape) in self.ranks for x in case.operands[:1]))
             and not (self.is_contiguous and (case.views or case.target == "strided-out"))
@@ -49,7 +51,8 @@ class Support:
         for name, values in self._by_our_names(op, api):
             if not _has(op, case, name, values):
                 case = _with(op, case, name, values[case.elements % len(values)])
-        return replace(case, derivatives=case.derivatives[: self.order])
+        case = replace(case, derivatives=case.derivatives[: self.order])
+        return case if self.has_forward_mode else case.in_modes(["reverse"] * case.order)
 
     def _by_our_names(self, op: Op, api: Api) -> Iterator[tuple[str, tuple[Any, ...]]]:
         for keyword, values in self.options.items():
@@ -87,8 +90,21 @@ class StandIn:
         return [op for op in dense if apis[op].is_bare_call or apis[op].picks_a_result] or dense
 
 
-def parse_stand_in(text: str) -> StandIn:
-    """From `API=FUNCTION`."""
+def parse_stand_ins(texts: Sequence[str]) -> list[StandIn]:
+    """From each `API=FUNCTION`. Of two files with one name, only one can be imported by it."""
+    given = list({(x.name, x.source): x for x in map(_parsed, texts)}.values())
+    if len({each.name for each in given}) < len(given):
+        raise BadInput("two functions for one API have the same name, and so the same entries")
+    files = {each.source.module: each.source.file for each in given}
+    return [
+        x
+        if files[x.source.module] == x.source.file
+        else replace(x, source=replace(x.source, module=""))
+        for x in given
+    ]
+
+
+def _parsed(text: str) -> StandIn:
     api, is_split, function = text.partition("=")
     if not (is_split and api.strip()):
         example = "torch.softmax=kernels.py:softmax"
@@ -120,25 +136,19 @@ def parse_option(text: str) -> tuple[str, Any]:
     return name, value
 
 
-def narrowed(
-    stand_ins: Sequence[StandIn],
-    dtypes: Sequence[str],
-    ranks: Sequence[int],
-    is_contiguous: bool,
-    options: Mapping[str, tuple[Any, ...]],
-    precision: str | None,
-    order: int,
-) -> list[StandIn]:
-    """With what they support. Raises BadInput."""
+def narrowed(stand_ins: Sequence[StandIn], typed: Support, precision: str | None) -> list[StandIn]:
+    """With what they support, in the words that it was typed in. Raises BadInput."""
     pairs = ((op, each.api_in(op)) for each in stand_ins for op in each.ops())
     known = {name: None for op, api in pairs if api for name in keywords_of(op, api)}
-    if unknown := [name for name in options if name not in known]:
+    if unknown := [name for name in typed.options if name not in known]:
         raise BadInput(f"no call has an option {unknown[0][:40]!r}. There are: {', '.join(known)}")
-    if not (1 <= order <= MAX_ORDER and all(options.values())):
+    if not (1 <= typed.order <= MAX_ORDER and all(typed.options.values())):
         raise BadInput(f"the order is from 1 to {MAX_ORDER}, and each option needs a value")
     stated = _precision_called(precision) if precision else ""
-    options = {x: tuple(_dtype_or_other(x, y) for y in values) for x, values in options.items()}
-    support = Support(tuple(map(dtype_called, dtypes)), tuple(ranks), is_contiguous, options, order)
+    options = {
+        x: tuple(_dtype_or_other(x, y) for y in values) for x, values in typed.options.items()
+    }
+    support = replace(typed, dtypes=tuple(map(dtype_called, typed.dtypes)), options=options)
     return [replace(each, support=support, precision=stated) for each in stand_ins]
 
 

@@ -16,7 +16,7 @@ from difffuzz.corpus.store import read_entry
 from difffuzz.model.errors import BadInput, CannotRun
 from difffuzz.model.finding import Finding
 from difffuzz.model.source import Source
-from difffuzz.ops.stand_ins import parse_stand_in
+from difffuzz.ops.stand_ins import parse_stand_ins
 from difffuzz.registry import REGISTRY
 from difffuzz.replay.entries import Replayed, replay_in
 from difffuzz.report.text import plain
@@ -100,7 +100,7 @@ def _libraries(config: pytest.Config) -> tuple[Pool, list[Spec]]:
         names = config.getoption("difffuzz_backend")
         try:
             specs = chosen(names or plain_backends())
-            stand_ins = [parse_stand_in(text) for text in config.getoption("difffuzz_impl")]
+            stand_ins = parse_stand_ins(config.getoption("difffuzz_impl"))
             install_releases(names)
         except (BadInput, CannotRun) as problem:
             pytest.exit(plain(problem), pytest.ExitCode.USAGE_ERROR)

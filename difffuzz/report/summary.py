@@ -1,10 +1,8 @@
 """What a run tried, and what came of it."""
 
-import os
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import get_args
@@ -112,10 +110,6 @@ def _findings(
 
 
 def _typed(source: Source) -> str:
-    """As it can be given from the working folder."""
-    if source.folder not in ("", str(Path.cwd())) or source.file:
-        file = Path(source.file or f"{source.folder}/{source.module.replace('.', '/')}.py")
-        source = replace(source, module=os.path.relpath(file))
     return shlex.quote(plain(source))
 
 

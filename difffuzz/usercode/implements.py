@@ -21,7 +21,7 @@ from difffuzz.engine.sorter import Sorter
 from difffuzz.model.errors import BadInput, CannotRun
 from difffuzz.model.source import Source, is_dotted_name
 from difffuzz.model.verdict import CHECKS
-from difffuzz.ops.stand_ins import StandIn, narrowed, replaceable_api
+from difffuzz.ops.stand_ins import StandIn, Support, narrowed, replaceable_api
 from difffuzz.registry import REGISTRY
 from difffuzz.report.finding_view import finding_view
 from difffuzz.report.summary import nothing_was_judged, summary_lines
@@ -44,6 +44,7 @@ def assert_implements(
     backend: str | None = None,
     checks: Sequence[str] = CHECKS,
     order: int = 1,
+    forward: bool = False,
     seconds: float | None = None,
     cases: int | None = None,
     seed: int = 0,
@@ -57,7 +58,8 @@ def assert_implements(
 
     It is called as that API is, in a worker process. `dtypes`, `ranks`, `contiguous` and `options`
     narrow the calls to what it supports; an option has one value or a list of them. `precision`,
-    such as "tf32", is what it rounds its steps to. Findings are kept if `corpus` names a folder.
+    such as "tf32", is what it rounds its steps to. Gradients are checked up to `order`, and with
+    `forward` in forward mode too. Findings are kept if `corpus` names a folder.
 
     A fault that the library's own function shares is no failure, nor is one under `min_priority`.
     Raises BadInput for bad arguments, and CannotRun if the function refuses every call.
@@ -70,9 +72,9 @@ def assert_implements(
         raise BadInput("give either seconds or cases, as a positive number")
     REGISTRY.load_plugins(())
     listed = {x: tuple(y) if isinstance(y, list) else (y,) for x, y in (options or {}).items()}
-    given = [_stand_in(function, replaceable_api(api))]
-    dtypes = [str(each) for each in dtypes]
-    (stand_in,) = narrowed(given, dtypes, ranks, contiguous, listed, precision, order)
+    dtypes = tuple(map(str, dtypes))
+    support = Support(dtypes, tuple(ranks), contiguous, listed, order, forward)
+    (stand_in,) = narrowed([_stand_in(function, replaceable_api(api))], support, precision)
     backends = [backend] if backend else []
     whole = make_plan(stand_in.ops(), backends, dtypes, seed, seconds, cases, checks=checks)
     # What the function imports has to be found as it is here, where pytest may have added folders.

@@ -1,7 +1,6 @@
 """Long cases for a user's function, which has no faults of blocks on short ones."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from difffuzz.engine.search import Search
 from difffuzz.engine.sources.random_cases import RandomCases
 from difffuzz.generate.stretching import Stretcher
 from difffuzz.judge.case_judge import CaseJudge
-from difffuzz.model.case import Case
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.outcome import Returned
 
@@ -31,9 +29,7 @@ def run_stretched(search: Search) -> Iterator[None]:
             return
         if base.elements > MAX_BASE_ELEMENTS or not all(x.size for x in base.operands):
             continue
-        stretcher = Stretcher(
-            _plainer(base), search.op.is_valid, rng, is_structured=search.op.is_structured
-        )
+        stretcher = Stretcher(base, search.op.is_valid, rng, is_structured=search.op.is_structured)
         for case in filter(None, (stretcher.stretched() for _ in range(STRETCHES))):
             try:
                 judge = CaseJudge(search.op, cases.fitted(case))
@@ -43,9 +39,3 @@ def run_stretched(search: Search) -> Iterator[None]:
             yield
             if any(x.outcome and not isinstance(x.outcome, Returned) for x in attempts):
                 break  # its options are likelier to be refused again than its lengths
-
-
-def _plainer(case: Case) -> Case:
-    """A kernel has a backward pass of its own, and seldom any other derivative."""
-    first = tuple(replace(each, mode="reverse") for each in case.derivatives[:1])
-    return replace(case, derivatives=first)

@@ -1,16 +1,18 @@
 """Runs a user's JAX function for `difffuzz.check`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib import import_module
-from typing import Any
+from typing import Any, Self
 
 from difffuzz.backends.runtime import ExecutionMode, FlatFunction, Pullback, Runtime
+from difffuzz.libraries.jax.makers import MAKERS
 from difffuzz.model.dtypes import DTYPES, Array, is_inexact
 
 
 class JaxRuntime(Runtime):
     name = "jax"
+    makers = MAKERS
 
     def __init__(self) -> None:
         self._jax = import_module("jax")
@@ -44,11 +46,39 @@ class JaxRuntime(Runtime):
 
         return Pullback(dict(zip(keys, results, strict=True)), pulled)
 
-    def execution_modes(self) -> Iterator[ExecutionMode]:
+    def execution_modes(self, call: Callable[[], object]) -> Iterator[ExecutionMode]:
         yield ExecutionMode("under jax.jit", self._jitted, "jax.jit(call)")
         yield ExecutionMode(
-            "under jax.disable_jit", self._jax.disable_jit(), "jax.disable_jit()(call)"
+            "under jax.disable_jit",
+            self._jax.disable_jit(),
+            "jax.disable_jit()(call)",
+            is_eager=True,
         )
+
+    def on_the_gpu(self) -> Self:
+        self._jax.devices("gpu")  # it is the default device wherever there is one
+        return self
+
+    def compiled(self, function: Any) -> Any:
+        """An argument with no array is static. Its text stands for it, as a list has no hash."""
+        jitted: dict[tuple[int | None, ...], Any] = {}
+
+        def call(*arguments: Any) -> Any:
+            is_traced = [any(map(self.owns, self._jax.tree.leaves(x))) for x in arguments]
+            pairs = list(zip(is_traced, arguments, strict=True))
+
+            def of_arrays(*arrays: Any) -> Any:
+                given = iter(arrays)
+                return function(*(next(given) if traced else x for traced, x in pairs))
+
+            key = tuple(None if traced else hash(repr(x)) for traced, x in pairs)
+            return jitted.setdefault(key, self._jax.jit(of_arrays))(*(x for t, x in pairs if t))
+
+        return call
+
+    def compiled_text(self, function: str, arguments: Sequence[bool]) -> list[str]:
+        static = [place for place, holds_arrays in enumerate(arguments) if not holds_arrays]
+        return [f"{function} = jax.jit({function}{f', static_argnums={static}' * bool(static)})"]
 
     def draws_from_a_key(self, function: FlatFunction, arrays: Sequence[Any]) -> bool:
         """The same key gives other numbers in float64, so such a function counts as random."""

@@ -2,13 +2,14 @@
 
 import copy
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Any, Self
 
 from difffuzz.backends.packing import array_of, packed
 from difffuzz.backends.runtime import ExecutionMode, FlatFunction, Pullback, Runtime
 from difffuzz.libraries.torch.adapter import Adapter
+from difffuzz.libraries.torch.makers import MAKERS
 from difffuzz.model.dtypes import DTYPES, Array
 
 _EAGER = 'torch.compiler.set_stance("force_eager")'
@@ -16,6 +17,7 @@ _EAGER = 'torch.compiler.set_stance("force_eager")'
 
 class TorchRuntime(Runtime):
     name = "torch"
+    makers = MAKERS
 
     def __init__(self) -> None:
         self._adapter, self._device = Adapter(), "cpu"
@@ -39,6 +41,19 @@ class TorchRuntime(Runtime):
         moved = copy.copy(self)
         moved._device = array.device
         return moved
+
+    def on_the_gpu(self) -> Self:
+        return self.on_device_of(self._torch.zeros(1, device="cuda"))
+
+    @contextmanager
+    def poisoning(self) -> Iterator[None]:
+        torch = self._torch
+        was_on = torch.are_deterministic_algorithms_enabled()
+        warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+        try:
+            yield
+        finally:
+            torch.use_deterministic_algorithms(was_on, warn_only=warn_only)
 
     def owns_callable(self, function: Any) -> bool:
         is_class = isinstance(function, type)
@@ -88,10 +103,35 @@ class TorchRuntime(Runtime):
 
         return Pullback(results, pull)
 
-    def execution_modes(self) -> Iterator[ExecutionMode]:
-        if _may_be_compiled():
+    def execution_modes(self, call: Callable[[], object]) -> Iterator[ExecutionMode]:
+        if _may_be_compiled() and self._compiles_anything(call):
             eagerly = self._torch.compiler.set_stance("force_eager")
-            yield ExecutionMode("with torch.compile turned off", eagerly, f"{_EAGER}(call)")
+            name = "with torch.compile turned off"
+            yield ExecutionMode(name, eagerly, f"{_EAGER}(call)", is_eager=True)
+
+    def compiled(self, function: Any) -> Any:
+        if not self.is_module(function):
+            return self._torch.compile(function)
+        function.compile()
+        return function
+
+    def compiled_text(self, function: str, arguments: Sequence[bool]) -> list[str]:
+        compiled = f"{function} = torch.compile({function})"
+        return [
+            f"if isinstance({function}, torch.nn.Module): {function}.compile()",
+            f"else: {compiled}",
+        ]
+
+    def _compiles_anything(self, call: Callable[[], object]) -> bool:
+        graphs = []
+
+        def recording(graph: Any, _: Any) -> Any:
+            graphs.append(graph)
+            return graph.forward
+
+        with suppress(Exception), self._torch.compiler.set_stance(force_backend=recording):
+            call()
+        return bool(graphs)
 
     def gradient_text(self, results: str, variable: str, cotangents: str) -> str:
         return f"torch.autograd.grad({results}, {variable}, {cotangents})[0]"

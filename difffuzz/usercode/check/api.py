@@ -1,15 +1,19 @@
 """`difffuzz.check` and `difffuzz.assert_correct`."""
 
 import math
+import os
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Any
 
 from difffuzz.model.errors import BadInput
 from difffuzz.model.verdict import CHECKS
+from difffuzz.usercode.check.function.backends import dialects_named
 from difffuzz.usercode.check.function.loading import function_from_object
 from difffuzz.usercode.check.function.rng_state import RngState
+from difffuzz.usercode.check.further import search_all
 from difffuzz.usercode.check.result import CheckResult
-from difffuzz.usercode.check.search import CheckRequest, SearchObserver, search
+from difffuzz.usercode.check.search import CheckRequest, SearchObserver
 
 DEFAULT_SECONDS, DEFAULT_CASES = 10.0, 500
 
@@ -24,6 +28,10 @@ def check(
     seconds: float = DEFAULT_SECONDS,
     cases: int = DEFAULT_CASES,
     seed: int = 0,
+    backends: Sequence[str] = (),
+    order: int = 1,
+    forward: bool = False,
+    failures: str | os.PathLike[str] | None = None,
 ) -> CheckResult:
     """Check a torch, JAX or NumPy function, alone or against another one.
 
@@ -36,19 +44,30 @@ def check(
 
     Give either `example`, a tuple of arguments, or `args`: specs such as "float32[n,3]",
     Hypothesis strategies and constants. It stops after `seconds` or `cases`, whichever is first.
+
+    On request: `backends=["torch:compile"]` or `["jax:jit"]` compiles it, `order=2` checks second
+    derivatives and `forward=True` forward mode. In the folder `failures` it keeps each failing
+    input, and it tries those first.
+
     Raises BadInput for bad arguments, and CannotRun if the function raises on the example.
     """
     if not (checks and set(checks) <= set(CHECKS)):
         raise BadInput(f"checks must be a list of {' and '.join(map(repr, CHECKS))}, or of one")
     if not (0 < seconds < math.inf and cases >= 1):
         raise BadInput("seconds and cases must be positive and finite")
+    if order not in (1, 2):
+        raise BadInput("order must be 1 or 2")
     other = None if against is None else function_from_object(against)
     request = CheckRequest(
-        function_from_object(function), other, example, args, checks, seconds, cases, seed
+        *(function_from_object(function), other, example, args, checks, seconds, cases, seed),
+        backends=dialects_named([backends] if isinstance(backends, str) else backends),
+        order=order,
+        forward=forward,
+        failures=None if failures is None else Path(failures),
     )
     rng_state = RngState.now()
     try:
-        return search(request, SearchObserver())
+        return search_all(request, SearchObserver())
     finally:
         rng_state.restore()
 

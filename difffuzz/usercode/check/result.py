@@ -63,6 +63,7 @@ class CheckResult:
     notes: Sequence[str] = ()  # what could not be checked, and why
     checked: Sequence[str] = ()  # what was checked, in words
     cases: Mapping[str, int] = field(default_factory=dict)  # by kind of input, and "raised"
+    lengths: Mapping[str, int] = field(default_factory=dict, kw_only=True)  # the longest, by axis
 
     @property
     def ok(self) -> bool:
@@ -80,6 +81,8 @@ class CheckResult:
         tried = sum(self.cases.values()) - self.cases.get("raised", 0)
         extreme = f" ({self.cases['extreme']:,} extreme)" if "extreme" in self.cases else ""
         found = count(len(self.findings), "fault") if self.findings else "no faults"
+        if self.lengths:
+            yield plain(f"Longest: {', '.join(f'{x} = {y:,}' for x, y in self.lengths.items())}.")
         yield plain(
             f"{self.function} ({self.library}): {found} in {count(tried, 'input')}{extreme}, "
             f"seed {self.seed}. Checked: {', '.join(self.checked)}."

@@ -29,7 +29,7 @@ MAX_PERIOD = 16  # an array that has to stay large is made to repeat up to this 
 
 def shrunk(failure: Failure, reproduce: Reproduce) -> Failure:
     deadline = time.monotonic() + MAX_SHRINK_SECONDS
-    passes = (_fewer_items, _shorter_axes, _simpler_cotangents, _simpler_numbers)
+    passes = (_fewer_items, _shorter_axes, _plainer_layouts, _simpler_cotangents, _simpler_numbers)
     for shrink_pass in (*passes, *passes[:2]):
         while time.monotonic() < deadline:
             simpler = (x for x in shrink_pass(failure.sample) if _cost(x) < _cost(failure.sample))
@@ -60,10 +60,15 @@ def shrunk_by_hypothesis(
 
 
 def _cost(sample: Sample) -> tuple[int, ...]:
-    """Lower is simpler: fewer arrays, then fewer elements, then fewer digits."""
+    """Lower is simpler: fewer arrays, then fewer elements, a plainer layout, and fewer digits."""
     runs = (np.unique(reals(x.values)[:256]) for x in sample.inputs.values())
     digits = sum(len(f"{x:.6g}") for x in chain(sample.cotangent, *runs))
-    return len(sample.inputs), sample.elements, digits
+    return (
+        len(sample.inputs),
+        sample.elements,
+        (sample.view != "contiguous") + sample.is_poisoned,
+        digits,
+    )
 
 
 def _fewer_items(sample: Sample) -> Iterator[Sample]:
@@ -106,8 +111,13 @@ def _shorter_axes(sample: Sample) -> Iterator[Sample]:
     groups = [[x for x in axes if x[2:] == kind] for kind in dict.fromkeys(x[2:] for x in axes)]
     groups += [[x] for group in groups if len(group) > 1 for x in group if x[2].isdigit()]
     for group in groups:
-        for cut in chunks(group[0][3]):
-            yield sample.with_leaves(partial(_cropped, group, cut))
+        (path, _, name, length), *_ = group
+        least = sample.leaves[path].ranges.get(name, [0])[0]
+        # Halving a long axis can lose a fault that needs a part of a block.
+        kept = (2**power + 1 for power in range(length.bit_length()) if length > MAX_PERIOD)
+        for cut in (*(range(x, length) for x in kept if x < length), *chunks(length)):
+            if length - len(cut) >= least:
+                yield sample.with_leaves(partial(_cropped, group, cut))
 
 
 def _cropped(group: list[Any], cut: range, path: trees.KeyPath, leaf: Leaf) -> Leaf:
@@ -118,6 +128,11 @@ def _cropped(group: list[Any], cut: range, path: trees.KeyPath, leaf: Leaf) -> L
         values = np.asarray(np.minimum(values, length - len(cut) - 1))
     is_changed = values is not leaf.values
     return leaf.with_values(values).perturbed(lambda numbers: numbers) if is_changed else leaf
+
+
+def _plainer_layouts(sample: Sample) -> Iterator[Sample]:
+    yield from (sample.plainly_laid_out, replace(sample, view="contiguous"))
+    yield replace(sample, is_poisoned=False)
 
 
 def _simpler_cotangents(sample: Sample) -> Iterator[Sample]:
@@ -134,7 +149,8 @@ def _simpler_numbers(sample: Sample) -> Iterator[Sample]:
 def _simpler(numbers: Array) -> Iterator[Array]:
     unit = 10.0 ** round(np.log10(typical(numbers)))
     counted = np.arange(numbers.size) % 9 + 1.0
-    yield from (counted, counted * unit, np.copysign(counted * unit, numbers))
+    for simple in (counted, counted * unit, np.copysign(counted * unit, numbers)):
+        yield np.where(np.isfinite(numbers), simple, numbers)  # a mask stays
     for period in (1, 2, 3, 7, MAX_PERIOD) if numbers.size > MAX_PERIOD else ():
         yield repeated(numbers[:period], numbers.shape)
     distinct, places = np.unique(numbers, return_inverse=True)

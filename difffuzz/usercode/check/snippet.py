@@ -11,7 +11,8 @@ from difffuzz.backends.literals import number_text
 from difffuzz.model.dtypes import Array
 from difffuzz.model.vectors import is_complex, is_float
 from difffuzz.usercode.check.checks.failure import Failure
-from difffuzz.usercode.check.checks.run import GRADIENTS
+from difffuzz.usercode.check.checks.observation import paired
+from difffuzz.usercode.check.checks.run import AGAINST, GRADIENTS
 from difffuzz.usercode.check.function.under_test import FunctionRaised, FunctionUnderTest
 from difffuzz.usercode.check.inputs import trees
 from difffuzz.usercode.check.inputs.sample import Sample
@@ -36,13 +37,15 @@ def snippet_of(
     lines = [*script.setup(failure.variable if is_by_gradient else ())]
     if is_by_gradient:
         lines += script.gradient_test(failure)
+    elif failure.kind == "compile":
+        lines += _asserting_that_it_runs(script.call(), "it raises when it is compiled")
     elif failure.kind == "mutation":
         name = script.names[failure.variable]
         lines += [f"before = {name}.tolist()", script.call()]
         lines += [f'assert {name}.tolist() == before, f"{{before}} became {{{name}.tolist()}}"']
     else:
         lines += script.value_test(
-            failure, None if failure.mode or failure.kind == "float64" else other
+            failure, None if failure.mode or failure.kind not in AGAINST else other
         )
     return script.with_imports(lines, other)
 
@@ -50,6 +53,11 @@ def snippet_of(
 def call_snippet(function: FunctionUnderTest, sample: Sample) -> str:
     script = _Script(function, sample)
     return script.with_imports([*script.setup(()), script.call()], None)
+
+
+def _asserting_that_it_runs(call: str, complaint: str) -> Iterator[str]:
+    yield from ("try:", f"    {call}", "except Exception as error:")
+    yield f'    raise AssertionError("{complaint}") from error'
 
 
 class _Script:
@@ -73,9 +81,20 @@ class _Script:
 
     def setup(self, variable: KeyPath) -> Iterator[str]:
         yield f"{self._name} = {self._function.source[-1]}"
-        for path, leaf in self._sample.leaves.items():
+        function, sample = self._function, self._sample
+        if function.is_compiled:
+            traced = {path[1] for path in sample.inputs}
+            holds_arrays = [place in traced for place in range(len(sample.arguments))]
+            yield from function.runtime.compiled_text(self._name, holds_arrays)
+        yield from function.poisoning(sample)
+        for path, leaf in sample.leaves.items():
+            *lines, last = self._made(self.names[path], leaf.values, path in sample.inputs)
             mark = ".requires_grad_()" if path == variable and self._dialect.has_tape else ""
-            yield f"{self.names[path]} = {self._dialect.literal(leaf.values)}{mark}"
+            yield from (*lines, last + mark)
+
+    def _made(self, name: str, values: Array, is_laid_out: bool = True) -> list[str]:
+        moves = self._function.layout_lines(name, values, self._sample) if is_laid_out else []
+        return [f"{name} = {self._dialect.literal(values)}", *moves]
 
     def call(self, texts: dict[KeyPath, str] | None = None) -> str:
         def fill(path: KeyPath, _: Any) -> _Source:
@@ -98,12 +117,20 @@ class _Script:
                 path: script._dialect.literal(x.values) for path, x in sample.leaves.items()
             }
             yield f"g = {other.source[-1]}"
-            theirs, paths = script.call(literals), list(other.results(sample))
+            theirs, paths = script.call(literals), paired(results, other.results(sample))
+        elif failure.kind == "layout":
+            plain = {x: self._dialect.literal(y.values) for x, y in self._sample.leaves.items()}
+            theirs = self.call(plain)
         elif failure.mode:
             names = ", ".join(self.names.values())
             yield f"call = lambda {names}: {ours}"
             theirs = f"{failure.mode.text}({names})"
-        if failure.kind == "shape":
+        if str(failure.got).startswith("the keys"):
+            lookups = [*(ours + trees.subscripts(x) for x in paths)]
+            lookups += [f"{theirs}{trees.subscripts(x)}" for x in results]
+            yield from _asserting_that_it_runs(", ".join(lookups), "the keys differ")
+            return
+        if isinstance(failure.got, str):
             yield f"got, want = {ours}, {theirs}"
             got, want = (
                 f"[{', '.join(f'tuple({name}{trees.subscripts(x)}.shape)' for x in each)}]"
@@ -115,7 +142,8 @@ class _Script:
         their_path = paths[list(results).index(failure.result)]
         yield f"got = float({ours}{trees.subscripts(failure.result)}{element})"
         want = f"float({theirs}{trees.subscripts(their_path)}{element})"
-        yield f"want = {want if theirs else _number(failure.want) + '  # from a run in float64'}"
+        source = "with a finite mask" if failure.kind == "mask" else "in float64"
+        yield f"want = {want if theirs else f'{_number(failure.want)}  # from a run {source}'}"
         yield _assertion(failure)
 
     def gradient_test(self, failure: Failure) -> Iterator[str]:
@@ -124,7 +152,7 @@ class _Script:
         cotangents = failure.cotangents or ones
         names = ["v"] if len(cotangents) == 1 else [f"v{i}" for i in range(len(cotangents))]
         for name, cotangent in zip(names, cotangents.values(), strict=True):
-            yield f"{name} = {self._dialect.literal(self._conjugated(cotangent))}"
+            yield from self._made(name, self._conjugated(cotangent))
         variable = self._sample.leaves[failure.variable].values
         element = _element(variable, failure.position, self._dialect.conjugates_gradients)
 
@@ -137,8 +165,7 @@ class _Script:
             )
 
         if failure.kind == "backward":
-            yield from ("try:", f"    {gradient()}", "except Exception as error:")
-            yield '    raise AssertionError("backward raises") from error'
+            yield from _asserting_that_it_runs(gradient(), "backward raises")
         elif failure.kind == "cotangent":
             contents = _listed([f"{name}.tolist()" for name in names])
             yield from (f"before = {contents}", gradient())
@@ -149,7 +176,8 @@ class _Script:
             yield _assertion(failure)
         else:
             yield f"got = float({gradient()}{element})"
-            yield f"want = {_number(failure.want)}  # by finite differences"
+            source = "the other function" if failure.kind == "gradients" else "finite differences"
+            yield f"want = {_number(failure.want)}  # by {source}"
             yield _assertion(failure)
 
     def _results(self, paths: list[KeyPath]) -> str:

@@ -31,9 +31,10 @@ from difffuzz.machine.waiting import Stopped, answers_within
 from difffuzz.model.dtypes import dtype_name
 from difffuzz.model.errors import BadInput, CannotRun
 from difffuzz.usercode.check.function.under_test import FunctionUnderTest
+from difffuzz.usercode.check.further import search_all
 from difffuzz.usercode.check.inputs.sample import Sample
 from difffuzz.usercode.check.result import CheckFinding, CheckResult
-from difffuzz.usercode.check.search import CheckRequest, SearchObserver, search
+from difffuzz.usercode.check.search import CheckRequest, SearchObserver
 from difffuzz.usercode.check.snippet import call_snippet
 from difffuzz.usercode.frames import is_user_code, place_text
 
@@ -161,7 +162,7 @@ def _child_main(
     try:
         request = replace(make_request(), repeats=reached)
         connection.send(_FIRST_CALL)
-        ending = search(request, _Reporter(connection))
+        ending = search_all(request, _Reporter(connection))
     except (BadInput, CannotRun) as problem:
         ending = type(problem)(str(problem))
     except Exception as error:
@@ -174,8 +175,12 @@ def _child_main(
 class _Reporter(SearchObserver):
     def __init__(self, connection: Connection) -> None:
         self._connection, self._last_heartbeat = connection, 0.0
+        self._earlier: CheckResult | None = None
         self._resumptions: list[int] = []
         signal.signal(signal.SIGCONT, lambda number, _: self._resumptions.append(number))
+
+    def keep(self, so_far: CheckResult) -> None:
+        self._earlier = so_far
 
     def was_suspended(self) -> bool:
         resumptions, self._resumptions = self._resumptions, []
@@ -194,4 +199,6 @@ class _Reporter(SearchObserver):
         snippet = call_snippet(function, sample) if is_small else "# too large to write out ahead\n"
         facts = dtype_name(arrays[0].dtype), sample.elements, snippet
         finding = CheckFinding("crash", "", "crash", "crash", sample.stage, "", "a result", *facts)
+        if self._earlier is not None:
+            so_far = replace(self._earlier, cases=so_far.cases)
         self._connection.send(_Progress(so_far, finding, memory_cap()))

@@ -16,10 +16,14 @@ FailureKind = Literal[
     "against",  # the values differ from the other function's,
     "float64",  # from those of a run in float64,
     "way",  # or between execution modes
+    "layout",  # or from those on contiguous inputs in clean memory
+    "mask",  # a mask of -inf gives NaN in one place, though it is taken in another
+    "compile",  # it raises only when it is compiled
     "backward",  # the backward pass raises,
     "cotangent",  # changes the cotangent in place,
     "linearity",  # is not linear in the cotangent,
-    "slope",  # or differs from finite differences
+    "slope",  # or differs from finite differences,
+    "gradients",  # or from the other function's
 ]
 _REPORTED_AS: dict[FailureKind, tuple[Check, OracleKind | None]] = {
     "mutation": ("mutation", None),
@@ -27,10 +31,14 @@ _REPORTED_AS: dict[FailureKind, tuple[Check, OracleKind | None]] = {
     "against": ("value", "peer"),
     "float64": ("value", "wider"),
     "way": ("value", "relation"),
+    "layout": ("value", "relation"),
+    "mask": ("value", "relation"),
+    "compile": ("crash", None),
     "backward": ("crash", None),
     "cotangent": ("mutation", None),
     "linearity": ("gradient", "relation"),
     "slope": ("gradient", "relation"),
+    "gradients": ("gradient", "peer"),
 }
 
 

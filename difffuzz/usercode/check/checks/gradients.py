@@ -21,7 +21,12 @@ from difffuzz.usercode.check.checks.values import (
     RANGE_MARGIN,
     severity_of_nonfinite,
 )
-from difffuzz.usercode.check.function.under_test import BackwardRaised, FunctionRaised, Gradient
+from difffuzz.usercode.check.function.under_test import (
+    BackwardRaised,
+    FunctionRaised,
+    FunctionUnderTest,
+    Gradient,
+)
 from difffuzz.usercode.check.inputs.sample import name_of
 from difffuzz.usercode.check.inputs.trees import KeyPath
 
@@ -31,9 +36,15 @@ MAX_DIRECTIONS = 6  # to difference in: one for each element, or random ones for
 
 
 def gradient_failures(
-    observed: Observation, variables: Sequence[KeyPath], counts: Counter[str]
+    observed: Observation,
+    variables: Sequence[KeyPath],
+    counts: Counter[str],
+    other: FunctionUnderTest | None,
 ) -> Iterator[Failure]:
-    """A backward pass that fails one check would fail the later ones, so those are skipped."""
+    """A backward pass that fails one check would fail the later ones, so those are skipped.
+
+    Where `other` has a gradient, that is the one to have, even if it is cut or replaced on purpose.
+    """
     sample = observed.sample
     try:
         gradient = observed.function.gradient(sample, variables)
@@ -49,7 +60,7 @@ def gradient_failures(
     elif nonlinear := next(_nonlinear(observed, gradient), None):
         yield nonlinear
     elif gradient.cotangents:
-        gradients = _Gradients(observed, gradient)
+        gradients = _Gradients(observed, gradient, other)
         for variable in variables:
             yield from _GradientCheck(gradients, variable, counts).failures()
 
@@ -91,10 +102,25 @@ def _nonlinear_text(scaled: Array, plain: Array, factor: float, at: int) -> str:
 
 
 class _Gradients:
-    """A gradient, and the same one in float64."""
+    """A gradient, the same one in float64, and the other function's."""
 
-    def __init__(self, observed: Observation, gradient: Gradient) -> None:
-        self.observed, self.gradient = observed, gradient
+    def __init__(
+        self, observed: Observation, gradient: Gradient, other: FunctionUnderTest | None
+    ) -> None:
+        self.observed, self.gradient, self.other = observed, gradient, other
+
+    @cached_property
+    def theirs(self) -> Gradient | None:
+        """In float64 if it runs so."""
+        sample = replace(self.observed.sample.plainly_laid_out, parameters={})
+        variables = [path for path in self.gradient.by if path in sample.leaves]
+        if not (self.other and variables):
+            return None
+        for wide in (True, False):
+            with suppress(FunctionRaised):
+                found = self.other.gradient(sample, variables, wide=wide)
+                return found if found.cotangents else None
+        return None
 
     @cached_property
     def wide(self) -> Gradient | None:
@@ -132,7 +158,8 @@ class _GradientCheck:
             yield from self._not_finite()
             return
         comparisons = [self._compare(self._got, direction) for direction in self._directions()]
-        if not (wrong := [each for each in comparisons if each.is_wrong]):
+        if not (wrong := [x for x in comparisons if x.is_wrong and not self._is_as_theirs(x)]):
+            yield from self._against_theirs()
             return
         worst = max(wrong, key=lambda x: abs(x.got - x.want.value) / np.linalg.norm(x.direction))
         if not (comparison := self._narrowed(worst)):
@@ -146,6 +173,46 @@ class _GradientCheck:
         elif not self._got.any():
             cause = f"no gradient reaches {name}, though the result depends on it"
         yield replace(self._failure(comparison, cause), factor=factor or None, may_be_spurious=True)
+
+    @cached_property
+    def _theirs(self) -> Array | None:
+        theirs = self._gradients.theirs
+        if not theirs or self._variable not in theirs.by:
+            return None
+        self._counts["against"] += 1
+        return vector if np.isfinite(vector := self._vector(theirs)).all() else None
+
+    def _allowed_gap(self, theirs: Array) -> float:
+        """Between two gradients that mean the same, in one element."""
+        sizes = max(size_of(self._got), size_of(theirs), self._differences.natural_size)
+        return max(SURE, gradient_share(self._observed.eps)) * sizes
+
+    def _is_as_theirs(self, comparison: SlopeCheck) -> bool:
+        """Whether the other function departs from the differences in the same way."""
+        if self._theirs is None or not self._compare(self._theirs, comparison.direction).is_wrong:
+            return False
+        self._counts["departs"] += 1
+        return True
+
+    def _against_theirs(self) -> Iterator[Failure]:
+        """At a kink each library has its own slope, so the differences have to converge."""
+        if (theirs := self._theirs) is None or not (other := self._gradients.other):
+            return
+        gaps = np.abs(self._vector(self._gradients.wide or self._gradients.gradient) - theirs)
+        direction = self._unit(position := int(np.nan_to_num(gaps, posinf=0).argmax()))
+        if not gaps[position] > self._allowed_gap(theirs):
+            return
+        ours, its = (self._compare(each, direction) for each in (self._got, theirs))
+        if its.is_wrong and ours.is_decided:
+            cause = f"gradient by {name_of(self._variable)} differs from that of {other.name}"
+            got, want = float(self._got[position]), float(f"{theirs[position]:.7g}")
+            yield replace(
+                self._failure(ours, cause),
+                kind="gradients",
+                want=want,
+                allowed=abs(got - want) / 2,
+                may_be_spurious=True,
+            )
 
     def _not_finite(self) -> Iterator[Failure]:
         """An inf or NaN is no failure at a kink or a pole, or where the function nears overflow."""

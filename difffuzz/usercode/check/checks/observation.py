@@ -99,6 +99,11 @@ def shapes_of(results: Results) -> list[tuple[int, ...]]:
     return [each.shape for each in results.values()]
 
 
+def paired(ours: Results, theirs: Results) -> list[KeyPath]:
+    """For each of our results, the other's: of the same keys and fields, or else in order."""
+    return list(ours) if ours.keys() == theirs.keys() else list(theirs)
+
+
 def distance(left: Array, right: Array) -> float:
     """The largest difference, over the elements that are finite in both."""
     left, right = as_reals(left, right)

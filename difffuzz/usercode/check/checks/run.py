@@ -8,7 +8,9 @@ from functools import partial
 
 import numpy as np
 
+from difffuzz.backends.dialects import dialects
 from difffuzz.backends.runtime import ExecutionMode
+from difffuzz.model.dtypes import WIDEST, dtype_name
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.vectors import is_float, reals, size_of
 from difffuzz.usercode.check.checks import values
@@ -37,7 +39,9 @@ MUTATION: CheckGroup = ("mutation",)
 AGAINST: CheckGroup = ("against", "shape")
 FLOAT64: CheckGroup = ("float64",)
 MODES: CheckGroup = ("way",)
-GRADIENTS: CheckGroup = ("backward", "cotangent", "linearity", "slope")
+LAYOUT: CheckGroup = ("layout",)
+MASK: CheckGroup = ("mask",)
+GRADIENTS: CheckGroup = ("backward", "cotangent", "linearity", "slope", "gradients")
 
 
 class Checks:
@@ -59,6 +63,9 @@ class Checks:
         self._modes: list[ExecutionMode] = []
         self._excluded: set[KeyPath] = set()  # arrays that the function cannot be differentiated by
         self._samples_seen = 0
+        self._compares_gradients = False
+        arrays = [*(leaf.values for leaf in first.leaves.values()), *observed.results.values()]
+        self.has_narrow_floats = any(dtype_name(each.dtype) in WIDEST for each in arrays)
         if not observed.results:
             if not any(changed_inputs(function, first)):
                 raise CannotRun(f"{function.name} returns no array and no number")
@@ -103,11 +110,11 @@ class Checks:
     def _run_group(
         self, observed: Observation, group: CheckGroup, only: KeyPath = ()
     ) -> Iterator[Failure]:
-        with suppress(FunctionRaised):
+        try:
             if group is MUTATION:
                 yield from changed_inputs(self.function, observed.sample)
             elif group is AGAINST and self.other:
-                sample = replace(observed.sample, parameters={})
+                sample = replace(observed.sample.plainly_laid_out, parameters={})
                 theirs = Observation(self.other, sample, self._first_sizes)
                 yield from values.against(observed, theirs)
             elif group is FLOAT64:
@@ -116,8 +123,16 @@ class Checks:
                 for mode in self._modes:
                     results = self.function.results_in(mode, observed.sample)
                     yield from values.against_mode(observed, mode, results)
+            elif group is LAYOUT:
+                self.counts["strided"] += observed.sample.view != "contiguous"
+                yield from values.against_plain_layout(observed)
+            elif group is MASK:
+                yield from values.against_a_finite_mask(observed)
             elif variables := self._variables_to_check(observed.sample, only):
-                yield from gradient_failures(observed, variables, self.counts)
+                other = self.other if self._compares_gradients else None
+                yield from gradient_failures(observed, variables, self.counts, other)
+        except FunctionRaised:
+            self.counts["other raised"] += group is AGAINST
 
     def _variables_to_check(self, sample: Sample, only: KeyPath) -> list[KeyPath]:
         """Where there are too many for one sample, each sample takes the next few."""
@@ -156,10 +171,12 @@ class Checks:
             self.groups.append(AGAINST)
         if self._can(lambda: self.function.results(first, wide=True), f"run {name} in float64"):
             self.groups.append(FLOAT64)
-        for mode in self.function.runtime.execution_modes():
+        for mode in self.function.runtime.execution_modes(partial(self.function.results, first)):
             if self._can(partial(self.function.results_in, mode, first), f"run {name} {mode.name}"):
                 self._modes.append(mode)
         self.groups += [MODES] if self._modes else []
+        self.groups += [LAYOUT] if dialects()[self.function.runtime.name].has_strides else []
+        self.groups += [] if AGAINST in self.groups else [MASK]
 
     def _plan_gradients(self, first: Sample) -> None:
         def attempt(variables: list[KeyPath]) -> bool:
@@ -176,6 +193,9 @@ class Checks:
             has_gradient = bool(self._variables(first))
         if has_gradient:
             self.groups.append(GRADIENTS)
+            other = self.other if self.other and self.other.runtime.has_gradients else None
+            is_steady = other and not (other.rng_state or self.function.rng_state)
+            self._compares_gradients = bool(is_steady)
         elif not self._excluded:
             self.notes.append(f"No result of {self.function.name} has a gradient.")
 

@@ -11,9 +11,16 @@ from difffuzz.model.dtypes import Array, dtype_name, float_format
 from difffuzz.model.vectors import is_float, reals, size_of
 from difffuzz.model.verdict import Severity
 from difffuzz.usercode.check.checks.failure import Failure, FailureKind
-from difffuzz.usercode.check.checks.observation import Observation, as_reals, distance, shapes_of
+from difffuzz.usercode.check.checks.observation import (
+    Observation,
+    as_reals,
+    distance,
+    paired,
+    shapes_of,
+)
 from difffuzz.usercode.check.function.under_test import Results
-from difffuzz.usercode.check.inputs.trees import KeyPath
+from difffuzz.usercode.check.inputs.layouts import masks_of, mirrored, unmasked
+from difffuzz.usercode.check.inputs.trees import KeyPath, keys_in
 
 # Tolerances, in units of `Observation.rounding`, which includes the function's conditioning.
 BETWEEN_FUNCTIONS = 32
@@ -24,19 +31,18 @@ WIDE_GAPS = 4  # added to a tolerance, in units of `Observation.wide_gap`
 RANGE_MARGIN = 1024
 # A float64 result this much smaller than the float32 one is a zero, and both are its rounding.
 NOISE_RATIO = 2.0**-22
+FINITE_MASKS = (2.0**13, 2.0**14)  # each dtype holds them
 GROSS, NEGLIGIBLE = 0.1, 1e-3  # errors, as shares of the result and of the inputs
 
 
 def against(ours: Observation, theirs: Observation) -> Iterator[Failure]:
     """Both run in float64 if they can, so that a slight difference of meaning stands out."""
     other = theirs.function.name
-    if shapes_of(ours.results) != shapes_of(theirs.results):
-        got, want = (_shapes_text(each.results) for each in (ours, theirs))
-        cause = f"returns {got} where {other} returns {want}"
-        yield Failure("shape", "wrong", cause, ours.sample, got, want)
+    if failure := _other_structure(ours, theirs):
+        yield failure
         return
     best = (ours.wide, theirs.wide) if ours.wide and theirs.wide else (ours.results, theirs.results)
-    for path, their_path in zip(ours.results, theirs.results, strict=True):
+    for path, their_path in zip(ours.results, paired(ours.results, theirs.results), strict=True):
         their_result = theirs.results[their_path]
         make_failure = partial(_failure, "against", ours, path, their_result)
         if (position := _first_nonfinite(ours, path, their_result, either=True)) is not None:
@@ -56,6 +62,41 @@ def against(ours: Observation, theirs: Observation) -> Iterator[Failure]:
             yield replace(failure, allowed=gap / 2, may_be_spurious=True)
 
 
+def _other_structure(ours: Observation, theirs: Observation) -> Failure | None:
+    """A dict may stand for a tuple, but not for a dict with other keys."""
+    got, want = (sorted(filter(None, map(keys_in, x.results))) for x in (ours, theirs))
+    if got and want and got != want:
+        texts = [f"the keys {', '.join(map('.'.join, each))}" for each in (got, want)]
+    else:
+        in_order = {x: theirs.results[x] for x in paired(ours.results, theirs.results)}
+        if shapes_of(ours.results) == shapes_of(in_order):
+            return None
+        texts = [_shapes_text(each) for each in (ours.results, in_order)]
+    cause = f"returns {texts[0]} where {theirs.function.name} returns {texts[1]}"
+    return Failure("shape", "wrong", cause, ours.sample, texts[0], texts[1])
+
+
+def against_a_finite_mask(ours: Observation) -> Iterator[Failure]:
+    """Many functions have no value at -inf. One that takes a mask at one end of a row, and to which
+    a very negative number is the same, should take it at the other end too."""
+    if not (masks_of(ours.sample) and _is_spoilt(ours.results)):
+        return
+    function, sample = ours.function, ours.sample
+    near, far = (function.results(unmasked(sample, -x)) for x in FINITE_MASKS)
+    if _is_spoilt(function.results(mirrored(sample))) or _is_spoilt(near) or _is_spoilt(far):
+        return
+    for path, result in near.items():
+        position = _first_nonfinite(ours, path, result, either=False)
+        is_hidden = distance(result, far[path]) <= ours.eps * ours.size(path)
+        if position is not None and is_hidden:
+            cause = "gives NaN for a mask of -inf at one end of a row, and not at the other"
+            yield _failure("mask", ours, path, result, position, "wrong", cause)
+
+
+def _is_spoilt(results: Results) -> bool:
+    return any(np.isnan(reals(each)).any() for each in results.values())
+
+
 def against_float64(ours: Observation) -> Iterator[Failure]:
     """Lost digits count only on ordinary inputs: on extreme ones nearly any function loses some."""
     for path, wide in (ours.wide or {}).items():
@@ -67,7 +108,8 @@ def against_float64(ours: Observation) -> Iterator[Failure]:
             continue
         gap, size = ours.wide_gap(path), ours.size(path)
         is_noise = size < NOISE_RATIO * gap
-        if is_noise or not (ours.sample.is_ordinary and is_float(result) and gap > ours.eps * size):
+        is_ordinary = ours.sample.is_ordinary or ours.sample.is_long
+        if is_noise or not (is_ordinary and is_float(result) and gap > ours.eps * size):
             continue
         if gap > _roundings(ours, FROM_FLOAT64) * ours.rounding(path):
             inputs = max(size_of(reals(leaf.values)) for leaf in ours.sample.leaves.values())
@@ -79,19 +121,40 @@ def against_float64(ours: Observation) -> Iterator[Failure]:
 
 
 def against_mode(ours: Observation, mode: ExecutionMode, theirs: Results) -> Iterator[Failure]:
+    for failure in _between_ways(ours, theirs, "way", mode.name, trusts_theirs=mode.is_eager):
+        yield replace(failure, mode=mode)
+
+
+def against_plain_layout(ours: Observation) -> Iterator[Failure]:
+    if ours.sample.view != "contiguous" or ours.sample.is_poisoned:
+        theirs = ours.function.results(ours.sample.plainly_laid_out)
+        way = "on contiguous inputs in clean memory"
+        yield from _between_ways(ours, theirs, "layout", way, trusts_theirs=True)
+
+
+def _between_ways(
+    ours: Observation, theirs: Results, kind: FailureKind, way: str, *, trusts_theirs: bool
+) -> Iterator[Failure]:
     if shapes_of(ours.results) != shapes_of(theirs):
         got, want = _shapes_text(ours.results), _shapes_text(theirs)
-        cause = f"returns {got}, but {want} {mode.name}"
-        yield Failure("shape", "wrong", cause, ours.sample, got, want, mode=mode)
+        of_shapes: FailureKind = "shape" if kind == "way" else kind
+        yield Failure(
+            of_shapes, "wrong", f"returns {got}, but {want} {way}", ours.sample, got, want
+        )
         return
+    cause = f"gives another result {way}"
     for (path, result), other in zip(ours.results.items(), theirs.values(), strict=True):
+        # On extreme inputs, either way may overflow where the other does not.
+        is_clear = trusts_theirs and (ours.sample.is_ordinary or ours.sample.is_long)
+        position = _first_nonfinite(ours, path, other, either=False) if is_clear else None
+        if position is not None:
+            yield _failure(kind, ours, path, other, position, "wrong", cause)
         if (gap := distance(result, other)) <= ours.eps * ours.size(path) * is_float(result):
             continue
         noise = _roundings(ours, FROM_FLOAT64) * ours.rounding(path)
         if gap > noise + WIDE_GAPS * ours.wide_gap(path):
-            cause = f"gives another result {mode.name}"
-            failure = _failure("way", ours, path, other, _worst(result, other), "wrong", cause)
-            yield replace(failure, allowed=gap / 2, mode=mode, may_be_spurious=True)
+            failure = _failure(kind, ours, path, other, _worst(result, other), "wrong", cause)
+            yield replace(failure, allowed=gap / 2, may_be_spurious=True)
 
 
 def _failure(
@@ -122,6 +185,10 @@ def _first_nonfinite(ours: Observation, path: KeyPath, other: Array, *, either: 
     if either and ours.sample.is_ordinary:
         is_nonfinite |= ~np.isfinite(want) & (got != want) & (np.isnan(got) != np.isnan(want))
         is_nonfinite |= np.isinf(want) & (got != want)
+    if ours.sample.stage == "extreme" and (masks := masks_of(ours.sample)):
+        # What a function makes of -inf itself is its own affair, but not of the numbers beside it.
+        is_elementwise = any(x.values.shape == result.shape for x in ours.sample.inputs.values())
+        is_nonfinite &= np.isnan(got) & (is_nonfinite.sum() > masks or not is_elementwise)
     return int(is_nonfinite.argmax()) if is_nonfinite.any() else None
 
 

@@ -1,45 +1,32 @@
 """Finding the user's function, and the lines by which a snippet finds it again."""
 
 import sys
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache, reduce
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from difffuzz.model.errors import BadInput
+from difffuzz.model.source import Source
 from difffuzz.usercode.check.function.under_test import NamedFunction
 from difffuzz.usercode.frames import error_text, is_user_code
 
 
-def split_reference(reference: str) -> tuple[Path, str]:
-    """The two parts of FILE:FUNC. It imports nothing, so that a typo is reported at once."""
-    file, _, name = reference.rpartition(":")
-    if not (file and all(part.isidentifier() for part in name.split("."))):
-        raise BadInput(f"{reference[:200]!r} is not of the form FILE:FUNC, such as loss.py:my_loss")
-    try:
-        is_file = Path(file).is_file()
-    except OSError:
-        is_file = False
-    if not is_file:
-        raise BadInput(f"there is no file {file[:200]}")
-    return Path(file), name
-
-
 def load_function(reference: str) -> NamedFunction:
-    file, name = split_reference(reference)
-    module = _module(file.resolve(), str(file))
+    source, place = Source.of_function(reference), reference.rpartition(":")[0]
+    if source.file and "." not in source.module:  # a port's file often has its original's name
+        source = replace(source, module="")
+    module = _module(replace(source, name=""), place)
     try:
-        function = reduce(getattr, name.split("."), module)
+        function = reduce(getattr, source.name.split("."), module)
     except AttributeError:
-        near = get_close_matches(name, [x for x, y in vars(module).items() if callable(y)], n=1)
-        hint = f". Did you mean {near[0]}?" if near else ""
-        raise BadInput(f"{file} has no {name}{hint}") from None
-    first, dot, rest = name.partition(".")
-    source = ["import runpy", f"runpy.run_path({str(file)!r})[{first!r}]{dot}{rest}"]
-    if file.resolve().parent != Path.cwd():
-        source.insert(0, f"import sys; sys.path.insert(0, {str(file.parent)!r})")
-    return _callable(NamedFunction(function, name, source))
+        names = [name for name, item in vars(module).items() if callable(item)]
+        hint = "".join(f". Did you mean {x}?" for x in get_close_matches(source.name, names, n=1))
+        raise BadInput(f"{place} has no {source.name}{hint}") from None
+    return _callable(NamedFunction(function, source.name, source.lines()))
 
 
 def load_example(reference: str) -> Any:
@@ -58,15 +45,16 @@ def function_from_object(function: Any) -> NamedFunction:
     owner = getattr(function, "__self__", None)
     if isinstance(owner, type) and function.__name__ == "apply":
         function = owner
-    name = str(getattr(function, "__name__", type(function).__name__))
-    module = sys.modules.get(getattr(function, "__module__", ""))
+    defined = getattr(function, "_init_fn", function)  # a torch custom op has no name of its own
+    name = str(getattr(defined, "__name__", type(function).__name__))
+    module = sys.modules.get(getattr(defined, "__module__", ""))
     file = getattr(module, "__file__", None)
     if not (module and getattr(module, name, None) is function):
         source = ["..."]
     elif file and is_user_code(file) and not module.__package__:
-        source = ["import runpy", f"runpy.run_path({file!r})[{name!r}]"]
+        source = Source("", name, str(Path(file).parent), file).lines()
     else:
-        source = [f"import {module.__name__}", f"{module.__name__}.{name}"]
+        source = Source(module.__name__, name).lines()
     return _callable(NamedFunction(function, name, source))
 
 
@@ -87,16 +75,24 @@ def _callable(given: NamedFunction) -> NamedFunction:
 
 
 @cache
-def _module(file: Path, as_typed: str) -> ModuleType:
-    """Import a file. It can import its neighbours, as when it is run, but it is not `__main__`."""
-    name = file.stem if file.stem not in sys.modules else f"{file.stem}_{len(sys.modules)}"
-    if (known := sys.modules.get(file.stem)) and getattr(known, "__file__", None) == str(file):
-        return known
-    module = ModuleType(name)
-    module.__file__, sys.modules[name] = str(file), module
-    sys.path[:0] = [str(file.parent), str(Path.cwd())]
+def _module(source: Source, as_typed: str) -> ModuleType:
+    """It can import its neighbours, as when it is run. But it has no arguments to parse."""
+    sys.path[:0] = filter(None, [source.folder, str(Path.cwd())])
+    sys.argv[:] = [as_typed]
     try:
-        exec(compile(file.read_bytes(), str(file), "exec", dont_inherit=True), vars(module))
+        module = import_module(source.module) if source.module else _run(Path(source.file))
     except (Exception, SystemExit) as error:
         raise BadInput(f"loading {as_typed} raises {error_text(error)}") from None
+    if source.file and Path(module.__file__ or "").resolve() != Path(source.file):
+        raise BadInput(f"{as_typed} cannot be imported, as {module.__file__} has its name")
+    return module
+
+
+def _run(file: Path) -> ModuleType:
+    if (known := sys.modules.get(file.stem)) and getattr(known, "__file__", None) == str(file):
+        return known
+    name = file.stem if file.stem not in sys.modules else f"{file.stem}_{len(sys.modules)}"
+    module = ModuleType(name)
+    module.__file__, sys.modules[name] = str(file), module
+    exec(compile(file.read_bytes(), str(file), "exec", dont_inherit=True), vars(module))
     return module

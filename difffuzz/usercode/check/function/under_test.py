@@ -2,19 +2,22 @@
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from difffuzz.backends.dialect import POISONED
+from difffuzz.backends.dialects import dialects
 from difffuzz.backends.runtime import ExecutionMode, FlatFunction, Runtime
 from difffuzz.model.dtypes import Array
 from difffuzz.model.vectors import coarsest_eps, is_float, like, reals
 from difffuzz.usercode.check.function.rng_state import RngState
 from difffuzz.usercode.check.function.runtimes import runtime_of
 from difffuzz.usercode.check.inputs import trees
-from difffuzz.usercode.check.inputs.sample import Leaf, Sample
+from difffuzz.usercode.check.inputs.layouts import view_of
+from difffuzz.usercode.check.inputs.sample import ARGUMENTS, Leaf, Sample
 from difffuzz.usercode.check.inputs.trees import KeyPath
 from difffuzz.usercode.frames import error_text
 
@@ -55,6 +58,14 @@ class FunctionUnderTest:
             with suppress(Exception):  # so that its running statistics stay as they are
                 self._callable = copy.deepcopy(self._callable)
         self._wrapped: dict[tuple[object, ...], FlatFunction] = {}
+        self._dialect = dialects()[runtime.name]
+        self._names: dict[str, Any] = {}  # of the scripts that lay arrays out in memory
+        self.is_compiled = False  # by us
+        self.opaque: dict[str, None] = {}  # the types of results that could not be looked into
+
+    def compile(self) -> None:
+        self._callable, self.is_compiled = self.runtime.compiled(self._callable), True
+        self._wrapped.clear()
 
     def parameters(self) -> dict[str, Leaf]:
         named = self.runtime.parameters(self._callable) if self._is_module else {}
@@ -106,7 +117,7 @@ class FunctionUnderTest:
                 path: _cotangent(runtime.unload(x), sample.cotangent, factor)
                 for path, x in results.items()
             }
-            sent = [runtime.load(x) for x in cotangents.values()]
+            sent = [self._laid_out(x, sample) for x in cotangents.values()]
             try:
                 pulled = pull(sent) if sent else [None] * len(variables)
                 found = [x if x is None else runtime.unload(x) for x in pulled]
@@ -124,7 +135,7 @@ class FunctionUnderTest:
         floats = [x.values for x in sample.leaves.values() if is_float(x.values)]
         has_doubles = any(coarsest_eps(x) < 2.0**-50 for x in floats)
         try:
-            with self.runtime.precision(wide=wide, has_doubles=has_doubles):
+            with self.runtime.precision(wide=wide, has_doubles=has_doubles), self._memory(sample):
                 yield
         except FunctionRaised:
             raise
@@ -132,7 +143,40 @@ class FunctionUnderTest:
             raise FunctionRaised(error_text(error)) from error
 
     def _loaded(self, sample: Sample) -> list[Any]:
-        return [self.runtime.load(leaf.values) for leaf in sample.leaves.values()]
+        return [
+            self._laid_out(x.values, sample)
+            if path[0] == ARGUMENTS
+            else self.runtime.load(x.values)
+            for path, x in sample.leaves.items()
+        ]
+
+    def layout_lines(self, name: str, values: Array, sample: Sample) -> list[str]:
+        """That move the array of this name to where the sample has it in memory."""
+        dialect, view = self._dialect, view_of(values, sample.view)
+        moves = [dialect.restrided(name, view, values.ndim)] if view != "contiguous" else []
+        moves += [f"{POISONED}({name})"] if self.poisoning(sample) and values.size else []
+        return [f"{name} = {move}" for move in moves if dialect.has_strides]
+
+    def poisoning(self, sample: Sample) -> Sequence[str]:
+        """A compiled function would be compiled again for it."""
+        return self._dialect.poisoning if sample.is_poisoned and not self.is_compiled else ()
+
+    def _laid_out(self, values: Array, sample: Sample) -> Any:
+        self._names["x"] = self.runtime.load(values)
+        for line in self.layout_lines("x", values, sample):
+            exec(line, self._names)
+        return self._names.pop("x")
+
+    @contextmanager
+    def _memory(self, sample: Sample) -> Iterator[None]:
+        if not self._names:
+            exec(
+                "\n".join(self._dialect.import_lines([f"{self._dialect.namespace}."])), self._names
+            )
+        lines = self.poisoning(sample)
+        with self.runtime.poisoning() if lines else nullcontext():
+            exec("\n".join(lines), self._names)
+            yield
 
     def _flat(self, sample: Sample) -> FlatFunction:
         def call(*arrays: Any) -> dict[KeyPath, Any]:
@@ -142,7 +186,12 @@ class FunctionUnderTest:
                 result = self.runtime.call_module(self._callable, parameters, arguments)
             else:
                 result = self._callable(*arguments)
-            return {path: x for path, x in trees.leaves(result) if _is_numeric(x)}
+            leaves = dict(trees.leaves(result, opens_dataclasses=True))
+            others = (
+                x for x in leaves.values() if not (_is_numeric(x) or isinstance(x, str | None))
+            )
+            self.opaque |= dict.fromkeys(type(each).__name__ for each in others)
+            return {path: x for path, x in leaves.items() if _is_numeric(x)}
 
         return call
 

@@ -5,8 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
+import numpy as np
+
 from difffuzz.model.dtypes import WIDEST, Array, dtype_name
 from difffuzz.model.vectors import is_float, reals, widened
+from difffuzz.model.views import View
 from difffuzz.usercode.check.inputs import trees
 from difffuzz.usercode.check.inputs.domains import Domain
 from difffuzz.usercode.check.inputs.trees import KeyPath
@@ -24,6 +27,16 @@ class Leaf:
     # Axes of one name keep one length, and one with no name keeps its own.
     axes: tuple[str | None, ...] = ()
     requires_grad: bool = False
+    ranges: Mapping[str, range] = field(default_factory=dict)  # of the lengths of named axes
+
+    def admits(self, values: Array) -> bool:
+        """Whether it could have been drawn with these numbers."""
+        if (values.dtype, values.ndim) != (self.values.dtype, self.values.ndim):
+            return False
+        sides = zip(self.axes, self.values.shape, values.shape, strict=False)
+        fits = (new in self.ranges.get(x, [new]) if x else new == old for x, old, new in sides)
+        numbers = reals(values) if is_float(values) else np.empty(0)
+        return all(fits) and not ((numbers < self.domain.low) | (numbers > self.domain.high)).any()
 
     def with_values(self, values: Array) -> Self:
         return replace(self, values=values)
@@ -41,6 +54,9 @@ class Sample:
     stage: Stage
     parameters: Mapping[str, Leaf] = field(default_factory=dict)  # of a module; they never vary
     cotangent: tuple[float, ...] = (1.0,)  # it repeats until it fills each result
+    view: View = "contiguous"  # of each input and cotangent, as far as its rank allows
+    is_poisoned: bool = False  # memory around the inputs, and in fresh arrays, holds NaN
+    is_long: bool = False  # it counts as extreme for its lengths, though its numbers are ordinary
 
     @cached_property
     def leaves(self) -> dict[KeyPath, Leaf]:
@@ -59,6 +75,10 @@ class Sample:
     def is_ordinary(self) -> bool:
         """Whether its numbers are of the example's scale. A strategy's may be of any size."""
         return self.stage in ("example", "near")
+
+    @property
+    def plainly_laid_out(self) -> Self:
+        return replace(self, view="contiguous", is_poisoned=False)
 
     def filled(self, fill: Callable[[KeyPath, Leaf], Any]) -> Any:
         """The arguments and the parameters, with something else for each array."""

@@ -19,7 +19,7 @@ from difffuzz.generate.primitives import SEEDS
 from difffuzz.model.errors import BadInput
 from difffuzz.model.vectors import is_float
 from difffuzz.usercode.check.function.runtimes import runtime_of
-from difffuzz.usercode.check.inputs import specs, trees, variation
+from difffuzz.usercode.check.inputs import layouts, specs, trees, variation
 from difffuzz.usercode.check.inputs.domains import Domain
 from difffuzz.usercode.check.inputs.sample import Leaf, Sample
 from difffuzz.usercode.check.inputs.specs import ArraySpec
@@ -29,6 +29,9 @@ FIRST_LENGTHS = (5, 7, 3, 6, 4, 2)
 LENGTHS = (2, 3, 4, 5, 7, 8, 17, 64)
 SHAPES, SAMPLES_PER_SHAPE = 6, 12  # a shape is reused, because JAX compiles for each
 MAX_USUAL_ELEMENTS = 2**14  # of one argument, above which lengths are halved
+# On both sides of kernels' blocks. None is over about four times the last, so time grows gently.
+LONG_LENGTHS = (129, 256, 1025, 4100, 16385, 40000)
+MAX_LONG_ELEMENTS = 2**18  # of one argument, unless its axis was given a range
 
 
 class SampleSource(ABC):
@@ -41,6 +44,10 @@ class SampleSource(ABC):
 
     @abstractmethod
     def extreme(self) -> Sample: ...
+
+    def ladders(self) -> Iterator[Iterator[Sample]]:
+        """For each axis that can grow, samples in which it is ever longer."""
+        return iter(())
 
 
 class Example(SampleSource):
@@ -63,19 +70,24 @@ class Specs(SampleSource):
         names = [*dict.fromkeys(x for each in self._specs for x in each.axes if isinstance(x, str))]
         for bound in {each.domain.bound for each in self._specs} - {"", *names}:
             raise BadInput(f"a range ends at <{bound[:40]}, but no spec has an axis of that name")
+        self._ranges = _ranges_of(self._specs)
         drawn = (rng.choice(LENGTHS, len(names)).tolist() for _ in range(SHAPES - 1))
         self._lengths = [
-            self._affordable(dict(zip(names, lengths, strict=False)))
+            self._affordable(
+                {x: self._in_range(x, y) for x, y in zip(names, lengths, strict=False)}
+            )
             for lengths in (FIRST_LENGTHS * len(names), *drawn)
         ]
         self._upcoming_lengths = cycle(
             [each for each in self._lengths for _ in range(SAMPLES_PER_SHAPE)]
         )
         self.first = self.near()
+        self._seed = int(rng.spawn(1)[0].integers(2**63))
 
     def draw(self, lengths: dict[str, int], rng: Generator) -> Sample:
         def fill(_: trees.KeyPath, item: Any) -> Any:
-            return item.draw(lengths, rng) if isinstance(item, ArraySpec) else item
+            is_spec = isinstance(item, ArraySpec)
+            return replace(item, ranges=self._ranges).draw(lengths, rng) if is_spec else item
 
         return Sample(trees.map_with_path(fill, self._arguments), "near")
 
@@ -85,20 +97,54 @@ class Specs(SampleSource):
     def extreme(self) -> Sample:
         if self._lengths[0] and self._rng.random() < 0.05:
             name = self._rng.choice(list(self._lengths[0]))
-            return replace(self.draw({**self._lengths[0], name: 1}, self._rng), stage="extreme")
+            shortest = {**self._lengths[0], name: self._ranges.get(name, [1])[0]}
+            return replace(self.draw(shortest, self._rng), stage="extreme")
         return variation.extreme(self.near(), self._rng)
 
-    def _affordable(self, lengths: dict[str, int]) -> dict[str, int]:
-        def size(spec: ArraySpec) -> int:
-            return math.prod(x if isinstance(x, int) else lengths[x] for x in spec.axes)
+    def ladders(self) -> Iterator[Iterator[Sample]]:
+        return (self._ladder(name, place) for place, name in enumerate(self._lengths[0]))
 
-        while sizes := [size(x) for x in self._specs if lengths.keys() & set(x.axes)]:
-            longest = max(lengths, key=lengths.__getitem__)
-            min_length = 1 if max(sizes) > specs.MAX_ARGUMENT_ELEMENTS else 3
-            if max(sizes) <= MAX_USUAL_ELEMENTS or lengths[longest] <= min_length:
+    def _ladder(self, name: str, seed: int) -> Iterator[Sample]:
+        """How far it gets depends on the time, so it has a generator of its own."""
+        rng, given = np.random.default_rng([self._seed, seed]), self._ranges.get(name)
+        ends = {given[-1], max(given[-1] - 1, given[0])} if given else set()
+        for length in sorted(ends.union(x for x in LONG_LENGTHS if not given or x in given)):
+            lengths = {**self._lengths[0], name: length}
+            if self._size(lengths) > (specs.MAX_ARGUMENT_ELEMENTS if given else MAX_LONG_ELEMENTS):
+                return
+            plain, other, masked = (self.draw(lengths, rng) for _ in range(3))
+            for sample in (plain, layouts.with_long_rows(other, rng), layouts.masked(masked, rng)):
+                if sample:
+                    yield replace(sample, stage="extreme", is_long=True, is_poisoned=True)
+
+    def _in_range(self, name: str, length: int) -> int:
+        given = self._ranges.get(name)
+        return length if not given or length in given else given[length % len(given)]
+
+    def _size(self, lengths: dict[str, int]) -> int:
+        """Of the largest argument that has a named axis."""
+        named = (spec.axes for spec in self._specs if lengths.keys() & set(spec.axes))
+        sizes = (math.prod(x if isinstance(x, int) else lengths[x] for x in axes) for axes in named)
+        return max(sizes, default=0)
+
+    def _affordable(self, lengths: dict[str, int]) -> dict[str, int]:
+        while (size := self._size(lengths)) > MAX_USUAL_ELEMENTS:
+            min_length = 1 if size > specs.MAX_ARGUMENT_ELEMENTS else 3
+            free = [x for x in lengths if min_length < lengths[x] > self._ranges.get(x, [0])[0]]
+            if not (longest := max(free, key=lengths.__getitem__, default=None)):
                 break
-            lengths[longest] //= 2
+            lengths[longest] = max(lengths[longest] // 2, self._ranges.get(longest, [0])[0])
+        if size > specs.MAX_ARGUMENT_ELEMENTS:
+            raise BadInput(f"an argument has over {specs.MAX_ARGUMENT_ELEMENTS:,} elements")
         return lengths
+
+
+def _ranges_of(given: Sequence[ArraySpec]) -> dict[str, range]:
+    ranges: dict[str, range] = {}
+    for name, lengths in (each for spec in given for each in spec.ranges.items()):
+        if ranges.setdefault(name, lengths) != lengths:
+            raise BadInput(f"the axis {name[:40]} is given two ranges")
+    return ranges
 
 
 class Strategies(SampleSource):

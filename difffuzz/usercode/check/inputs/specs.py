@@ -4,7 +4,7 @@ import ast
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ class ArraySpec:
     dtype: str
     axes: tuple[str | int, ...]
     domain: Domain
+    ranges: Mapping[str, range] = field(default_factory=dict)  # of the lengths of named axes
 
     def draw(self, lengths: Mapping[str, int], rng: Generator) -> Leaf:
         shape = tuple(x if isinstance(x, int) else lengths[x] for x in self.axes)
@@ -52,7 +53,7 @@ class ArraySpec:
             else:
                 numbers = rng.standard_normal(size)
             values = self.domain.conform(numbers, blank)
-        return Leaf(cast(values, self.dtype), self.domain, names)
+        return Leaf(cast(values, self.dtype), self.domain, names, ranges=self.ranges)
 
 
 def parse(text: str) -> Any:
@@ -69,13 +70,15 @@ def parse(text: str) -> Any:
         problem = str(error)[0].upper() + str(error)[1:]
         hint = "" if parts["axes"] else ". A string needs quotes of its own"
         raise _bad(text, problem + hint) from None
-    axes = tuple(_axis(text, x) for x in parts["axes"].split(",")) if parts["axes"] else ()
+    words = [x.partition("=") for x in parts["axes"].split(",")] if parts["axes"] else []
+    axes = tuple(_axis(text, name) for name, _, _ in words)
+    ranges = {name: _lengths(text, name, ends) for name, is_given, ends in words if is_given}
     if (
         len(axes) > MAX_AXES
         or math.prod(x for x in axes if isinstance(x, int)) > MAX_ARGUMENT_ELEMENTS
     ):
         raise _bad(text, f"The limits are {MAX_AXES} axes and {MAX_ARGUMENT_ELEMENTS:,} elements")
-    return ArraySpec(dtype, axes, _domain(text, dtype, parts["low"], parts["high"]))
+    return ArraySpec(dtype, axes, _domain(text, dtype, parts["low"], parts["high"]), ranges)
 
 
 def _axis(text: str, word: str) -> str | int:
@@ -84,6 +87,16 @@ def _axis(text: str, word: str) -> str | int:
     if not word.isidentifier():
         raise _bad(text, f"An axis is a name or a whole number, and {word[:40]!r} is neither")
     return word
+
+
+def _lengths(text: str, name: str, ends: str) -> range:
+    parts = re.fullmatch(r"(\d{1,9})(?:\.\.(\d{1,9}))?", ends, re.ASCII)
+    lengths = range(int(parts[1]), int(parts[2] or parts[1]) + 1) if parts else range(0)
+    if not (name.isidentifier() and lengths and lengths[-1] <= MAX_ARGUMENT_ELEMENTS):
+        raise _bad(
+            text, f"An axis takes a range such as n=1..4096, up to {MAX_ARGUMENT_ELEMENTS:,}"
+        )
+    return lengths
 
 
 def _domain(text: str, dtype: str, low: str | None, high: str | None) -> Domain:

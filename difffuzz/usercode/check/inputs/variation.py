@@ -22,7 +22,7 @@ JITTER = 2.0**-6
 def jittered(rng: Generator, numbers: Array, share: float = JITTER) -> Array:
     """Zeros stay, and a large mean keeps its small spread."""
     spread = float(np.ptp(numbers)) if numbers.size and np.isfinite(numbers).all() else 0
-    reach = np.minimum(np.abs(numbers), spread or np.inf)
+    reach = np.where(np.isfinite(numbers), np.minimum(np.abs(numbers), spread or np.inf), 0)
     return np.asarray(numbers + share * reach * rng.uniform(-1, 1, numbers.size))
 
 
