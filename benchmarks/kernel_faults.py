@@ -1,13 +1,15 @@
 """Does `run --impl` catch the faults of kernels that were written without sight of it?
 
-    python benchmarks/kernel_faults.py [NUMBER]... [--seconds 30] [--jobs 2] [--seed 0] [--peers]
+    python benchmarks/kernel_faults.py [NUMBER]... [--set kernels] [--seconds 30] [--peers]
 
 A kernel is flagged if, within that many seconds of the command's start, the run saves a finding of
 normal or high priority. That is also what `assert_implements` fails on. A right kernel is searched
-for the whole time, and its lesser findings are counted too.
+for the whole time, and its lesser findings are counted too. Whether a finding is of the kernel's
+fault is for the reader to see, so both are printed.
 """
 
 import argparse
+import importlib
 import subprocess
 import sys
 import tempfile
@@ -16,7 +18,6 @@ from collections import Counter
 from pathlib import Path
 
 from kernels import peers
-from kernels.manifest import KERNELS
 
 from difffuzz.corpus.store import Corpus
 from difffuzz.ops.stand_ins import keywords_of, parse_stand_ins
@@ -67,16 +68,18 @@ def matters(entry) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("numbers", nargs="*", type=int, metavar="NUMBER", help="from 1 to 30")
+    parser.add_argument("--set", choices=["kernels", "more_kernels"], default="more_kernels")
     parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--peers", action="store_true", help="try allclose and opcheck too")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for the corpora")
     arguments = parser.parse_args()
+    kernels = importlib.import_module(f"{arguments.set}.manifest").KERNELS
     flagged, total = Counter(), Counter()
     with tempfile.TemporaryDirectory() as scratch:
-        for number in arguments.numbers or range(1, len(KERNELS) + 1):
-            kernel = KERNELS[number - 1]
+        for number in arguments.numbers or range(1, len(kernels) + 1):
+            kernel = kernels[number - 1]
             found, seconds = findings(
                 kernel, Path(arguments.keep or scratch, str(number)), arguments
             )
@@ -90,6 +93,7 @@ def main() -> None:
                 found[0].summary if is_flagged else f"passes, with {len(found)} lesser findings"
             )
             print(f"{number:2} {kind:<6} {seconds:3.0f} s  {verdict}", flush=True)
+            print(f"{'':16}The fault: {kernel.fault}\n" * bool(kernel.fault), end="")
     for (tool, kind), count in sorted(flagged.items()):
         print(f"{tool:<8} flags {count:2} of {total[kind]} {kind} kernels")
 

@@ -108,4 +108,8 @@ def chunked_cross_entropy(fault=""):
     return cross_entropy
 
 
-softmax, softmax_without_its_tail = online_softmax(), online_softmax("tail")
+def softmax_of_flat_cotangents(input, dim):
+    y = input.softmax(dim)
+    if y.requires_grad:
+        y.register_hook(lambda incoming: incoming.as_strided(y.shape, y.stride()))
+    return y

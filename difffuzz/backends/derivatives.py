@@ -48,6 +48,10 @@ def differentiated(
     cotangents = [x.direction_name for x in levels if x.derivative.mode == "reverse"]
     if cotangents and not evident_dtype(op, case):
         setup.append(f"{cotangents[0]} = {dialect.converted(cotangents[0], value(names))}")
+    rank = len(levels[0].direction.shape)
+    if case.has_a_strided_cotangent and dialect.has_strides and rank:
+        name, view = levels[0].direction_name, case.cotangent_view if rank > 1 else "sliced"
+        setup.append(f"{name} = {dialect.restrided(name, view, rank)}  # {view}")
     if dialect.has_tape and len(cotangents) == len(levels):
         return Lines(setup, _on_tape(dialect, levels, value(names)))
     return Lines(setup, _by_transforms(dialect, levels, names, value))

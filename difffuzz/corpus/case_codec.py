@@ -59,6 +59,7 @@ def decode_case(op: str, stored: schema.Case, rest: schema.CaseExtension | None)
         tuple(Alias(each.operand, each.base, each.how) for each in rest.aliases),
         rest.iterations,
         context=rest.context,
+        cotangent_view=rest.cotangent_view,
     )
 
 

@@ -128,6 +128,7 @@ class CaseExtension(Struct, omit_defaults=True, forbid_unknown_fields=True):
     iterations: Annotated[int, Meta(ge=1, le=MAX_ITERATIONS)] = 1
     program: Program | None = None
     context: Context = "plain"
+    cotangent_view: Literal["contiguous", "transposed", "sliced"] = "contiguous"
 
 
 class Extension(Struct, omit_defaults=True):

@@ -59,6 +59,10 @@ class Plan:
     def dialects(self) -> dict[str, Dialect]:
         return {name: Spec.parse(name).dialect for name in self.backends}
 
+    def __getstate__(self) -> dict[str, object]:
+        """A plug-in's dialect exists only once that has been loaded."""
+        return {name: x for name, x in vars(self).items() if name != "dialects"}
+
     def dtypes_of(self, op: Op, check: str) -> tuple[str, ...]:
         own = (dtype for dtype in self.dtypes if dtype in op.dtypes)
         return tuple(dtype for dtype in own if check == "value" or is_inexact(dtype))

@@ -15,6 +15,8 @@ from difffuzz.exact.magnitude import Magnitude
 from difffuzz.exact.number import NAN, Ball, Number, Unspecified
 from difffuzz.model.dtypes import Array
 
+MAX_UFUNC_OPERANDS = 32
+
 
 class Counted(np.ndarray):
     """The distinct terms of a long array, each standing for `counts` equal ones."""
@@ -31,7 +33,13 @@ def with_counts(terms: Array) -> Iterable[tuple[Any, int]]:
 
 
 def each(function: Callable[..., Any], *arrays: Any) -> Any:
-    return np.frompyfunc(function, len(arrays), 1)(*arrays)
+    if len(arrays) < MAX_UFUNC_OPERANDS:
+        return np.frompyfunc(function, len(arrays), 1)(*arrays)
+    return np.apply_along_axis(lambda row: _held(function(*row)), 0, np.array(arrays))[0]
+
+
+def _held(item: Any) -> Array:
+    return np.fromiter([item], object)
 
 
 def stored(terms: Array) -> Array:

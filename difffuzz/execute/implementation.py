@@ -94,8 +94,7 @@ class Implementation:
 
     def _marked(self, mismatch: Mismatch) -> Mismatch:
         """As one of its variant alone, so that it and a fault of the plain backend stay apart."""
-        traits = mismatch.key.traits | {ONLY_ON + self.backend.dialect.variant}
-        return replace(mismatch, key=replace(mismatch.key, traits=traits))
+        return mismatch.with_trait(ONLY_ON + self.backend.dialect.variant)
 
 
 def blamed(failure: Failure, pool: Pool) -> tuple[Implementation, Failure]:

@@ -11,10 +11,11 @@ from difffuzz.model.dtypes import Array, Shape, repeated
 SHORT_POWERS, LONG_POWERS = range(4, 8), range(5, 17)
 # A larger array has to repeat itself, or its entry could not be saved.
 MAX_UNREPEATED = 2**16 + 2**10
-# Each is a centre and a spread. Terms of one sign make a sum grow until it drops the next.
+# Each is a centre and a spread. Terms of one sign make a sum grow until it drops the next,
+# and equal ones are all rounded the same way.
 SCALES = (
     *((0, 1), (0, 1), (0, 1), (0, 1), (0, 0.2), (0, 4), (0, 30), (0, 300)),
-    *((1, 0.25), (1, 0.25), (1, 0.02), (100, 1), (-100, 1)),
+    *((1, 0.25), (1, 0.25), (1, 0.02), (0.3, 0), (100, 1), (-100, 1)),
 )
 
 

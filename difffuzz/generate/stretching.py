@@ -131,7 +131,7 @@ class Stretcher:
             values = _within_the_range_of(old, values)
         elif long_axis is not None and rng.random() < MASKED_SHARE:
             is_a_mask = True
-        if is_a_mask:
+        if is_a_mask and values.size <= blocks.MAX_UNREPEATED:
             axis = -1 if self._is_structured or long_axis is None else long_axis
             values = np.where(blocks.hidden(rng, shape, axis), -np.inf, values)
         return operand.with_values(cast(values, operand.dtype))

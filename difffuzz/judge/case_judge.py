@@ -19,7 +19,16 @@ from difffuzz.model import numerals
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import Array, PyNumber, Shape, dtype_name
 from difffuzz.model.outcome import Crashed, NonArray, Outcome, RawSparse, Refused, Result, Returned
-from difffuzz.model.verdict import ORACLE_KINDS, Check, Key, Mismatch, OracleKind, Severity, Verdict
+from difffuzz.model.verdict import (
+    LIBRARY_TOO,
+    ORACLE_KINDS,
+    Check,
+    Key,
+    Mismatch,
+    OracleKind,
+    Severity,
+    Verdict,
+)
 from difffuzz.ops.api import Api
 from difffuzz.ops.op import Op
 from difffuzz.registry import REGISTRY
@@ -130,10 +139,16 @@ class CaseJudge:
             return verdict
         if isinstance(its := backend.run(api.original, self.case), Refused):
             return Verdict()
-        verdict.mismatches = [
-            stand_ins.marked(each, self._verdict(api, its, backend, (), each.at, alone=True))
-            for each in verdict.mismatches
-        ]
+        found, verdict.mismatches = verdict.mismatches, []
+        library_error = stand_ins.worst_error(self, api, its, backend)
+        for each in found:
+            of_library = self._verdict(api, its, backend, (), each.at, alone=True)
+            if not stand_ins.is_shared(each, of_library, library_error):
+                verdict.add(each)
+            elif each.at is None or each.oracle == "exact":
+                verdict.add(each.with_trait(LIBRARY_TOO))
+            else:  # where an estimate blames both, it is the likeliest of the three to be wrong
+                verdict.set_aside(self.position(each.at))
         return verdict
 
     def _verdict(

@@ -109,6 +109,7 @@ class Case:
     iterations: int = 1  # of a call that updates its operands
     program: "Program | None" = None  # several calls in place of one; the operands are its inputs
     context: Context = "plain"
+    cotangent_view: View = "contiguous"  # of its first derivative, where the rank allows
 
     def __post_init__(self) -> None:
         """An operand that shares memory takes its base's numbers, so it follows any edit."""
@@ -153,6 +154,10 @@ class Case:
         """Those of its operands that are not contiguous."""
         dense = (operand for operand in self.operands if isinstance(operand, Dense))
         return [operand.view for operand in dense if operand.view != "contiguous"]
+
+    @property
+    def has_a_strided_cotangent(self) -> bool:
+        return self.cotangent_view != "contiguous" and self.mode == "reverse"
 
     @property
     def sparse_operands(self) -> list[Sparse]:
@@ -220,7 +225,10 @@ class Case:
         operands = (
             replace(x, view="contiguous") if isinstance(x, Dense) else x for x in self.operands
         )
-        return replace(self, operands=tuple(operands), target="new", aliases=(), context="plain")
+        plain = replace(
+            self, target="new", aliases=(), context="plain", cotangent_view="contiguous"
+        )
+        return replace(plain, operands=tuple(operands))
 
     def in_dtypes(self, dtypes: Mapping[str, str]) -> Self:
         """With each array converted, if its dtype is among the keys."""

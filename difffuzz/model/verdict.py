@@ -135,6 +135,9 @@ class Mismatch:
         ours, theirs = ((x.key.check, x.key.order, x.key.symptom) for x in (self, other))
         return ours == theirs
 
+    def with_trait(self, trait: str) -> Self:
+        return replace(self, key=replace(self.key, traits=self.key.traits | {trait}))
+
     def as_garbage(self) -> Self:
         """With the one symptom that all wrong values share once they vary between calls."""
         if not self.key.is_numeric:
@@ -169,6 +172,12 @@ class Verdict:
 
     def add(self, mismatch: Mismatch) -> None:
         (self.expected if mismatch.caveat else self.mismatches).append(mismatch)
+
+    def set_aside(self, position: int) -> None:
+        """An element that an estimate had ruled on counts as inconclusive after all."""
+        for ruled in self.estimated.values():
+            ruled.discard(position)
+        self.inconclusive.add(position)
 
     @property
     def all_mismatches(self) -> list[Mismatch]:

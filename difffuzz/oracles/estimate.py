@@ -75,7 +75,7 @@ class Estimator(Oracle):
         way = self.other_way(call.api, case)
         return None if way is None else call.run(way, case)
 
-    def rounding(self, call: Call, limits: FloatFormat) -> tuple[FloatFormat, int]:
+    def rounding(self, call: Call, limits: FloatFormat) -> tuple[FloatFormat, float]:
         """The format that the call rounds to, and how many roundings it may be off by."""
         return limits, HALF_ROUNDINGS if limits.is_half else ROUNDINGS
 
@@ -152,7 +152,7 @@ class _Estimate:
     result: Array
     conditionings: Mapping[float, Conditioning]  # by the share of an ULP that they nudge by
     limits: FloatFormat
-    roundings: int
+    roundings: float
     is_elementwise: bool
 
     def size(self, at: Shape) -> float:

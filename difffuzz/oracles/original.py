@@ -12,8 +12,10 @@ from difffuzz.model.dtypes import Array, FloatFormat, PyNumber, Shape
 from difffuzz.model.verdict import PRECISIONS, OracleKind
 from difffuzz.ops.op import Op
 from difffuzz.oracles.estimate import EXTREME, EstimatedResult, Estimator
+from difffuzz.oracles.slopes import is_half_eps
 
-STATED_ROUNDINGS = 4  # in a precision that the user has stated
+# In a precision that the user has stated; and in a half type, whose sums are made in float32.
+STATED_ROUNDINGS, HALF_ROUNDINGS = 4, 1.5
 
 
 class Original(Estimator):
@@ -30,12 +32,13 @@ class Original(Estimator):
     def estimate(self, call: Call, case: Case) -> Array | None:
         return call.run(call.api.original, case) if call.api.original else None
 
-    def rounding(self, call: Call, limits: FloatFormat) -> tuple[FloatFormat, int]:
-        if not call.api.precision or (eps := PRECISIONS[call.api.precision]) < limits.eps:
-            return super().rounding(call, limits)
-        stated = replace(limits, eps=eps)
-        is_full = call.api.precision == "float32"
-        return super().rounding(call, stated) if is_full else (stated, STATED_ROUNDINGS)
+    def rounding(self, call: Call, limits: FloatFormat) -> tuple[FloatFormat, float]:
+        eps = PRECISIONS.get(call.api.precision, 0)
+        if eps >= limits.eps and is_half_eps(eps):
+            return replace(limits, eps=eps), STATED_ROUNDINGS
+        if limits.is_half:
+            return limits, HALF_ROUNDINGS
+        return super().rounding(call, replace(limits, eps=max(eps, limits.eps)))
 
     def expected_result(self, judge: CaseJudge) -> ExpectedResult:
         return _OriginalResult(judge, self)
@@ -52,6 +55,11 @@ class _OriginalResult(EstimatedResult):
     def traits_at(self, at: Shape) -> frozenset[str]:
         """Listing the inputs of each wrong element would take too long."""
         return super().traits_at(at) if self.op.elementwise else self._traits
+
+    def outputs(self, at: Shape) -> list[Shape]:
+        """Unless the op is elementwise, all have one tolerance, so any will do."""
+        shape = self.dependencies.shape
+        return super().outputs(at) if self.op.elementwise or 0 in shape else [(0,) * len(shape)]
 
     def is_extreme(self, at: Shape, want: PyNumber) -> bool:
         """A kernel is expected to take a mask of -inf, and to widen float16 before it squares."""

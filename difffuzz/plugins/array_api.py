@@ -46,6 +46,19 @@ _FUNCTIONS = {
         not_equal permute_dims repeat reshape roll squeeze stack take take_along_axis tile tril
         triu where fft.fftshift fft.ifftshift linalg.diagonal""",
 }
+# And all of their keywords, as NumPy has them.
+_KEYWORDS = """
+    append axes axis ddof dtype full_matrices include_initial k keepdims max min n norm offset ord
+    prepend rtol s side sorter stable upper"""
+# From NumPy's calls to the standard's, which has fewer parameters, and more that go only by keyword.
+_RESPELLINGS = {
+    r"\bddof=": "correction=",
+    r', casting=.*"unsafe"': "",
+    r"(\.(?:concat|stack|sort|argsort|take|take_along_axis)\(.*?), axis\b(?!=)": r"\1, axis=axis",
+    r"(\.flip\(a), axes": r"\1, axis=axes",
+    r"(\.tri[lu]\(a), k": r"\1, k=k",
+    r"(\.tensordot\(a, b), ": r"\1, axes=",
+}
 
 
 def define_array_api(
@@ -90,12 +103,18 @@ def _spellings(module: str) -> Iterator[tuple[str, Api]]:
             standard[aliases().get(f"numpy.{name}", f"numpy.{name}")] = f"{module}.{name}", kinds
     for op in REGISTRY.ops.values():
         for api in () if op.is_sparse else op.apis:
-            if api.path in standard and api.paths == {api.path} and "ns." not in str(api.template):
+            is_numpys_alone = re.search(r"\bns\.|\bkind=|\baxes=\[", api.template or "")
+            if api.path in standard and api.paths == {api.path} and not is_numpys_alone:
                 path, kinds = standard[api.path]
-                template = api.template and api.template.replace(f"{api.path}(", f"{path}(")
-                template = template and template.replace("ddof=", "correction=")
+                template = api.template and _respelled(api.template.replace(api.path, path))
                 takes = partial(_is_defined, api, kinds)
                 yield op.name, replace(api, path=path, template=template, takes=takes)
+
+
+def _respelled(template: str) -> str:
+    for pattern, replacement in _RESPELLINGS.items():
+        template = re.sub(pattern, replacement, template)
+    return template
 
 
 def _is_defined(api: Api, kinds: Sequence[str], case: Case) -> bool:
@@ -103,4 +122,17 @@ def _is_defined(api: Api, kinds: Sequence[str], case: Case) -> bool:
     numbers = [x for x in case.operands if not isinstance(x, Index)]
     is_of_one_kind = len({(kind(x.dtype), x.dtype.startswith("u")) for x in numbers}) == 1
     is_standard = case.dtype != "float16" and kind(case.dtype) in kinds
+    given = {*case.options, *case.array_options}
+    keywords = {word for word, name in _keywords(api) if name in given}
+    is_standard &= keywords <= set(_KEYWORDS.split()) and (
+        "s" not in keywords or "axes" in keywords
+    )
+    if api.path == "numpy.take":
+        is_standard &= len(case.operands[1].shape) == 1
     return is_of_one_kind and is_standard and api.takes(case)
+
+
+def _keywords(api: Api) -> list[tuple[str, str]]:
+    """Each with the option that it is given."""
+    of_template = re.findall(r"(\w+)=(\w+)", api.template or "")
+    return [*of_template, *((word, name) for name, word in api.options.items() if word)]

@@ -48,7 +48,7 @@ def complexity(op: Op, case: Case) -> Complexity:
     rank = (
         case.order,
         OUTPUT_MODES.index(case.target) + CONTEXTS.index(case.context),
-        sum(map(VIEWS.index, case.views)),
+        sum(map(VIEWS.index, [*case.views, case.cotangent_view])),
         nestings(case.order).index(tuple(each.mode for each in case.derivatives)),
         len(fixed),
         sum(each.wrt * (case.order - level) for level, each in enumerate(case.derivatives)),

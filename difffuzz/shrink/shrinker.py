@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from math import prod
 
 from difffuzz.execute.failure import Failure
+from difffuzz.generate.blocks import MAX_UNREPEATED
 from difffuzz.generate.values import VAST
 from difffuzz.judge.case_judge import MAX_REFEREED, CaseJudge
 from difffuzz.judge.traits import OF_VALUES
@@ -151,6 +152,8 @@ class Shrinker:
             self._tried.add(fingerprint)
             if not self._op.is_valid(case):
                 continue
+            if _numbers_to_save(case) > max(MAX_UNREPEATED, _numbers_to_save(self.best.case)):
+                continue  # a cut has spoilt the way in which a long array repeats itself
             if not (simpler := complexity(self._op, case)) < self._complexity:
                 continue
             if (failure := self.vary(case)) and are_connected(self.best, failure, self._test):
@@ -200,4 +203,8 @@ def _fingerprint(case: Case) -> str:
         (x.layout, x.values.shape, x.coords.tobytes(), x.uncoalesced) for x in case.sparse_operands
     ]
     form = views, case.target, case.context, case.array_options, case.aliases, case.iterations
-    return repr((contents, stored, case.options, case.derivatives, form))
+    return repr((contents, stored, case.options, case.derivatives, case.cotangent_view, form))
+
+
+def _numbers_to_save(case: Case) -> int:
+    return sum(operand.repeating_unit.size for operand in case.operands)

@@ -88,14 +88,12 @@ def _by_name(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _answer(version: str, run: str, job: str, request: bytes) -> bytes:
-    reply: RunnerReply | Exception
     try:
         if version != __version__:
             raise CannotRun(f"a Dask worker has difffuzz {__version__}, and this is {version}")
-        reply = _JOBS.setdefault((run, job), RunnerProcess()).answer(pickle.loads(request))
-    except (BadInput, CannotRun, Lost, RuntimeError) as error:
-        reply = error
-    return pickle.dumps(reply)
+        return _JOBS.setdefault((run, job), RunnerProcess()).relay(request)
+    except (CannotRun, Lost) as error:
+        return pickle.dumps(error)
 
 
 def _close_runners(run: str) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import pickle
 import signal
 import socket
 import subprocess
@@ -40,13 +41,20 @@ class RunnerProcess:
 
     def answer(self, request: RunnerRequest) -> RunnerReply:
         """Raises Lost."""
+        reply: RunnerReply | Exception = pickle.loads(self.relay(pickle.dumps(request)))
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    def relay(self, request: bytes) -> bytes:
+        """Both pickled, as they may name an op that only the runner has loaded. Raises Lost."""
         if self._running and self._running[0].poll() is not None:
             self.close()
         process, connection = self._running = self._running or _start(self._environment)
         try:
-            connection.send(request)
+            connection.send_bytes(request)
             answers_within(connection, process.pid, math.inf)
-            reply: RunnerReply | Exception = connection.recv()
+            return connection.recv_bytes()
         except Stopped as stopped:
             self.close()
             raise Lost(f"a job {stopped}") from None
@@ -57,9 +65,6 @@ class RunnerProcess:
             status = process.returncode
             cause = outside_cause(status) or with_any_cap(f"died ({cause_of_death(status)})")
             raise Lost(f"a job {cause}") from None
-        if isinstance(reply, Exception):
-            raise reply
-        return reply
 
     def close(self) -> None:
         """Its libraries end when it does."""

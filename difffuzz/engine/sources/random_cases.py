@@ -20,11 +20,13 @@ from difffuzz.model.case import Case
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.outcome import Returned
 from difffuzz.model.sparse import LAYOUTS
+from difffuzz.model.views import View
 from difffuzz.ops.op import MAX_LISTED
 
 MAX_FRUITLESS_RUNS = 20
 # Drawing a case of so few elements costs more than judging it, so it is used for a second time.
 MAX_REFILLED = 64
+_COTANGENT_VIEWS: tuple[View, ...] = (*("contiguous",) * 4, "transposed", "sliced")
 
 
 def run_random(search: Search) -> Iterator[None]:
@@ -88,6 +90,12 @@ class RandomCases:
         given, api = self._stand_in
         return given.support.fitted(self._op, api, case)
 
+    def _for_a_stand_in(self, case: Case) -> Case:
+        """autograd hands a backward pass whatever strides it has, whatever the inputs' were."""
+        if self._stand_in and case.derivatives:
+            case = replace(case, cotangent_view=self._random.choice(_COTANGENT_VIEWS))
+        return self.fitted(case)
+
     def drawn(self, backends: Sequence[Backend]) -> Iterator[CaseJudge]:
         """Cases that one of these backends can take. It ends if there seem to be none."""
         dialects = [backend.dialect for backend in backends]
@@ -105,7 +113,7 @@ class RandomCases:
                 cases = []
             taken = (
                 x
-                for x in map(self.fitted, cases)
+                for x in map(self._for_a_stand_in, cases)
                 if any(each.apis(self._op, x) for each in backends)
             )
             fruitless += 1

@@ -37,6 +37,8 @@ def plainer_forms(failure: Failure) -> Iterator[Case]:
     yield from (replace(case, iterations=x) for x in (1, 2, 3) if x < case.iterations)
     if case.aliases:
         yield replace(case, aliases=())
+    if case.cotangent_view != "contiguous":
+        yield from (replace(case, cotangent_view=view) for view in ("contiguous", "transposed"))
     for view in VIEWS if case.views else ():
         yield from all_then_each(case, partial(viewed, view))
 
