@@ -1,0 +1,1 @@
+"""A second set of stand-ins for torch functions, some right and some with one fault."""
