@@ -57,6 +57,21 @@ def test_libraries_may_differ_at_a_kink():
     assert not result.findings
 
 
+def test_a_result_that_is_smooth_at_a_tie_has_to_have_its_slope_there():
+    def hue_and_value(x):
+        """Whichever is larger, the first result has the slope of `x[1] - x[0]` at a tie."""
+        peak = x.amax()
+        return torch.stack([torch.where(x[0] >= x[1], x[1] - peak, peak - x[0]), peak])
+
+    finding = only_finding(hue_and_value, example=(torch.tensor([0.7, 0.7]),), cases=1)
+    assert finding.summary.endswith("where numbers tie")
+
+
+@pytest.mark.parametrize("function", [torch.median, lambda x: x.sort()[0], lambda x: x - x.max()])
+def test_a_function_with_no_derivative_at_a_tie_may_have_any_gradient(function):
+    assert not checked(function, example=(torch.tensor([0.7, 0.7, 0.7]),), cases=1).findings
+
+
 def softmax(x):
     return x.softmax(-1)
 

@@ -50,7 +50,7 @@ _FUNCTIONS = {
 _KEYWORDS = """
     append axes axis ddof dtype full_matrices include_initial k keepdims max min n norm offset ord
     prepend rtol s side sorter stable upper"""
-# From NumPy's calls to the standard's, which has fewer parameters, and more that go only by keyword.
+# From NumPy's calls to the standard's, which has fewer parameters, and takes more by keyword.
 _RESPELLINGS = {
     r"\bddof=": "correction=",
     r', casting=.*"unsafe"': "",

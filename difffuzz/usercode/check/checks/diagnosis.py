@@ -18,7 +18,7 @@ def diagnose(first: Failure, shrunk: Failure, checks: Checks) -> str:
         return f"{shrunk.cause} at {place}" if place else shrunk.cause
     if shrunk.kind == "against" and shrunk.may_be_spurious:
         return first.cause  # in a single number, any difference is a factor
-    if shrunk.kind != "slope" or not shrunk.may_be_spurious:
+    if shrunk.kind != "slope" or shrunk.is_at_a_tie or not shrunk.may_be_spurious:
         return shrunk.cause
     by = f" by {name_of(shrunk.variable)}" if len(first.sample.leaves) > 1 else ""
     if factor_text := _factor_text(first, shrunk):

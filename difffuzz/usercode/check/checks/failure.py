@@ -58,6 +58,7 @@ class Failure:
     mode: ExecutionMode | None = None
     factor: float | None = None  # of the cotangent, or of the gradient over the truth
     may_be_spurious: bool = False  # it could come from an input that lies on a jump or a kink
+    is_at_a_tie: bool = False  # so it is confirmed on inputs with the same ties
 
     @property
     def check(self) -> Check:
@@ -70,7 +71,14 @@ class Failure:
     def is_same_fault(self, other: "Failure") -> bool:
         """Whether the two have one cause, though their samples may differ."""
         ours, theirs = (
-            (x.kind, x.severity, x.may_be_spurious, x.variable[:2], x.mode and x.mode.name)
+            (
+                x.kind,
+                x.severity,
+                x.may_be_spurious,
+                x.is_at_a_tie,
+                x.variable[:2],
+                x.mode and x.mode.name,
+            )
             for x in (self, other)
         )
         return ours == theirs

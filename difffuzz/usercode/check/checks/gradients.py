@@ -12,7 +12,7 @@ import numpy as np
 from difffuzz.model.dtypes import Array, dtype_name, float_format
 from difffuzz.model.vectors import reals, size_of
 from difffuzz.oracles.slopes import SURE, SlopeCheck, Slopes, gradient_share
-from difffuzz.usercode.check.checks.differences import slopes_of
+from difffuzz.usercode.check.checks.differences import slopes_of, smooth_results
 from difffuzz.usercode.check.checks.failure import Failure
 from difffuzz.usercode.check.checks.observation import Observation
 from difffuzz.usercode.check.checks.values import (
@@ -26,6 +26,7 @@ from difffuzz.usercode.check.function.under_test import (
     FunctionRaised,
     FunctionUnderTest,
     Gradient,
+    Results,
 )
 from difffuzz.usercode.check.inputs.sample import name_of
 from difffuzz.usercode.check.inputs.trees import KeyPath
@@ -33,6 +34,7 @@ from difffuzz.usercode.check.inputs.trees import KeyPath
 # Powers of two scale every step of a linear map exactly.
 FACTORS, HALF_FACTORS = (-2.0, 2.0**10, 2.0**-20), (-2.0,)
 MAX_DIRECTIONS = 6  # to difference in: one for each element, or random ones for a larger array
+MAX_TIED_ELEMENTS = 2**10  # a longer array has ties by chance
 
 
 def gradient_failures(
@@ -63,6 +65,24 @@ def gradient_failures(
         gradients = _Gradients(observed, gradient, other)
         for variable in variables:
             yield from _GradientCheck(gradients, variable, counts).failures()
+        for variable in variables:
+            yield from _at_ties(observed, variable, other)
+
+
+def _at_ties(
+    observed: Observation, variable: KeyPath, other: FunctionUnderTest | None
+) -> Iterator[Failure]:
+    """Where numbers are equal, some results have a kink, which would hide a fault in the others."""
+    numbers = reals(observed.sample.leaves[variable].values)
+    has_ties = np.unique(numbers).size < numbers.size <= MAX_TIED_ELEMENTS
+    is_its_own = observed.function.rng_state is None and other is None  # and not held to another's
+    if not (has_ties and is_its_own and (smooth := smooth_results(observed, variable))):
+        return
+    gradient = observed.function.gradient(observed.sample, [variable], factor=smooth)
+    check = _GradientCheck(_Gradients(observed, gradient, None, smooth), variable, Counter())
+    for failure in check.failures():
+        if failure.may_be_spurious:
+            yield replace(failure, cause=f"{failure.cause} where numbers tie", is_at_a_tie=True)
 
 
 def _nonlinear(observed: Observation, gradient: Gradient) -> Iterator[Failure]:
@@ -105,9 +125,13 @@ class _Gradients:
     """A gradient, the same one in float64, and the other function's."""
 
     def __init__(
-        self, observed: Observation, gradient: Gradient, other: FunctionUnderTest | None
+        self,
+        observed: Observation,
+        gradient: Gradient,
+        other: FunctionUnderTest | None,
+        factor: float | Results = 1,
     ) -> None:
-        self.observed, self.gradient, self.other = observed, gradient, other
+        self.observed, self.gradient, self.other, self._factor = observed, gradient, other, factor
 
     @cached_property
     def theirs(self) -> Gradient | None:
@@ -127,7 +151,7 @@ class _Gradients:
         with suppress(FunctionRaised):
             if self.observed.wide:
                 return self.observed.function.gradient(
-                    self.observed.sample, list(self.gradient.by), wide=True
+                    self.observed.sample, list(self.gradient.by), wide=True, factor=self._factor
                 )
         return None
 

@@ -100,8 +100,11 @@ class Checks:
         if not failure.may_be_spurious:
             return True
         rng = np.random.default_rng(0)
+        jitter = partial(
+            variation.jittered_alike if failure.is_at_a_tie else variation.jittered, rng
+        )
         nearby = (
-            failure.sample.with_inputs(lambda x: x.perturbed(lambda y: variation.jittered(rng, y)))
+            failure.sample.with_inputs(lambda leaf: leaf.perturbed(jitter))
             for _ in range(NEARBY_SAMPLES)
         )
         hits = (sample for sample in nearby if any(self._same_faults(failure, sample)))

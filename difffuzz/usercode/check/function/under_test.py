@@ -100,9 +100,14 @@ class FunctionUnderTest:
             return self.runtime.draws_from_a_key(self._flat(sample), self._loaded(sample))
 
     def gradient(
-        self, sample: Sample, variables: Sequence[KeyPath], *, wide: bool = False, factor: float = 1
+        self,
+        sample: Sample,
+        variables: Sequence[KeyPath],
+        *,
+        wide: bool = False,
+        factor: float | Results = 1,
     ) -> Gradient:
-        """The cotangent is the sample's, times `factor`."""
+        """The cotangent is the sample's, times `factor`: a number, or an array for each result."""
         runtime = self.runtime
         with self._running(sample, wide):
             sample = sample.wide if wide else sample
@@ -114,7 +119,11 @@ class FunctionUnderTest:
 
             results, pull = runtime.pullback(of_variables, [arrays[x] for x in variables])
             cotangents = {
-                path: _cotangent(runtime.unload(x), sample.cotangent, factor)
+                path: _cotangent(
+                    runtime.unload(x),
+                    sample.cotangent,
+                    factor[path] if isinstance(factor, dict) else factor,
+                )
                 for path, x in results.items()
             }
             sent = [self._laid_out(x, sample) for x in cotangents.values()]
@@ -208,7 +217,7 @@ def _unloaded(results: Mapping[KeyPath, Any]) -> Results:
     return {path: unload(item) for path, item in results.items()}
 
 
-def _cotangent(result: Array, pattern: Sequence[float], factor: float) -> Array:
+def _cotangent(result: Array, pattern: Sequence[float], factor: float | Array) -> Array:
     """The pattern, repeated to fill the result's shape, and zero where that is not finite."""
     numbers = reals(result)
     filled = np.resize(pattern, numbers.size) * factor * np.isfinite(numbers)

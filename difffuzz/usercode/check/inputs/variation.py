@@ -26,6 +26,12 @@ def jittered(rng: Generator, numbers: Array, share: float = JITTER) -> Array:
     return np.asarray(numbers + share * reach * rng.uniform(-1, 1, numbers.size))
 
 
+def jittered_alike(rng: Generator, numbers: Array) -> Array:
+    """Equal numbers stay equal."""
+    distinct, places = np.unique(numbers, return_inverse=True)
+    return np.asarray(jittered(rng, distinct)[places])
+
+
 def jittered_widely(rng: Generator, numbers: Array) -> Array:
     return jittered(rng, numbers, 0.25)
 
