@@ -195,6 +195,8 @@ class Dialect(ABC):
                 f"{self.namespace}.concatenate([{name}, {self.namespace}.ones_like({name})], -1)"
             )
             return f"{wider}[..., : {name}.shape[-1]]"
+        if view == "swapped":  # as the heads of attention are
+            return f"{self.packed(f'{name}.swapaxes(-3, -2)')}.swapaxes(-3, -2)"
         if view == "transposed":
             return f"{self.packed(f'{name}.mT')}.mT"
         axes = tuple(range(rank))

@@ -18,7 +18,7 @@ _OVERLAPS_IF_IT_CAN = st.sampled_from([False] * 4 + [True])
 _FORMS = st.sampled_from(
     ["new"] * 26 + ["out", "strided-out", "in-place", "out-is-operand"] * 2 + list(CONTEXTS[1:])
 )
-_VIEWS = [view for view in VIEWS if view != "narrowed"]  # that is for long rows
+_VIEWS = [view for view in VIEWS if view not in ("narrowed", "swapped")]  # those are for kernels
 _KINDS = ("bool", "integer", "float", "complex")  # each holds those before it
 
 

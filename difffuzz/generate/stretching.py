@@ -17,8 +17,8 @@ from difffuzz.model.views import EXPANDED_AXES, View, fits
 MAX_STRETCHED = 2**18  # elements, in all operands
 MAX_GROUPS = 48  # of axes, that are tried for one dimension
 TRIAL_FACTOR = 7
-MASKED_SHARE, FEATURED_SHARE, STRIDED_SHARE = 0.2, 0.35, 0.2
-_STRIDED: tuple[View, ...] = ("narrowed", "transposed", "sliced")
+MASKED_SHARE, FEATURED_SHARE, STRIDED_SHARE = 0.2, 0.35, 0.3
+_STRIDED: tuple[View, ...] = ("narrowed", "swapped", "swapped", "transposed", "sliced")
 
 Axis = tuple[int, int]  # an operand's place, and one of its axes
 Dimension = tuple[Axis, ...]  # axes that keep one length

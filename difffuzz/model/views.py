@@ -13,6 +13,7 @@ View = Literal[
     "expanded",
     "expanded-last",
     "narrowed",
+    "swapped",
 ]
 VIEWS: tuple[View, ...] = get_args(View)  # plainest first
 OutputMode = Literal["new", "out", "strided-out", "in-place", "out-is-a", "out-is-b", "out-is-c"]
@@ -41,6 +42,7 @@ _MIN_RANKS: dict[View, int] = {
     "contiguous": 0,
     "transposed": 2,
     "narrowed": 2,
+    "swapped": 3,
     "fortran": 3,
     "channels-last": 3,
 }

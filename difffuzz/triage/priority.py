@@ -99,6 +99,11 @@ class _Facts:
         return is_real_nan and (self.got != self.got) != (self.want != self.want)
 
     @property
+    def leaks_a_nan(self) -> bool:
+        is_clean = not self.key.traits & {"nan", "inf", "huge", "tiny"}  # in what the element reads
+        return self.key.symptom == "nan" and self.reach == math.inf and is_clean
+
+    @property
     def is_in_range_but_for_a_step(self) -> bool:
         return self.mismatch.severity == "range" and self.reach <= 10 * PLAIN > size(self.want)
 
@@ -153,6 +158,12 @@ RULES = (
         "normal",
         "Your function leaves the range of float16, and the library's does not.",
         lambda x: x.is_the_users and x.dtype == "float16" and x.is_in_range_but_for_a_step,
+    ),
+    _Rule(
+        3,
+        "normal",
+        "In your function, an inf or NaN reaches a result that does not depend on it.",
+        lambda x: x.is_the_users and x.leaks_a_nan,
     ),
     _Rule(
         6,

@@ -11,7 +11,7 @@ from difffuzz.model.vectors import is_complex, is_float
 from difffuzz.model.views import View, fits
 from difffuzz.usercode.check.inputs.sample import Leaf, Sample
 
-_VIEWS: tuple[View, ...] = ("transposed", "sliced", "narrowed", "contiguous")
+_VIEWS: tuple[View, ...] = ("transposed", "sliced", "narrowed", "swapped", "contiguous")
 
 
 def laid_out(sample: Sample, rng: Generator) -> Sample:
