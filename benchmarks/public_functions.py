@@ -8,6 +8,7 @@ It prints each finding, to be read. With words, it tries only the functions that
 
 import argparse
 import pkgutil
+import sys
 import time
 
 import difffuzz
@@ -29,8 +30,12 @@ CHECKED = {
     "kornia.geometry:axis_angle_to_rotation_matrix": [VECTORS],
     "kornia.geometry:axis_angle_to_quaternion": [VECTORS],
     "kornia.geometry:quaternion_to_rotation_matrix": ["float32[n,4]"],
+    "kornia.geometry:quaternion_to_axis_angle": ["float32[n,4]"],
     "kornia.geometry:convert_points_from_homogeneous": [VECTORS],
-    **{f"entmax:{name}": [ROWS] for name in ("sparsemax", "entmax15", "entmax_bisect")},
+    **{
+        f"entmax:{name}": [ROWS]
+        for name in ("sparsemax", "entmax15", "entmax_bisect", "normmax_bisect")
+    },
     **{f"entmax:{name}": [ROWS, "int64[n]:0..<d"] for name in ("sparsemax_loss", "entmax15_loss")},
     **{
         f"optax.losses:{name}": [ROWS, ROWS]
@@ -64,6 +69,7 @@ def main() -> None:
     parser.add_argument("words", nargs="*", metavar="WORD")
     parser.add_argument("--seconds", type=float, default=5)
     arguments = parser.parse_args()
+    del sys.path[0]  # transformers would take the `kernels` beside this script for its own
     for name, how in (CHECKED | STAND_INS).items():
         if arguments.words and not any(word in name for word in arguments.words):
             continue
@@ -73,7 +79,8 @@ def main() -> None:
                 print(difffuzz.check(function, args=how, seconds=arguments.seconds))
             else:
                 api, supported = how
-                difffuzz.assert_implements(function, api, seconds=arguments.seconds, **supported)
+                limits = {"seconds": arguments.seconds, "min_priority": "low"}
+                difffuzz.assert_implements(function, api, **limits, **supported)
         except (AssertionError, difffuzz.CannotRun) as problem:
             print(problem)
         print(f"== {name}, {time.monotonic() - start:.0f} s\n", flush=True)

@@ -77,7 +77,8 @@ class Statistics:
             if not implementation.api.original:
                 self.tried[op, library, release, check, result] += 1
             elif isinstance(attempt.outcome, Refused) and result == "refused":
-                self.refusals[re.sub(r"\b\d+\b", "N", attempt.outcome.message)[:160]] += 1
+                message = re.sub(r"\b\d+\b", "N", attempt.outcome.message)[:160]
+                self.refusals[f"{implementation.api.function} raises {message}"] += 1
             self.excused.update(verdict.excused)
             self._count_why(
                 implementation.backend.name, attempt.outcome, verdict, verdict.is_judged

@@ -34,10 +34,11 @@ class Support:
     has_forward_mode: bool = True
 
     def admits(self, op: Op, api: Api, case: Case) -> bool:
+        dtypes = {case.dtype, *(x.dtype for x in case.arrays if x.dtype != "bool")}  # not a mask's
         return (
             case.order <= self.order
             and (self.has_forward_mode or "forward" not in case.mode)
-            and (not self.dtypes or all(array.dtype in self.dtypes for array in case.arrays))
+            and (not self.dtypes or dtypes.issubset(self.dtypes))
             and (not self.ranks or any(len(x.shape) in self.ranks for x in case.operands[:1]))
             and not (self.is_contiguous and (case.views or case.target == "strided-out"))
             and not (self.is_contiguous and any(x.how == "transposed" for x in case.aliases))

@@ -51,9 +51,7 @@ def summary_lines(
         "Failures seen too late to shrink (give it more --seconds)", statistics.unexamined
     )
     refusals = dict(statistics.refusals.most_common(_MAX_INCIDENTS))
-    yield from _listed(
-        "The commonest calls that your function refused, by what it raised", refusals
-    )
+    yield from _listed("The commonest refusals", refusals)
     yield from incident_lines(statistics.incidents)
     for backend, why in statistics.why_nothing_was_judged().items():
         yield plain(f"Nothing was judged on {backend}. The commonest reason: {why}")
@@ -71,8 +69,9 @@ def nothing_was_judged(plan: Plan, statistics: Statistics) -> str:
         return f"nothing was judged: {'; '.join(reasons or lost) or 'no library had a case to run'}"
     judged = {api.partition(" on ")[0] for _, api, _, how in statistics.calls if how in JUDGED}
     if unjudged := [each.name for each in plan.stand_ins if str(each.name) not in judged]:
-        why = "".join(f": it raises {x}" for x, _ in statistics.refusals.most_common(1))
-        return f"no call of {unjudged[0].function} was judged{why}"
+        name, refusals = unjudged[0].function, statistics.refusals.most_common()
+        why = next((f": {x}" for x, _ in refusals if x.startswith(f"{name} raises ")), "")
+        return f"no call of {name} was judged{why}"
     return ""
 
 
