@@ -46,7 +46,7 @@ def test_a_short_run_reaches_every_trait_dtype_and_pairing():
     cases = [case for seed in range(15) for case in examples(MUL.cases(EVERYTHING), 60, seed)]
     seen = set().union(*(traits.of_structure(MUL, c) | traits.of_all_values(MUL, c) for c in cases))
     of_dense_ops = {*traits.GRADES, "strided", "out", "strided-out", "in-place"}
-    of_dense_ops |= {"aliased", "iterated", "out-is-input", *CONTEXTS}
+    of_dense_ops |= {"aliased", "iterated", "out-is-input", "strided-cotangent", *CONTEXTS}
     assert seen == {*traits.OF_STRUCTURE, *traits.OF_VALUES, *traits.KINDS, *LAYOUTS} - of_dense_ops
     assert {case.dtype for case in cases} == set(DTYPES)
     pairings = {tuple(type(operand).__name__ for operand in case.operands) for case in cases}

@@ -23,7 +23,7 @@ def prelude_of(
     dialect: Dialect, api: Api, source: Source | None, pickle: bytes = b""
 ) -> Prelude | None:
     """`source` is a stand-in's. In a snippet, one that cannot be imported is left to fill in."""
-    is_guest = api.library not in dialect.own_libraries
+    is_guest = api.library in REGISTRY.libraries.keys() - dialect.own_libraries
     if not api.original:
         modules = REGISTRY.libraries[api.library].modules if is_guest else ()
         return Prelude([f"import {name}" for name in modules], [api.library]) if modules else None
