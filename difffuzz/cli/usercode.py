@@ -1,5 +1,7 @@
 """The commands for the user's own code."""
 
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -141,15 +143,33 @@ def check(
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@click.argument("script", type=click.Path(exists=True, dir_okay=False))
+@click.argument("script", metavar="SCRIPT")
 @click.argument("arguments", nargs=-1, metavar="[ARG]...", type=click.UNPROCESSED)
+@click.option("-m", "is_module", is_flag=True, help="SCRIPT is a module, as for `python -m`.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["nonfinite"]),
+    help="Exit 1 if a NaN or inf that matters began, too.",
+)
 @corpus_option
 @json_option
-def audit(script: str, arguments: tuple[str, ...], folder: Path, as_json: bool) -> Exit:
-    """Run a script unchanged, and judge its calls to torch, JAX, NumPy and SciPy.
+def audit(
+    script: str,
+    arguments: tuple[str, ...],
+    is_module: bool,
+    fail_on: str | None,
+    folder: Path,
+    as_json: bool,
+) -> Exit:
+    """Run a script unchanged. Say where a NaN began, and which calls gave a wrong number.
 
     Options come before SCRIPT; what follows it is the script's own.
     """
+    if not is_module:
+        click.Path(exists=True, dir_okay=False)(script)
+    elif not (all(map(str.isidentifier, script.split("."))) and _is_importable(script)):
+        raise BadInput(f"there is no module called {script}. `-m` takes a name such as pkg.train")
+
     from difffuzz.corpus.store import Corpus
     from difffuzz.machine.processes import cause_of_death
     from difffuzz.report.terminal import console, warn
@@ -159,20 +179,28 @@ def audit(script: str, arguments: tuple[str, ...], folder: Path, as_json: bool) 
     if folder.exists():
         Corpus(folder).create()  # to learn that it cannot be written before the script runs
     corpus = Corpus(folder, only_grows=is_the_projects_own(folder))
-    result, status = audit_script(script, arguments, corpus, may_print=not as_json)
+    result, status = audit_script(
+        ["-m"] * is_module + [script, *arguments], corpus, may_print=not as_json
+    )
     if as_json:
         print_json(audit_document(result) | {"status": status})
     else:
         console().print(audit_view(result, is_saved=True))
     failure = f"{script} ended with {cause_of_death(status)}" if status else None
     require_saved(result.ranked)
-    if not result.ok:
+    if not result.ok or (fail_on and result.nonfinite):
         if failure:
             warn(failure)
         return Exit.FAULTS
     if failure:
         raise CannotRun(failure)
-    if not result.judged:
+    if not (result.judged or result.checked):
         why = "".join(f": {reason}" for (_, reason), _ in result.unjudged.most_common(1))
         raise CannotRun(f"{script} made no call that could be judged{why}")
     return Exit.DONE
+
+
+def _is_importable(module: str) -> bool:
+    """By its first name alone, as finding a submodule would run the package."""
+    package = module.partition(".")[0]
+    return bool(find_spec(package) or PathFinder.find_spec(package, [str(Path.cwd())]))

@@ -304,6 +304,10 @@ class Op:
         if case.order > MAX_ORDER or any(each.wrt not in variables for each in case.derivatives):
             raise InvalidCase(f"{self.name} has no such derivative")
 
+    def can_have(self, option: str, value: Option) -> bool:
+        is_open = option in self.open_choices and type(value) is type(self.choices[option][0])
+        return is_open or options.can_be(value, self.options[option], self.choices.get(option))
+
     def check_options(self, case: Case) -> None:
         """Raises InvalidCase. Those that pass are safe to write into a script."""
         given = case.options
@@ -314,9 +318,7 @@ class Op:
         if missing := self.options.keys() - self.defaults.keys() - given.keys():
             raise InvalidCase(f"{self.name} needs the option {min(missing)}")
         for name, value in given.items():
-            is_sound = options.can_be(value, self.options[name], self.choices.get(name))
-            is_sound |= name in self.open_choices and type(value) is type(self.choices[name][0])
-            if not is_sound or (isinstance(value, tuple) and self.elementwise):
+            if not self.can_have(name, value) or (isinstance(value, tuple) and self.elementwise):
                 known = ", ".join(map(str, self.choices.get(name, ())))
                 problem = f"the option {name} of {self.name} cannot be {str(value)[:40]}"
                 raise InvalidCase(f"{problem}. It can be: {known}" if known else problem)

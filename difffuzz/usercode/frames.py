@@ -2,15 +2,25 @@
 
 import os
 import sysconfig
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from types import FrameType
 
 _OTHERS = (sysconfig.get_path("stdlib") + os.sep, str(Path(__file__).parent.parent) + os.sep)
+_USERS: list[str] = []
+
+
+def count_as_user_code(paths: Iterable[str]) -> None:
+    """These files and folders, wherever they are."""
+    _USERS.extend(paths)
+    is_user_code.cache_clear()
 
 
 @cache
 def is_user_code(file: str) -> bool:
+    if any(map(Path(file).is_relative_to, _USERS)):
+        return True
     is_installed = {"site-packages", "dist-packages"} & set(Path(file).parts)
     is_generated = file.startswith("<") and not file.startswith(("<string>", "<stdin>", "<ipython"))
     return not (is_installed or is_generated or file.startswith(_OTHERS))

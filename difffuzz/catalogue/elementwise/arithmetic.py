@@ -179,6 +179,7 @@ OPS = [
         "div",
         divide,
         *named("divide", torch="div", lax=None),
+        Api("jax.lax.div", takes=lambda case: is_inexact(case.dtype)),
         operands=TWO,
         accuracy=exact_if_real,
         result_dtype=ResultDtype.COMMON_IF_INEXACT,

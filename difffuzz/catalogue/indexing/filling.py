@@ -155,6 +155,7 @@ OPS = [
         gather=moving(pad),
         dtypes=NUMBERS,
         choices={"mode": tuple(NUMPY_MODES), "value": (3,)},
+        open_choices=("value",),
     ),
     indexing(
         "pad_with_statistic",

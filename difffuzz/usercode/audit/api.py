@@ -7,14 +7,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from difffuzz.model.errors import CannotRun
 from difffuzz.usercode.audit.analyse.patterns import hook_list
-from difffuzz.usercode.audit.record.hooks import hooks_installed
+from difffuzz.usercode.audit.record.hooks import install_hooks
 from difffuzz.usercode.frames import innermost_user_frame
 
 
@@ -29,6 +29,10 @@ class AuditResult:
     findings: list[dict[str, Any]] = field(default_factory=list)
     _report: str = field(default="", repr=False)
     expected: list[dict[str, Any]] = field(default_factory=list)
+    nonfinite: list[dict[str, Any]] = field(default_factory=list)
+    pairs: dict[str, int] = field(default_factory=dict)
+    compared: int = 0
+    checked: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -48,6 +52,7 @@ def audit(
         with difffuzz.audit() as result:
             train_step()
         assert result.ok, result  # or see result.findings, each with its file and line
+        assert not result.nonfinite  # the lines on which a NaN or inf that matters began
 
     The report goes to stderr unless `quiet`, and findings are saved if a `corpus` folder is given.
     The operators and methods of NumPy's, SciPy's and JAX's arrays are not seen.
@@ -56,8 +61,11 @@ def audit(
     with tempfile.TemporaryDirectory(prefix="difffuzz-") as folder:
         hook_list().save(Path(folder))
         start = time.monotonic()
-        with hooks_installed(Path(folder), caller.f_globals if caller else None):
+        with ExitStack() as cleanup:
+            watchers = install_hooks(Path(folder), cleanup, caller.f_globals if caller else None)
+            cleanup.callback(watchers.close)
             yield result
+            watchers.custom_functions.check_all()
         seconds = str(time.monotonic() - start)
         # The referee forks, which a process with JAX's threads in it must not.
         command = [sys.executable, "-m", f"{__package__}.analyse.judge_main", folder, seconds]

@@ -1,11 +1,16 @@
-"""The files through which the recording process and the judging one talk."""
+"""The files through which the recording processes and the judging one talk."""
 
 import json
 import pickle
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
+
+Phase = Literal["forward", "backward"]
+# How a call came to give a NaN or inf, as far as its inputs show.
+OriginKind = Literal["computed", "masked row", "met an infinity", "given"]
 
 
 class HookList(NamedTuple):
@@ -20,6 +25,15 @@ class HookList(NamedTuple):
     @classmethod
     def load(cls, folder: Path) -> Self:
         return cls(*json.loads((folder / "hooks.json").read_text()))
+
+
+class Place(NamedTuple):
+    """The innermost line of the user's own, and that of any package in between."""
+
+    file: str
+    line: int
+    inner_file: str = ""
+    inner_line: int = 0
 
 
 @dataclass(frozen=True)
@@ -38,9 +52,34 @@ class Opaque:
     type_name: str
 
 
+class DtypeName(str):
+    """An argument that was a dtype."""
+
+    __slots__ = ()
+
+
+Results = Mapping[int | str | None, CapturedArray]  # by index and field, or None for a lone array
+
+
 class Signature(NamedTuple):
     positional: tuple[str, ...]
     defaults: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class LiteralCall:
+    """A call as the program made it, so that another process can make it again."""
+
+    path: str  # its name in the catalogue, if it has one
+    callee: str  # a dotted path, `.name` for a method of the first argument, or "" if it has none
+    args: tuple[Any, ...]
+    kwargs: Mapping[str, Any]
+    autocast: str = ""  # the dtype, if torch's autocast was on
+
+    @property
+    def library(self) -> str:
+        """Whose arrays it takes."""
+        return self.path.partition(".")[0].replace("scipy", "numpy")
 
 
 @dataclass(frozen=True)
@@ -48,45 +87,91 @@ class RecordedCall:
     """Written before the call is made, so that one which kills the process is on record."""
 
     number: int
-    group: int  # calls of one function, from one line, with the same shapes
-    index_in_group: int  # how many of its group were recorded before it
-    path: str
+    group: str  # calls of one function, from one place, with the same shapes
     backend: str
-    file: str
-    line: int
-    args: tuple[Any, ...]
-    kwargs: Mapping[str, Any]
+    place: Place
+    literal: LiteralCall
     signatures: Sequence[Signature]
     is_cropped: bool
+    is_reflected: bool  # its arguments are those of the catalogue's API, in reverse
+
+    @property
+    def path(self) -> str:
+        return self.literal.path
 
 
 @dataclass(frozen=True)
 class RecordedResult:
     number: int  # of its call
-    results: Mapping[
-        int | str | None, CapturedArray
-    ]  # by index and field, or None for a lone array
+    results: Results
     raised: bool = False
+
+
+@dataclass(frozen=True)
+class RecordedOrigin:
+    """A call that gave a NaN or inf of its own."""
+
+    time: int
+    api: str
+    place: Place
+    module: str
+    phase: Phase
+    kind: OriginKind
+    dtype: str  # of the result that was not finite
+    is_nan: bool
+    # That call. For a backward pass, the forward calls that it may be the derivative of.
+    calls: Sequence[LiteralCall]
+    largest_gradient: float  # that reached it, in a backward pass
+    backward_passes: int  # before it
+    sink: str  # where it mattered, as in "the loss". A child process cannot tell, and gives ""
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A fault that needs the program's own process or code, and so is no entry of a corpus."""
+
+    api: str
+    place: Place
+    summary: str
+    check: str
+    severity: str
+    oracle: str | None
+    got: float | str
+    want: float | str
+    dtype: str
+    elements: int
+    library: str
+    backend: str
+    snippet: str = ""
 
 
 @dataclass
 class Totals:
-    """Counts of all calls, recorded or not. It is the last record, and a crash leaves none."""
+    """Counts of one process's calls, recorded or not. A crash leaves none."""
 
-    by_group: dict[int, int] = field(default_factory=dict)
-    unrecorded: dict[tuple[str, str], int] = field(default_factory=dict)  # by path and reason
-
-
-def calls_file(folder: Path) -> Path:
-    return folder / "calls.pickle"
+    by_group: Counter[str] = field(default_factory=Counter)
+    unrecorded: Counter[tuple[str, Place, str]] = field(default_factory=Counter)  # and why
+    compared: int = 0  # calls of compiled functions that were held to eager ones
+    checked: list[str] = field(default_factory=list)  # the custom functions
 
 
-def read(folder: Path) -> Iterator[RecordedCall | RecordedResult | Totals]:
-    """Unpickling is safe, as the folder is private to this run. The last record may be cut off."""
-    calls_file(folder).touch()
-    with calls_file(folder).open("rb") as file:
-        while True:
-            try:
-                yield pickle.load(file)
-            except (EOFError, pickle.UnpicklingError):
-                return
+Record = RecordedCall | RecordedResult | RecordedOrigin | Observation | Totals
+
+
+def journal_file(folder: Path, process: int) -> Path:
+    return folder / f"{process}.pickle"
+
+
+def journal_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.pickle"), key=lambda file: int(file.stem))
+
+
+def read(folder: Path) -> Iterator[Record]:
+    """Unpickling is safe, as the folder is private to this run. A last record may be cut off."""
+    for path in journal_files(folder):
+        with path.open("rb") as file:
+            while True:
+                try:
+                    yield pickle.load(file)
+                except (EOFError, pickle.UnpicklingError):
+                    break

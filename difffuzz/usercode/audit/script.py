@@ -13,13 +13,14 @@ from difffuzz.usercode.audit.analyse.patterns import hook_list
 from difffuzz.usercode.audit.analyse.result import Audit
 
 
-def audit_script(
-    script: str, arguments: Sequence[str], corpus: Corpus, *, may_print: bool
-) -> tuple[Audit, int]:
-    """The audit, and the script's exit status. Unless it `may_print`, it prints to stderr."""
+def audit_script(program: Sequence[str], corpus: Corpus, *, may_print: bool) -> tuple[Audit, int]:
+    """The audit, and the exit status of `program`, which is what would follow `python`.
+
+    Unless it `may_print`, it prints to stderr.
+    """
     with tempfile.TemporaryDirectory(prefix="difffuzz-") as folder:
         hook_list().save(Path(folder))
-        command = [sys.executable, "-m", f"{__package__}.record.launch", folder, script, *arguments]
+        command = [sys.executable, "-m", f"{__package__}.record.launch", folder, *program]
         start = time.monotonic()
         with subprocess.Popen(command, stdout=None if may_print else 2) as process:
             try:

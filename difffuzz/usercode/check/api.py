@@ -65,11 +65,14 @@ def check(
         forward=forward,
         failures=None if failures is None else Path(failures),
     )
-    rng_state = RngState.now()
-    try:
-        return search_all(request, SearchObserver())
-    finally:
-        rng_state.restore()
+    return _search_here(request)
+
+
+def check_near(function: Any, name: str, example: Any, seconds: float, cases: int) -> CheckResult:
+    """Only on inputs like the example, for a function that nobody has said takes any others."""
+    named = function_from_object(function)._replace(name=name)
+    request = CheckRequest(named, None, example, None, CHECKS, seconds, cases, 0, stays_near=True)
+    return _search_here(request)
 
 
 def assert_correct(function: Any, **options: Any) -> None:
@@ -83,3 +86,11 @@ def assert_correct(function: Any, **options: Any) -> None:
     __tracebackhide__ = True  # for pytest
     if not (result := check(function, **options)).ok:
         raise AssertionError(f"\n{result}")
+
+
+def _search_here(request: CheckRequest) -> CheckResult:
+    rng_state = RngState.now()
+    try:
+        return search_all(request, SearchObserver())
+    finally:
+        rng_state.restore()

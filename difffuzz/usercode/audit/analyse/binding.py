@@ -10,27 +10,29 @@ from dataclasses import dataclass, field, replace
 from itertools import islice, product
 from typing import Any
 
+import numpy as np
+
 from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.packing import unpacked
+from difffuzz.judge.dependencies import Dependencies
 from difffuzz.model.case import OPERAND_NAMES, Case
 from difffuzz.model.errors import InvalidCase, TooLarge
 from difffuzz.model.options import Option
 from difffuzz.model.outcome import Result
 from difffuzz.model.views import OutputMode
 from difffuzz.ops.api import ALL_OPERANDS, Api
-from difffuzz.ops.op import Op
-from difffuzz.ops.options import can_be
-from difffuzz.registry import REGISTRY
+from difffuzz.ops.op import MAX_LISTED, Op
+from difffuzz.usercode.audit.analyse.equivalents import Arguments, equivalents
+from difffuzz.usercode.audit.analyse.inversion import solved
 from difffuzz.usercode.audit.analyse.operands import cropped, operand_candidates, option_candidates
 from difffuzz.usercode.audit.analyse.patterns import Pattern, patterns
-from difffuzz.usercode.audit.records import CapturedArray, RecordedCall, Signature
+from difffuzz.usercode.audit.records import CapturedArray, RecordedCall, Results, Signature
 
+MAX_SAMPLED = 2**16  # of an array, to see how many distinct numbers it has
 MAX_CANDIDATES = 64  # of one call's options
 GUESSES = (0, 1, 2, 3, 4, True)  # for an option that has no choices
-CROPS = (2**18, 2**14, 2**10)  # elements of each operand, for a case that is too large
+CROPS = (2**18, 2**14, 2**12, 2**10, 2**8)  # elements of each operand, for a case that is too large
 _NO_RULE = "the op has no rule for these shapes, dtypes or options"
-
-Results = Mapping[int | str | None, CapturedArray]
 
 
 class CannotJudge(Exception):
@@ -41,13 +43,23 @@ class CannotJudge(Exception):
 class Binding:
     """A recorded call as a case of one API."""
 
-    op: Op
-    api: Api
+    pattern: Pattern
     case: Case
     result: Result | None  # None if the real one is not that of this case
     variables: Sequence[int]  # the places that require a gradient
     ignored: Sequence[str]  # arguments of the call that the case lacks
     is_guess: bool
+
+    @property
+    def op(self) -> Op:
+        return self.pattern.op
+
+    @property
+    def api(self) -> Api:
+        return self.pattern.api
+
+    def result_in(self, results: Results) -> Result | None:
+        return _result(self.pattern, self.case, results)
 
     @property
     def looseness(self) -> tuple[int, bool]:
@@ -62,27 +74,47 @@ class Binding:
 class _Match:
     operands: dict[int, Any] = field(default_factory=dict)
     options: dict[str, list[Option | None]] = field(default_factory=dict)  # None leaves one out
+    defaults: set[str] = field(default_factory=set)  # options that were given their default
     array_options: dict[str, Any] = field(default_factory=dict)
     guesses: dict[str, list[Option | None]] = field(default_factory=dict)
     ignored: list[str] = field(default_factory=list)
     target: OutputMode = "new"
+    is_cropped: bool = False
+
+    def is_same(self, other: "_Match") -> bool:
+        """Several overloads often read a call in one way."""
+        return self._key == other._key
+
+    @property
+    def _key(self) -> object:
+        arrays = {name: id(x) for name, x in (*self.operands.items(), *self.array_options.items())}
+        return arrays, self.options, self.guesses, self.ignored
 
 
-def bindings(call: RecordedCall, results: Results) -> list[Binding]:
-    """The bindings that ignore and guess the least. Raises CannotJudge if there is none."""
+def bindings(call: RecordedCall, results: Results, max_terms: int) -> list[Binding]:
+    """The bindings that ignore and guess the least. Raises CannotJudge if there is none.
+
+    A case is cropped until an element of its result reads `max_terms` distinct inputs at most.
+    """
     found: dict[object, Binding] = {}
     problems = []
-    arrays = sum(
-        isinstance(x, CapturedArray | tuple | int | float)
-        for x in (*call.args, *call.kwargs.values())
-    )
-    for pattern in patterns(call.path, min(arrays, len(OPERAND_NAMES))):
-        for signature in [*call.signatures, Signature((), {})]:
-            if not (match := _matched(pattern, signature, call)):
+    tried: list[tuple[Pattern, _Match]] = []
+    for form, given in enumerate(equivalents(call, results)):
+        arrays = sum(
+            isinstance(x, CapturedArray | tuple | int | float)
+            for x in (*given.args, *given.kwargs.values())
+        )
+        candidates = patterns(given.path, min(arrays, len(OPERAND_NAMES)))
+        for pattern, signature in product(candidates, [*call.signatures, Signature((), {})]):
+            match = _matched(pattern, signature, given)
+            if not match or any(x is pattern and y.is_same(match) for x, y in tried):
                 continue
+            tried.append((pattern, match))
             try:
-                for each in _bound(pattern, match, results, call.is_cropped):
-                    key = each.op, each.api, len(each.case.operands), repr(each.case.options)
+                is_whole = not (call.is_cropped or match.is_cropped)
+                for each in _bound(pattern, match, results if is_whole else {}, max_terms):
+                    case = each.case
+                    key = form, each.op, each.api, len(case.operands), repr(case.options)
                     if key not in found or each.looseness < found[key].looseness:
                         found[key] = each
             except InvalidCase as problem:
@@ -93,15 +125,14 @@ def bindings(call: RecordedCall, results: Results) -> list[Binding]:
     return [each for each in found.values() if each.looseness == strictest]
 
 
-def _matched(pattern: Pattern, signature: Signature, call: RecordedCall) -> _Match | None:
-    op, match = pattern.op, _Match()
-    renamed = REGISTRY.libraries[pattern.api.library].keyword_aliases
-    kwargs = {renamed.get(name, name): x for name, x in call.kwargs.items()}
+def _matched(pattern: Pattern, signature: Signature, call: Arguments) -> _Match | None:
+    op, match, kwargs = pattern.op, _Match(), dict(call.kwargs)
     args, nodes = list(call.args), list(pattern.call.args)
     if nodes and isinstance(nodes[-1], ast.Starred):
         nodes[-1], args[len(nodes) - 1 :] = nodes[-1].value, [tuple(args[len(nodes) - 1 :])]
-    elif len(args) > len(signature.positional) == 2 and all(type(x) is int for x in args[1:]):
-        args[1:] = [tuple(args[1:])]  # a method takes a shape as several numbers
+    elif 0 <= (last := len(signature.positional or nodes) - 1) < min(len(args) - 1, 2):
+        is_a_shape = all(type(x) is int for x in args[last:])  # torch takes it as several numbers
+        args[last:] = [tuple(args[last:])] if is_a_shape else args[last:]
     given = _by_name(signature, args) | kwargs
     wanted = _by_name(signature, nodes) | {str(x.arg): x.value for x in pattern.call.keywords}
     if isinstance(out := given.pop("out", None), CapturedArray):
@@ -115,13 +146,17 @@ def _matched(pattern: Pattern, signature: Signature, call: RecordedCall) -> _Mat
         elif word in op.array_options:
             match.array_options |= {} if value is None else {word: value}
         elif word == ALL_OPERANDS:
-            if not isinstance(value, tuple) or len(value) > len(OPERAND_NAMES):
+            if not isinstance(value, tuple):
                 return None
-            match.operands = dict(enumerate(value))
+            match.operands = dict(enumerate(value[: len(OPERAND_NAMES)]))
+            match.is_cropped = len(value) > len(OPERAND_NAMES)
         elif len(word) == 1 and word in OPERAND_NAMES:
             match.operands |= {} if value is None else {OPERAND_NAMES.index(word): value}
         elif isinstance(node, ast.Constant) and node.value != value:
             match.ignored.append(name)
+        elif not word:
+            for option, part in solved(node, value, op.options).items():
+                _take_option(op, match, option, name, part)
     match.ignored += [name for name, x in given.items() if x != signature.defaults.get(name)]
     if sorted(match.operands) != list(range(len(match.operands))):
         return None
@@ -129,11 +164,11 @@ def _matched(pattern: Pattern, signature: Signature, call: RecordedCall) -> _Mat
     # Those that stand in an expression, or that the op cannot do without.
     mentioned = {x.id for x in ast.walk(pattern.call) if isinstance(x, ast.Name)}
     others = [x for each in match.options.values() for x in each if isinstance(x, tuple)]
-    for name in op.options.keys() - match.options.keys():
+    for name in op.options.keys() - match.options.keys() - match.defaults:
         is_required, is_known = name not in op.defaults, name in mentioned & _words(wanted)
         if is_required or (name in mentioned and not is_known):
             guesses = op.choices.get(name) or (*others, *GUESSES)
-            valid = [x for x in guesses if can_be(x, op.options[name], op.choices.get(name))]
+            valid = [x for x in guesses if op.can_have(name, x)]
             match.guesses[name] = [*([] if is_required else [None]), *valid]
     return match
 
@@ -151,19 +186,18 @@ def _by_name(signature: Signature, arguments: Sequence[Any]) -> dict[str, Any]:
 
 
 def _take_option(op: Op, match: _Match, option: str, keyword: str, value: Any) -> None:
-    candidates = option_candidates(value)
+    candidates = [()] if value == () and option not in op.defaults else option_candidates(value)
     if option in op.defaults and op.defaults[option] in (value, *candidates[:1]):
+        match.defaults.add(option)
         return
-    valid = [x for x in candidates if can_be(x, op.options[option], op.choices.get(option))]
+    valid = [x for x in candidates if op.can_have(option, x)]
     if valid:
         match.options[option] = list(valid)
     elif candidates or value == ():
         match.ignored.append(keyword)
 
 
-def _bound(
-    pattern: Pattern, match: _Match, results: Results, is_cropped: bool
-) -> Iterator[Binding]:
+def _bound(pattern: Pattern, match: _Match, results: Results, max_terms: int) -> Iterator[Binding]:
     """One for each guess. Raises InvalidCase if there is none."""
     op, api = pattern.op, pattern.api
     arguments = [match.operands[place] for place in sorted(match.operands)]
@@ -181,13 +215,13 @@ def _bound(
                 op.name, operands, options | guess, array_options=tuple(match.array_options)
             )
             try:
-                case = _fitted(op, api, whole, match.target)
+                case = _fitted(op, api, whole, match.target, max_terms)
             except InvalidCase as error:
                 problem = problem or error
                 continue
-            is_whole = case.operands is operands and not is_cropped
+            is_whole = case.operands is operands
             result = _result(pattern, case, results) if is_whole else None
-            yield Binding(op, api, case, result, variables, match.ignored, bool(match.guesses))
+            yield Binding(pattern, case, result, variables, match.ignored, bool(match.guesses))
             is_any_bound = True
             break
     if problem and not is_any_bound:
@@ -199,13 +233,13 @@ def _combinations(options: Mapping[str, Sequence[Option | None]]) -> Iterator[di
         yield {name: x for name, x in zip(options, values, strict=True) if x is not None}
 
 
-def _fitted(op: Op, api: Api, whole: Case, target: OutputMode) -> Case:
+def _fitted(op: Op, api: Api, whole: Case, target: OutputMode, max_terms: int) -> Case:
     """The case, cropped until the op can judge it. Raises InvalidCase."""
     for max_elements in (None, *CROPS):
         case = cropped(whole, max_elements) if max_elements else whole
         try:
-            op.plan(case)
-            break
+            if _terms(op, case) <= max_terms:
+                break
         except TooLarge:
             continue
         except InvalidCase:
@@ -216,6 +250,16 @@ def _fitted(op: Op, api: Api, whole: Case, target: OutputMode) -> Case:
         raise InvalidCase(_NO_RULE)
     with_target = replace(case, target=target)
     return with_target if op.is_valid(with_target) and api.spells(with_target) else case
+
+
+def _terms(op: Op, case: Case) -> int:
+    """That one element reads. Raises InvalidCase."""
+    terms = Dependencies(op, case).inputs_per_element
+    if op.is_sparse or not op.has_exact():
+        return 0
+    if op.is_order_free and terms > MAX_LISTED:
+        return sum(np.unique(x.values.ravel()[:MAX_SAMPLED]).size for x in case.arrays)
+    return terms
 
 
 def _result(pattern: Pattern, case: Case, results: Results) -> Result | None:

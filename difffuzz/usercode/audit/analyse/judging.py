@@ -2,15 +2,18 @@
 
 import random
 import time
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
+from difffuzz.backends.packing import unpacked
 from difffuzz.backends.pool import Pool
 from difffuzz.corpus.store import Corpus
+from difffuzz.exact.rounding import ulp
 from difffuzz.execute.crashes import CHANCES
 from difffuzz.execute.failure import Failure
 from difffuzz.execute.implementation import Implementation
@@ -23,22 +26,33 @@ from difffuzz.investigate.known import Recurred
 from difffuzz.investigate.writer import CorpusWriter
 from difffuzz.judge.case_judge import MAX_DERIVATIVE_COST, MAX_REFEREED, CaseJudge
 from difffuzz.model.derivative import Derivative
-from difffuzz.model.dtypes import DTYPES
+from difffuzz.model.dtypes import DTYPES, float_format
 from difffuzz.model.errors import CannotRun, InvalidCase
 from difffuzz.model.finding import Finding
 from difffuzz.model.outcome import Obstructed, Outcome, Refused, Result, Returned
 from difffuzz.model.verdict import SEVERITIES, Mismatch, Verdict
-from difffuzz.ops.left_out import reason_left_out
-from difffuzz.report.terminal import warn
-from difffuzz.usercode.audit import records
+from difffuzz.report.terminal import in_progress, warn
+from difffuzz.usercode.audit.analyse import indexing
 from difffuzz.usercode.audit.analyse.binding import Binding, CannotJudge, bindings
+from difffuzz.usercode.audit.analyse.in_process import (
+    Suspect,
+    gross_difference,
+    observation,
+    observations,
+)
+from difffuzz.usercode.audit.analyse.nonfinite import nonfinite_places
 from difffuzz.usercode.audit.analyse.operands import cropped
-from difffuzz.usercode.audit.analyse.result import Audit, WrongCall
-from difffuzz.usercode.audit.records import RecordedCall, RecordedResult, Totals
+from difffuzz.usercode.audit.analyse.recording import Recording
+from difffuzz.usercode.audit.analyse.result import Audit, Nonfinite, WrongCall
+from difffuzz.usercode.audit.records import RecordedCall, RecordedResult, Results
 from difffuzz.usercode.frames import place_text
 
-# The first call of each group is always judged. Repeats get as long as the program ran, or this.
-MIN_REPEAT_SECONDS = 2.0
+# The first call of each group is always judged. Repeats get a share of the program's time.
+REPEAT_SHARE, MIN_REPEAT_SECONDS = 0.05, 1.0
+# The referee's time goes by the inputs that it reads. A program's groups share so many.
+ALL_TERMS, MIN_TERMS, TERMS_OF_AN_ELEMENT = 2**18, 2**11, 32
+LAST_PLACES = 2  # an error of so many ULP explains nothing that a program does
+NOT_FINITE = ("nan", "inf", "-inf")
 MAX_REFEREED_OF_A_VALUE = 16  # elements of a result that is not elementwise
 MAX_REFEREED_OF_A_GRADIENT = 4
 GRADIENT_CROPS = (2**6, 2**9, 2**12, 2**16)  # elements of each operand
@@ -51,86 +65,135 @@ class _CannotJudgeThisCall(CannotJudge):
 def judge_recording(folder: Path, corpus: Corpus, seconds: float) -> Audit:
     """`seconds` is how long the program ran."""
     keep_hypothesis_out_of_the_users_folder()  # it draws the harmless calls
-    everything = list(records.read(folder))
-    calls = sorted(
-        (x for x in everything if isinstance(x, RecordedCall)), key=lambda call: call.index_in_group
+    recording = Recording.read(folder)
+    audit = Audit(
+        observations=recording.observations, nonfinite=nonfinite_places(recording.origins)
     )
-    ends = {x.number: x for x in everything if isinstance(x, RecordedResult)}
-    recorded = Totals(Counter(call.group for call in calls))  # all that a crash leaves
-    totals = next((x for x in everything if isinstance(x, Totals)), recorded)
-    with Pool(list(dict.fromkeys(call.backend for call in calls))) as pool:
-        return _Judge(pool, corpus).run(calls, ends, totals, max(seconds, MIN_REPEAT_SECONDS))
+    with Pool(list(dict.fromkeys(call.backend for call in recording.firsts))) as pool:
+        judge = _Judge(
+            pool, corpus, audit, max(ALL_TERMS // max(len(recording.firsts), 1), MIN_TERMS)
+        )
+        reasons = judge.judge_calls(recording, max(seconds * REPEAT_SHARE, MIN_REPEAT_SECONDS))
+        judge.judge_gradients()
+        judge.judge_origins(recording)
+        judge.investigate()
+    recording.count(audit, reasons)
+    return audit
 
 
 class _Judge:
-    def __init__(self, pool: Pool, corpus: Corpus) -> None:
-        self._pool, self._corpus, self._audit = pool, corpus, Audit()
+    def __init__(self, pool: Pool, corpus: Corpus, audit: Audit, max_terms: int) -> None:
+        self._max_terms = max_terms
+        self._pool, self._corpus, self._audit = pool, corpus, audit
         self._failures: list[tuple[RecordedCall, Failure]] = []
+        self._suspects: dict[str, Suspect] = {}  # by group
         self._differentiable: dict[object, tuple[RecordedCall, Binding, int]] = {}
 
-    def run(
-        self,
-        calls: Sequence[RecordedCall],
-        ends: dict[int, RecordedResult],
-        totals: Totals,
-        seconds: float,
-    ) -> Audit:
-        audit, deadline = self._audit, None
-        reasons: dict[int, tuple[str, str] | None] = {}  # by group; None once one has been judged
-        unjudgeable: set[int] = set()
-        for call in calls:
-            if call.index_in_group and call.number in ends:
-                deadline = deadline or time.monotonic() + seconds
-                if time.monotonic() > deadline or call.group in unjudgeable:
-                    continue
+    def judge_calls(self, recording: Recording, seconds: float) -> dict[str, str]:
+        """By group, why none of its calls could be judged, or "". Repeats get `seconds`."""
+        reasons: dict[str, str] = {}
+        unjudgeable: set[str] = set()
+
+        def judge(call: RecordedCall) -> None:
             try:
-                self._judge(call, ends.get(call.number))
-                audit.judged, reasons[call.group] = audit.judged + 1, None
+                self._judge(call, recording.ends.get(call.number))
+                self._audit.judged, reasons[call.group] = self._audit.judged + 1, ""
             except (CannotJudge, CannotRun) as reason:
-                reasons.setdefault(call.group, (call.path, str(reason)))
-                unjudgeable |= set() if isinstance(reason, _CannotJudgeThisCall) else {call.group}
-        for call, binding, place in self._differentiable.values():
+                reasons.setdefault(call.group, str(reason))
+                if not isinstance(reason, _CannotJudgeThisCall):
+                    unjudgeable.add(call.group)
+
+        for call in in_progress(recording.firsts, "Judging calls"):
+            judge(call)
+        deadline = time.monotonic() + seconds
+        for call in in_progress(recording.repeats, "Judging repeats"):
+            is_in_time = time.monotonic() < deadline and call.group not in unjudgeable
+            if is_in_time or call.number not in recording.ends:
+                judge(call)
+        suspects = list(self._suspects.values())
+        for suspect, found in zip(suspects, observations(suspects), strict=True):
+            if found:
+                self._audit.judged += bool(reasons[suspect.call.group])
+                self._audit.observations.append(found)
+                reasons[suspect.call.group] = ""
+        return reasons
+
+    def judge_gradients(self) -> None:
+        for each in in_progress(list(self._differentiable.values()), "Judging gradients"):
             with suppress(CannotRun):
-                self._judge_gradient(call, binding, place)
+                self._judge_gradient(*each)
+
+    def judge_origins(self, recording: Recording) -> None:
+        """A NaN is the library's fault if the referee finds a number there."""
+        for place, (origin, explanation) in enumerate(self._audit.nonfinite):
+            shrunk = explanation.shrunk
+            alike = (x for x in recording.firsts if shrunk and x.literal.callee == shrunk.callee)
+            if not (shrunk and (like := next(alike, None))):
+                continue
+            before = len(self._failures)
+            call = replace(like, place=origin.place, literal=shrunk, is_cropped=False)
+            with suppress(CannotJudge, CannotRun):
+                self._judge(call, None)
+            found = (failure.mismatch for _, failure in self._failures[before:])
+            if wrong := next((x for x in found if x.is_proven and x.got in NOT_FINITE), None):
+                why = f"a library's fault: it gives {wrong.got} where {wrong.want} is right"
+                self._audit.nonfinite[place] = Nonfinite(origin, explanation._replace(why=why))
+
+    def investigate(self) -> None:
         self._failures.sort(key=lambda each: SEVERITIES.index(each[1].mismatch.severity))
-        for call, failure in self._failures:
+        for call, failure in in_progress(self._failures, "Shrinking failures"):
             try:
                 self._investigate(call, failure)
             except CannotRun as problem:
-                audit.unjudged[call.path, f"it looked wrong, but {problem}"] += 1
+                self._audit.unjudged[call.path, f"it looked wrong, but {problem}"] += 1
         for incident in self._pool.take_incidents():
             warn(incident)
-
-        audit.unjudged += {x: n for x, n in totals.unrecorded.items() if not reason_left_out(x[0])}
-        audit.calls = audit.unjudged.total() + sum(totals.by_group.values())
-        for group, count in totals.by_group.items():
-            if why := reasons.get(group):
-                audit.unjudged[why] += count
-        return audit
 
     def _judge(self, call: RecordedCall, end: RecordedResult | None) -> None:
         """Judge the recorded result, and keep any failure for later. Raises CannotJudge."""
         if end and end.raised:
             raise _CannotJudgeThisCall("it raised")
-        candidates = bindings(call, end.results if end else {})
+        results = end.results if end else {}
+        if call.path in indexing.PATHS:
+            self._judge_indexing(call, results)
+            return
+        candidates = bindings(call, results, self._max_terms)
         if all(each.result is None for each in candidates):
+            failures = len(self._failures)
             self._judge_by_rerunning(call, candidates)
+            if results and len(self._failures) == failures:
+                self._suspects.setdefault(call.group, Suspect(call, results))
             return
         suspected = []
         for binding in candidates:
             if binding.result is None:
                 continue
-            judge = _case_judge(binding)
+            judge = self._case_judge(binding)
             backend = None if binding.op.has_exact() else self._pool.get(call.backend)
             verdict = judge.verdict(binding.api, Returned(binding.result), backend)
-            if not verdict.mismatches:
+            if all(map(_is_in_the_last_places, verdict.mismatches)):
                 self._accept(call, binding, judge, verdict)
                 return
             suspected.append((binding, judge, verdict.mismatches))
         if not any(self._is_reproduced(call, *each) for each in suspected):
+            judged = [(binding, judge, found[0]) for binding, judge, found in suspected]
+            self._suspects.setdefault(call.group, Suspect(call, results, judged))
             ignored = ", ".join(candidates[0].ignored)
             alone = "run on its own, the same call gives another result"
             raise CannotJudge(f"the op has no rule for its {ignored}" if ignored else alone)
+
+    def _judge_indexing(self, call: RecordedCall, results: Results) -> None:
+        got = unpacked(results[None].exported) if None in results else None
+        if not isinstance(got, np.ndarray):
+            raise CannotJudge("it is too large, or not dense")
+        alike = [x for x in indexing.readings(call.literal) if x.shape == got.shape]
+        if any(each.tobytes() == got.tobytes() for each in alike):
+            return
+        numbers = gross_difference(got, alike[0]) if alike else None
+        if not (numbers and indexing.has_one_reading(call.literal)):
+            raise CannotJudge("NumPy does not read its index in the same way")
+        summary = "gives another result than NumPy does for the same index"
+        self._audit.observations.append(observation(call, summary, numbers, got))
 
     def _judge_by_rerunning(self, call: RecordedCall, candidates: Sequence[Binding]) -> None:
         """With no recorded result to tell whether a loose binding fits, it takes a strict one."""
@@ -139,7 +202,7 @@ class _Judge:
         if candidates[0].is_guess and candidates[0].api.is_bare_call:
             raise CannotJudge("its options are not known")
         for binding in candidates:
-            implementation, judge = self._implementation(call, binding), _case_judge(binding)
+            implementation, judge = self._implementation(call, binding), self._case_judge(binding)
             outcome, verdict = implementation.examine(judge)
             if isinstance(outcome, Obstructed):
                 raise _CannotJudgeThisCall(outcome.message)
@@ -177,18 +240,18 @@ class _Judge:
     ) -> None:
         if verdict.expected:
             caveat = verdict.expected[0].caveat
-            self._audit.expected[place_text(call.file, call.line), call.path] = str(caveat)
+            self._audit.expected[place_text(*call.place[:2]), call.path] = str(caveat)
         if not verdict.is_judged:
             if binding.op.has_exact():
                 raise _CannotJudgeThisCall("the referee finds no right value for it")
             raise _CannotJudgeThisCall("it has no formula, and no other oracle can say")
         for place in binding.variables if binding.op.is_differentiable else ():
-            key = binding.api, call.file, call.line, place
+            key = binding.api, call.place, place
             self._differentiable.setdefault(key, (call, binding, place))
 
     def _judge_gradient(self, call: RecordedCall, binding: Binding, place: int) -> None:
         """The program's own backward pass cannot be taken apart, so the call is made again."""
-        derivative = Derivative("reverse", place, direction(random.Random(call.number)))
+        derivative = Derivative("reverse", place, direction(random.Random(call.number % 2**32)))
         whole = replace(binding.case, derivatives=(derivative,), target="new")
         for max_elements in GRADIENT_CROPS:
             with suppress(InvalidCase):
@@ -205,7 +268,18 @@ class _Judge:
                 return
 
     def _keep(self, call: RecordedCall, judge: CaseJudge, mismatches: Sequence[Mismatch]) -> None:
-        self._failures += [(call, Failure(judge, each, call.backend)) for each in mismatches]
+        kept = (each for each in mismatches if not _is_in_the_last_places(each))
+        self._failures += [(call, Failure(judge, each, call.backend)) for each in kept]
+
+    def _case_judge(self, binding: Binding) -> CaseJudge:
+        op = binding.op
+        most = MAX_REFEREED if op.elementwise or op.is_sparse else MAX_REFEREED_OF_A_VALUE
+        judge = CaseJudge(op, binding.case, most)
+        affordable = self._max_terms // (
+            judge.dependencies.inputs_per_element + TERMS_OF_AN_ELEMENT
+        )
+        judge.max_refereed = min(most, max(affordable, 2))
+        return judge
 
     def _implementation(self, call: RecordedCall, binding: Binding) -> Implementation:
         return Implementation(self._pool.get(call.backend), binding.api)
@@ -218,7 +292,7 @@ class _Judge:
             self._audit.unjudged[call.path, "it looked wrong, but that was not confirmed"] += 1
         if not isinstance(result, Finding | Recurred):
             return
-        place, calls = place_text(call.file, call.line), self._audit.wrong_calls[result.key]
+        place, calls = place_text(*call.place[:2]), self._audit.wrong_calls[result.key]
         if all(each.place != place for each in calls):
             calls.append(WrongCall(place, seen.mismatch.got, seen.mismatch.want))
 
@@ -239,11 +313,11 @@ class _Judge:
                 warn(message)
 
 
-def _case_judge(binding: Binding) -> CaseJudge:
-    is_cheap = binding.op.elementwise or binding.op.is_sparse
-    return CaseJudge(
-        binding.op, binding.case, MAX_REFEREED if is_cheap else MAX_REFEREED_OF_A_VALUE
-    )
+def _is_in_the_last_places(mismatch: Mismatch) -> bool:
+    if mismatch.severity != "precision" or not mismatch.result_dtype:
+        return False
+    got, want = complex(mismatch.got), complex(mismatch.want)
+    return abs(got - want) <= LAST_PLACES * ulp(abs(want), float_format(mismatch.result_dtype))
 
 
 def _is_same(judge: CaseJudge, outcome: Outcome, real: Result | None) -> bool:

@@ -11,7 +11,7 @@ from difffuzz.backends.packing import unpacked
 from difffuzz.judge.sparse_structure import coords_of
 from difffuzz.model import views
 from difffuzz.model.case import Case, Dense, Index, Operand, Scalar
-from difffuzz.model.dtypes import DTYPES, dtype_name
+from difffuzz.model.dtypes import DTYPES, Array, dtype_name
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.options import Option
 from difffuzz.model.outcome import NonArray, RawSparse
@@ -60,11 +60,20 @@ def option_candidates(value: Any) -> list[Option]:
 def cropped(case: Case, max_elements: int) -> Case:
     if case.sparse_operands:
         return case
-    parts = zip(
-        case.operands, crop_slices([x.shape for x in case.operands], max_elements), strict=True
-    )
-    arrays = (x.with_values(np.array(x.values[slices])) for x, slices in parts)
-    return replace(case, operands=tuple(arrays))
+    shapes = [x.shape for x in case.operands]
+    parts = [
+        x.values[y] for x, y in zip(case.operands, crop_slices(shapes, max_elements), strict=True)
+    ]
+    lengths = (zip(x, y.shape, strict=True) for x, y in zip(shapes, parts, strict=True))
+    shortest = min((new for pairs in lengths for old, new in pairs if new < old), default=0)
+
+    def with_part(operand: Any, part: Array) -> Operand:
+        """An index has to stay within an axis that was cut."""
+        has_places = isinstance(operand, Index) and part.dtype.kind in "iu" and shortest
+        values = np.where(part > 0, part % shortest, part) if has_places else np.array(part)
+        return operand.with_values(values)  # type: ignore[no-any-return]
+
+    return replace(case, operands=tuple(map(with_part, case.operands, parts)))
 
 
 def _operand(argument: Any, is_index: bool) -> Operand:

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 from difffuzz.model.case import OPERAND_NAMES
@@ -11,6 +12,8 @@ from difffuzz.ops.op import Op
 from difffuzz.ops.selection import aliases
 from difffuzz.registry import REGISTRY
 from difffuzz.usercode.audit.records import HookList
+
+SAMPLERS = "sampler"  # a family that is judged by many draws, and not by one call
 
 
 class Pattern(NamedTuple):
@@ -22,7 +25,8 @@ class Pattern(NamedTuple):
 
 
 def hook_list() -> HookList:
-    paths = {api.path: api.path for op in REGISTRY.ops.values() for api in op.apis}
+    apis = (api for op in REGISTRY.ops.values() if op.family != SAMPLERS for api in op.apis)
+    paths = {api.path: api.path for api in apis}
     paths |= {
         alias: path for alias, path in aliases().items() if path in paths and alias not in paths
     }
@@ -46,9 +50,30 @@ def _of_template(op: Op, api: Api) -> Iterator[Pattern]:
     last = tree.body[-1]
     ends = list(_branches(last.value)) if len(tree.body) == 1 and isinstance(last, ast.Expr) else []
     for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and ast.unparse(node.func) == api.path:
+        if isinstance(node, ast.Call) and (call := _as_a_call_of(api.path, node)):
             items = [_item(end) for end in ends if node in (end, getattr(end, "value", None))]
-            yield Pattern(op, api, node, items[0] if items else None, is_direct=bool(items))
+            for each in _with_each_keyword_once(call):
+                yield Pattern(op, api, each, items[0] if items else None, is_direct=bool(items))
+
+
+def _as_a_call_of(path: str, node: ast.Call) -> ast.Call | None:
+    """A method's array is its first argument."""
+    match node.func:
+        case function if ast.unparse(function) == path:
+            return node
+        case ast.Attribute(owner, name) if path.endswith(f"Tensor.{name}"):
+            is_a_copy = ast.unparse(owner) == "a.clone()"
+            return ast.Call(
+                node.func, [ast.Name("a") if is_a_copy else owner, *node.args], node.keywords
+            )
+    return None
+
+
+def _with_each_keyword_once(call: ast.Call) -> Iterator[ast.Call]:
+    """A template may offer two values for one, as `attn_mask=bias, attn_mask=d` does."""
+    names = dict.fromkeys(each.arg for each in call.keywords)
+    for keywords in product(*([x for x in call.keywords if x.arg == name] for name in names)):
+        yield ast.Call(call.func, call.args, list(keywords))
 
 
 def _branches(node: ast.expr) -> Iterator[ast.expr]:

@@ -2,9 +2,17 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from difffuzz.investigate.events import Found
 from difffuzz.model.verdict import SEVERITIES, Key
+from difffuzz.usercode.audit.analyse.clean.explanation import Explanation
+from difffuzz.usercode.audit.records import Observation, Place, RecordedOrigin
+
+
+class Nonfinite(NamedTuple):
+    origin: RecordedOrigin
+    explanation: Explanation
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,12 @@ class Audit:
     gradients: int = 0
     unjudged: Counter[tuple[str, str]] = field(default_factory=Counter)  # by API and reason
     expected: dict[tuple[str, str], str] = field(default_factory=dict)  # why, by place and API
+    observations: list[Observation] = field(default_factory=list)
+    nonfinite: list[Nonfinite] = field(default_factory=list)
+    # Whether each pair of a place and an API had a call judged.
+    pairs: dict[tuple[Place, str], bool] = field(default_factory=dict)
+    compared: int = 0
+    checked: list[str] = field(default_factory=list)
 
     @property
     def ranked(self) -> list[Found]:
@@ -35,4 +49,7 @@ class Audit:
     @property
     def ok(self) -> bool:
         mismatches = (each.finding.mismatch for each in self.found.values())
-        return all(each.severity == "precision" for each in mismatches if each.is_proven)
+        severities = [each.severity for each in mismatches if each.is_proven]
+        return all(
+            x == "precision" for x in [*severities, *(x.severity for x in self.observations)]
+        )

@@ -1,4 +1,4 @@
-"""Hooks for the operators and methods of NumPy's, SciPy's and JAX's arrays.
+"""Hooks for the operators and methods of NumPy's, SciPy's and JAX's arrays, and for printing them.
 
 Their types cannot be patched, so the user's syntax tree is: `a * b` becomes a call of `binary`.
 """
@@ -9,11 +9,15 @@ import re
 import sys
 from functools import cache, partial
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from types import CodeType, ModuleType
+from types import BuiltinMethodType, CodeType, MethodType, ModuleType
 from typing import Any
 
+from difffuzz.usercode.audit.record.callers import call_from
 from difffuzz.usercode.audit.record.capture import library_of, signature_of
-from difffuzz.usercode.audit.record.recorder import HookedFunction, Recorder
+from difffuzz.usercode.audit.record.module_proxy import PROXIES, REWRITTEN_FILES
+from difffuzz.usercode.audit.record.recorder import HookedFunction
+from difffuzz.usercode.audit.record.tracker import SHOWN
+from difffuzz.usercode.audit.record.watchers import Watchers
 from difffuzz.usercode.frames import is_user_code
 
 # Python's name for each, and NumPy's.
@@ -31,60 +35,74 @@ _MODULES = {"numpy": "numpy", "jax": "jax.numpy", "scipy": "scipy.sparse.sparray
 _NAMES_A_LIBRARY = re.compile(rb"\b(numpy|jax|scipy)\b")
 # These read a function's bytecode, and would fail on the rewritten one.
 _NAMES_A_BYTECODE_READER = re.compile(rb"\b(numba|triton|taichi|torch\.(compile|export|fx))\b")
+_SHOW = ("print", "float", "str", "repr", "format")
 
-recorder: Recorder | None = None  # None in a child process that runs a rewritten function
+watchers: Watchers | None = None  # None in a spawned process that runs a rewritten function
 
 
 def binary(python_name: str, numpy_name: str, left: Any, right: Any) -> Any:
-    libraries = library_of(left), library_of(right)
     real = getattr(operator, python_name)
-    if libraries == (None, None) or "torch" in libraries or not recorder:
+    if not watchers or watchers.is_compiling():
+        return real(left, right)
+    libraries = library_of(left), library_of(right)
+    if libraries == (None, None) or "torch" in libraries:
         return real(left, right)
     library = next(each for each in ("scipy", "jax", "numpy") if each in libraries)
-    function = _function(library, f"__{python_name}__" if library == "scipy" else numpy_name)
-    return recorder.call(function, real, (left, right), {}) if function else real(left, right)
+    name, frame = f"__{python_name}__" if library == "scipy" else numpy_name, sys._getframe(1)
+    if function := _function(library, name, f"operator.{python_name}"):
+        return watchers.call(frame, function, real, (left, right), {})
+    return call_from(frame, real, (left, right), {})
 
 
-def method(bound: Any) -> Any:
-    owner = getattr(bound, "__self__", None)
-    if not recorder or (library := library_of(owner)) not in _MODULES:
-        return bound
-    if not (function := _function(library, bound.__name__.lstrip("_"))):
-        return bound
+def callee(function: Any) -> Any:
+    """What to call in its place."""
+    if not watchers or watchers.is_compiling():
+        return function
+    if id(function) in PROXIES:
+        return PROXIES[id(function)]
+    owner = function.__self__ if type(function) in (MethodType, BuiltinMethodType) else None
+    if (library := library_of(owner)) not in _MODULES:
+        return function
+    name = function.__name__.lstrip("_")
+    if not (hooked := _function(library, name, f".{name}")):
+        return function
 
-    def real(_: Any, *args: Any, **kwargs: Any) -> Any:
-        return bound(*args, **kwargs)
+    def real(_: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return call_from(frame, function, args, kwargs)
 
-    return lambda *args, **kwargs: recorder.call(function, real, (owner, *args), kwargs)
+    frame, call = sys._getframe(1), watchers.call
+    return lambda *args, **kwargs: call(frame, hooked, real, (owner, *args), kwargs)
 
 
-HELPERS = {"__difffuzz_binary__": binary, "__difffuzz_method__": method}
+def shown(item: Any) -> Any:
+    """torch's and JAX's arrays tell of that themselves."""
+    if watchers and not watchers.is_compiling() and library_of(item) == "numpy":
+        watchers.tracker.reach(SHOWN, item)
+    return item
+
+
+HELPERS = {f"__difffuzz_{each.__name__}__": each for each in (binary, callee, shown)}
 
 
 @cache
-def _function(library: str, name: str) -> HookedFunction | None:
+def _function(library: str, name: str, spelling: str) -> HookedFunction | None:
     module = _MODULES[library]
-    if not (recorder and (path := recorder.hook_list.paths.get(f"{module}.{name}"))):
+    if not (watchers and (path := watchers.hook_list.paths.get(f"{module}.{name}"))):
         return None
-    return HookedFunction(
-        path, cache(partial(signature_of, getattr(sys.modules.get(module), name, None)))
-    )
+    real = getattr(sys.modules.get(module), name, None)
+    return HookedFunction(path, spelling, cache(partial(signature_of, real)))
 
 
 def compiled(source: bytes, file: str) -> CodeType:
     """The code of a file, rewritten if that is safe. It needs HELPERS among its globals."""
     tree = ast.parse(source, file)
-    if recorder and _NAMES_A_LIBRARY.search(source) and not _NAMES_A_BYTECODE_READER.search(source):
-        paths = (x.rpartition(".") for x in recorder.hook_list.paths)
-        methods = {name for module, _, name in paths if module in _MODULES.values()}
-        tree = ast.fix_missing_locations(_Rewriter(methods).visit(tree))
+    if _NAMES_A_LIBRARY.search(source) and not _NAMES_A_BYTECODE_READER.search(source):
+        tree = ast.fix_missing_locations(_Rewriter().visit(tree))
+        REWRITTEN_FILES.add(file)
     return compile(tree, file, "exec", dont_inherit=True)
 
 
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self, methods: set[str]) -> None:
-        self._methods = methods
-
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
         is_constant = all(
@@ -93,12 +111,22 @@ class _Rewriter(ast.NodeTransformer):
         if type(node.op) not in _OPERATORS or (is_constant and not _has_names(node)):
             return node
         names = [ast.Constant(name) for name in _OPERATORS[type(node.op)]]
-        return _helper("__difffuzz_binary__", node, *names, node.left, node.right)
+        return _helper("binary", node, *names, node.left, node.right)
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
-        if isinstance(node.func, ast.Attribute) and node.func.attr in self._methods:
-            node.func = _helper("__difffuzz_method__", node.func, node.func)
+        name = node.func.id if isinstance(node.func, ast.Name) else ""
+        if name in _SHOW:
+            node.args = [
+                x if isinstance(x, ast.Starred) else _helper("shown", x, x) for x in node.args
+            ]
+        elif name != "super":
+            node.func = _helper("callee", node.func, node.func)
+        return node
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
+        self.generic_visit(node)
+        node.value = _helper("shown", node.value, node.value)
         return node
 
 
@@ -107,7 +135,8 @@ def _has_names(node: ast.expr) -> bool:
 
 
 def _helper(name: str, like: ast.expr, *arguments: ast.expr) -> ast.expr:
-    return ast.copy_location(ast.Call(ast.Name(name, ast.Load()), list(arguments), []), like)
+    function = ast.Name(f"__difffuzz_{name}__", ast.Load())
+    return ast.copy_location(ast.Call(function, list(arguments), []), like)
 
 
 class Finder:

@@ -3,13 +3,23 @@
 import importlib
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 from functools import cache
+from math import prod
 from typing import Any
 
-from difffuzz.usercode.audit.records import CapturedArray, Opaque, Signature
+from difffuzz.usercode.audit.records import (
+    CapturedArray,
+    DtypeName,
+    LiteralCall,
+    Opaque,
+    Results,
+    Signature,
+)
 
-MAX_DEPTH = 4  # of nested lists
+MAX_DEPTH = 5  # of nested lists
+MAX_ELEMENTS = 2**22  # of an array that is copied whole
+MAX_RESULTS = 8
 
 
 class Unrecordable(Exception):
@@ -31,25 +41,85 @@ def _library_of_type(kind: type) -> str | None:
     return None if "DType" in kind.__name__ else found
 
 
-def arrays_in(items: Any) -> Iterator[Any]:
+def arrays_in(items: Any) -> list[Any]:
+    found = []
     for item in items:
-        if library_of(item):
-            yield item
-        elif type(item) in (list, tuple) and item and library_of(item[0]):
-            yield from filter(library_of, item)
+        kind: type = type(item)
+        if _library_of_type(kind):
+            found.append(item)
+        elif (kind is list or kind is tuple) and item and type(item[0]) not in (int, float):
+            found += filter(library_of, item)
+    return found
+
+
+class Call:
+    """A call that is being made, with the library's own arrays."""
+
+    __slots__ = ("args", "arrays", "autocast", "callee", "kwargs", "path", "writes")
+
+    def __init__(
+        self, path: str, callee: str, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> None:
+        self.path, self.callee, self.args, self.kwargs = path, callee, args, kwargs
+        self.autocast, self.writes = "", False  # whether its result is its first argument
+        self.arrays = arrays_in(args)
+        if kwargs:
+            self.arrays += arrays_in([x for name, x in kwargs.items() if name != "out"])
+
+    def outputs(self, result: Any) -> Any:
+        out = self.kwargs.get("out")
+        return self.args[0] if self.writes else result if out is None else out
+
+    def replaced(self, arrays: Mapping[int, Any]) -> "Call":
+        """With other arrays in place of those that have these `id`s."""
+
+        def replace(item: Any) -> Any:
+            if type(item) in (list, tuple):
+                return type(item)(arrays.get(id(x), x) for x in item)
+            return arrays.get(id(item), item)
+
+        kwargs = {name: replace(item) for name, item in self.kwargs.items()}
+        call = Call(self.path, self.callee, [replace(x) for x in self.args], kwargs)
+        call.autocast, call.writes = self.autocast, self.writes
+        return call
+
+    def literal(self, arrays: Mapping[int, Any] | None = None) -> LiteralCall:
+        """Raises Unrecordable."""
+        call = self.replaced(arrays) if arrays else self
+        kwargs = {name: capture(item) for name, item in call.kwargs.items()}
+        return LiteralCall(self.path, self.callee, capture(call.args), kwargs, self.autocast)
 
 
 def capture(item: Any, depth: int = MAX_DEPTH) -> Any:
     """A copy that can be unpickled without its library. Raises Unrecordable."""
     if library := library_of(item):
         return _capture_array(item, library)
-    if item is None or type(item) in (bool, int, float, complex, str):
+    if item is None or item is ... or type(item) in (bool, int, float, complex, str):
         return item
     if isinstance(item, list | tuple | range) and depth:
         return tuple(capture(each, depth - 1) for each in item)
-    name = getattr(item, "__name__", None) if isinstance(item, type) else str(item)
-    is_dtype = isinstance(item, type) or "dtype" in type(item).__name__.lower()
-    return str(name).removeprefix("torch.") if is_dtype else Opaque(type(item).__name__)
+    if isinstance(item, slice):
+        return slice(*capture((item.start, item.stop, item.step)))
+    if isinstance(item, type) or "dtype" in type(item).__name__.lower():
+        name = item.__name__ if isinstance(item, type) else str(item)
+        return DtypeName(name.removeprefix("torch."))
+    return Opaque(type(item).__name__)
+
+
+def capture_results(result: Any) -> Results:
+    if isinstance(result, tuple | list):
+        fields = getattr(result, "_fields", None) or getattr(result, "__match_args__", ())
+        items: list[tuple[Any, Any]] = [*enumerate(result), *zip(fields, result, strict=False)]
+    else:
+        items = [(None, result)]
+    try:
+        return {
+            key: capture(item)
+            for key, item in items[:MAX_RESULTS]
+            if library_of(item) and prod(item.shape) <= MAX_ELEMENTS
+        }
+    except (Unrecordable, RuntimeError):
+        return {}
 
 
 def signature_of(function: Any) -> list[Signature]:
@@ -64,10 +134,6 @@ def signature_of(function: Any) -> list[Signature]:
 
 def _capture_array(array: Any, library: str) -> CapturedArray:
     kind = type(array).__name__
-    if library == "jax" and isinstance(
-        getattr(array, "data", array), sys.modules["jax"].core.Tracer
-    ):
-        raise Unrecordable("it is traced by jit, grad or vmap")
     if library != "scipy" and kind not in ("Tensor", "Parameter", "ndarray", "ArrayImpl"):
         is_number = library == "numpy" and not isinstance(array, sys.modules["numpy"].ndarray)
         if not (is_number or kind in ("BCOO", "BCSR")):

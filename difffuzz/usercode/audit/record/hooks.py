@@ -2,48 +2,63 @@
 
 import builtins
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from difffuzz.usercode.audit.record.module_proxy import hook_imported_names, hook_module
-from difffuzz.usercode.audit.record.recorder import Recorder
-from difffuzz.usercode.audit.record.torch_mode import hook_torch
+from difffuzz.usercode.audit.record.patching import replace
+from difffuzz.usercode.audit.record.processes import watch_children
+from difffuzz.usercode.audit.record.watchers import Watchers
 from difffuzz.usercode.frames import is_user_code
 
+# By the module that has to be imported first, ours that has a function `hook` for it.
+_HOOKS = {
+    "torch": "torch_hooks.mode",
+    "torch._dynamo.output_graph": "torch_hooks.compiled",
+    "jax": "jax_hooks.computations",
+}
+_IMPORTED_BY_TORCH = "torch._dynamo.output_graph"  # long after the user's last import
 
-@contextmanager
-def hooks_installed(folder: Path, names: dict[str, Any] | None = None) -> Iterator[Recorder]:
+
+def install_hooks(
+    folder: Path, cleanup: ExitStack, names: dict[str, Any] | None = None
+) -> Watchers:
     """`names` are the globals of the code that is about to run."""
-    recorder, thread = Recorder(folder), threading.get_ident()
-    pending = {"scipy", *recorder.hook_list.modules}
-    real_import = builtins.__import__
+    watchers, real_import = Watchers(folder), builtins.__import__
+    proxied = {"scipy", *(x for x in watchers.hook_list.modules if not x.startswith("torch"))}
+    pending = proxied | _HOOKS.keys()
+
+    def hook_if_imported(name: str) -> None:
+        module = sys.modules.get(name)
+        if module is None or getattr(module.__spec__, "_initializing", False):
+            return
+        pending.discard(name)
+        if name in _HOOKS:
+            import_module(f"{__package__}.{_HOOKS[name]}").hook(module, watchers, cleanup)
+        else:
+            hook_module(module, watchers, cleanup, hook_new_modules)
 
     def hook_new_modules() -> None:
         for name in sorted(pending & sys.modules.keys()):
-            module = sys.modules[name]
-            if module is None or getattr(module.__spec__, "_initializing", False):
-                continue
-            if name == "torch" and threading.get_ident() != thread:
-                continue  # a mode belongs to one thread
-            pending.discard(name)
-            if name == "torch":
-                hook_torch(module, recorder, cleanup)
-            elif not name.startswith("torch."):
-                hook_module(module, recorder, cleanup, hook_new_modules)
+            if name in pending:
+                hook_if_imported(name)
 
     def importing(*args: Any, **kwargs: Any) -> Any:
         module = real_import(*args, **kwargs)
         if is_user_code(sys._getframe(1).f_code.co_filename):
             hook_new_modules()
+        elif _IMPORTED_BY_TORCH in pending and "torch" not in pending:
+            hook_if_imported(_IMPORTED_BY_TORCH)
         return module
 
-    with ExitStack() as cleanup:
-        cleanup.callback(recorder.close)
-        cleanup.callback(setattr, builtins, "__import__", real_import)
-        builtins.__import__ = importing
-        hook_imported_names(names or {}, recorder, cleanup)
-        hook_new_modules()
-        yield recorder
+    replace(cleanup, builtins, "__import__", importing)
+    hook_imported_names(names or {}, watchers, cleanup)
+    watch_children(watchers, cleanup, _install_in_a_spawned_child)
+    hook_new_modules()
+    return watchers
+
+
+def _install_in_a_spawned_child(folder: Path) -> None:
+    install_hooks(folder, ExitStack()).tracker.is_child = True

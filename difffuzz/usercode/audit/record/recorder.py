@@ -1,169 +1,135 @@
 """Counting a program's calls, and writing a sample of them down."""
 
-import os
-import pickle
-import sys
-import threading
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from itertools import count
 from math import prod
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from difffuzz.usercode.audit import records
 from difffuzz.usercode.audit.cropping import crop_slices
-from difffuzz.usercode.audit.record.capture import Unrecordable, arrays_in, capture, library_of
-from difffuzz.usercode.audit.records import (
-    CapturedArray,
-    HookList,
-    RecordedCall,
-    RecordedResult,
-    Signature,
-    Totals,
+from difffuzz.usercode.audit.record.callers import paused
+from difffuzz.usercode.audit.record.capture import (
+    MAX_ELEMENTS,
+    Call,
+    Unrecordable,
+    capture_results,
 )
-from difffuzz.usercode.frames import innermost_user_frame
+from difffuzz.usercode.audit.record.journal import Journal
+from difffuzz.usercode.audit.records import Place, RecordedCall, RecordedResult, Signature, Totals
 
 FIRST_CALLS = 8  # of a group are recorded, and then the 16th, the 32nd and so on
-MAX_SHAPES = 32  # for one function and line. Further ones count as one group
-MAX_RECORDED_ELEMENTS = 2**22  # of an array that is recorded whole
-# Past so many bytes, only the first call of each group is recorded, and cropped to a small size.
-MAX_BYTES, MAX_ELEMENTS_WHEN_FULL = 2**29, 2**14
-LARGE_ELEMENTS = 2**16  # a group with such an array is recorded at every 16th power only
+MAX_SHAPES = 32  # for one function and place. Further ones count as one group
+MAX_ELEMENTS_WHEN_FULL = 2**14  # of an array, once only each group's first call is recorded
+LARGE_ELEMENTS = 2**16  # a group with such an array is recorded at the 1st call, the 256th, ...
 NO_OP = "it has no op"
 
 
 class HookedFunction(NamedTuple):
-    path: str  # in the catalogue
-    signatures: Callable[[], Sequence[Signature]]
+    path: str  # in the catalogue, or else its own
+    callee: str  # as `LiteralCall` has it
+    signatures: Callable[[], Sequence[Signature]] | None = None  # None unless it is catalogued
     is_reflected: bool = False  # as __rsub__ is
 
 
 class _CallGroup:
-    """The calls of one function, from one line, with the same shapes and dtypes."""
+    """The calls of one function, from one place, with the same shapes and dtypes."""
 
-    __slots__ = ("calls", "number", "path", "reason", "recorded")
+    __slots__ = ("calls", "name", "reason", "recorded")
 
-    def __init__(self, number: int, path: str) -> None:
-        self.number, self.path = number, path
+    def __init__(self, name: str) -> None:
+        self.name = name  # the same in every process
         self.calls = self.recorded = 0
         self.reason = ""  # why it cannot be recorded, if it cannot
 
 
 class Recorder:
-    def __init__(self, folder: Path) -> None:
-        self.hook_list = HookList.load(folder)
-        self.uncatalogued: Counter[str] = Counter()
-        self._file = records.calls_file(folder).open("wb", buffering=0)
-        self._process, self._lock = os.getpid(), threading.Lock()
-        self._sites: dict[tuple[object, ...], dict[object, _CallGroup]] = {}
-        self._numbers = count()
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self.reset()
 
-    def call(
-        self, function: HookedFunction, real: Callable[..., Any], args: Sequence[Any], kwargs: Any
+    def reset(self) -> None:
+        self.totals = Totals()
+        self._sites: dict[tuple[str, Place], dict[object, _CallGroup]] = {}
+
+    def record(
+        self, function: HookedFunction, place: Place, call: Call, make: Callable[[], Any]
     ) -> Any:
-        """Make the real call and return its result. Count it, and record it if it is sampled."""
-        if not (frame := innermost_user_frame(sys._getframe(2))):
-            return real(*args, **kwargs)
-        site = function.path, frame.f_code.co_filename, frame.f_lineno
-        arrays = [*arrays_in(args), *arrays_in(kwargs.values())] if kwargs else [*arrays_in(args)]
-        group = self._group_of(site, arrays)
+        """`make` the call and return its result. Count it, and record it if it is sampled."""
+        group = self._group_of(function.path, place, call.arrays)
         group.calls += 1
         if (group.calls > FIRST_CALLS and group.calls & (group.calls - 1)) or group.reason:
-            return real(*args, **kwargs)
+            return make()
         try:
-            given = args[::-1] if function.is_reflected else args
-            call = self._record(function, group, site, arrays, given, kwargs)
+            with paused():
+                recorded = self._recorded(function, group, place, call)
         except Unrecordable as reason:
-            group.reason, call = str(reason), None
-        if not call:
-            return real(*args, **kwargs)
+            group.reason, recorded = str(reason), None
+        if not recorded:
+            return make()
+        group.recorded += 1
+        self._journal.write(recorded)
         try:
-            result = real(*args, **kwargs)
+            result = make()
         except BaseException:
-            self._write(RecordedResult(call.number, {}, raised=True))
+            self._journal.write(RecordedResult(recorded.number, {}, raised=True))
             raise
-        out = kwargs.get("out")
-        results = {} if call.is_cropped else _results(result if out is None else out)
-        self._write(RecordedResult(call.number, results))
+        with paused():
+            results = {} if recorded.is_cropped else capture_results(call.outputs(result))
+        self._journal.write(RecordedResult(recorded.number, results))
         return result
 
-    def close(self) -> None:
-        totals = Totals(unrecorded={(path, NO_OP): n for path, n in self.uncatalogued.items()})
-        for group in (
-            group for groups in list(self._sites.values()) for group in list(groups.values())
-        ):
-            if group.reason and not group.recorded:
-                key = group.path, group.reason
-                totals.unrecorded[key] = totals.unrecorded.get(key, 0) + group.calls
-            else:
-                totals.by_group[group.number] = group.calls
-        self._write(totals)
-        self._file.close()
+    def count_unjudged(self, path: str, place: Place, reason: str = NO_OP) -> None:
+        self.totals.unrecorded[path, place, reason] += 1
 
-    def _group_of(self, site: tuple[str, str, int], arrays: Sequence[Any]) -> _CallGroup:
-        groups = self._sites.setdefault(site, {})
+    def close(self) -> None:
+        for (path, place), groups in list(self._sites.items()):
+            for group in list(groups.values()):
+                if group.reason and not group.recorded:
+                    self.totals.unrecorded[path, place, group.reason] += group.calls
+                else:
+                    self.totals.by_group[group.name] += group.calls
+        self._journal.write(self.totals)
+        self.reset()
+
+    def _group_of(self, path: str, place: Place, arrays: Sequence[Any]) -> _CallGroup:
+        groups = self._sites.setdefault((path, place), {})
         try:
             key: object = tuple(
                 [(type(x), x.shape, x.dtype, getattr(x, "is_sparse", 0)) for x in arrays]
             )
         except RuntimeError:  # a nested tensor has no shape
             key = None
-        key = key if key in groups or len(groups) < MAX_SHAPES else None
-        if key not in groups:
-            groups[key] = _CallGroup(next(self._numbers), site[0])
-        return groups[key]
+        if group := groups.get(key):
+            return group
+        key = key if len(groups) < MAX_SHAPES else None
+        return groups.get(key) or groups.setdefault(key, _CallGroup(repr((path, place, key))))
 
-    def _record(
-        self,
-        function: HookedFunction,
-        group: _CallGroup,
-        site: tuple[str, str, int],
-        arrays: Sequence[Any],
-        args: Sequence[Any],
-        kwargs: Mapping[str, Any],
+    def _recorded(
+        self, function: HookedFunction, group: _CallGroup, place: Place, call: Call
     ) -> RecordedCall | None:
-        if self._file.closed or os.getpid() != self._process:
+        journal = self._journal
+        if journal.is_closed or journal.was_full or (journal.is_full and group.recorded):
             return None
         try:
-            largest = max((prod(x.shape) for x in arrays), default=0)
+            largest = max((prod(x.shape) for x in call.arrays), default=0)
         except RuntimeError as error:
             raise Unrecordable("its arrays cannot be read") from error
-        is_full = self._file.tell() > MAX_BYTES
-        is_due = group.calls.bit_count() == 1 and group.calls.bit_length() % 4 == 1
-        if (is_full and group.recorded) or (largest > LARGE_ELEMENTS and not is_due):
+        is_due = group.calls.bit_count() == 1 and group.calls.bit_length() % 8 == 1
+        if largest > LARGE_ELEMENTS and not is_due:
             return None
-        max_elements = MAX_ELEMENTS_WHEN_FULL if is_full else MAX_RECORDED_ELEMENTS
-        parts = _cropped(arrays, max_elements) if largest > max_elements else {}
-
-        def capture_cropped(item: Any) -> Any:
-            if type(item) in (list, tuple) and parts:
-                return tuple(map(capture_cropped, item))
-            return capture(parts.get(id(item), item))
-
-        call = RecordedCall(
-            next(self._numbers),
-            group.number,
-            group.recorded,
-            function.path,
-            _backend(function.path, arrays),
-            *site[1:],
-            tuple(map(capture_cropped, args)),
-            {name: capture_cropped(item) for name, item in kwargs.items()},
-            function.signatures(),
-            is_cropped=bool(parts),
+        max_elements = MAX_ELEMENTS_WHEN_FULL if journal.is_full else MAX_ELEMENTS
+        parts = _cropped(call.arrays, max_elements) if largest > max_elements else {}
+        return RecordedCall(
+            next(journal.numbers),
+            group.name,
+            _backend(function.path, call.arrays),
+            place,
+            call.literal(parts),
+            function.signatures() if function.signatures else (),
+            bool(parts),
+            function.is_reflected,
         )
-        group.recorded += 1
-        self._write(call)
-        return call
-
-    def _write(self, record: object) -> None:
-        with self._lock:
-            if not self._file.closed and os.getpid() == self._process:
-                self._file.write(pickle.dumps(record))
 
 
-def _cropped(arrays: Sequence[Any], max_elements: int) -> dict[int, Any]:
+def _cropped(arrays: Sequence[Any], max_elements: int) -> Mapping[int, Any]:
     """Each cropped array, by the `id` of the whole one."""
     try:
         pairs = zip(
@@ -180,19 +146,3 @@ def _backend(path: str, arrays: Sequence[Any]) -> str:
     return (
         f"{library}:cuda" if library != "numpy" and any("cuda" in x for x in devices) else library
     )
-
-
-def _results(result: Any) -> dict[int | str | None, CapturedArray]:
-    if isinstance(result, tuple | list):
-        fields = getattr(result, "_fields", None) or getattr(result, "__match_args__", ())
-        items: list[tuple[Any, Any]] = [*enumerate(result), *zip(fields, result, strict=False)]
-    else:
-        items = [(None, result)]
-    try:
-        return {
-            key: capture(item)
-            for key, item in items[:8]
-            if library_of(item) and prod(item.shape) <= MAX_RECORDED_ELEMENTS
-        }
-    except (Unrecordable, RuntimeError):
-        return {}

@@ -1,0 +1,79 @@
+"""The functions with a gradient of their own that a program calls, to `check` when it has ended."""
+
+import io
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import Any, NamedTuple
+
+from difffuzz.usercode.audit.record.callers import paused
+from difffuzz.usercode.audit.record.journal import Journal
+from difffuzz.usercode.audit.record.recorder import Recorder
+from difffuzz.usercode.audit.records import Observation, Place
+
+MAX_FUNCTIONS = 20
+MAX_ELEMENTS = 2**8  # of an example's array, once it is cropped
+MAX_WHOLE_ELEMENTS = 2**20  # of one that is kept as it is too, as the function may need its shape
+SECONDS, CASES = 2.0, 60  # for each function
+
+
+class _Met(NamedTuple):
+    name: str
+    function: Any
+    place: Place
+    examples: list[tuple[Any, ...]]  # to try in turn, until one is taken
+
+
+class CustomFunctions:
+    def __init__(self, journal: Journal, recorder: Recorder) -> None:
+        self._journal, self._recorder = journal, recorder
+        self._met: dict[object, _Met] = {}
+
+    def meet(
+        self,
+        key: object,
+        name: str,
+        function: Any,
+        place: Place,
+        examples: Callable[[], list[tuple[Any, ...]]],
+    ) -> None:
+        if key in self._met:
+            return
+        if len(self._met) == MAX_FUNCTIONS:
+            self._recorder.count_unjudged(
+                name, place, f"only {MAX_FUNCTIONS} functions are checked"
+            )
+            return
+        with paused():
+            self._met[key] = _Met(name, function, place, examples())
+
+    def check_all(self) -> None:
+        for met in list(self._met.values()):
+            with paused(), redirect_stdout(io.StringIO()):
+                problem = self._check(met)
+            if problem:
+                self._recorder.count_unjudged(met.name, met.place, problem)
+            else:
+                self._recorder.totals.checked.append(met.name)
+        self._met.clear()
+
+    def _check(self, met: _Met) -> str:
+        """Why it could not be checked, if it could not."""
+        # Here, since they import NumPy and the catalogue, which few programs need to wait for.
+        from difffuzz.model.errors import BadInput, CannotRun
+        from difffuzz.usercode.check.api import check_near
+
+        problem = "its arguments cannot be copied"
+        for example in met.examples:
+            try:
+                result = check_near(met.function, met.name, example, SECONDS, CASES)
+            except (BadInput, CannotRun) as error:
+                problem = f"it could not be checked: {error}"
+                continue
+            for each in result.findings:
+                seen = each.check, each.severity, each.oracle, each.got, each.want, each.dtype
+                whose = "user", result.library, each.snippet
+                self._journal.write(
+                    Observation(met.name, met.place, each.summary, *seen, each.elements, *whose)
+                )
+            return "" if result.checked else "nothing of it could be checked"
+        return problem

@@ -1,0 +1,165 @@
+"""Seeing into `torch.compile`, by running each of its graphs eagerly too, now and then."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial, update_wrapper
+from typing import Any
+
+from difffuzz.usercode.audit.record.callers import THREAD, Whereabouts, paused, place_of
+from difffuzz.usercode.audit.record.capture import Call, arrays_in
+from difffuzz.usercode.audit.record.compiled import hold_to_eager, is_due, whereabouts_of
+from difffuzz.usercode.audit.record.finiteness import NAN, is_readable_tensor, state_of
+from difffuzz.usercode.audit.record.patching import replace
+from difffuzz.usercode.audit.record.torch_hooks.backward import BackwardPass
+from difffuzz.usercode.audit.record.torch_hooks.calls import CallWatcher
+from difffuzz.usercode.audit.record.tracker import PARAMETER, Origins
+from difffuzz.usercode.audit.record.watchers import Watchers
+from difffuzz.usercode.audit.records import Place
+from difffuzz.usercode.graphs.graph import Step
+from difffuzz.usercode.graphs.torch_graph import TorchGraph, copy_of_module
+
+API = "torch.compile"
+
+
+def hook(output_graph: Any, watchers: Watchers, cleanup: ExitStack) -> None:
+    torch, real = sys.modules["torch"], output_graph.OutputGraph.call_user_compiler
+
+    def call_user_compiler(output: Any, module: Any, *more: Any) -> Any:
+        if output.export or THREAD.is_paused:
+            return real(output, module, *more)
+        copy = copy_of_module(module)  # a compiler may change the one that it gets
+        compiled = real(output, module, *more)
+        if getattr(compiled, "_boxed_call", False):
+            return compiled
+        region = _Region(torch, watchers, copy, compiled, output.compiler_fn)
+
+        def watched(*inputs: Any) -> Any:
+            return region.call(inputs)
+
+        return update_wrapper(watched, compiled, assigned=())
+
+    replace(cleanup, output_graph.OutputGraph, "call_user_compiler", call_user_compiler)
+
+
+class _Region:
+    """One graph, and what it was compiled to."""
+
+    def __init__(
+        self, torch: Any, watchers: Watchers, module: Any, compiled: Any, backend: Any
+    ) -> None:
+        self._torch, self._watchers, self._tracker = torch, watchers, watchers.tracker
+        self._calls = CallWatcher(torch, watchers)
+        self._compiled, self._graph_on = compiled, partial(TorchGraph, module, compiled, backend)
+        self._count = 0
+        self._written: Sequence[int] = ()  # the places of the inputs that it writes to
+        self._can_be_run = True
+        self._traced: dict[tuple[int, ...], Origins] = {}  # by the states of results with no NaN
+
+    def call(self, inputs: Sequence[Any]) -> Any:
+        frame = sys._getframe(2)
+        if THREAD.is_paused or self._watchers.journal.is_closed or not (place := place_of(frame)):
+            return self._compiled(*inputs)
+        self._count += 1
+        with paused():
+            if self._can_be_run and is_due(self._count):
+                self._judge(inputs, place)
+            call = Call(API, "", inputs, {})
+            before = self._as_they_are(inputs)
+            graph = self._graph_on(before)
+            results = self._compiled(*inputs)
+            outputs = [*arrays_in(results), *(inputs[index] for index in self._written)]
+            with self._watchers.guarded(API, place):
+                if (forward := self._calls.label(call, results, frame, place)) and self._can_be_run:
+                    forward.trace_backward = partial(self._trace_backward, graph, place)
+                self._follow(call, graph, outputs, Whereabouts(place))
+        return results
+
+    def _as_they_are(self, inputs: Sequence[Any]) -> list[Any]:
+        before = list(inputs)
+        for index in self._written:
+            before[index] = inputs[index].detach().clone()
+            self._tracker.copy_mark(inputs[index], before[index])
+        return before
+
+    def _judge(self, inputs: Sequence[Any], place: Place) -> None:
+        graph = self._graph_on(inputs)
+        try:
+            if not all(map(is_readable_tensor, arrays_in(inputs))) or graph.spans_processes:
+                raise RuntimeError("it spans processes, or takes a subclass of Tensor")
+            self._written = self._run_watched(graph, place).written
+        except Exception as error:
+            reason = f"its graph cannot be run eagerly: {str(error).partition(chr(10))[0][:80]}"
+            self._watchers.recorder.count_unjudged(API, place, reason)
+            self._can_be_run = False
+        else:
+            hold_to_eager(graph, API, "torch:compile", place, self._watchers)
+
+    def _run_watched(self, graph: TorchGraph, place: Place, *, is_recorded: bool = True) -> Any:
+        @contextmanager
+        def watching(step: Step) -> Iterator[None]:
+            with self._torch._C._EnableTorchFunction(), self._only_mode():
+                state = THREAD.is_paused, THREAD.step, THREAD.is_tracing_only
+                THREAD.is_paused, THREAD.step = False, whereabouts_of(step, place)
+                THREAD.is_tracing_only = not is_recorded
+                try:
+                    yield
+                finally:
+                    THREAD.is_paused, THREAD.step, THREAD.is_tracing_only = state
+
+        return graph.run(around=watching, on_copy=self._tracker.copy_mark)
+
+    @contextmanager
+    def _only_mode(self) -> Iterator[None]:
+        """Ours may be on already, or not."""
+        modes = self._torch.overrides._get_current_function_mode_stack()
+        with ExitStack() as stack:
+            if not any(isinstance(x, self._watchers.torch_mode) for x in modes):
+                stack.enter_context(self._watchers.torch_mode())
+            yield
+
+    def _follow(
+        self, call: Call, graph: TorchGraph, outputs: Sequence[Any], whereabouts: Whereabouts
+    ) -> None:
+        tracker, states = self._tracker, tuple(map(state_of, outputs))
+        is_inherited = any(state_of(x) == NAN and tracker.origins_of([x]) for x in graph.tensors)
+        origins: Origins | None = None
+        if any(states) and self._can_be_run and not is_inherited:
+            origins = self._traced.get(states)
+            if origins is None:
+                eager = self._run_watched(graph, whereabouts.place, is_recorded=False)
+                spoilt = [x for x in eager.outputs if state_of(x)]
+                origins = tracker.origins_of(spoilt) if spoilt else None
+                tracker.note_read(eager.outputs)
+            if origins is not None and NAN not in states:
+                self._traced[states] = origins
+        if origins is None:
+            tracker.follow(call, outputs, lambda: whereabouts)
+        else:
+            tracker.note_read(call.arrays)
+            for output, state in zip(outputs, states, strict=True):
+                tracker.mark(output, origins * bool(state), state)
+        for output in outputs if any(states) else ():
+            if type(output) is self._torch.nn.Parameter:
+                tracker.reach(PARAMETER, output)
+
+    def _trace_backward(self, graph: TorchGraph, place: Place, arrived: Sequence[Any]) -> Origins:
+        with self._watchers.guarded(API, place):
+            return self._origins_of_gradients(graph, place, arrived)
+        return ()
+
+    def _origins_of_gradients(self, graph: TorchGraph, place: Place, arrived: Any) -> Origins:
+        torch, tracker = self._torch, self._tracker
+        with torch.enable_grad():
+            eager = self._run_watched(graph, place, is_recorded=False)
+        roots = [x for x in arrays_in(eager.outputs) if x.requires_grad]
+        given = [x for x in arrived if x is not None]
+        is_same = [x.shape for x in given] == [x.shape for x in roots]
+        cotangents = given if is_same else [torch.ones_like(x) for x in roots]
+        differentiate: Callable[[], Any] = partial(
+            torch.autograd.grad, roots, eager.variables, cotangents, allow_unused=True
+        )
+        backward = BackwardPass(tracker, lambda: Whereabouts(place))
+        gradients = arrays_in([backward.run(roots, differentiate)])
+        tracker.note_read([*gradients, *eager.outputs])
+        return tracker.origins_of(filter(state_of, gradients))
