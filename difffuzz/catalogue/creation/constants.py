@@ -49,7 +49,7 @@ def constant(name: str, formula: Any, fill: str = "", *also: Any, **choices: Any
             gather=of_shape,
             dtypes=DTYPES,
             choices={"shape": SHAPES, **choices},
-            open_choices=("shape",),
+            open_choices=("shape", *choices.keys() & {"value"}),
             requires=holds_its_value,
         ),
         creation(

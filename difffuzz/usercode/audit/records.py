@@ -42,7 +42,8 @@ class CapturedArray:
 
     exported: Any
     view: str = "contiguous"
-    requires_grad: bool = False
+    # The derivatives that are being taken by it, the innermost first.
+    modes: tuple[Literal["reverse", "forward"], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,7 @@ class Totals:
     by_group: Counter[str] = field(default_factory=Counter)
     unrecorded: Counter[tuple[str, Place, str]] = field(default_factory=Counter)  # and why
     compared: int = 0  # calls of compiled functions that were held to eager ones
+    has_higher_orders: bool = False  # torch was asked for a gradient that can be differentiated
     checked: list[str] = field(default_factory=list)  # the custom functions
 
 

@@ -54,9 +54,9 @@ def first_difference(graph: Graph) -> Difference | None:
 def _difference(graph: Graph, stop: int | None) -> Difference | None:
     eager, compiled = graph.eager(stop, None), graph.compiled(stop)
     for got, want in zip(compiled, eager, strict=True):
-        if got.shape != want.shape:
-            shapes = f"shape {got.shape}", f"shape {want.shape}"
-            return Difference(*shapes, dtype_name(want.dtype), want.size, "wrong")
+        if (got.shape, got.dtype) != (want.shape, want.dtype):
+            got_form, want_form = (f"{dtype_name(x.dtype)}{list(x.shape)}" for x in (got, want))
+            return Difference(got_form, want_form, dtype_name(want.dtype), want.size, "wrong")
     gaps = _gaps(compiled, eager)
     allowed = np.array([is_float(x) * sqrt(coarsest_eps(x)) * size_of(reals(x)) for x in eager])
     rng = np.random.default_rng(0)

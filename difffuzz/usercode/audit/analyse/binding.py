@@ -16,6 +16,7 @@ from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.packing import unpacked
 from difffuzz.judge.dependencies import Dependencies
 from difffuzz.model.case import OPERAND_NAMES, Case
+from difffuzz.model.derivative import Mode
 from difffuzz.model.errors import InvalidCase, TooLarge
 from difffuzz.model.options import Option
 from difffuzz.model.outcome import Result
@@ -46,7 +47,7 @@ class Binding:
     pattern: Pattern
     case: Case
     result: Result | None  # None if the real one is not that of this case
-    variables: Sequence[int]  # the places that require a gradient
+    variables: Mapping[int, Sequence[Mode]]  # by place, the derivatives that are taken by it
     ignored: Sequence[str]  # arguments of the call that the case lacks
     is_guess: bool
 
@@ -186,7 +187,8 @@ def _by_name(signature: Signature, arguments: Sequence[Any]) -> dict[str, Any]:
 
 
 def _take_option(op: Op, match: _Match, option: str, keyword: str, value: Any) -> None:
-    candidates = [()] if value == () and option not in op.defaults else option_candidates(value)
+    is_empty = value == () and option != "axis"  # to torch, no axes are all of them
+    candidates = [()] if is_empty else option_candidates(value)
     if option in op.defaults and op.defaults[option] in (value, *candidates[:1]):
         match.defaults.add(option)
         return
@@ -203,9 +205,7 @@ def _bound(pattern: Pattern, match: _Match, results: Results, max_terms: int) ->
     arguments = [match.operands[place] for place in sorted(match.operands)]
     arguments += match.array_options.values()
     candidates = list(operand_candidates(op, arguments))
-    variables = [
-        i for i, x in enumerate(arguments) if isinstance(x, CapturedArray) and x.requires_grad
-    ]
+    variables = {i: x.modes for i, x in enumerate(arguments) if getattr(x, "modes", ())}
     problem, is_any_bound = None, False
     for guess in islice(_combinations(match.guesses), MAX_CANDIDATES):
         for operands, options in islice(

@@ -1,6 +1,7 @@
 """A recorded call in the forms that the catalogue may know it by."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from difffuzz.backends.packing import array_of, packed
@@ -31,6 +32,8 @@ def equivalents(call: RecordedCall, results: Results) -> Iterator[Arguments]:
     }
     if is_for_each(call):
         args = tuple(x[0] if isinstance(x, tuple) else x for x in args)
+        if len(args) == 4:  # only `addcmul` and `addcdiv`, whose plain forms take it by keyword
+            args, kwargs = args[:3], {"value": args[3]}
     if call.path in _CONVERSIONS:
         yield _conversion(args, kwargs)
         return
@@ -72,5 +75,5 @@ def _cast(item: Any, dtype: str) -> Any:
         return tuple(_cast(each, dtype) for each in item)
     if _dtype_of(item) in _AUTOCAST_DTYPES and dtype in _AUTOCAST_DTYPES:
         values = cast(array_of(item.exported), dtype)
-        return CapturedArray(packed(values), item.view, item.requires_grad)
+        return replace(item, exported=packed(values))
     return item

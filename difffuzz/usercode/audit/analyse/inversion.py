@@ -18,6 +18,8 @@ def solved(node: ast.expr, value: Any, options: Container[str]) -> dict[str, Any
             return solved(first, value, options)
         case ast.IfExp(body=ast.Constant(None), orelse=otherwise) if value is not None:
             return solved(otherwise, value, options)
+        case ast.IfExp(ast.Compare(_, [ast.Is()], [ast.Constant(None)]), _, otherwise):
+            return solved(otherwise, value, options)
     return _solved_in_a_sequence(node, value, options) if isinstance(value, tuple) else {}
 
 

@@ -25,7 +25,7 @@ from difffuzz.investigate.investigator import Investigator, Unconfirmed
 from difffuzz.investigate.known import Recurred
 from difffuzz.investigate.writer import CorpusWriter
 from difffuzz.judge.case_judge import MAX_DERIVATIVE_COST, MAX_REFEREED, CaseJudge
-from difffuzz.model.derivative import Derivative
+from difffuzz.model.derivative import MAX_ORDER, Derivative, Mode
 from difffuzz.model.dtypes import DTYPES, float_format
 from difffuzz.model.errors import CannotRun, InvalidCase
 from difffuzz.model.finding import Finding
@@ -74,7 +74,7 @@ def judge_recording(folder: Path, corpus: Corpus, seconds: float) -> Audit:
             pool, corpus, audit, max(ALL_TERMS // max(len(recording.firsts), 1), MIN_TERMS)
         )
         reasons = judge.judge_calls(recording, max(seconds * REPEAT_SHARE, MIN_REPEAT_SECONDS))
-        judge.judge_gradients()
+        judge.judge_gradients(any(each.has_higher_orders for each in recording.totals))
         judge.judge_origins(recording)
         judge.investigate()
     recording.count(audit, reasons)
@@ -118,10 +118,16 @@ class _Judge:
                 reasons[suspect.call.group] = ""
         return reasons
 
-    def judge_gradients(self) -> None:
-        for each in in_progress(list(self._differentiable.values()), "Judging gradients"):
-            with suppress(CannotRun):
-                self._judge_gradient(*each)
+    def judge_gradients(self, has_higher_orders: bool) -> None:
+        """Each order up to the program's, in its own modes."""
+        for call, binding, place in in_progress(
+            [*self._differentiable.values()], "Judging gradients"
+        ):
+            modes = [*binding.variables[place]][:MAX_ORDER]
+            modes += ["reverse"] * (has_higher_orders and len(modes) == 1)
+            for order in range(len(modes)):
+                with suppress(CannotRun):
+                    self._judge_gradient(call, binding, place, modes[: order + 1])
 
     def judge_origins(self, recording: Recording) -> None:
         """A NaN is the library's fault if the referee finds a number there."""
@@ -249,10 +255,13 @@ class _Judge:
             key = binding.api, call.place, place
             self._differentiable.setdefault(key, (call, binding, place))
 
-    def _judge_gradient(self, call: RecordedCall, binding: Binding, place: int) -> None:
+    def _judge_gradient(
+        self, call: RecordedCall, binding: Binding, place: int, modes: Sequence[Mode]
+    ) -> None:
         """The program's own backward pass cannot be taken apart, so the call is made again."""
-        derivative = Derivative("reverse", place, direction(random.Random(call.number % 2**32)))
-        whole = replace(binding.case, derivatives=(derivative,), target="new")
+        rng = random.Random(call.number % 2**32)
+        derivatives = tuple(Derivative(mode, place, direction(rng)) for mode in modes)
+        whole = replace(binding.case, derivatives=derivatives, target="new")
         for max_elements in GRADIENT_CROPS:
             with suppress(InvalidCase):
                 max_refereed = (

@@ -30,7 +30,8 @@ def hook_list() -> HookList:
     paths |= {
         alias: path for alias, path in aliases().items() if path in paths and alias not in paths
     }
-    return HookList([x for library in REGISTRY.libraries.values() for x in library.modules], paths)
+    modules = {x for library in REGISTRY.libraries.values() for x in library.modules}
+    return HookList(sorted(modules | {path.rpartition(".")[0] for path in paths}), paths)
 
 
 @cache

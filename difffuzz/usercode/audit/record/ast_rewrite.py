@@ -9,12 +9,12 @@ import re
 import sys
 from functools import cache, partial
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from types import BuiltinMethodType, CodeType, MethodType, ModuleType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from difffuzz.usercode.audit.record.callers import call_from
 from difffuzz.usercode.audit.record.capture import library_of, signature_of
-from difffuzz.usercode.audit.record.module_proxy import PROXIES, REWRITTEN_FILES
+from difffuzz.usercode.audit.record.module_proxy import PROXIES, REWRITTEN_FILES, FunctionProxy
 from difffuzz.usercode.audit.record.recorder import HookedFunction
 from difffuzz.usercode.audit.record.tracker import SHOWN
 from difffuzz.usercode.audit.record.watchers import Watchers
@@ -35,6 +35,7 @@ _MODULES = {"numpy": "numpy", "jax": "jax.numpy", "scipy": "scipy.sparse.sparray
 _NAMES_A_LIBRARY = re.compile(rb"\b(numpy|jax|scipy)\b")
 # These read a function's bytecode, and would fail on the rewritten one.
 _NAMES_A_BYTECODE_READER = re.compile(rb"\b(numba|triton|taichi|torch\.(compile|export|fx))\b")
+_TRANSFORMS = ("grad", "value_and_grad", "jvp", "vjp")
 _SHOW = ("print", "float", "str", "repr", "format")
 
 watchers: Watchers | None = None  # None in a spawned process that runs a rewritten function
@@ -60,7 +61,13 @@ def callee(function: Any) -> Any:
         return function
     if id(function) in PROXIES:
         return PROXIES[id(function)]
+    if type(function) is FunctionType and function.__qualname__ in _TRANSFORMS:
+        is_jaxs = function.__module__.startswith("jax")
+        return partial(_transform, function) if is_jaxs else function
     owner = function.__self__ if type(function) in (MethodType, BuiltinMethodType) else None
+    if type(owner).__module__.startswith("scipy.stats.") and hasattr(owner, "shapes"):
+        path = f"scipy.stats.{getattr(owner, 'name', '')}.{function.__name__}"  # a distribution's
+        return FunctionProxy(function, path, watchers)
     if (library := library_of(owner)) not in _MODULES:
         return function
     name = function.__name__.lstrip("_")
@@ -72,6 +79,11 @@ def callee(function: Any) -> Any:
 
     frame, call = sys._getframe(1), watchers.call
     return lambda *args, **kwargs: call(frame, hooked, real, (owner, *args), kwargs)
+
+
+def _transform(transform: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """So that the call in `jax.grad(jnp.tanh)` is seen."""
+    return transform(*(PROXIES.get(id(x), x) for x in args), **kwargs)
 
 
 def shown(item: Any) -> Any:

@@ -13,7 +13,15 @@ from difffuzz.usercode.audit.records import Place
 from difffuzz.usercode.frames import is_user_code
 
 # Their frames lie between a model's code and its calls, and tell a reader nothing.
-_GO_BETWEENS = ("difffuzz", "jax", "jaxlib", "torch/nn", "torch/utils", "torch/autograd")
+_GO_BETWEENS = (
+    "difffuzz",
+    "jax",
+    "jaxlib",
+    "torch/nn",
+    "torch/utils",
+    "torch/autograd",
+    "torch/_dynamo",
+)
 _GO_BETWEEN_FILES = ("torch/_tensor.py", "torch/overrides.py", "torch/_jit_internal.py")
 FORWARDER = "<call>"  # the name of a frame that stands in for the caller's
 
@@ -27,6 +35,7 @@ class _ThreadState(threading.local):
     step: Whereabouts | None = None  # of a compiled graph, while it is run eagerly
     is_tracing_only = False  # such a run is to find an origin, and none of its calls is recorded
     is_paused = False
+    is_under_dynamo = False  # within a function that `torch.compile` has wrapped
     is_in_a_recorded_call = False  # of JAX, so that its steps need not be
 
 

@@ -1,5 +1,6 @@
 """Copying a call's arguments and results out of their library."""
 
+import dataclasses
 import importlib
 import inspect
 import sys
@@ -34,11 +35,14 @@ def library_of(item: Any) -> str | None:
 
 @cache
 def _library_of_type(kind: type) -> str | None:
-    if not hasattr(kind, "shape"):
+    if not hasattr(kind, "shape") or _is_a_dtype(kind):
         return None
     packages = (base.__module__.partition(".")[0].removesuffix("lib") for base in kind.__mro__)
-    found = next((x for x in packages if x in ("torch", "jax", "numpy", "scipy")), None)
-    return None if "DType" in kind.__name__ else found
+    return next((x for x in packages if x in ("torch", "jax", "numpy", "scipy")), None)
+
+
+def _is_a_dtype(kind: type) -> bool:
+    return any(base.__name__ == "dtype" for base in kind.__mro__)
 
 
 def arrays_in(items: Any) -> list[Any]:
@@ -55,13 +59,14 @@ def arrays_in(items: Any) -> list[Any]:
 class Call:
     """A call that is being made, with the library's own arrays."""
 
-    __slots__ = ("args", "arrays", "autocast", "callee", "kwargs", "path", "writes")
+    __slots__ = ("args", "arrays", "autocast", "callee", "kwargs", "path", "variable", "writes")
 
     def __init__(
         self, path: str, callee: str, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> None:
         self.path, self.callee, self.args, self.kwargs = path, callee, args, kwargs
         self.autocast, self.writes = "", False  # whether its result is its first argument
+        self.variable = False  # whether a gradient is taken by that, though it does not say so
         self.arrays = arrays_in(args)
         if kwargs:
             self.arrays += arrays_in([x for name, x in kwargs.items() if name != "out"])
@@ -87,7 +92,10 @@ class Call:
         """Raises Unrecordable."""
         call = self.replaced(arrays) if arrays else self
         kwargs = {name: capture(item) for name, item in call.kwargs.items()}
-        return LiteralCall(self.path, self.callee, capture(call.args), kwargs, self.autocast)
+        args = capture(call.args)
+        if self.variable:
+            args = (dataclasses.replace(args[0], modes=("reverse",)), *args[1:])
+        return LiteralCall(self.path, self.callee, args, kwargs, self.autocast)
 
 
 def capture(item: Any, depth: int = MAX_DEPTH) -> Any:
@@ -100,7 +108,7 @@ def capture(item: Any, depth: int = MAX_DEPTH) -> Any:
         return tuple(capture(each, depth - 1) for each in item)
     if isinstance(item, slice):
         return slice(*capture((item.start, item.stop, item.step)))
-    if isinstance(item, type) or "dtype" in type(item).__name__.lower():
+    if isinstance(item, type) or _is_a_dtype(type(item)):
         name = item.__name__ if isinstance(item, type) else str(item)
         return DtypeName(name.removeprefix("torch."))
     return Opaque(type(item).__name__)
@@ -132,7 +140,30 @@ def signature_of(function: Any) -> list[Signature]:
     return [Signature(positional, defaults)]
 
 
-def _capture_array(array: Any, library: str) -> CapturedArray:
+def untraced(array: Any) -> tuple[Any, tuple[Any, ...]]:
+    """The array within any transforms, or None if it has no numbers yet, and their derivatives."""
+    modes: list[str] = []
+    if library_of(array) == "torch":
+        functorch = sys.modules["torch"]._C._functorch
+        while functorch.is_gradtrackingtensor(array):
+            transforms = {x.level(): x.key().name for x in functorch.get_interpreter_stack() or ()}
+            is_forward = transforms.get(functorch.maybe_get_level(array)) == "Jvp"
+            modes += ["forward"] if is_forward else ["reverse"] * array.requires_grad
+            array = functorch.get_unwrapped(array)
+        return array, (*modes, *["reverse"] * array.requires_grad)
+    while (kind := type(array).__name__).endswith("Tracer"):
+        if not hasattr(array, "primal"):
+            return None, ()
+        modes.append("forward" if kind == "JVPTracer" else "reverse")
+        array = array.primal
+    return array, tuple(modes)
+
+
+def _capture_array(given: Any, library: str) -> CapturedArray:
+    array, modes = untraced(given)
+    if not library_of(array):  # JAX's was a Python number
+        array = sys.modules["numpy"].asarray(array, given.dtype)
+        library = "numpy"
     kind = type(array).__name__
     if library != "scipy" and kind not in ("Tensor", "Parameter", "ndarray", "ArrayImpl"):
         is_number = library == "numpy" and not isinstance(array, sys.modules["numpy"].ndarray)
@@ -142,7 +173,7 @@ def _capture_array(array: Any, library: str) -> CapturedArray:
         exported = _exporter(library).export(array)
     except Exception as error:
         raise Unrecordable("its arrays cannot be read") from error
-    return CapturedArray(exported, _view_of(array), bool(getattr(array, "requires_grad", False)))
+    return CapturedArray(exported, _view_of(array), modes)
 
 
 @cache

@@ -22,7 +22,7 @@ def state_of(item: Any) -> int:
     if np.isfinite(values := np.asarray(item)).all():
         return FINITE
     values = np.abs(values) if values.dtype.kind == "c" else values.astype(float)
-    return _state_between(values.min(), values.max())
+    return _state_between(float(values.min()), float(values.max()))
 
 
 def has_floats(array: Any) -> bool:

@@ -13,6 +13,7 @@ from functools import cache, partial
 from types import FrameType, ModuleType
 from typing import Any
 
+from difffuzz.usercode.audit.record.callers import THREAD
 from difffuzz.usercode.audit.record.capture import signature_of
 from difffuzz.usercode.audit.record.recorder import HookedFunction
 from difffuzz.usercode.audit.record.watchers import Watchers
@@ -74,7 +75,7 @@ def hook_module(
     class HookedModule(type(module)):  # type: ignore[misc]
         def __getattribute__(self, name: str) -> Any:
             found, frame = look_up(self, name), sys._getframe(1)
-            if not _is_asked_by_user(frame) or name.startswith("_"):
+            if not _is_asked_by_user(frame) or name.startswith("_") or THREAD.is_under_dynamo:
                 return found
             if isinstance(found, ModuleType):
                 on_submodule()  # it may have been imported just now

@@ -7,7 +7,7 @@ from types import FrameType
 from typing import Any
 
 from difffuzz.usercode.audit.record.callers import THREAD, Whereabouts, call_from, paused, place_of
-from difffuzz.usercode.audit.record.capture import Call, arrays_in, library_of
+from difffuzz.usercode.audit.record.capture import Call, arrays_in, library_of, untraced
 from difffuzz.usercode.audit.record.custom_functions import CustomFunctions
 from difffuzz.usercode.audit.record.journal import Journal
 from difffuzz.usercode.audit.record.recorder import HookedFunction, Recorder
@@ -24,7 +24,7 @@ class Watchers:
         self.miscompiled: set[tuple[str, Place]] = set()  # each is reported once
         # Set once their libraries are imported.
         self.is_compiling: Callable[[], bool] = bool
-        self.is_tracing: Callable[[], bool] = bool
+        self.is_staging: Callable[[], bool] = bool
         self.torch_mode: Any = None
 
     def call(
@@ -38,9 +38,11 @@ class Watchers:
         """Make a call that this frame asks of NumPy, SciPy or JAX, and return its result."""
         make = partial(call_from, frame, real, args, kwargs)
         is_jax = function.path.startswith("jax.")
-        if THREAD.is_paused or (is_jax and self.is_tracing()) or not (place := place_of(frame)):
-            return make()  # what JAX traces is judged later, step by step
+        if THREAD.is_paused or not (place := place_of(frame)):
+            return make()
         call = Call(function.path, function.callee, args, kwargs)
+        if is_jax and (self.is_staging() or any(untraced(x)[0] is None for x in call.arrays)):
+            return make()  # it is judged later, step by step
         if not function.signatures:
             result = make()
             if not is_jax and library_of(result):

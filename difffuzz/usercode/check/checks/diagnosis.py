@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 from difffuzz.usercode.check.checks.failure import Failure
 from difffuzz.usercode.check.checks.mutation import place_of_change
 from difffuzz.usercode.check.checks.run import Checks
+from difffuzz.usercode.check.function.under_test import FunctionRaised
 from difffuzz.usercode.check.inputs.sample import name_of
+from difffuzz.usercode.frames import is_user_code, place_text
 
 FACTOR_TOLERANCE = 5e-3
 
@@ -16,6 +20,8 @@ def diagnose(first: Failure, shrunk: Failure, checks: Checks) -> str:
     if shrunk.kind == "mutation":
         place = place_of_change(checks.function, shrunk.sample, shrunk.variable)
         return f"{shrunk.cause} at {place}" if place else shrunk.cause
+    if shrunk.mode:
+        return shrunk.cause + _first_step(shrunk, checks)
     if shrunk.kind == "against" and shrunk.may_be_spurious:
         return first.cause  # in a single number, any difference is a factor
     if shrunk.kind != "slope" or shrunk.is_at_a_tie or not shrunk.may_be_spurious:
@@ -27,6 +33,16 @@ def diagnose(first: Failure, shrunk: Failure, checks: Checks) -> str:
     if has_many and not checks.reproduce(first, replace(first.sample, cotangent=(1.0,))):
         return f"gradient{by} is right only while the incoming gradient is the same everywhere"
     return shrunk.cause
+
+
+def _first_step(failure: Failure, checks: Checks) -> str:
+    """At which a compiled run and an eager one part, if a step can be named."""
+    with suppress(FunctionRaised):
+        difference = checks.function.first_compiled_difference(failure.sample)
+        if difference and difference.step:
+            places = (place_text(*x) for x in difference.step.lines if is_user_code(x[0]))
+            return difference.where + "".join(f" on {x}" for x in islice(places, 1))
+    return ""
 
 
 def _factor_text(first: Failure, shrunk: Failure) -> str | None:

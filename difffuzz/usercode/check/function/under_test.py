@@ -20,6 +20,8 @@ from difffuzz.usercode.check.inputs.layouts import view_of
 from difffuzz.usercode.check.inputs.sample import ARGUMENTS, Leaf, Sample
 from difffuzz.usercode.check.inputs.trees import KeyPath
 from difffuzz.usercode.frames import error_text
+from difffuzz.usercode.graphs.compare import Difference, first_difference
+from difffuzz.usercode.graphs.tracing import graphs_of
 
 Results = dict[KeyPath, Array]
 
@@ -94,6 +96,11 @@ class FunctionUnderTest:
         """`context_for` gets the loaded arrays, and gives the context to make the call in."""
         with self._running(sample, wide=False), context_for(arrays := self._loaded(sample)):
             self._flat(sample)(*arrays)
+
+    def first_compiled_difference(self, sample: Sample) -> Difference | None:
+        with self._running(sample, wide=False):
+            graphs = graphs_of(self.runtime.name, self._flat(sample), self._loaded(sample))
+            return next(filter(None, map(first_difference, graphs)), None)
 
     def draws_from_a_key(self, sample: Sample) -> bool:
         with self._running(sample, wide=False):

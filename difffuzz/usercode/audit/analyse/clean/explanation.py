@@ -107,7 +107,7 @@ def _trials(origin: RecordedOrigin) -> Iterator[_Trial]:
         return
     for cotangent in dict.fromkeys([1, origin.largest_gradient]):
         for each in expressions:
-            marked = [i for i, x in enumerate(each.captured) if x.requires_grad]
+            marked = [i for i, x in enumerate(each.captured) if x.modes]
             floats = [i for i, x in enumerate(each.arrays) if is_float(x)]
             yield from (_Trial(each, each.arrays, x, cotangent) for x in marked or floats)
     if origin.api.startswith("jax."):  # the step of the backward pass itself

@@ -40,13 +40,11 @@ class Expression:
         self.names = [_name(place) for place in range(len(self.arrays))]
 
     def imports(self, lines: Sequence[str]) -> list[str]:
-        package = self.call.callee.rpartition(".")[0]
-        is_imported = (
-            not package or package == "operator" or package.startswith(("torch", "jax.lax"))
-        )
-        own = self.dialect.import_lines(lines)
-        names_its_own = self.dialect.shorten(self.call.callee) == self.call.callee
-        return own + [f"import {package}"] * (names_its_own and not is_imported)
+        callee, own = self.call.callee, self.dialect.import_lines(lines)
+        package = ".".join(callee.split(".")[:-1][:2])
+        is_imported = package in ("", "operator") or package.startswith(("torch", "jax.lax"))
+        is_spelled_out = self.dialect.shorten(callee) == callee
+        return own + [f"import {package}"] * (is_spelled_out and not is_imported)
 
     @property
     def context(self) -> str:

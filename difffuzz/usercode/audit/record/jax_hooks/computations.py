@@ -26,6 +26,7 @@ from difffuzz.usercode.frames import is_user_code
 from difffuzz.usercode.graphs.jax_graph import Equation, JaxGraph, Program, is_numeric, step_of
 
 API = "jax.jit"
+_DERIVATIVES = ("JVPTrace", "LinearizeTrace")
 _TESTS = ("isnan", "isfinite", "isinf", "is_finite")
 _SHOW = ("__float__", "__format__", "__repr__", "__str__", "item", "tolist")
 
@@ -33,7 +34,7 @@ _SHOW = ("__float__", "__format__", "__repr__", "__str__", "item", "tolist")
 def hook(jax: Any, watchers: Watchers, cleanup: ExitStack) -> None:
     pjit, core = sys.modules["jax._src.pjit"], sys.modules["jax._src.core"]
     watcher = _ComputationWatcher(jax, watchers, pjit._pjit_call_impl_python)
-    watchers.is_tracing = lambda: not core.trace_state_clean()
+    watchers.is_staging = partial(_is_staging, core)
     real_fast_path = pjit._get_fastpath_data
 
     def fast_path(*args: Any, **kwargs: Any) -> Any:
@@ -44,6 +45,14 @@ def hook(jax: Any, watchers: Watchers, cleanup: ExitStack) -> None:
     replace(cleanup, pjit, "_get_fastpath_data", fast_path)
     _hook_arrays(sys.modules["jax._src.array"].ArrayImpl, watchers, cleanup)
     hook_custom_derivatives(jax, watchers, cleanup)
+
+
+def _is_staging(core: Any) -> bool:
+    """Whether calls are being written into a jaxpr. An eager derivative runs them at once."""
+    trace = core.trace_ctx.trace
+    while hasattr(trace, "parent_trace") and type(trace).__name__ in _DERIVATIVES:
+        trace = trace.parent_trace
+    return type(trace).__name__ != "EvalTrace"
 
 
 def _hook_arrays(kind: type, watchers: Watchers, cleanup: ExitStack) -> None:
@@ -145,6 +154,10 @@ class _ComputationWatcher:
         call = lax_call(equation, inputs)
         if call.callee and (path := watchers.hook_list.paths.get(call.path)):
             function = hooked(call.path, path)
+            is_a_value = "jvp" in equation.scopes and "transpose" not in equation.scopes
+            call.variable = (
+                is_a_value and len(call.args) == 1 and equation.source.params.keys() <= {"accuracy"}
+            )
             call.path, is_several = path, equation.source.primitive.multiple_results
             watchers.recorder.record(
                 function, place, call, lambda: results if is_several else results[0]

@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -87,12 +87,26 @@ class OriginFinder:
             return [tracker.origins_of(filter(state_of, inputs))] * len(program.outputs)
         while len(self._steps) > MAX_CALLS:
             del self._steps[next(iter(self._steps))]
-        again = program.run(inputs, partial(self._visit, outer, program.is_one_step and results))
-        tracker.note_read(again)
-        return [tracker.origins_of(filter(state_of, [x])) for x in again]
+        if program.is_one_step:
+            return self._run_watched(program, inputs, outer, [results])
+        found = self._run_watched(program, inputs, outer, [])
+        if any(state_of(x) == NAN and not y for x, y in zip(results, found, strict=True)):
+            # The compiler has rounded another way, so it is asked for each step's results.
+            return self._run_watched(program, inputs, outer, _each_result(program, inputs))
+        return found
 
-    def _visit(self, outer: Outer, known: Any, equation: Equation, inputs: list[Any]) -> list[Any]:
-        results, tracker = list(known or equation.run(inputs)), self._tracker
+    def _run_watched(
+        self, program: Program, inputs: Sequence[Any], outer: Outer, known: Sequence[Any]
+    ) -> list[Origins]:
+        """`known` has the results of its steps, unless they have to be worked out."""
+        again = program.run(inputs, partial(self._visit, outer, iter(known)))
+        self._tracker.note_read(again)
+        return [self._tracker.origins_of(filter(state_of, [x])) for x in again]
+
+    def _visit(
+        self, outer: Outer, known: Iterator[Any], equation: Equation, inputs: list[Any]
+    ) -> list[Any]:
+        results, tracker = list(next(known, None) or equation.run(inputs)), self._tracker
         scopes = f"{outer.scopes}/{equation.scopes}"
         is_spoilt = any(map(state_of, results))
         if is_spoilt and equation.name in ("scan", "while", "cond"):
@@ -190,6 +204,20 @@ def _compiled(closed: Any) -> Any:
         program = Program(closed)
         _COMPILED[closed] = sys.modules["jax"].jit(lambda *x: program.run(x, Equation.run))
     return _COMPILED[closed]
+
+
+def _each_result(program: Program, inputs: Sequence[Any]) -> Any:
+    def run(*given: Any) -> list[list[Any]]:
+        results: list[list[Any]] = []
+
+        def visit(equation: Equation, values: list[Any]) -> list[Any]:
+            results.append(equation.run(values))
+            return results[-1]
+
+        program.run(given, visit)
+        return results
+
+    return sys.modules["jax"].jit(run)(*inputs)
 
 
 def _site(equation: Equation, outer: Outer) -> Site:

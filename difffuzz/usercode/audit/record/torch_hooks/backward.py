@@ -89,6 +89,7 @@ class BackwardPass:
         return owners
 
     def _after(self, node: Any, owner: ForwardCall, given: Any, arrived: Any) -> None:
+        owner.label(x for x in given if x is not None and x.grad_fn)  # of a second derivative
         spoilt = [(place, state) for place, x in enumerate(given) if (state := state_of(x))]
         if not spoilt:
             return

@@ -54,6 +54,7 @@ class CallWatcher:
                 tracker.reach(LOSS, root)
             result = BackwardPass(tracker, self.whereabouts(frame, place)).run(roots, make)
             tracker.backward_passes += 1
+            self._recorder.totals.has_higher_orders |= bool(kwargs.get("create_graph"))
             return result
 
         call = Call(function.hooked.path, function.hooked.callee, args, kwargs)

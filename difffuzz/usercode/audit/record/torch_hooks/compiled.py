@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial, update_wrapper
+from functools import partial
 from typing import Any
 
 from difffuzz.usercode.audit.record.callers import THREAD, Whereabouts, paused, place_of
@@ -25,21 +25,52 @@ API = "torch.compile"
 def hook(output_graph: Any, watchers: Watchers, cleanup: ExitStack) -> None:
     torch, real = sys.modules["torch"], output_graph.OutputGraph.call_user_compiler
 
-    def call_user_compiler(output: Any, module: Any, *more: Any) -> Any:
-        if output.export or THREAD.is_paused:
-            return real(output, module, *more)
+    def call_user_compiler(output: Any, module: Any, examples: Any) -> Any:
+        is_a_backward_pass = any(isinstance(x, list) for x in examples)  # of compiled autograd
+        if output.export or THREAD.is_paused or is_a_backward_pass:
+            return real(output, module, examples)
         copy = copy_of_module(module)  # a compiler may change the one that it gets
-        compiled = real(output, module, *more)
-        if getattr(compiled, "_boxed_call", False):
-            return compiled
+        compiled = real(output, module, examples)
         region = _Region(torch, watchers, copy, compiled, output.compiler_fn)
 
         def watched(*inputs: Any) -> Any:
             return region.call(inputs)
 
-        return update_wrapper(watched, compiled, assigned=())
+        return watched
 
     replace(cleanup, output_graph.OutputGraph, "call_user_compiler", call_user_compiler)
+    _hide_the_mode_from_dynamo(torch, watchers.torch_mode, cleanup)
+
+
+def _hide_the_mode_from_dynamo(torch: Any, ours: type, cleanup: ExitStack) -> None:
+    """It would trace the mode too, and split the program into other graphs."""
+    context, name = sys.modules["torch._dynamo.eval_frame"]._TorchDynamoContext, "enter_exit_hooks"
+
+    def set_modes(modes: Sequence[Any]) -> None:
+        while torch._C._len_torch_function_stack():
+            torch.overrides._pop_mode()
+        for mode in modes:
+            torch.overrides._push_mode(mode)
+
+    def hide() -> Callable[[], None]:
+        modes = torch.overrides._get_current_function_mode_stack()
+        set_modes([each for each in modes if not isinstance(each, ours)])
+        before, THREAD.is_under_dynamo = THREAD.is_under_dynamo, True
+
+        def show() -> None:
+            set_modes(modes)
+            THREAD.is_under_dynamo = before
+
+        return show
+
+    def hooks_of(instance: Any) -> list[Any]:
+        """A property reaches the functions that were compiled before a `with` block, too."""
+        hooks: list[Any] = vars(instance)[name]
+        hooks[:0] = [] if hide in hooks else [hide]
+        return hooks
+
+    setattr(context, name, property(hooks_of, lambda x, hooks: vars(x).update({name: hooks})))
+    cleanup.callback(delattr, context, name)
 
 
 class _Region:
@@ -98,7 +129,7 @@ class _Region:
     def _run_watched(self, graph: TorchGraph, place: Place, *, is_recorded: bool = True) -> Any:
         @contextmanager
         def watching(step: Step) -> Iterator[None]:
-            with self._torch._C._EnableTorchFunction(), self._only_mode():
+            with self._watchers.torch_mode():
                 state = THREAD.is_paused, THREAD.step, THREAD.is_tracing_only
                 THREAD.is_paused, THREAD.step = False, whereabouts_of(step, place)
                 THREAD.is_tracing_only = not is_recorded
@@ -108,15 +139,6 @@ class _Region:
                     THREAD.is_paused, THREAD.step, THREAD.is_tracing_only = state
 
         return graph.run(around=watching, on_copy=self._tracker.copy_mark)
-
-    @contextmanager
-    def _only_mode(self) -> Iterator[None]:
-        """Ours may be on already, or not."""
-        modes = self._torch.overrides._get_current_function_mode_stack()
-        with ExitStack() as stack:
-            if not any(isinstance(x, self._watchers.torch_mode) for x in modes):
-                stack.enter_context(self._watchers.torch_mode())
-            yield
 
     def _follow(
         self, call: Call, graph: TorchGraph, outputs: Sequence[Any], whereabouts: Whereabouts
@@ -150,8 +172,7 @@ class _Region:
 
     def _origins_of_gradients(self, graph: TorchGraph, place: Place, arrived: Any) -> Origins:
         torch, tracker = self._torch, self._tracker
-        with torch.enable_grad():
-            eager = self._run_watched(graph, place, is_recorded=False)
+        eager = self._run_watched(graph, place, is_recorded=False)
         roots = [x for x in arrays_in(eager.outputs) if x.requires_grad]
         given = [x for x in arrived if x is not None]
         is_same = [x.shape for x in given] == [x.shape for x in roots]
