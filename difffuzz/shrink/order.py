@@ -78,8 +78,8 @@ def _has_subnormal(operand: Operand) -> bool:
 
 
 def _option_cost(value: Option, choices: Sequence[Option] = ()) -> int:
-    if isinstance(value, str) or choices:
-        return 1 + choices.index(value)
+    if isinstance(value, str) or choices:  # a program's own call may have any number
+        return 1 + (choices.index(value) if value in choices else len(choices))
     if isinstance(value, tuple):
         return 1 + sum(4 + _option_cost(each) for each in value)
     return 1 + 2 * math.ceil(abs(value)) + 3 * (value < 0)

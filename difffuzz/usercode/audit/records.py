@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,10 +21,14 @@ class HookList(NamedTuple):
     paths: Mapping[str, str]  # from each name of a catalogued API to its name in the catalogue
 
     def save(self, folder: Path) -> None:
-        (folder / "hooks.json").write_text(json.dumps(self))
+        (draft := folder / "hooks.draft").write_text(json.dumps(self))
+        draft.rename(folder / "hooks.json")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """It is worked out while the program starts, so it may have to be waited for."""
+        while folder.exists() and not (folder / "hooks.json").exists():
+            time.sleep(0.01)
         return cls(*json.loads((folder / "hooks.json").read_text()))
 
 

@@ -7,6 +7,7 @@ alarm, as a call is blamed only once its case, run on its own, has gone wrong in
 import ast
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice, product
 from typing import Any
 
@@ -55,9 +56,12 @@ class Binding:
     def op(self) -> Op:
         return self.pattern.op
 
-    @property
+    @cached_property
     def api(self) -> Api:
-        return self.pattern.api
+        """Only an elementwise or sparse op is known to promote. A norm's weights may be wider."""
+        api, is_mixed = self.pattern.api, len({x.dtype for x in self.case.arrays}) > 1
+        has_a_rule = not is_mixed or self.op.elementwise or self.op.is_sparse
+        return api if has_a_rule else replace(api, promotes=False)
 
     def result_in(self, results: Results) -> Result | None:
         return _result(self.pattern, self.case, results)
@@ -115,7 +119,7 @@ def bindings(call: RecordedCall, results: Results, max_terms: int) -> list[Bindi
                 is_whole = not (call.is_cropped or match.is_cropped)
                 for each in _bound(pattern, match, results if is_whole else {}, max_terms):
                     case = each.case
-                    key = form, each.op, each.api, len(case.operands), repr(case.options)
+                    key = form, each.op, pattern.api, len(case.operands), repr(case.options)
                     if key not in found or each.looseness < found[key].looseness:
                         found[key] = each
             except InvalidCase as problem:

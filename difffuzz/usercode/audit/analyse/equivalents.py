@@ -33,7 +33,7 @@ def equivalents(call: RecordedCall, results: Results) -> Iterator[Arguments]:
     if is_for_each(call):
         args = tuple(x[0] if isinstance(x, tuple) else x for x in args)
         if len(args) == 4:  # only `addcmul` and `addcdiv`, whose plain forms take it by keyword
-            args, kwargs = args[:3], {"value": args[3]}
+            args, kwargs = args[:-1], {"value": args[-1]}
     if call.path in _CONVERSIONS:
         yield _conversion(args, kwargs)
         return

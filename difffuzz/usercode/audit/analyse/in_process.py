@@ -1,6 +1,6 @@
 """Faults that a call has only in the program's process, as when a kernel has been overridden."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -31,9 +31,12 @@ class Suspect:
     judged: Sequence[tuple[Binding, CaseJudge, Mismatch]] = ()
 
 
-def observations(suspects: Sequence[Suspect]) -> list[Observation | None]:
+def observations(
+    suspects: Sequence[Suspect], meanwhile: Callable[[], object]
+) -> list[Observation | None]:
     """The very call is made again, since a binding may have misread it."""
-    answers = in_a_clean_process([partial(results_of, each.call.literal) for each in suspects])
+    tasks = [partial(results_of, each.call.literal) for each in suspects]
+    answers = in_a_clean_process(tasks, meanwhile)
     return [_observed(x, y) if y else None for x, y in zip(suspects, answers, strict=True)]
 
 

@@ -2,10 +2,10 @@
 
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -74,7 +74,8 @@ def judge_recording(folder: Path, corpus: Corpus, seconds: float) -> Audit:
             pool, corpus, audit, max(ALL_TERMS // max(len(recording.firsts), 1), MIN_TERMS)
         )
         reasons = judge.judge_calls(recording, max(seconds * REPEAT_SHARE, MIN_REPEAT_SECONDS))
-        judge.judge_gradients(any(each.has_higher_orders for each in recording.totals))
+        has_higher_orders = any(each.has_higher_orders for each in recording.totals)
+        judge.judge_suspects(reasons, partial(judge.judge_gradients, has_higher_orders))
         judge.judge_origins(recording)
         judge.investigate()
     recording.count(audit, reasons)
@@ -110,13 +111,15 @@ class _Judge:
             is_in_time = time.monotonic() < deadline and call.group not in unjudgeable
             if is_in_time or call.number not in recording.ends:
                 judge(call)
+        return reasons
+
+    def judge_suspects(self, reasons: dict[str, str], meanwhile: Callable[[], None]) -> None:
         suspects = list(self._suspects.values())
-        for suspect, found in zip(suspects, observations(suspects), strict=True):
+        for suspect, found in zip(suspects, observations(suspects, meanwhile), strict=True):
             if found:
                 self._audit.judged += bool(reasons[suspect.call.group])
                 self._audit.observations.append(found)
                 reasons[suspect.call.group] = ""
-        return reasons
 
     def judge_gradients(self, has_higher_orders: bool) -> None:
         """Each order up to the program's, in its own modes."""
@@ -207,16 +210,19 @@ class _Judge:
             raise CannotJudge(f"the op has no rule for its {ignored}")
         if candidates[0].is_guess and candidates[0].api.is_bare_call:
             raise CannotJudge("its options are not known")
+        passed, is_taken = None, False
         for binding in candidates:
             implementation, judge = self._implementation(call, binding), self._case_judge(binding)
             outcome, verdict = implementation.examine(judge)
             if isinstance(outcome, Obstructed):
                 raise _CannotJudgeThisCall(outcome.message)
-            if isinstance(outcome, Refused):
-                raise CannotJudge("run on its own, the same call raises")
-            self._keep(call, judge, verdict.mismatches)
-        if not verdict.mismatches:
-            self._accept(call, binding, judge, verdict)
+            if not isinstance(outcome, Refused):
+                self._keep(call, judge, verdict.mismatches)
+                passed, is_taken = None if verdict.mismatches else (binding, judge, verdict), True
+        if not is_taken:
+            raise CannotJudge("run on its own, the same call raises")
+        if passed:
+            self._accept(call, *passed)
 
     def _is_reproduced(
         self, call: RecordedCall, binding: Binding, judge: CaseJudge, mismatches: Sequence[Mismatch]
@@ -252,7 +258,7 @@ class _Judge:
                 raise _CannotJudgeThisCall("the referee finds no right value for it")
             raise _CannotJudgeThisCall("it has no formula, and no other oracle can say")
         for place in binding.variables if binding.op.is_differentiable else ():
-            key = binding.api, call.place, place
+            key = binding.pattern.api, call.place, place
             self._differentiable.setdefault(key, (call, binding, place))
 
     def _judge_gradient(

@@ -31,7 +31,9 @@ def hook_list() -> HookList:
         alias: path for alias, path in aliases().items() if path in paths and alias not in paths
     }
     modules = {x for library in REGISTRY.libraries.values() for x in library.modules}
-    return HookList(sorted(modules | {path.rpartition(".")[0] for path in paths}), paths)
+    words = [path.split(".") for path in paths]
+    modules |= {".".join(each[:length]) for each in words for length in range(2, len(each))}
+    return HookList(sorted(modules), paths)
 
 
 @cache

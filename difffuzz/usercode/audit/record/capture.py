@@ -5,6 +5,7 @@ import importlib
 import inspect
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import cache
 from math import prod
 from typing import Any
@@ -161,7 +162,7 @@ def untraced(array: Any) -> tuple[Any, tuple[Any, ...]]:
 
 def _capture_array(given: Any, library: str) -> CapturedArray:
     array, modes = untraced(given)
-    if not library_of(array):  # JAX's was a Python number
+    if library == "jax" and array is not given and type(array).__name__ != "ArrayImpl":  # a number
         array = sys.modules["numpy"].asarray(array, given.dtype)
         library = "numpy"
     kind = type(array).__name__
@@ -170,7 +171,8 @@ def _capture_array(given: Any, library: str) -> CapturedArray:
         if not (is_number or kind in ("BCOO", "BCSR")):
             raise Unrecordable(f"it takes a {kind}")
     try:
-        exported = _exporter(library).export(array)
+        with sys.modules["torch"]._C._DisableFuncTorch() if library == "torch" else nullcontext():
+            exported = _exporter(library).export(array)
     except Exception as error:
         raise Unrecordable("its arrays cannot be read") from error
     return CapturedArray(exported, _view_of(array), modes)

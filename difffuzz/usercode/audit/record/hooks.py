@@ -3,6 +3,7 @@
 import builtins
 import sys
 from contextlib import ExitStack
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -27,34 +28,40 @@ def install_hooks(
 ) -> Watchers:
     """`names` are the globals of the code that is about to run."""
     watchers, real_import = Watchers(folder), builtins.__import__
-    proxied = {"scipy", *(x for x in watchers.hook_list.modules if not x.startswith("torch"))}
-    pending = proxied | _HOOKS.keys()
+    hooked: set[str] = set()
 
     def hook_if_imported(name: str) -> None:
         module = sys.modules.get(name)
         if module is None or getattr(module.__spec__, "_initializing", False):
             return
-        pending.discard(name)
+        hooked.add(name)
         if name in _HOOKS:
             import_module(f"{__package__}.{_HOOKS[name]}").hook(module, watchers, cleanup)
         else:
             hook_module(module, watchers, cleanup, hook_new_modules)
 
+    @cache
+    def wanted() -> set[str]:
+        proxied = (x for x in watchers.hook_list.modules if not x.startswith("torch"))
+        return {"scipy", *proxied, *_HOOKS}
+
     def hook_new_modules() -> None:
-        for name in sorted(pending & sys.modules.keys()):
-            if name in pending:
+        has_a_library = "numpy" in sys.modules or "torch" in sys.modules  # the others need NumPy
+        for name in sorted((wanted() - hooked) & sys.modules.keys()) if has_a_library else ():
+            if name not in hooked:
                 hook_if_imported(name)
 
     def importing(*args: Any, **kwargs: Any) -> Any:
         module = real_import(*args, **kwargs)
         if is_user_code(sys._getframe(1).f_code.co_filename):
             hook_new_modules()
-        elif _IMPORTED_BY_TORCH in pending and "torch" not in pending:
+        elif "torch" in hooked and _IMPORTED_BY_TORCH not in hooked:
             hook_if_imported(_IMPORTED_BY_TORCH)
         return module
 
     replace(cleanup, builtins, "__import__", importing)
-    hook_imported_names(names or {}, watchers, cleanup)
+    if names:
+        hook_imported_names(names, watchers, cleanup)
     watch_children(watchers, cleanup, _install_in_a_spawned_child)
     hook_new_modules()
     return watchers

@@ -1,7 +1,7 @@
 """All that watches one process's calls."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -17,8 +17,7 @@ from difffuzz.usercode.audit.records import HookList, Place
 
 class Watchers:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.hook_list = folder, HookList.load(folder)
-        self.journal = Journal(folder)
+        self.folder, self.journal = folder, Journal(folder)
         self.recorder, self.tracker = Recorder(self.journal), Tracker(self.journal)
         self.custom_functions = CustomFunctions(self.journal, self.recorder)
         self.miscompiled: set[tuple[str, Place]] = set()  # each is reported once
@@ -26,6 +25,10 @@ class Watchers:
         self.is_compiling: Callable[[], bool] = bool
         self.is_staging: Callable[[], bool] = bool
         self.torch_mode: Any = None
+
+    @cached_property
+    def hook_list(self) -> HookList:
+        return HookList.load(self.folder)
 
     def call(
         self,

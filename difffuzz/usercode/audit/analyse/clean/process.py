@@ -14,26 +14,35 @@ T = TypeVar("T")
 MAX_SECONDS = 300
 
 
-def in_a_clean_process(tasks: Sequence[Callable[[], T]]) -> list[T | None]:
+def in_a_clean_process(
+    tasks: Sequence[Callable[[], T]], meanwhile: Callable[[], object] = bool
+) -> list[T | None]:
     """None for each that raises, or that a crash or a hang comes before."""
-    if not tasks:
-        return []
     answers: list[Any] = []
+    if not tasks:
+        meanwhile()
+        return answers
     with tempfile.TemporaryDirectory(prefix="difffuzz-") as folder:
+        Path(folder, "tasks").write_bytes(pickle.dumps(tasks))
         (file := Path(folder, "answers")).touch()
-        command, given = [sys.executable, "-P", "-m", __name__, str(file)], pickle.dumps(tasks)
-        with suppress(subprocess.TimeoutExpired):
-            subprocess.run(command, input=given, capture_output=True, timeout=MAX_SECONDS)
+        command, silence = [sys.executable, "-P", "-m", __name__, folder], subprocess.DEVNULL
+        with subprocess.Popen(command, stdout=silence, stderr=silence) as process:
+            try:
+                meanwhile()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(MAX_SECONDS)
+            finally:
+                process.kill()
         with file.open("rb") as written, suppress(EOFError, pickle.UnpicklingError):
             while True:
                 answers.append(pickle.load(written))
     return answers + [None] * (len(tasks) - len(answers))
 
 
-def main(file: str) -> None:
+def main(folder: str) -> None:
     warnings.simplefilter("ignore")
-    with Path(file).open("wb", buffering=0) as answers:
-        for task in pickle.load(sys.stdin.buffer):
+    with Path(folder, "answers").open("wb", buffering=0) as answers:
+        for task in pickle.loads(Path(folder, "tasks").read_bytes()):
             try:
                 answer = task()
             except Exception:

@@ -55,6 +55,8 @@ def reason_without_evidence(origin: RecordedOrigin, *, was_tried: bool = False) 
         arrived = f"the gradient that reached it was finite, up to {origin.largest_gradient:.3g}"
         is_large = origin.largest_gradient**2 > _largest(origin.dtype)
         return _overflow(origin.dtype, arrived) if is_large else Reason("its derivative", arrived)
+    if origin.api in ("torch.compile", "jax.jit"):
+        return Reason("within compiled code", "no eager run of its steps gave the same")
     if was_tried:
         return Reason("not repeated", "in a clean process, the same call gives finite numbers")
     return Reason("unknown", "its inputs were finite, but it cannot be made again on its own")

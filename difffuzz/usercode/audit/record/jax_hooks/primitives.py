@@ -16,7 +16,7 @@ _FUNCTIONS = {
     **{name: f"linalg.{name}" for name in ("cholesky", "triangular_solve", "eigh", "lu", "qr")},
     "add_any": "add",
     "iota": "broadcasted_iota",
-    "scatter-add": "scatter_add",
+    **{f"scatter-{name}": f"scatter_{name}" for name in ("add", "sub", "mul", "min", "max")},
     "lt_to": "lt",
 }
 # The parameters that follow the arrays, by position. Any others go by keyword, if it has those.

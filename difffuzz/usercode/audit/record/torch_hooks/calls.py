@@ -129,7 +129,7 @@ class CallWatcher:
             return make()
         if not hooked.signatures:
             result = make()
-            if function.role is not Role.IS_CUSTOM and library_of(result):
+            if function.role is not Role.IS_CUSTOM and (call.writes or library_of(result)):
                 self._recorder.count_unjudged(hooked.path, place)
             return result
         if function.is_for_each:  # its first tensors stand for the rest

@@ -91,7 +91,7 @@ class Functions:
         callee = f".{name}" if is_method else own if self._resolve(own) is func else ""
         plain = f"torch.{_FUNCTIONS.get(word, word)}"
         if not (is_method or name.endswith("_") or name.startswith(FOR_EACH)):
-            candidates = [own]
+            candidates = [own] if callee else [own, f"torch.nn.functional.{word}"]
         else:
             candidates = [plain, own, f"torch.Tensor.{word}", f"torch.nn.functional.{word}"]
         if not (found := next((x for x in candidates if x in self._paths), None)):
@@ -108,7 +108,7 @@ class Functions:
         can_be_entered = is_in_python and hasattr(self._torch.overrides, "redispatch_function")
         if can_be_entered and (not hooked.signatures or name == "multi_head_attention_forward"):
             return Role.HAS_STEPS
-        is_an_initialiser = getattr(func, "__module__", "") == "torch.nn.init"
+        is_an_initialiser = hasattr(self._torch.nn.init, name) and name.endswith("_")
         return Role.IS_UNWATCHED if is_an_initialiser else _ROLES.get(name, Role.COMPUTES)
 
     def _resolve(self, path: str) -> Any:
