@@ -1,58 +1,20 @@
 """`difffuzz audit`, on the example and on small programs."""
 
 import builtins
-import io
-import json
-import os
 import pickle
 import subprocess
 import sys
-from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
-from typing import NamedTuple
-from unittest import mock
 
 import numpy as np
 import pytest
 import torch
+from audits import audited, command
 from helpers import BROADCAST_BUG, ROOT, difffuzz, environment, run_script
 
 from difffuzz import audit
-from difffuzz.cli import main
 
 TRAINING = ROOT / "examples" / "train_transformer.py"
-
-
-class Outcome(NamedTuple):
-    status: int
-    stdout: str
-    stderr: str
-    folder: Path
-
-    @property
-    def document(self):
-        return json.loads(self.stdout)
-
-
-def command(*arguments, folder, variables=None):
-    """Runs `difffuzz audit` in this process, which has imported the catalogue already."""
-    stdout, stderr = io.StringIO(), io.StringIO()
-    with (
-        mock.patch.object(sys, "argv", ["difffuzz", "audit", *map(str, arguments)]),
-        mock.patch.dict(os.environ, variables or {}),
-        chdir(folder),
-        redirect_stdout(stdout),
-        redirect_stderr(stderr),
-        pytest.raises(SystemExit) as ending,
-    ):
-        main()
-    return Outcome(ending.value.code, stdout.getvalue(), stderr.getvalue(), folder)
-
-
-def audited(folder, source, variables=None, **neighbours):
-    for name, text in {"program": source, **neighbours}.items():
-        (folder / f"{name}.py").write_text(text)
-    return command("--json", "program.py", folder=folder, variables=variables)
 
 
 def places(document):
@@ -76,7 +38,6 @@ def test_without_the_mask_nothing_is_wrong_and_the_program_prints_the_same(tmp_p
     assert done.returncode == 0
     assert done.stdout.startswith(plain.stdout)
     assert "it has no op: " in done.stdout
-    assert "the op has no rule for its " in done.stdout
     assert " 0 gradients" not in done.stdout
 
 
@@ -86,7 +47,11 @@ def test_a_program_prints_what_it_would_have_and_then_comes_the_report(tmp_path,
     done = command("program.py", "--json", folder=tmp_path)
     assert capfd.readouterr().out == "[0.25 0.5 ] ['--json'] __main__\n"
     assert done.status == 0
-    assert done.stdout == "Saw 1 call, judged a sample of 1 and 0 gradients, and found no faults.\n"
+    assert done.stdout == (
+        "Saw 1 call, and judged a sample of 1 and 0 gradients. That covers 1 of 1 pair of a line "
+        "and a function (100%).\n"
+        "Found no fault in what was judged, and no NaN or inf that matters.\n"
+    )
 
 
 def test_functions_methods_operators_and_neighbours_are_seen(tmp_path):
@@ -154,7 +119,7 @@ def test_a_call_that_kills_the_program_is_still_judged(torch_program):
 def test_an_op_that_has_only_relations_is_judged(torch_program):
     unjudged = {each["api"] for each in torch_program.document["unjudged"]}
     assert "torch.nn.functional.embedding_bag" not in unjudged
-    assert torch_program.document["judged"] == 8  # all but `arange` and `full`
+    assert torch_program.document["pairs"]["judged"] == torch_program.document["pairs"]["seen"]
 
 
 def test_a_wrong_call_is_traced_to_its_line_shrunk_and_saved(torch_program):
@@ -185,15 +150,12 @@ jnp.unwrap(jnp.float32([0, 1, 7, 14]))
     return audited(tmp_path_factory.mktemp("jax"), program).document
 
 
-def test_eager_jax_is_judged_and_traced_calls_are_counted(jax_program):
+def test_eager_jax_is_judged(jax_program):
     assert places(jax_program) == {("jax.scipy.special.digamma", "program.py:2")}
-    traced = {"api": "jax.numpy.sin", "reason": "it is traced by jit, grad or vmap", "calls": 1}
-    assert traced in jax_program["unjudged"]
 
 
-def test_an_op_that_has_only_a_peer_is_judged(jax_program):
-    assert jax_program["judged"] == 2
-    assert "jax.numpy.unwrap" not in {each["api"] for each in jax_program["unjudged"]}
+def test_a_jitted_call_and_an_op_that_has_only_a_peer_are_judged(jax_program):
+    assert (jax_program["pairs"]["judged"], jax_program["unjudged"]) == (3, [])
 
 
 def test_a_fault_in_an_op_with_no_formula_is_found_and_names_its_oracle(tmp_path):

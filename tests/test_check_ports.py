@@ -294,3 +294,21 @@ def test_a_module_of_a_package_loads_with_no_arguments(tmp_path, reference):
     (tmp_path / "pack" / "loss.py").write_text(textwrap.dedent(source))
     done = difffuzz("check", reference, "--arg", "float64[n]", "--cases", "1", cwd=tmp_path)
     assert (done.returncode, "import pack.loss" in done.stdout) == (1, True), done.stderr
+
+
+def test_check_names_the_first_step_that_a_compiler_gets_wrong():
+    from jax.extend.core import Primitive
+    from jax.interpreters import mlir
+
+    triple = Primitive("triple")
+    triple.def_impl(lambda x: x * 3)
+    triple.def_abstract_eval(lambda x: x)
+    mlir.register_lowering(triple, mlir.lower_fun(lambda x: x * 4, multiple_results=False))
+
+    def function(x):
+        return jax.numpy.tanh(triple.bind(x + 1) / 16)
+
+    result = difffuzz.check(
+        function, args=["float32[4]"], backends=["jax:jit"], checks=["value"], cases=5
+    )
+    assert "first at triple on " in result.findings[0].summary

@@ -173,7 +173,8 @@ def audit(
     from difffuzz.corpus.store import Corpus
     from difffuzz.machine.processes import cause_of_death
     from difffuzz.report.terminal import console, warn
-    from difffuzz.usercode.audit.report import audit_document, audit_view
+    from difffuzz.usercode.audit.document import audit_document
+    from difffuzz.usercode.audit.report import audit_view
     from difffuzz.usercode.audit.script import audit_script
 
     if folder.exists():

@@ -1,6 +1,7 @@
 """The files through which the recording processes and the judging one talk."""
 
 import json
+import os
 import pickle
 import time
 from collections import Counter
@@ -39,6 +40,12 @@ class Place(NamedTuple):
     line: int
     inner_file: str = ""
     inner_line: int = 0
+
+    @property
+    def inside(self) -> str:
+        """That package's line, as in `flax/linen/linear.py:270`."""
+        file = self.inner_file.rpartition(f"-packages{os.sep}")[2]
+        return f"{file}:{self.inner_line}" if file else ""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from difffuzz.corpus.store import Corpus
 from difffuzz.usercode.audit.analyse.judging import judge_recording
-from difffuzz.usercode.audit.report import audit_document, audit_view
+from difffuzz.usercode.audit.document import audit_document
+from difffuzz.usercode.audit.report import audit_view
 
 
 def main(folder: str, seconds: str, corpus: str = "") -> None:

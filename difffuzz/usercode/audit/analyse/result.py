@@ -47,6 +47,14 @@ class Audit:
         )
 
     @property
+    def observed_faults(self) -> list[list[Observation]]:
+        """The observations of each, one for each line."""
+        faults: dict[str, dict[object, Observation]] = defaultdict(dict)
+        for each in sorted(self.observations, key=lambda each: each.severity == "precision"):
+            faults[each.summary].setdefault(each.place[:2], each)
+        return [list(by_line.values()) for by_line in faults.values()]
+
+    @property
     def ok(self) -> bool:
         mismatches = (each.finding.mismatch for each in self.found.values())
         severities = [each.severity for each in mismatches if each.is_proven]

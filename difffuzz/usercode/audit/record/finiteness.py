@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from difffuzz.usercode.audit.record.capture import library_of
@@ -53,6 +54,12 @@ def is_readable_tensor(tensor: Any) -> bool:
     """A subclass may run code of its own for a sum, and a DTensor would wait for other ranks."""
     torch = sys.modules["torch"]
     return type(tensor) is torch.Tensor or type(tensor) is torch.nn.Parameter
+
+
+def is_a_view_of(tensor: Any, others: Sequence[Any]) -> bool:
+    """So it holds no new number. A result may also be a view of one that its call has made."""
+    base = tensor if tensor._base is None else tensor._base
+    return any(base is x or base is getattr(x, "_base", None) for x in others)
 
 
 def _dense_part(tensor: Any) -> Any:

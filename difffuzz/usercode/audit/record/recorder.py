@@ -18,7 +18,7 @@ from difffuzz.usercode.audit.records import Place, RecordedCall, RecordedResult,
 FIRST_CALLS = 8  # of a group are recorded, and then the 16th, the 32nd and so on
 MAX_SHAPES = 32  # for one function and place. Further ones count as one group
 MAX_ELEMENTS_WHEN_FULL = 2**14  # of an array, once only each group's first call is recorded
-LARGE_ELEMENTS = 2**16  # a group with such an array is recorded at the 1st call, the 256th, ...
+LARGE_ELEMENTS = 2**13  # a group with such an array is recorded at the 1st call, the 256th, ...
 NO_OP = "it has no op"
 
 

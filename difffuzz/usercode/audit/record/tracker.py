@@ -5,6 +5,7 @@ either. They are reported when it reaches a sink, such as the loss. So one that 
 raises nothing. An infinity that the program wrote itself has no origin.
 """
 
+import re
 import time
 import weakref
 from collections import deque
@@ -32,6 +33,7 @@ MAX_ORIGINS = 8  # that one array carries
 MAX_NUMBERS = 256  # NumPy's scalars that are followed at once. They cannot be held weakly
 MAX_CAPTURED_ELEMENTS = 2**26  # of the call at an origin
 _LOGARITHMS = ("log", "log2", "log10", "log1p")
+_MAKES_AN_ARRAY = re.compile("array|tensor|matrix|full|load|from|empty")
 LOSS, PARAMETER, SHOWN = "the loss", "a parameter", "a number that the program read"
 TESTED, LEFT = "a value that the program tested for it", "a result that was left at the end"
 
@@ -186,7 +188,7 @@ class Tracker:
             is_written = all(type(x) is float for x, own in inputs if own == NAN)
             return inherited or self._adrift.get(True, ()) * (not is_written) or new("given")
         if not inputs:
-            if call.arrays or _takes_only_numbers(call):
+            if call.arrays or not _MAKES_AN_ARRAY.search(call.path.rpartition(".")[2]):
                 return new("computed")
             return new("given") if state == NAN else ()
         if state == NAN and any(has_a_masked_row(x) for x, own in inputs if own & MINUS_INFINITY):
@@ -223,11 +225,6 @@ def _suspect(origins: Origins, *, is_nan: bool, counts_given: bool = False) -> O
         for each in origins
         if (is_nan or not each.may_be_a_mask) and (counts_given or each.kind != "given")
     )
-
-
-def _takes_only_numbers(call: Call) -> bool:
-    """So it computes, as `np.exp(1000.0)` does. Any other with no arrays makes or loads one."""
-    return bool(call.args) and all(type(x) in (int, float) for x in call.args)
 
 
 def _is_own(result: Any, inputs: Sequence[tuple[Any, int]]) -> bool:

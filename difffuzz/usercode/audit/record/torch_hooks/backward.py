@@ -11,7 +11,7 @@ from typing import Any
 
 from difffuzz.usercode.audit.record.callers import Whereabouts, paused
 from difffuzz.usercode.audit.record.capture import Call, arrays_in
-from difffuzz.usercode.audit.record.finiteness import NAN, state_of
+from difffuzz.usercode.audit.record.finiteness import NAN, is_a_view_of, state_of
 from difffuzz.usercode.audit.record.tracker import (
     Origin,
     Origins,
@@ -89,8 +89,13 @@ class BackwardPass:
         return owners
 
     def _after(self, node: Any, owner: ForwardCall, given: Any, arrived: Any) -> None:
-        owner.label(x for x in given if x is not None and x.grad_fn)  # of a second derivative
-        spoilt = [(place, state) for place, x in enumerate(given) if (state := state_of(x))]
+        gradients = {place: x for place, x in enumerate(given) if x is not None}
+        owner.label(x for x in gradients.values() if x.grad_fn)  # of a second derivative
+        spoilt = [
+            (place, state)
+            for place, x in gradients.items()
+            if (self._arriving or not is_a_view_of(x, arrived)) and (state := state_of(x))
+        ]
         if not spoilt:
             return
         with paused():

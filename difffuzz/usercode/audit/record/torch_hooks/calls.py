@@ -9,7 +9,7 @@ from difffuzz.usercode.audit.cropping import crop_slices
 from difffuzz.usercode.audit.record import custom_functions
 from difffuzz.usercode.audit.record.callers import THREAD, Whereabouts, paused, place_of
 from difffuzz.usercode.audit.record.capture import Call, arrays_in, library_of
-from difffuzz.usercode.audit.record.finiteness import is_readable_tensor, state_of
+from difffuzz.usercode.audit.record.finiteness import is_a_view_of, is_readable_tensor, state_of
 from difffuzz.usercode.audit.record.torch_hooks.backward import BackwardPass, ForwardCall
 from difffuzz.usercode.audit.record.torch_hooks.functions import Function, Role
 from difffuzz.usercode.audit.record.torch_hooks.modules import module_path, running_modules
@@ -19,6 +19,7 @@ from difffuzz.usercode.audit.records import Place
 
 MAX_COPIED_ELEMENTS = 2**24  # of what a call writes over, to know afterwards what it held
 _OVERWRITE = ("torch.Tensor.copy_", "torch.Tensor.fill_", "torch.Tensor.zero_")
+_MOVES = ("torch.cat", "torch.stack", "torch.reshape", "torch.Tensor.contiguous")
 _SET_ITEM = "torch.Tensor.__setitem__"
 
 Make = Callable[[], Any]
@@ -85,8 +86,8 @@ class CallWatcher:
             for target in results:
                 self._follow_assignment(call, target, frame, place)
             return
-        is_unchanged = not (tracker.marks or call.writes) and all(
-            x._is_view() or (call.args and x is call.args[0]) for x in results
+        is_unchanged = not (tracker.marks or call.writes) and (
+            call.path in _MOVES or all(is_a_view_of(x, call.arrays[:1]) for x in results)
         )
         self.label(call, results, frame, place)
         whereabouts = partial(self._whereabouts_now, frame, place)

@@ -48,7 +48,7 @@ _ROLES = {
             __get__ __set__ __len__ __hash__ __bool__ __int__ __index__ __deepcopy__ __reduce_ex__
             size dim numel stride data_ptr is_contiguous is_complex is_floating_point requires_grad_
             register_hook untyped_storage element_size _set_grad_enabled share_memory_ _is_view
-            _make_dual _unpack_dual
+            new _make_dual _unpack_dual
             empty empty_like empty_strided new_empty _has_compatible_shallow_copy_type
             uniform_ normal_ random_ bernoulli_ exponential_ rand randn randint randperm
         """,
@@ -108,7 +108,7 @@ class Functions:
         can_be_entered = is_in_python and hasattr(self._torch.overrides, "redispatch_function")
         if can_be_entered and (not hooked.signatures or name == "multi_head_attention_forward"):
             return Role.HAS_STEPS
-        is_an_initialiser = hasattr(self._torch.nn.init, name) and name.endswith("_")
+        is_an_initialiser = name in vars(self._torch.nn.init) and name.endswith("_")
         return Role.IS_UNWATCHED if is_an_initialiser else _ROLES.get(name, Role.COMPUTES)
 
     def _resolve(self, path: str) -> Any:
