@@ -134,6 +134,15 @@ def test_another_of_tied_indices_is_counted_and_no_fault(torch):
     assert judged(clear, 1).mismatch.want == "0"
 
 
+def test_a_sum_that_nearly_cancels_may_come_to_zero(torch):
+    steps = step("y1 = sum x1"), step("y2 = logical_not y1")
+    near, clear = (
+        Baseline.of(program([dense([0.1, 0.6, x])], *steps), torch) for x in (-0.7, -0.5)
+    )
+    assert (judged(near, True).mismatch, judged(near, True).undecided) == (None, 1)
+    assert judged(clear, True).mismatch
+
+
 def test_digits_that_eager_loses_may_be_kept(torch):
     casts = (
         step(f"{y} = astype_inexact {x}", dtype=z)

@@ -27,10 +27,10 @@ class Noise:
     """Random disturbances. Two with one seed and opposite signs fall on both sides of any tie."""
 
     def __init__(self, seed: int, sign: int) -> None:
-        self._rng, self._sign = np.random.default_rng(seed), sign
+        self._rng, self.sign = np.random.default_rng(seed), sign
 
     def like(self, values: Array, size: float) -> Array:
-        return np.asarray(self._sign * size * self._rng.uniform(-1, 1, values.shape))
+        return np.asarray(self.sign * size * self._rng.uniform(-1, 1, values.shape))
 
 
 def in_float64(trace: Trace) -> Observation:
@@ -92,9 +92,13 @@ def _disturbance(writer: ProgramWriter, step: Step, done: Executed, noise: Noise
         return []
     floats = [x for x in done.call.arrays if is_inexact(x.dtype)]
     size = max(NOISE[dtype] for dtype in (done.result.dtype, *(x.dtype for x in floats)))
-    addend = writer.array(noise.like(values, size * largest(values, *(x.values for x in floats))))
+    reach = size * largest(values, *(x.values for x in floats))
+    addend, factor = noise.like(values, reach), 1 + noise.like(values, size)
     if step.writes:
-        return [writer.compiler.added_in_place(name, addend)]
-    return [
-        f"{name} = {name} * {writer.array(np.asarray(1 + noise.like(values, size)))} + {addend}"
-    ]
+        return [writer.compiler.added_in_place(name, writer.array(addend))]
+    if noise.sign < 0 and any(x.size > values.size for x in floats):
+        # A sum that nearly cancels may come to exactly 0, which a test of its truth can tell.
+        is_kept = (values == 0) | (np.abs(cast(values, "complex128")) > reach)
+        addend, factor = addend * is_kept, factor * is_kept
+    texts = (writer.array(np.asarray(each)) for each in (factor, addend))
+    return [f"{name} = {name} * {next(texts)} + {next(texts)}"]
