@@ -308,5 +308,5 @@ def test_check_names_the_first_step_that_a_compiler_gets_wrong():
     def function(x):
         return jax.numpy.tanh(triple.bind(x + 1) / 16)
 
-    result = check(function, args=["float32[4]"], backends=["jax:jit"], checks=["value"], cases=5)
+    result = checked(function, args=["float32[4]"], backends=["jax:jit"], checks=["value"])
     assert "first at triple on " in result.findings[0].summary
