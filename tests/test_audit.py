@@ -50,7 +50,7 @@ def test_a_program_prints_what_it_would_have_and_then_comes_the_report(tmp_path,
     assert done.stdout == (
         "Saw 1 call, and judged a sample of 1 and 0 gradients. That covers 1 of 1 pair of a line "
         "and a function (100%).\n"
-        "Found no fault in what was judged, and no NaN or inf that matters.\n"
+        "Found no wrong result among those, and no NaN or inf that matters.\n"
     )
 
 
@@ -80,8 +80,10 @@ assert pickle.loads(pickle.dumps(np.add)) == np.add
 
 
 def test_an_operator_of_numpy_is_judged(tmp_path):
-    done = audited(tmp_path, "import numpy as np\nx = np.float32([1, 2])\nx * x - x @ x\n")
-    assert (done.status, done.document["judged"], done.document["findings"]) == (0, 3, [])
+    done = audited(
+        tmp_path, "import numpy as np\nx = np.float32([1, 2])\n(x * x - x @ x).mean(0)\n"
+    )
+    assert (done.status, done.document["judged"], done.document["findings"]) == (0, 4, [])
 
 
 @pytest.fixture(scope="module")
@@ -263,4 +265,4 @@ print(result.ok, [each["line"] for each in result.findings])
 """
     )
     assert done.stdout == "False [10, 11]\n", done.stderr
-    assert "<string>:10: torch.mul gives 0.0 for 3.0" in done.stderr
+    assert "<string>:10: torch.mul gives 0.0 where 3.0 is right" in done.stderr

@@ -59,6 +59,11 @@ print(targets, targets[~targets.isnan()].mean().item())
 inverse = 1 / torch.tensor([0.0, 2])
 inverse[inverse.isinf()] = 0
 print(torch.nan_to_num(torch.zeros(2) / 0).sum().item())
+small, scaler = nn.Linear(2, 1), torch.amp.GradScaler("cpu", 2.0**30)
+with torch.autocast("cpu", torch.float16):
+    scaler.scale(small(torch.ones(2)).sum()).backward()
+scaler.unscale_(torch.optim.SGD(small.parameters()))
+print(nn.utils.clip_grad_norm_(small.parameters(), 1).item())
 """
 JAX = """\
 import jax, jax.numpy as jnp, numpy as np
@@ -78,12 +83,22 @@ def turn(carry, x):
 
 print(jax.jit(lambda xs: jax.lax.scan(turn, 1.0, xs)[1].sum())(jnp.array([2.0, -1, 3])))
 
-scaled = np.float32([1, 0]) / np.float32([2, 0])  # numpy
+scaled = np.float32([1, 0])
+scaled /= scaled  # numpy
+labels = np.array([np.nan, 1]) * 2
 print(jnp.asarray(scaled).sum())
+
+print(jnp.take(jnp.ones(2), jnp.array([0, 5])).sum())  # index
+
+def cell(x):
+    return jnp.linalg.norm(x) + jnp.exp(x + jnp.log(jnp.array([0.0, 1]))).sum()  # again
+
+print(jax.jit(jax.grad(jax.checkpoint(cell)))(jnp.zeros(2)))
 
 # None of these matters.
 logits = jnp.where(jnp.array([True, False]), 1.0, -jnp.inf)
 print(logits, jax.nn.softmax(logits)[0], jnp.nansum(jnp.sqrt(jnp.array([-1.0, 4]))))
+min(1.0, np.log(-1.0))
 """
 
 
@@ -110,6 +125,8 @@ ORIGINS = [
     ("jax", "slope", "jax.lax.sqrt", "backward", "a derivative that is infinite there"),
     ("jax", "scan", "jax.lax.log", "forward", "outside the domain"),
     ("jax", "numpy", "numpy.divide", "forward", "outside the domain"),
+    ("jax", "index", "jax.lax.gather", "forward", "outside the domain: an index is out of range"),
+    ("jax", "again", "jax.lax.sqrt", "backward", "a derivative that is infinite there"),
 ]
 SOURCES = {"torch": TORCH, "jax": JAX}
 

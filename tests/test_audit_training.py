@@ -114,13 +114,14 @@ def loss(w, x):
     hidden = double(x @ w)
     return (hidden * jax.lax.rsqrt(1 + hidden**2)).mean()
 jax.jit(jax.grad(loss))(jnp.ones((3, 2)) / 8, jnp.arange(6.0).reshape(2, 3))
+jax.jit(lambda x: jnp.linalg.cholesky(x) + 1)(jnp.eye(2) + 0.5)
 """
     document = audited(tmp_path, program).document
     assert {(x["api"], x["line"]) for x in document["findings"]} == {
         ("jax.lax.rsqrt", 11),
         ("double", 10),
     }
-    assert (document["unjudged"], document["compared"]) == ([], 1)
+    assert (document["unjudged"], document["compared"]) == ([], 2)
 
 
 def test_pickles_and_warnings_stay_as_they_are_and_a_module_can_be_run(tmp_path, capfd):

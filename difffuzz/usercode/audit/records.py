@@ -71,6 +71,12 @@ class DtypeName(str):
     __slots__ = ()
 
 
+class NamedArgument(tuple[Any, ...]):
+    """An argument that was a named tuple of JAX's."""
+
+    name: str
+
+
 Results = Mapping[int | str | None, CapturedArray]  # by index and field, or None for a lone array
 
 

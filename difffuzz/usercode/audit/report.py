@@ -53,7 +53,7 @@ def _observation_view(group: Sequence[Observation]) -> Iterator[Text]:
         subject = f"the gradient of {each.api}" if each.check == "gradient" else each.api
         inside = f", at {each.place.inside}" if each.place.inner_file else ""
         yield _heading(
-            each.place, f"{subject} gives {_short(each.got)} for {_short(each.want)}{inside}"
+            each.place, f"{subject} gives {_short(each.got)} and not {_short(each.want)}{inside}"
         )
     if len(group) > MAX_PLACES:
         yield Text(f"and {count(len(group) - MAX_PLACES, 'more line')}")
@@ -74,7 +74,7 @@ def _findings(audit: Audit, is_saved: bool) -> Iterator[Text]:
         finding, calls = found.finding, audit.wrong_calls[found.finding.key]
         subject = f"the gradient of {finding.key.api}" if finding.key.order else finding.key.api
         for call in calls[:MAX_PLACES]:
-            what = f": {subject} gives {call.got} {_versus(finding.mismatch)} {call.want}"
+            what = f": {subject} gives {call.got} where {_right(finding.mismatch, call.want)}"
             yield Text.assemble((plain(call.place), "bold"), plain(what))
         if len(calls) > MAX_PLACES:
             yield Text(f"and {count(len(calls) - MAX_PLACES, 'more line')}")
@@ -83,9 +83,9 @@ def _findings(audit: Audit, is_saved: bool) -> Iterator[Text]:
         yield finding_view(finding, f"{label}, in {plain(found.path)}" if is_kept else "not saved")
 
 
-def _versus(mismatch: Mismatch) -> str:
+def _right(mismatch: Mismatch, want: str) -> str:
     """Only an exact value is known to be right, so any other is given with its source."""
-    return f"where {mismatch.oracle_name} gives" if mismatch.oracle_name else "for"
+    return f"{mismatch.oracle_name} gives {want}" if mismatch.oracle_name else f"{want} is right"
 
 
 def _summary(audit: Audit) -> Iterator[str]:
@@ -115,7 +115,7 @@ def _verdict(audit: Audit) -> Iterator[str]:
         f"{count(audit.gradients, 'gradient')}. That covers {judged:,} of "
         f"{count(seen, 'pair')} of a line and a function ({100 * judged // max(seen, 1)}%)."
     )
-    found = f"Found {count(faults, 'fault') if faults else 'no fault'} in what was judged"
+    found = f"Found {count(faults, 'fault') if faults else 'no wrong result'} among those"
     if audit.nonfinite:
         first = place_text(*audit.nonfinite[0].origin.place[:2])
         yield plain(f"{found}. A NaN or inf that matters began at {first}.")

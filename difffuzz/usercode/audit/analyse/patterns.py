@@ -36,6 +36,9 @@ def hook_list() -> HookList:
     return HookList(sorted(modules), paths)
 
 
+_aliases = cache(aliases)
+
+
 @cache
 def patterns(path: str, operands: int) -> list[Pattern]:
     """`operands` is how many there may be, for an API that does not say."""
@@ -43,7 +46,9 @@ def patterns(path: str, operands: int) -> list[Pattern]:
         pattern
         for op in REGISTRY.ops.values()
         for api in op.apis
-        if api.path == path and api.form is not Form.IN_PLACE and not api.transform
+        if api.path in (path, _aliases().get(path))
+        and api.form is not Form.IN_PLACE
+        and not api.transform
         for pattern in (_of_template(op, api) if api.template else _of_form(op, api, operands))
     ]
 

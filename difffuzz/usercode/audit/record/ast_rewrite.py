@@ -13,7 +13,7 @@ from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleT
 from typing import Any
 
 from difffuzz.usercode.audit.record.callers import call_from
-from difffuzz.usercode.audit.record.capture import library_of, signature_of
+from difffuzz.usercode.audit.record.capture import Call, library_of, signature_of
 from difffuzz.usercode.audit.record.module_proxy import PROXIES, REWRITTEN_FILES, FunctionProxy
 from difffuzz.usercode.audit.record.recorder import HookedFunction
 from difffuzz.usercode.audit.record.tracker import SHOWN
@@ -55,6 +55,15 @@ def binary(python_name: str, numpy_name: str, left: Any, right: Any) -> Any:
     return call_from(frame, real, (left, right), {})
 
 
+def augmented(python_name: str, numpy_name: str, target: Any, value: Any) -> Any:
+    """It is followed for NaNs, and not judged."""
+    real = getattr(operator, f"i{python_name}")
+    if not watchers or watchers.is_compiling() or library_of(target) != "numpy":
+        return real(target, value)
+    call = Call(f"numpy.{numpy_name}", f"operator.{python_name}", (target, value), {})
+    return watchers.write(sys._getframe(1), call, real)
+
+
 def callee(function: Any) -> Any:
     """What to call in its place."""
     if not watchers or watchers.is_compiling():
@@ -93,7 +102,7 @@ def shown(item: Any) -> Any:
     return item
 
 
-HELPERS = {f"__difffuzz_{each.__name__}__": each for each in (binary, callee, shown)}
+HELPERS = {f"__difffuzz_{each.__name__}__": each for each in (binary, augmented, callee, shown)}
 
 
 @cache
@@ -124,6 +133,16 @@ class _Rewriter(ast.NodeTransformer):
             return node
         names = [ast.Constant(name) for name in _OPERATORS[type(node.op)]]
         return _helper("binary", node, *names, node.left, node.right)
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
+        self.generic_visit(node)
+        if type(node.op) not in _OPERATORS or not isinstance(node.target, ast.Name):
+            return node
+        names = [ast.Constant(name) for name in _OPERATORS[type(node.op)]]
+        value = _helper(
+            "augmented", node.value, *names, ast.Name(node.target.id, ast.Load()), node.value
+        )
+        return ast.copy_location(ast.Assign([node.target], value), node)
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)

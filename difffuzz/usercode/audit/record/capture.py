@@ -14,6 +14,7 @@ from difffuzz.usercode.audit.records import (
     CapturedArray,
     DtypeName,
     LiteralCall,
+    NamedArgument,
     Opaque,
     Results,
     Signature,
@@ -60,14 +61,14 @@ def arrays_in(items: Any) -> list[Any]:
 class Call:
     """A call that is being made, with the library's own arrays."""
 
-    __slots__ = ("args", "arrays", "autocast", "callee", "kwargs", "path", "variable", "writes")
+    __slots__ = ("args", "arrays", "autocast", "callee", "kwargs", "path", "variables", "writes")
 
     def __init__(
         self, path: str, callee: str, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> None:
         self.path, self.callee, self.args, self.kwargs = path, callee, args, kwargs
         self.autocast, self.writes = "", False  # whether its result is its first argument
-        self.variable = False  # whether a gradient is taken by that, though it does not say so
+        self.variables: Sequence[int] = ()  # the arguments that a gradient is taken by, if untold
         self.arrays = arrays_in(args)
         if kwargs:
             self.arrays += arrays_in([x for name, x in kwargs.items() if name != "out"])
@@ -86,16 +87,23 @@ class Call:
 
         kwargs = {name: replace(item) for name, item in self.kwargs.items()}
         call = Call(self.path, self.callee, [replace(x) for x in self.args], kwargs)
-        call.autocast, call.writes = self.autocast, self.writes
+        call.autocast, call.writes, call.variables = self.autocast, self.writes, self.variables
         return call
+
+    def frozen(self) -> "Call":
+        """With copies of the arrays that the program could still write to."""
+        copies = {id(x): x.detach().clone() for x in self.arrays if library_of(x) == "torch"}
+        copies |= {id(x): x.copy() for x in self.arrays if library_of(x) == "numpy"}
+        return self.replaced(copies)
 
     def literal(self, arrays: Mapping[int, Any] | None = None) -> LiteralCall:
         """Raises Unrecordable."""
         call = self.replaced(arrays) if arrays else self
         kwargs = {name: capture(item) for name, item in call.kwargs.items()}
-        args = capture(call.args)
-        if self.variable:
-            args = (dataclasses.replace(args[0], modes=("reverse",)), *args[1:])
+        args = tuple(
+            dataclasses.replace(x, modes=("reverse",)) if place in self.variables else x
+            for place, x in enumerate(capture(call.args))
+        )
         return LiteralCall(self.path, self.callee, args, kwargs, self.autocast)
 
 
@@ -105,6 +113,10 @@ def capture(item: Any, depth: int = MAX_DEPTH) -> Any:
         return _capture_array(item, library)
     if item is None or item is ... or type(item) in (bool, int, float, complex, str):
         return item
+    if type(item).__name__.endswith("DimensionNumbers"):
+        named = NamedArgument(capture(tuple(item), depth))
+        named.name = f"jax.lax.{type(item).__name__}"
+        return named
     if isinstance(item, list | tuple | range) and depth:
         return tuple(capture(each, depth - 1) for each in item)
     if isinstance(item, slice):
@@ -138,7 +150,8 @@ def signature_of(function: Any) -> list[Signature]:
         return []
     positional = tuple(x.name for x in parameters if x.kind <= x.POSITIONAL_OR_KEYWORD)
     defaults = {x.name: capture(x.default) for x in parameters if x.default is not x.empty}
-    return [Signature(positional, defaults)]
+    # Such as NumPy's `_NoValue`, which means that it is left out.
+    return [Signature(positional, {x: y for x, y in defaults.items() if type(y) is not Opaque})]
 
 
 def untraced(array: Any) -> tuple[Any, tuple[Any, ...]]:
@@ -162,7 +175,8 @@ def untraced(array: Any) -> tuple[Any, tuple[Any, ...]]:
 
 def _capture_array(given: Any, library: str) -> CapturedArray:
     array, modes = untraced(given)
-    if library == "jax" and array is not given and type(array).__name__ != "ArrayImpl":  # a number
+    is_a_number = library == "jax" and array is not given and type(array).__name__ != "ArrayImpl"
+    if is_a_number or type(array).__name__ == "TypedNdArray":  # JAX's own constants
         array = sys.modules["numpy"].asarray(array, given.dtype)
         library = "numpy"
     kind = type(array).__name__

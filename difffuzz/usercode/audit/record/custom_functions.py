@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from typing import Any, NamedTuple
 
 from difffuzz.usercode.audit.record.callers import paused
@@ -43,7 +43,8 @@ class CustomFunctions:
                 name, place, f"only {MAX_FUNCTIONS} functions are checked"
             )
             return
-        with paused():
+        self._met[key] = _Met(name, function, place, [])
+        with paused(), suppress(Exception):  # it is then counted as not checked
             self._met[key] = _Met(name, function, place, examples())
 
     def check_all(self) -> None:
@@ -58,15 +59,14 @@ class CustomFunctions:
 
     def _check(self, met: _Met) -> str:
         """Why it could not be checked, if it could not."""
-        # Here, since they import NumPy and the catalogue, which few programs need to wait for.
-        from difffuzz.model.errors import BadInput, CannotRun
+        # Here, since it imports NumPy and the catalogue, which few programs need to wait for.
         from difffuzz.usercode.check.api import check_near
 
         problem = "its arguments cannot be copied"
         for example in met.examples:
             try:
                 result = check_near(met.function, met.name, example, SECONDS, CASES)
-            except (BadInput, CannotRun) as error:
+            except Exception as error:  # whatever it is, the program has not failed
                 problem = f"it could not be checked: {error}"
                 continue
             for each in result.findings:

@@ -12,6 +12,7 @@ from difffuzz.usercode.audit.record.module_proxy import hook_imported_names, hoo
 from difffuzz.usercode.audit.record.patching import replace
 from difffuzz.usercode.audit.record.processes import watch_children
 from difffuzz.usercode.audit.record.watchers import Watchers
+from difffuzz.usercode.audit.records import Place
 from difffuzz.usercode.frames import is_user_code
 
 # By the module that has to be imported first, ours that has a function `hook` for it.
@@ -36,7 +37,8 @@ def install_hooks(
             return
         hooked.add(name)
         if name in _HOOKS:
-            import_module(f"{__package__}.{_HOOKS[name]}").hook(module, watchers, cleanup)
+            with watchers.guarded(name, Place("", 0)):
+                import_module(f"{__package__}.{_HOOKS[name]}").hook(module, watchers, cleanup)
         else:
             hook_module(module, watchers, cleanup, hook_new_modules)
 

@@ -95,10 +95,10 @@ class Recorder:
             key: object = tuple(
                 [(type(x), x.shape, x.dtype, getattr(x, "is_sparse", 0)) for x in arrays]
             )
-        except RuntimeError:  # a nested tensor has no shape
+            if group := groups.get(key):
+                return group
+        except (RuntimeError, TypeError):  # a nested tensor has no shape, and a traced one no hash
             key = None
-        if group := groups.get(key):
-            return group
         key = key if len(groups) < MAX_SHAPES else None
         return groups.get(key) or groups.setdefault(key, _CallGroup(repr((path, place, key))))
 

@@ -6,6 +6,7 @@ raises nothing. An infinity that the program wrote itself has no origin.
 """
 
 import re
+import sys
 import time
 import weakref
 from collections import deque
@@ -31,6 +32,7 @@ from difffuzz.usercode.audit.records import OriginKind, Phase, Place, RecordedOr
 
 MAX_ORIGINS = 8  # that one array carries
 MAX_NUMBERS = 256  # NumPy's scalars that are followed at once. They cannot be held weakly
+_OWN_REFERENCES = 3  # to one of those: the list's, the loop's and the call's
 MAX_CAPTURED_ELEMENTS = 2**26  # of the call at an origin
 _LOGARITHMS = ("log", "log2", "log10", "log1p")
 _MAKES_AN_ARRAY = re.compile("array|tensor|matrix|full|load|from|empty")
@@ -50,6 +52,7 @@ class Origin:
     phase: Phase = "forward"
     largest_gradient: float = 1
     backward_passes: int = 0
+    is_expected: bool = False  # as a scaled gradient's overflow is, whose step is skipped
     time: int = field(default_factory=time.time_ns)
 
     @property
@@ -107,12 +110,20 @@ class Tracker:
         """Only for arrays that are not finite: a mark may be stale, or meant for another view."""
         return merged(mark.origins for x in arrays if (mark := self._mark_on(x)))
 
+    def causes_among(self, arrays: Iterable[Any]) -> Origins:
+        """Beside a NaN, an infinity adds nothing. Nor does a mask, beside any other cause."""
+        states = [(x, state) for x in arrays if (state := state_of(x))]
+        has_nan = any(state == NAN for _, state in states)
+        origins = self.origins_of(x for x, state in states if state == NAN or not has_nan)
+        return origins if has_nan else tuple(x for x in origins if not x.may_be_a_mask) or origins
+
     def mark(self, array: Any, origins: Origins, state: int) -> None:
         key = id(memory := memory_of(array))
         if not origins:
             self.marks.pop(key, None)
             return
-        if library_of(array) == "numpy":
+        is_data = origins[0].kind == "given" and state == NAN and self._adrift.get(True)
+        if library_of(array) == "numpy" and not is_data:  # which may lack values on purpose
             self._adrift[state == NAN] = origins
         if key not in self.marks and type(memory).__weakrefoffset__:
             weakref.finalize(memory, self.marks.pop, key, None).atexit = False
@@ -158,6 +169,9 @@ class Tracker:
 
     def close(self, *, has_failed: bool) -> None:
         """A program that fails may have met any of them."""
+        for number in self._numbers:
+            if sys.getrefcount(number) <= _OWN_REFERENCES:
+                self.marks.pop(id(number), None)
         for sink, marks in ((TESTED, self._tested.values()), (LEFT, self.marks.values())):
             for mark in list(marks):
                 if has_failed or not mark.is_read:
@@ -174,11 +188,11 @@ class Tracker:
     ) -> Origins:
         numbers = [x for x in (*call.args, *call.kwargs.values()) if type(x) is float]
         inputs = [(x, own) for x in (*call.arrays, *numbers) if (own := state_of(x))]
-        inherited = self.origins_of(x for x, _ in inputs if type(x) is not float)
+        inherited = self.causes_among(x for x, _ in inputs if type(x) is not float)
 
         def new(kind: OriginKind) -> Origins:
             dtype = str(result.dtype).removeprefix("torch.")
-            origin = Origin(call.path, *whereabouts(), kind, dtype, state == NAN, [call])
+            origin = Origin(call.path, *whereabouts(), kind, dtype, state == NAN, [call.frozen()])
             origin.backward_passes = self.backward_passes
             if self.is_child and kind != "given":
                 self._report([origin], "")
@@ -203,11 +217,13 @@ class Tracker:
         return inherited
 
     def _report(self, origins: Iterable[Origin], sink: str) -> None:
-        for origin in origins:
+        for origin in (x for x in origins if sink in (LOSS, PARAMETER) or not x.is_expected):
             key = origin.site if sink else (f"child {origin.site[0]}", origin.site[1])
             if key not in self._reported:
                 self._reported.add(key)
                 self._journal.write(_recorded(origin, sink))
+                if sink and origin.kind != "given":
+                    self._adrift[True] = (origin,)
 
 
 def merged(groups: Iterable[Origins]) -> Origins:
@@ -242,4 +258,5 @@ def _recorded(origin: Origin, sink: str) -> RecordedOrigin:
         with paused(), suppress(Unrecordable):
             if sum(prod(x.shape) for x in call.arrays) <= MAX_CAPTURED_ELEMENTS:
                 calls.append(call.literal())
-    return RecordedOrigin(**{**vars(origin), "calls": calls, "sink": sink})
+    fields = {name: x for name, x in vars(origin).items() if name != "is_expected"}
+    return RecordedOrigin(**{**fields, "calls": calls, "sink": sink})

@@ -61,6 +61,18 @@ class Watchers:
                 self.tracker.note_read(x for x in call.arrays if all(x is not y for y in results))
         return result
 
+    def write(self, frame: FrameType, call: Call, real: Callable[..., Any]) -> Any:
+        """As `call`, for an operator such as `/=` on one of NumPy's arrays."""
+        if THREAD.is_paused or not (place := place_of(frame)):
+            return call_from(frame, real, call.args, {})
+        target = call.args[0]
+        self.tracker.copy_mark(target, copy := target.copy())
+        result = call_from(frame, real, call.args, {})
+        with paused(), self.guarded(call.path, place):
+            before = call.replaced({id(target): copy})
+            self.tracker.follow(before, arrays_in([result]), lambda: Whereabouts(place))
+        return result
+
     def guarded(self, api: str, place: Place) -> "_Guard":
         """The hooks rest on the libraries' insides. Their failure must not become the program's."""
         return _Guard(self.recorder, api, place)
@@ -88,7 +100,7 @@ class _Guard:
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
         if is_ours := isinstance(error, Exception):
-            reason = f"it could not be followed: {type(error).__name__}: {str(error)[:80]}"
+            reason = f"difffuzz failed to follow it, with a {type(error).__name__} of its own"
             self._recorder.count_unjudged(self._api, self._place, reason)
         return is_ours
 

@@ -68,7 +68,7 @@ class _Trial:
             is_nan=bool(np.isnan(numbers).any()),
             in_float64=size_of(in_float64) if np.isfinite(in_float64).all() else None,
             has_finite_value=bool(is_defined),
-            needs_a_large_gradient=self.cotangent != 1,
+            needs_a_large_gradient=self.cotangent > 1,
         )
 
 
@@ -77,7 +77,7 @@ def explained(origin: RecordedOrigin) -> Explanation:
         trials = list(_trials(origin))
         repeating = [(x, y) for x in trials if origin.kind != "given" and (y := x.evidence())]
         if not repeating:
-            why = str(reason_without_evidence(origin, was_tried=bool(trials)))
+            why = str(reason_without_evidence(origin, was_tried=any(map(_runs, trials))))
             return Explanation(origin.api, why, _described(trials[0]) if trials else ())
         # A step of a derivative has an infinite slope too, and no finite value to go with it.
         trial, evidence = max(repeating, key=lambda each: _is_a_slope(*each))
@@ -93,6 +93,12 @@ def explained(origin: RecordedOrigin) -> Explanation:
         )
 
 
+def _runs(trial: _Trial) -> bool:
+    with suppress(Exception):
+        return trial.numbers() is not None
+    return False
+
+
 def _is_a_slope(trial: _Trial, evidence: Evidence) -> bool:
     return trial.variable is not None and evidence.has_finite_value
 
@@ -105,7 +111,7 @@ def _trials(origin: RecordedOrigin) -> Iterator[_Trial]:
     if origin.phase == "forward":
         yield from (_Trial(each, each.arrays) for each in expressions)
         return
-    for cotangent in dict.fromkeys([1, origin.largest_gradient]):
+    for cotangent in dict.fromkeys([int(not origin.is_nan), 1, origin.largest_gradient]):
         for each in expressions:
             marked = [i for i, x in enumerate(each.captured) if x.modes]
             floats = [i for i, x in enumerate(each.arrays) if is_float(x)]
@@ -211,7 +217,7 @@ def _literal(trial: _Trial) -> LiteralCall:
     small = {id(whole): CapturedArray(packed(part)) for whole, part in pairs}
 
     def shrunk(item: Any) -> Any:
-        return tuple(map(shrunk, item)) if isinstance(item, tuple) else small.get(id(item), item)
+        return tuple(map(shrunk, item)) if type(item) is tuple else small.get(id(item), item)
 
     kwargs = {name: shrunk(item) for name, item in call.kwargs.items()}
     return replace(call, args=shrunk(call.args), kwargs=kwargs)

@@ -11,7 +11,14 @@ from difffuzz.backends.worker import Bits
 from difffuzz.model.dtypes import Array, dtype_name
 from difffuzz.model.errors import CannotRun
 from difffuzz.usercode.audit.record.capture import capture_results
-from difffuzz.usercode.audit.records import CapturedArray, DtypeName, LiteralCall, Opaque, Results
+from difffuzz.usercode.audit.records import (
+    CapturedArray,
+    DtypeName,
+    LiteralCall,
+    NamedArgument,
+    Opaque,
+    Results,
+)
 from difffuzz.usercode.check.function.runtimes import imported_runtimes
 
 _OPERATORS = {
@@ -88,6 +95,8 @@ class Expression:
                 raise CannotRun("it has an argument that cannot be written out")
             case DtypeName():
                 return self.dialect.dtype(item)
+            case NamedArgument():
+                return f"{item.name}({', '.join(map(self._item, item))})"
             case tuple():
                 return f"({', '.join(map(self._item, item))}{',' * (len(item) == 1)})"
         return repr(item)

@@ -8,6 +8,16 @@ import ml_dtypes
 from difffuzz.model.dtypes import DTYPES, numpy_dtype
 from difffuzz.usercode.audit.records import RecordedOrigin
 
+# The one way in which each of these gets a NaN from finite numbers.
+_OUTSIDE = {
+    **dict.fromkeys(("div", "divide"), "it divides 0 by 0"),
+    **dict.fromkeys(("std", "var"), "it has too few numbers for its degrees of freedom"),
+    **dict.fromkeys(("cross_entropy", "nll_loss"), "every target is ignored, so its mean is 0 / 0"),
+    "mean": "it has no numbers",
+    "cholesky": "the matrix is not positive definite",
+    "gather": "an index is out of range, and JAX gives NaN for that",
+}
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -33,13 +43,17 @@ def reason(origin: RecordedOrigin, evidence: Evidence) -> Reason:
         return _of_a_gradient(origin, evidence)
     if origin.kind != "computed":
         return reason_without_evidence(origin)
+    if evidence.in_float64 is not None and origin.api.endswith("cholesky"):
+        return Reason("outside the domain", f"{_OUTSIDE['cholesky']} in {origin.dtype}")
     if evidence.in_float64 is not None:
         return _of_a_narrow_dtype(origin.dtype, evidence.in_float64, "result")
     if not (evidence.is_nan or evidence.is_at_a_pole):
         return _overflow(origin.dtype, "its result is too large for float64 too")
     what = "no value" if evidence.is_nan else "a pole"
+    plain = f"the function has {what} at these inputs"
+    plain = _OUTSIDE.get(origin.api.rpartition(".")[2], plain) if evidence.is_nan else plain
     hint = ". Anything below 3e-08 rounds to 0 in float16" if origin.dtype == "float16" else ""
-    return Reason("outside the domain", f"the function has {what} at these inputs{hint}")
+    return Reason("outside the domain", plain + hint)
 
 
 def reason_without_evidence(origin: RecordedOrigin, *, was_tried: bool = False) -> Reason:

@@ -6,7 +6,7 @@ JAX's fast path would skip that function after the first call, so it is turned o
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -17,7 +17,7 @@ from difffuzz.usercode.audit.record.callers import THREAD, paused, place_among, 
 from difffuzz.usercode.audit.record.compiled import hold_to_eager, is_due, whereabouts_of
 from difffuzz.usercode.audit.record.jax_hooks.custom import hook_custom_derivatives
 from difffuzz.usercode.audit.record.jax_hooks.origins import OriginFinder, Outer, site_in
-from difffuzz.usercode.audit.record.jax_hooks.primitives import hooked, lax_call
+from difffuzz.usercode.audit.record.jax_hooks.primitives import hooked, lax_call, made
 from difffuzz.usercode.audit.record.patching import replace
 from difffuzz.usercode.audit.record.tracker import SHOWN
 from difffuzz.usercode.audit.record.watchers import Watchers
@@ -146,24 +146,23 @@ class _ComputationWatcher:
 
     def _record(self, outer: Place, known: Any, equation: Equation, inputs: list[Any]) -> list[Any]:
         results, watchers = known or equation.run(inputs), self._watchers
-        if not all(map(is_numeric, (*inputs, *results))):
-            return results  # it works on keys
+        if not all(map(is_numeric, (*inputs, *results))) or equation.name == "platform_index":
+            return results  # it works on keys, or gives a setting
         place = whereabouts_of(step_of(equation), outer).place
         if equation.name == "scan":
             self._record_first_turn(equation, inputs, place)
         call = lax_call(equation, inputs)
-        if call.callee and (path := watchers.hook_list.paths.get(call.path)):
-            function = hooked(call.path, path)
-            is_a_value = "jvp" in equation.scopes and "transpose" not in equation.scopes
-            call.variable = (
-                is_a_value and len(call.args) == 1 and equation.source.params.keys() <= {"accuracy"}
-            )
-            call.path, is_several = path, equation.source.primitive.multiple_results
-            watchers.recorder.record(
-                function, place, call, lambda: results if is_several else results[0]
-            )
-        else:
+        path = watchers.hook_list.paths.get(call.path) if call.callee else None
+        if not path or (known and ".linalg." in path):
             watchers.recorder.count_unjudged(call.path, place)
+            return results
+        is_a_value = "jvp" in equation.scopes and "transpose" not in equation.scopes
+        is_unary = len(inputs) == 1 and equation.source.params.keys() <= {"accuracy"}
+        call.path, call.variables = path, [0] * (is_a_value and is_unary)
+        answer = results if equation.source.primitive.multiple_results else results[0]
+        with suppress(TypeError, ValueError):  # it is then counted as having raised
+            make = (lambda: answer) if known else partial(made, call)
+            watchers.recorder.record(hooked(call.callee, path), place, call, make)
         return results
 
     def _record_first_turn(self, equation: Equation, inputs: list[Any], place: Place) -> None:

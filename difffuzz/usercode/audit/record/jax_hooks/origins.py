@@ -41,6 +41,7 @@ class OriginFinder:
     def __init__(self, tracker: Tracker) -> None:
         self._tracker = tracker
         self._within: WeakKeyDictionary[Origin, Site] = WeakKeyDictionary()
+        self._before: WeakKeyDictionary[Origin, list[Call]] = WeakKeyDictionary()  # in its call
         self._steps: dict[Site, deque[Call]] = defaultdict(
             partial(deque, maxlen=MAX_STEPS_OF_A_CALL)
         )
@@ -74,7 +75,7 @@ class OriginFinder:
 
     def _known(self, closed: Any, inputs: Sequence[Any], states: Any) -> list[Origins] | None:
         """A run that has gone wrong stays so, and a mask comes out each time."""
-        inherited = self._tracker.origins_of(filter(state_of, inputs))
+        inherited = self._tracker.causes_among(inputs)
         if any(map(self._tracker.is_reported, inherited)):
             return [inherited] * len(states)
         return None if inherited else self._traced.get(closed, {}).get(states)
@@ -84,7 +85,7 @@ class OriginFinder:
     ) -> list[Origins]:
         tracker = self._tracker
         if program.has_effects:
-            return [tracker.origins_of(filter(state_of, inputs))] * len(program.outputs)
+            return [tracker.causes_among(inputs)] * len(program.outputs)
         while len(self._steps) > MAX_CALLS:
             del self._steps[next(iter(self._steps))]
         if program.is_one_step:
@@ -108,22 +109,24 @@ class OriginFinder:
     ) -> list[Any]:
         results, tracker = list(next(known, None) or equation.run(inputs)), self._tracker
         scopes = f"{outer.scopes}/{equation.scopes}"
+        # What `checkpoint` works out again is part of the forward pass.
+        is_backward = "transpose" in scopes and "rematted_computation" not in scopes
         is_spoilt = any(map(state_of, results))
         if is_spoilt and equation.name in ("scan", "while", "cond"):
             getattr(self, f"_follow_{equation.name}")(equation, inputs, results, outer)
             return results
         call, site = lax_call(equation, inputs), _site(equation, outer)
-        if "jvp" in scopes and "transpose" not in scopes and not any(map(state_of, inputs)):
+        if "jvp" in scopes and not is_backward and not any(map(state_of, inputs)):
             self._steps[site].append(call)
         earlier = tracker.origins_of(inputs)
         whereabouts = partial(whereabouts_of, step_of(equation), outer.place) if is_spoilt else bool
         origins = tracker.follow(call, results, whereabouts)  # type: ignore[arg-type]
         for origin in origins:
             if origin not in earlier and "jvp" in scopes and origin.kind != "given":
-                self._within[origin] = site
-            elif "transpose" not in scopes and self._within.get(origin, site) != site:
+                self._within[origin], self._before[origin] = site, [*self._steps[site]]
+            elif not is_backward and self._within.get(origin, site) != site:
                 del self._within[origin]
-        if "transpose" in scopes and any(x in self._within for x in origins):
+        if is_backward and any(x in self._within for x in origins):
             origins = tuple(map(self._in_the_backward_pass, origins))
             for result in results:
                 tracker.mark(result, origins * bool(state := state_of(result)), state)
@@ -132,7 +135,7 @@ class OriginFinder:
     def _in_the_backward_pass(self, origin: Origin) -> Origin:
         if origin not in self._within:
             return origin
-        calls = [*self._steps[self._within[origin]], *origin.calls]
+        calls = [*self._before[origin], *origin.calls]
         return replace(origin, phase="backward", calls=calls)
 
     def _run(

@@ -17,7 +17,6 @@ _FUNCTIONS = {
     "add_any": "add",
     "iota": "broadcasted_iota",
     **{f"scatter-{name}": f"scatter_{name}" for name in ("add", "sub", "mul", "min", "max")},
-    "lt_to": "lt",
 }
 # The parameters that follow the arrays, by position. Any others go by keyword, if it has those.
 _POSITIONAL = {
@@ -52,6 +51,11 @@ def lax_call(equation: Equation, inputs: Sequence[Any]) -> Call:
     return Call(path, path, args, _keywords(function, parameters))
 
 
+def made(call: Call) -> Any:
+    """The function may tidy up after its primitive, as `cholesky` does the upper triangle."""
+    return _resolve(call.callee)(*call.args, **call.kwargs)  # type: ignore[misc]
+
+
 @cache
 def hooked(path: str, catalogued: str) -> HookedFunction:
     return HookedFunction(catalogued, path, cache(partial(signature_of, _resolve(path))))
@@ -74,7 +78,7 @@ def _names_taken_by(function: Any) -> set[str]:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, tuple):
+    if type(value) is tuple:
         return tuple(map(_plain, value))
     if type(value).__name__ == "GatherScatterMode":
         return value.name.lower().replace("fill_or_drop", "fill")

@@ -11,7 +11,12 @@ from typing import Any
 
 from difffuzz.usercode.audit.record.callers import Whereabouts, paused
 from difffuzz.usercode.audit.record.capture import Call, arrays_in
-from difffuzz.usercode.audit.record.finiteness import NAN, is_a_view_of, state_of
+from difffuzz.usercode.audit.record.finiteness import (
+    NAN,
+    is_a_view_of,
+    is_readable_tensor,
+    state_of,
+)
 from difffuzz.usercode.audit.record.tracker import (
     Origin,
     Origins,
@@ -43,18 +48,22 @@ class ForwardCall:
             x.numel() <= MAX_KEPT_ELEMENTS for x in call.arrays if hasattr(x, "numel")
         )
         # Detached, as an input that it writes to would lead back to the node, and never be freed.
-        tensors = (x for x in call.arrays if getattr(x, "requires_grad", False))
-        self.call = call.replaced({id(x): _as_a_leaf(x) for x in tensors}) if is_kept else None
+        self.call = None
+        if is_kept:
+            tensors = [x for x in call.arrays if getattr(x, "requires_grad", False)]
+            self.call = call.replaced({id(x): x.detach() for x in tensors})
+            self.call.variables = [
+                place
+                for place, x in enumerate(call.args)
+                if getattr(x, "requires_grad", False)
+                or (call.writes and x is call.args[0] and is_readable_tensor(x))
+            ]
         # For a compiled graph: finds the origins within it, from its results' gradients.
         self.trace_backward: Callable[[Sequence[Any]], Origins] | None = None
 
     def label(self, results: Iterable[Any]) -> None:
         for result in results:
             result.grad_fn.metadata.setdefault(_KEY, self)
-
-
-def _as_a_leaf(tensor: Any) -> Any:
-    return tensor.detach().requires_grad_()
 
 
 class BackwardPass:
@@ -109,14 +118,14 @@ class BackwardPass:
             self._arriving[earlier] = merged([self._arriving[earlier], origins])
 
     def _new(self, owner: ForwardCall, gradient: Any, state: int, arrived: Any) -> Origins:
-        sizes = (x.detach().abs().max().item() for x in arrived if x is not None and x.numel())
+        sizes = (x.detach().abs().max().item() for x in arrived if _is_dense(x))
         origin = Origin(
             owner.path,
             *owner.whereabouts(),
             kind="computed",
             dtype=str(gradient.dtype).removeprefix("torch."),
             is_nan=state == NAN,
-            calls=[owner.call] if owner.call else [],
+            calls=[owner.call.frozen()] if owner.call else [],
             phase="backward",
             largest_gradient=max(sizes, default=1),
             backward_passes=self._tracker.backward_passes,
@@ -135,3 +144,7 @@ class BackwardPass:
         for gradient, origins in gradients:
             if state := state_of(gradient):
                 self._tracker.mark(gradient, origins, state)
+
+
+def _is_dense(gradient: Any) -> bool:
+    return is_readable_tensor(gradient) and not gradient.is_sparse and gradient.numel() > 0

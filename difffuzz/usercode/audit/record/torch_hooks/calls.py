@@ -72,8 +72,8 @@ class CallWatcher:
         if role is Role.TESTS:
             tracker.note_tested(call.arrays)
         elif role is Role.DISCARDS:
-            for gradient in args[0]:
-                tracker.mark(gradient, (), 0)
+            for origin in tracker.origins_of(args[0]):
+                origin.is_expected = True
         else:
             with self._watchers.guarded(call.path, place):
                 self.follow(before, call.outputs(result), frame, place)
@@ -97,10 +97,12 @@ class CallWatcher:
 
     def label(self, call: Call, outputs: Any, frame: FrameType, place: Place) -> ForwardCall | None:
         """The nodes that it has added to autograd's graph."""
+        if not self._torch.is_grad_enabled():
+            return None
         if not (results := [x for x in self._tensors_in(outputs) if x.grad_fn is not None]):
             return None
         tracker = self._tracker
-        inherited = tracker.origins_of(filter(state_of, call.arrays)) if tracker.marks else ()
+        inherited = tracker.causes_among(call.arrays) if tracker.marks else ()
         forward = ForwardCall(call, self.whereabouts(frame, place), inherited)
         forward.label(results)
         return forward
@@ -130,7 +132,7 @@ class CallWatcher:
             return make()
         if not hooked.signatures:
             result = make()
-            if function.role is not Role.IS_CUSTOM and (call.writes or library_of(result)):
+            if function.role is Role.COMPUTES and (call.writes or library_of(result)):
                 self._recorder.count_unjudged(hooked.path, place)
             return result
         if function.is_for_each:  # its first tensors stand for the rest
@@ -147,7 +149,7 @@ class CallWatcher:
         targets = self._tensors_in(call.args[0])
         if sum(x.numel() for x in targets) > MAX_COPIED_ELEMENTS:
             return call
-        copies = {id(x): _copy_of(x) for x in targets}
+        copies = {id(x): x.detach().clone() for x in targets}
         for target in targets if self._tracker.marks else ():
             self._tracker.copy_mark(target, copies[id(target)])
         return call.replaced(copies)
@@ -186,8 +188,3 @@ class CallWatcher:
                 tuple(whole.replaced({key: x.detach().clone() for key, x in part.items()}).args)
                 for part in parts
             ]
-
-
-def _copy_of(tensor: Any) -> Any:
-    copy = tensor.detach().clone()
-    return copy.requires_grad_() if tensor.grad_fn is not None else copy

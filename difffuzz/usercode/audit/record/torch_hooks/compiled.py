@@ -25,12 +25,12 @@ API = "torch.compile"
 def hook(output_graph: Any, watchers: Watchers, cleanup: ExitStack) -> None:
     torch, real = sys.modules["torch"], output_graph.OutputGraph.call_user_compiler
 
-    def call_user_compiler(output: Any, module: Any, examples: Any) -> Any:
-        is_a_backward_pass = any(isinstance(x, list) for x in examples)  # of compiled autograd
-        if output.export or THREAD.is_paused or is_a_backward_pass:
-            return real(output, module, examples)
+    def call_user_compiler(output: Any, module: Any, *more: Any) -> Any:
+        is_compiled_autograd = any(isinstance(x, list) for x in output.example_inputs())
+        if output.export or THREAD.is_paused or is_compiled_autograd:
+            return real(output, module, *more)
         copy = copy_of_module(module)  # a compiler may change the one that it gets
-        compiled = real(output, module, examples)
+        compiled = real(output, module, *more)
         region = _Region(torch, watchers, copy, compiled, output.compiler_fn)
 
         def watched(*inputs: Any) -> Any:

@@ -48,7 +48,7 @@ _ROLES = {
             __get__ __set__ __len__ __hash__ __bool__ __int__ __index__ __deepcopy__ __reduce_ex__
             size dim numel stride data_ptr is_contiguous is_complex is_floating_point requires_grad_
             register_hook untyped_storage element_size _set_grad_enabled share_memory_ _is_view
-            new _make_dual _unpack_dual
+            _amp_update_scale_ new _make_dual _unpack_dual
             empty empty_like empty_strided new_empty _has_compatible_shallow_copy_type
             uniform_ normal_ random_ bernoulli_ exponential_ rand randn randint randperm
         """,
