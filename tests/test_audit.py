@@ -200,6 +200,17 @@ np.var(x)
     assert not (tmp_path / "corpus").exists()
 
 
+def test_a_call_that_was_misread_is_not_blamed_on_the_programs_process(tmp_path):
+    program = """\
+import numpy as np
+x = np.arange(12.0).reshape(2, 3, 2)
+np.concatenate((x, x), axis=None)
+x.swapaxes(1, 2).ravel(order="K")
+x.sum()
+"""
+    assert audited(tmp_path, program).document["findings"] == []
+
+
 def test_repeats_are_sampled_and_a_large_array_is_cropped(tmp_path):
     program = """\
 import numpy as np, scipy.special

@@ -178,6 +178,11 @@ class Totals:
 Record = RecordedCall | RecordedResult | RecordedOrigin | Observation | Totals
 
 
+def own_failure(verb: str, error: BaseException | None) -> str:
+    """The reason for a call that is unjudged through no fault of the program's."""
+    return f"difffuzz failed to {verb} it, with a {type(error).__name__} of its own"
+
+
 def journal_file(folder: Path, process: int) -> Path:
     return folder / f"{process}.pickle"
 

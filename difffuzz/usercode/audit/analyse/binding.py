@@ -15,8 +15,9 @@ import numpy as np
 
 from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.packing import unpacked
+from difffuzz.backends.templates import fill
 from difffuzz.judge.dependencies import Dependencies
-from difffuzz.model.case import OPERAND_NAMES, Case
+from difffuzz.model.case import OPERAND_NAMES, Case, operand_names
 from difffuzz.model.derivative import Mode
 from difffuzz.model.errors import InvalidCase, TooLarge
 from difffuzz.model.options import Option
@@ -252,6 +253,15 @@ def _fitted(op: Op, api: Api, whole: Case, target: OutputMode, max_terms: int) -
         raise InvalidCase("it is too large")
     if not (api.spells(case) and dialect_of(api.library).expresses(case)):
         raise InvalidCase(_NO_RULE)
+    try:
+        fill(api.template or "", dialect_of(api.library), case, operand_names(case))
+    except (
+        TypeError,
+        ValueError,
+        LookupError,
+        ArithmeticError,
+    ):  # as for an int where a tuple goes
+        raise InvalidCase(_NO_RULE) from None
     with_target = replace(case, target=target)
     return with_target if op.is_valid(with_target) and api.spells(with_target) else case
 

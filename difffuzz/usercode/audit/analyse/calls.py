@@ -17,7 +17,7 @@ from difffuzz.generate.derivatives import direction
 from difffuzz.judge.case_judge import MAX_DERIVATIVE_COST, MAX_REFEREED, CaseJudge
 from difffuzz.model.derivative import MAX_ORDER, Derivative, Mode
 from difffuzz.model.dtypes import float_format
-from difffuzz.model.errors import CannotRun, InvalidCase
+from difffuzz.model.errors import InvalidCase
 from difffuzz.model.outcome import Obstructed, Outcome, Refused, Result, Returned
 from difffuzz.model.verdict import Mismatch, Verdict
 from difffuzz.report.terminal import in_progress
@@ -94,7 +94,7 @@ class CallJudge:
             modes = [*binding.variables[place]][:MAX_ORDER]
             modes += ["reverse"] * (has_higher_orders and len(modes) == 1)
             for order in range(len(modes)):
-                with suppress(CannotRun):
+                with suppress(Exception):  # it is then not among the gradients that are counted
                     self._judge_gradient(call, binding, place, modes[: order + 1])
 
     def _judge_indexing(self, call: RecordedCall, results: Results) -> None:

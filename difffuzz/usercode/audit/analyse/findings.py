@@ -13,12 +13,12 @@ from difffuzz.investigate.investigator import Investigator, Unconfirmed
 from difffuzz.investigate.known import Recurred
 from difffuzz.investigate.writer import CorpusWriter
 from difffuzz.model.dtypes import DTYPES
-from difffuzz.model.errors import CannotRun
+from difffuzz.model.errors import BadInput, CannotRun
 from difffuzz.model.finding import Finding
 from difffuzz.model.verdict import SEVERITIES
 from difffuzz.report.terminal import in_progress, warn
 from difffuzz.usercode.audit.analyse.result import Audit, WrongCall
-from difffuzz.usercode.audit.records import RecordedCall
+from difffuzz.usercode.audit.records import RecordedCall, own_failure
 from difffuzz.usercode.frames import place_text
 
 
@@ -33,6 +33,11 @@ class FindingMaker:
                 self._investigate(call, failure)
             except CannotRun as problem:
                 self._audit.unjudged[call.path, f"it looked wrong, but {problem}"] += 1
+            except BadInput:
+                raise
+            except Exception as error:
+                reason = f"it looked wrong, but {own_failure('shrink', error)}"
+                self._audit.unjudged[call.path, reason] += 1
 
     def _investigate(self, call: RecordedCall, seen: Failure) -> None:
         known, backend = self._writer.known(seen.case.op), self._pool.get(call.backend)

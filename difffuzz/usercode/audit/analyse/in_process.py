@@ -64,8 +64,17 @@ def observation(
     )
 
 
+def _minds_the_layout(call: RecordedCall) -> bool:
+    """The clean process gets contiguous copies."""
+    arguments = (*call.literal.args, *call.literal.kwargs.values())
+    is_in_memory_order = any(isinstance(x, str) and x in ("K", "A") for x in arguments)
+    return is_in_memory_order or any(word in call.path for word in ("strided", "resize", ".set_"))
+
+
 def _observed(suspect: Suspect, clean: Results) -> Observation | None:
     call = suspect.call
+    if _minds_the_layout(call):
+        return None
     for binding, judge, mismatch in suspect.judged:
         ours, theirs = binding.result, binding.result_in(clean)
         if not (isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray)):

@@ -20,7 +20,7 @@ from difffuzz.usercode.audit.analyse.in_process import (
 from difffuzz.usercode.audit.analyse.nonfinite import nonfinite_places
 from difffuzz.usercode.audit.analyse.recording import Recording
 from difffuzz.usercode.audit.analyse.result import Audit, Nonfinite
-from difffuzz.usercode.audit.records import RecordedCall
+from difffuzz.usercode.audit.records import RecordedCall, own_failure
 
 # The first call of each group is always judged. Repeats get a share of the program's time.
 REPEAT_SHARE, MIN_REPEAT_SECONDS = 0.02, 1.0
@@ -73,6 +73,8 @@ def _judge_calls(
             reasons.setdefault(call.group, str(reason))
             if not isinstance(reason, CannotJudgeThisCall):
                 unjudgeable.add(call.group)
+        except Exception as error:  # a program's arguments go far beyond those that an op draws
+            reasons.setdefault(call.group, own_failure("judge", error))
 
     for call in in_progress(recording.firsts, "Judging calls"):
         attempt(call)
@@ -92,7 +94,7 @@ def _with_the_referees_word(place: Nonfinite, judge: CallJudge, recording: Recor
     if not (shrunk and (like := next(alike, None))):
         return place
     before = len(judge.failures)
-    with suppress(CannotJudge, CannotRun):
+    with suppress(Exception):
         judge.judge(replace(like, place=origin.place, literal=shrunk, is_cropped=False), None)
     found = (failure.mismatch for _, failure in judge.failures[before:])
     if not (wrong := next((x for x in found if x.is_proven and x.got in NOT_FINITE), None)):

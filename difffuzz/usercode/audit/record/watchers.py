@@ -12,7 +12,7 @@ from difffuzz.usercode.audit.record.custom_functions import CustomFunctions
 from difffuzz.usercode.audit.record.journal import Journal
 from difffuzz.usercode.audit.record.recorder import HookedFunction, Recorder
 from difffuzz.usercode.audit.record.tracker import Tracker
-from difffuzz.usercode.audit.records import HookList, Place
+from difffuzz.usercode.audit.records import HookList, Place, own_failure
 
 
 class Watchers:
@@ -100,8 +100,7 @@ class _Guard:
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
         if is_ours := isinstance(error, Exception):
-            reason = f"difffuzz failed to follow it, with a {type(error).__name__} of its own"
-            self._recorder.count_unjudged(self._api, self._place, reason)
+            self._recorder.count_unjudged(self._api, self._place, own_failure("follow", error))
         return is_ours
 
 

@@ -75,7 +75,7 @@ class Expression:
     def _text(self) -> str:
         callee, args = self.call.callee, [self._item(x) for x in self.call.args]
         kwargs = {x: y for x, y in self.call.kwargs.items() if x not in ("device", "out")}
-        args += [f"{name}={self._item(x)}" for name, x in kwargs.items() if x is not None]
+        args += [f"{name}={self._item(x)}" for name, x in kwargs.items()]
         if not callee:
             raise CannotRun("it has no public name")
         if callee.startswith("operator."):
