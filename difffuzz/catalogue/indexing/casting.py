@@ -181,6 +181,8 @@ OPS = [
         "detached",
         arrays(),
         lambda a: a,
+        method("a.detach()"),
+        "jax.lax.stop_gradient",
         "torch.detach_copy",
         method("a.numpy(force=True)"),
         method("torch.tensor(a.tolist(), dtype=a.dtype).reshape(shapes[0])", "tolist"),

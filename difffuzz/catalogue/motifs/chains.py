@@ -80,7 +80,11 @@ def _applied(b: Builder, op: str, array: str) -> str:
         rows = b.pick(3, shape[-1])
         bias = [b.like((rows,), dtype)] * (not b.sometimes())
         return b.call(op, array, b.like((rows, shape[-1]), dtype), *bias)
-    if op in (*groups.ARITHMETIC, "floor_divide", "remainder") and b.integer(0, 2):
+    if op in _LINEAR[:4] and shape and not b.integer(0, 2):  # a bias, or one number for each row
+        axis = b.pick(len(shape) - 1, b.integer(0, len(shape) - 1))
+        sides = b.pick((*shape[:axis], 1, *shape[axis + 1 :]), shape[-1:], (*shape[:-1], 1))
+        return b.call(op, array, b.like(sides, dtype, other_than=array))
+    if op in (*groups.ARITHMETIC, "floor_divide", "remainder") and b.integer(0, 3):
         arguments = [array, b.number()]
         return b.call(op, *(arguments[::-1] if b.sometimes() else arguments))
     return b.apply(op, array)
@@ -141,6 +145,21 @@ def alike_and_joined(b: Builder) -> str:
     return b.call(join, first, second)
 
 
+def one_kind_twice(b: Builder) -> str:
+    """The likeliest pairs to be merged. Each kind has the same share, however rare it is."""
+    kind = b.pick(*dict.fromkeys(_KINDS))
+    array = link(b, first := op_of(b, kind), start(b))
+    return link(b, first if b.flip() else op_of(b, kind), array)
+
+
+def with_a_stopped_gradient(b: Builder) -> str:
+    """As in a straight-through estimator, or beside a target that is held fixed."""
+    array = start(b)
+    held = b.apply("detached", link(b, op_of(b, _CURVES), array) if b.flip() else array)
+    other = array if b.flip() else b.like(b.value(held).shape, b.value(held).dtype, held)
+    return b.call(one_of(b, groups.ARITHMETIC), *b.pick((other, held), (held, other)))
+
+
 def around_a_no_op(b: Builder) -> str:
     """A compiler drops a step that changes no number, though it may change a layout or a dtype."""
     array = step(b, groups.VIEWS) if b.flip() else b.live()
@@ -156,5 +175,7 @@ MOTIFS = [
     Motif(chain, 10, themes={"rewrites": 60, "loops": 10, "symbols": 8}),
     Motif(cheap_beside_costly, 3, themes={"rewrites": 40, "loops": 4}),
     Motif(alike_and_joined, 3, themes={"rewrites": 16}),
+    Motif(one_kind_twice, 3, themes={"rewrites": 40}),
+    Motif(with_a_stopped_gradient, 1, themes={"rewrites": 4}),
     Motif(around_a_no_op, 2, themes={"rewrites": 4, "memory": 8}),
 ]

@@ -51,6 +51,16 @@ def rows_updated(b: Builder) -> str:
     return b.call(op, array, changed, rows, key="I", form="in-place" if is_in_place else "call")
 
 
+def rows_read_back(b: Builder) -> str:
+    """A compiler may answer a read with what was just written there."""
+    array, rows = with_rows(b)
+    shape = (*b.value(rows).shape, *b.value(array).shape[1:])
+    written = b.like(shape, b.value(array).dtype, other_than=array)
+    array = b.call(b.pick("setitem", "add_at"), array, written, rows, key="I")
+    again = positions(b, b.value(array).shape[0]) if b.sometimes() else rows
+    return b.call("getitem", array, again, key="I")
+
+
 def masked(b: Builder) -> str:
     array = b.live()
     mask = b.call(one_of(b, ("gt", "lt", "ge", "eq", "ne")), array, b.number())
@@ -64,5 +74,6 @@ def masked(b: Builder) -> str:
 MOTIFS = [
     Motif(rows_read, 2, themes={"loops": 2, "rewrites": 1}),
     Motif(rows_updated, 4, themes={"memory": 12}),
+    Motif(rows_read_back, 1, themes={"memory": 3, "rewrites": 5}),
     Motif(masked, 2, themes={"rewrites": 4}),
 ]

@@ -55,6 +55,13 @@ def write_through_a_view(b: Builder) -> str:
     return step(b, groups.ELEMENTWISE + groups.REDUCTIONS, base) if b.flip() else base
 
 
+def write_to_a_copy(b: Builder) -> str:
+    """A compiler leaves out a copy that seems idle. What was copied has to stay as it is."""
+    base = b.live()
+    source = step(b, b.pick(groups.VIEWS, groups.VIEWS, groups.ELEMENTWISE), base)
+    return write(b, b.call("same_tensor", b.pick(source, source, base)))
+
+
 def written_twice(b: Builder) -> str:
     """Through two views of one kind. The first write is dead only where the second covers it."""
     base, view = step(b, groups.ELEMENTWISE), one_of(b, ("select_index", "narrow", *groups.VIEWS))
@@ -104,6 +111,7 @@ MOTIFS = [
     Motif(new_layout, 1, "in-place", themes={"memory": 1}),
     Motif(read_and_then_written, 2, "in-place", themes={"memory": 5}),
     Motif(write_through_a_view, 6, "in-place", themes={"memory": 10, "rewrites": 2}),
+    Motif(write_to_a_copy, 2, "in-place", themes={"memory": 5, "rewrites": 6}),
     Motif(written_twice, 1, "in-place", themes={"memory": 4, "rewrites": 5}),
     Motif(update, 8, "in-place", themes={"memory": 24, "rewrites": 1}),
     Motif(into_an_array, 1, "out", themes={"memory": 1}),

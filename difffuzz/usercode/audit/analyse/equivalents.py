@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from difffuzz.backends.packing import array_of, packed
 from difffuzz.backends.worker import Bits
 from difffuzz.model.dtypes import cast
@@ -44,6 +46,8 @@ def equivalents(call: RecordedCall, results: Results) -> Iterator[Arguments]:
         call.path == "torch.cat" and args and isinstance(args[0], tuple)
     ):  # it skips any of shape (0,)
         args = (tuple(x for x in args[0] if _shape_of(x) != (0,)) or args[0], *args[1:])
+    if library.name == "jax" and _dtype_of(result) == "float32" and not any(map(_dtype_of, args)):
+        args = tuple(map(_in_float32, args))
     if literal.autocast and (dtype := _dtype_of(result) if result else literal.autocast):
         converted = {name: _cast(item, dtype) for name, item in kwargs.items()}
         yield Arguments(call.path, _cast(args, dtype), converted)
@@ -77,3 +81,8 @@ def _cast(item: Any, dtype: str) -> Any:
         values = cast(array_of(item.exported), dtype)
         return replace(item, exported=packed(values))
     return item
+
+
+def _in_float32(item: Any) -> Any:
+    """As JAX takes a Python number while x64 is off. A worker has that on."""
+    return CapturedArray(packed(cast(np.array(item), "float32"))) if type(item) is float else item

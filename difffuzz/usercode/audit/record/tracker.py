@@ -199,8 +199,10 @@ class Tracker:
             return (origin,)
 
         if any(own == NAN for _, own in inputs):
-            is_written = all(type(x) is float for x, own in inputs if own == NAN)
-            return inherited or self._adrift.get(True, ()) * (not is_written) or new("given")
+            # A Python number is a constant, unless a NaN has been read out of an array.
+            is_number = all(type(x) is float for x, own in inputs if own == NAN)
+            adrift = [x for x in self._adrift.get(True, ()) if self.is_reported(x) or not is_number]
+            return inherited or tuple(adrift) or new("given")
         if not inputs:
             if call.arrays or not _MAKES_AN_ARRAY.search(call.path.rpartition(".")[2]):
                 return new("computed")
