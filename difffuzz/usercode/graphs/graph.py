@@ -24,6 +24,10 @@ class Graph(Protocol):
     def steps(self) -> Sequence[Step]: ...
 
     @property
+    def elements(self) -> int:
+        """Of its inputs."""
+
+    @property
     def is_random(self) -> bool:
         """Whether its compiler draws other numbers. It is known once it has been run."""
 

@@ -117,6 +117,10 @@ class JaxGraph:
     def steps(self) -> list[Step]:
         return [step_of(each) for each in self._program.equations]
 
+    @property
+    def elements(self) -> int:
+        return sum(getattr(x, "size", 1) for x in self._inputs)
+
     def eager(self, stop: int | None, rng: np.random.Generator | None) -> list[Array]:
         def noisy(values: Sequence[Any]) -> list[Any]:
             return [_with_noise(x, rng) if rng and has_floats(x) else x for x in values]

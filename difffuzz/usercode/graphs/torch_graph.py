@@ -48,6 +48,10 @@ class TorchGraph:
         return [_step(node) for node in self._nodes]
 
     @property
+    def elements(self) -> int:
+        return sum(x.numel() for x in self.tensors)
+
+    @property
     def spans_processes(self) -> bool:
         return any("c10d" in str(node.target) for node in self._nodes)
 

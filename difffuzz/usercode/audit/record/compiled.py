@@ -2,9 +2,11 @@
 
 from difffuzz.usercode.audit.record.callers import Whereabouts, place_among
 from difffuzz.usercode.audit.record.watchers import Watchers
-from difffuzz.usercode.audit.records import Observation, Place
+from difffuzz.usercode.audit.records import Observation, Place, own_failure
 from difffuzz.usercode.graphs.compare import first_difference
 from difffuzz.usercode.graphs.graph import Graph, Step
+
+MAX_COMPARED_ELEMENTS = 2**26  # in its inputs, of which a comparison holds several copies
 
 
 def is_due(calls: int) -> bool:
@@ -21,13 +23,16 @@ def hold_to_eager(graph: Graph, api: str, backend: str, place: Place, watchers: 
     if graph.is_random:
         recorder.count_unjudged(api, place, "its random numbers differ from those of an eager run")
         return
+    if graph.elements > MAX_COMPARED_ELEMENTS:
+        reason = f"it takes over {MAX_COMPARED_ELEMENTS:,} numbers, and is not held to an eager run"
+        recorder.count_unjudged(api, place, reason)
+        return
     if (api, place) in watchers.miscompiled:
         return
     try:
         difference = first_difference(graph)
     except Exception as error:
-        reason = f"it cannot be run beside an eager run: {type(error).__name__}"
-        recorder.count_unjudged(api, place, reason)
+        recorder.count_unjudged(api, place, own_failure("compare", error))
         return
     recorder.totals.compared += 1
     if difference:

@@ -11,9 +11,14 @@ from difffuzz.usercode.audit.record.recorder import Recorder
 from difffuzz.usercode.audit.records import Observation, Place
 
 MAX_FUNCTIONS = 20
-MAX_ELEMENTS = 2**8  # of an example's array, once it is cropped
-MAX_WHOLE_ELEMENTS = 2**20  # of one that is kept as it is too, as the function may need its shape
+MAX_EXAMPLE_ELEMENTS = 2**8  # of each array, once it is cropped
+MAX_WHOLE_ELEMENTS = 2**20
 SECONDS, CASES = 2.0, 60  # for each function
+
+
+def needs_a_whole_example(elements: int) -> bool:
+    """Beside the cropped one, which a function that counts on its shapes will refuse."""
+    return MAX_EXAMPLE_ELEMENTS < elements <= MAX_WHOLE_ELEMENTS
 
 
 class _Met(NamedTuple):

@@ -88,21 +88,21 @@ class Tracker:
         self._tested: dict[tuple[str, int], _Mark] = {}
         self._reported: set[tuple[str, int]] = set()
         # An array can leave NumPy, or enter it, unseen. Its origins are taken to be the latest.
-        self._adrift: dict[bool, Origins] = {}  # by whether it is a NaN
+        self._latest: dict[bool, Origins] = {}  # by whether it is a NaN
 
     def follow(
         self, call: Call, results: Sequence[Any], whereabouts: Callable[[], Whereabouts]
     ) -> Origins:
         """Of a call that has been made. It gives the origins that were passed on."""
-        spoilt = [(x, state) for x in results if (state := state_of(x))]
-        if not spoilt:
+        nonfinite = [(x, state) for x in results if (state := state_of(x))]
+        if not nonfinite:
             if self.marks and any(map(has_floats, results)):
                 self.note_read(call.arrays)
             return ()
-        result, state = max(spoilt, key=lambda each: each[1])
+        result, state = max(nonfinite, key=lambda each: each[1])
         origins = self._origins_for(call, result, state, whereabouts)
         self.note_read(call.arrays)
-        for result, state in spoilt:
+        for result, state in nonfinite:
             self.mark(result, origins, state)
         return origins
 
@@ -122,9 +122,9 @@ class Tracker:
         if not origins:
             self.marks.pop(key, None)
             return
-        is_data = origins[0].kind == "given" and state == NAN and self._adrift.get(True)
+        is_data = origins[0].kind == "given" and state == NAN and self._latest.get(True)
         if library_of(array) == "numpy" and not is_data:  # which may lack values on purpose
-            self._adrift[state == NAN] = origins
+            self._latest[state == NAN] = origins
         if key not in self.marks and type(memory).__weakrefoffset__:
             weakref.finalize(memory, self.marks.pop, key, None).atexit = False
         elif key not in self.marks:
@@ -153,13 +153,13 @@ class Tracker:
     def hand_over(self, array: Any) -> None:
         """To NumPy."""
         if (mark := self._mark_on(array)) and state_of(array):
-            self._adrift[mark.is_nan], mark.is_read = mark.origins, True
+            self._latest[mark.is_nan], mark.is_read = mark.origins, True
 
     def reach(self, sink: str, array: Any) -> None:
         """A whole array may hold a mask or missing values, which no single number should."""
-        if not (self.marks or self._adrift) or not (state := state_of(array)):
+        if not (self.marks or self._latest) or not (state := state_of(array)):
             return
-        origins = self.origins_of([array]) or self._adrift.get(True, ()) * (state == NAN)
+        origins = self.origins_of([array]) or self._latest.get(True, ()) * (state == NAN)
         if sink != LOSS and prod(array.shape) > 1:
             origins = _suspect(origins, is_nan=state == NAN, counts_given=sink == PARAMETER)
         self._report(origins, sink)
@@ -201,8 +201,8 @@ class Tracker:
         if any(own == NAN for _, own in inputs):
             # A Python number is a constant, unless a NaN has been read out of an array.
             is_number = all(type(x) is float for x, own in inputs if own == NAN)
-            adrift = [x for x in self._adrift.get(True, ()) if self.is_reported(x) or not is_number]
-            return inherited or tuple(adrift) or new("given")
+            latest = [x for x in self._latest.get(True, ()) if self.is_reported(x) or not is_number]
+            return inherited or tuple(latest) or new("given")
         if not inputs:
             if call.arrays or not _MAKES_AN_ARRAY.search(call.path.rpartition(".")[2]):
                 return new("computed")
@@ -212,7 +212,7 @@ class Tracker:
             return overflows + new("masked row")
         if state == NAN:
             causes = tuple(each for each in inherited if each.kind != "met an infinity")
-            return causes or self._adrift.get(False, ()) or new("met an infinity")
+            return causes or self._latest.get(False, ()) or new("met an infinity")
         is_new = state & PLUS_INFINITY and not any(own & PLUS_INFINITY for _, own in inputs)
         if is_new and not inherited:
             return new("computed" if _is_own(result, inputs) else "met an infinity")
@@ -225,7 +225,7 @@ class Tracker:
                 self._reported.add(key)
                 self._journal.write(_recorded(origin, sink))
                 if sink and origin.kind != "given":
-                    self._adrift[True] = (origin,)
+                    self._latest[True] = (origin,)
 
 
 def merged(groups: Iterable[Origins]) -> Origins:

@@ -79,11 +79,11 @@ def _other_structure(ours: Observation, theirs: Observation) -> Failure | None:
 def against_a_finite_mask(ours: Observation) -> Iterator[Failure]:
     """Many functions have no value at -inf. One that takes a mask at one end of a row, and to which
     a very negative number is the same, should take it at the other end too."""
-    if not (masks_of(ours.sample) and _is_spoilt(ours.results)):
+    if not (masks_of(ours.sample) and _has_nan(ours.results)):
         return
     function, sample = ours.function, ours.sample
     near, far = (function.results(unmasked(sample, -x)) for x in FINITE_MASKS)
-    if _is_spoilt(function.results(mirrored(sample))) or _is_spoilt(near) or _is_spoilt(far):
+    if _has_nan(function.results(mirrored(sample))) or _has_nan(near) or _has_nan(far):
         return
     for path, result in near.items():
         position = _first_nonfinite(ours, path, result, either=False)
@@ -93,7 +93,7 @@ def against_a_finite_mask(ours: Observation) -> Iterator[Failure]:
             yield _failure("mask", ours, path, result, position, "wrong", cause)
 
 
-def _is_spoilt(results: Results) -> bool:
+def _has_nan(results: Results) -> bool:
     return any(np.isnan(reals(each)).any() for each in results.values())
 
 

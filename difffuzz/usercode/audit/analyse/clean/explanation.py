@@ -56,11 +56,11 @@ class _Trial:
             numbers = self.numbers()
         except Exception:
             return None
-        if not (is_spoilt := ~np.isfinite(numbers)).any():
+        if not (is_nonfinite := ~np.isfinite(numbers)).any():
             return None
         in_float64 = np.full(1, np.nan)
         with suppress(Exception):
-            in_float64 = self.numbers(wide=True)[is_spoilt]
+            in_float64 = self.numbers(wide=True)[is_nonfinite]
         is_defined = (
             self.variable is None or np.isfinite(replace(self, variable=None).numbers()).all()
         )

@@ -21,7 +21,7 @@ from difffuzz.usercode.audit.record.jax_hooks.primitives import hooked, lax_call
 from difffuzz.usercode.audit.record.patching import replace
 from difffuzz.usercode.audit.record.tracker import SHOWN
 from difffuzz.usercode.audit.record.watchers import Watchers
-from difffuzz.usercode.audit.records import Place
+from difffuzz.usercode.audit.records import Place, own_failure
 from difffuzz.usercode.frames import is_user_code
 from difffuzz.usercode.graphs.jax_graph import Equation, JaxGraph, Program, is_numeric, step_of
 
@@ -132,8 +132,7 @@ class _ComputationWatcher:
         try:
             program.run(inputs, partial(self._record, place, program.is_one_step and results))
         except Exception as error:
-            reason = f"its steps cannot be run eagerly: {type(error).__name__}"
-            recorder.count_unjudged(API, place, reason)
+            recorder.count_unjudged(API, place, own_failure("run", error))
             return
         if not is_jaxs:
             hold_to_eager(

@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from difffuzz.usercode.audit.cropping import crop_slices
-from difffuzz.usercode.audit.record import custom_functions
 from difffuzz.usercode.audit.record.callers import THREAD, place_of
+from difffuzz.usercode.audit.record.custom_functions import (
+    MAX_EXAMPLE_ELEMENTS,
+    needs_a_whole_example,
+)
 from difffuzz.usercode.audit.record.patching import replace
 from difffuzz.usercode.audit.record.watchers import Watchers
 from difffuzz.usercode.graphs.jax_graph import has_floats, is_numeric
@@ -36,10 +39,9 @@ def _examples(jax: Any, args: tuple[Any, ...]) -> list[tuple[Any, ...]]:
     rng = np.random.default_rng(0)
     arrays = {place: _values(x, rng) for place, x in enumerate(leaves) if is_numeric(x)}
     shapes = [x.shape for x in arrays.values()]
-    crops = zip(arrays, crop_slices(shapes, custom_functions.MAX_ELEMENTS), strict=True)
+    crops = zip(arrays, crop_slices(shapes, MAX_EXAMPLE_ELEMENTS), strict=True)
     parts = [{place: arrays[place][slices] for place, slices in crops}]
-    size = sum(x.size for x in arrays.values())
-    if custom_functions.MAX_ELEMENTS < size <= custom_functions.MAX_WHOLE_ELEMENTS:
+    if needs_a_whole_example(sum(x.size for x in arrays.values())):
         parts.append(arrays)
     with jax.ensure_compile_time_eval():
         return [

@@ -111,15 +111,17 @@ class OriginFinder:
         scopes = f"{outer.scopes}/{equation.scopes}"
         # What `checkpoint` works out again is part of the forward pass.
         is_backward = "transpose" in scopes and "rematted_computation" not in scopes
-        is_spoilt = any(map(state_of, results))
-        if is_spoilt and equation.name in ("scan", "while", "cond"):
+        is_nonfinite = any(map(state_of, results))
+        if is_nonfinite and equation.name in ("scan", "while", "cond"):
             getattr(self, f"_follow_{equation.name}")(equation, inputs, results, outer)
             return results
         call, site = lax_call(equation, inputs), _site(equation, outer)
         if "jvp" in scopes and not is_backward and not any(map(state_of, inputs)):
             self._steps[site].append(call)
         earlier = tracker.origins_of(inputs)
-        whereabouts = partial(whereabouts_of, step_of(equation), outer.place) if is_spoilt else bool
+        whereabouts = (
+            partial(whereabouts_of, step_of(equation), outer.place) if is_nonfinite else bool
+        )
         origins = tracker.follow(call, results, whereabouts)  # type: ignore[arg-type]
         for origin in origins:
             if origin not in earlier and "jvp" in scopes and origin.kind != "given":
@@ -191,7 +193,7 @@ class OriginFinder:
 
     @staticmethod
     def _explains(carry: Sequence[Any], results: Sequence[Any]) -> bool:
-        """Whether it is spoilt wherever the loop's result is, so that later turns add nothing."""
+        """Whether it accounts for each of the loop's results, so later turns add nothing."""
         return all(state_of(x) or not state_of(y) for x, y in zip(carry, results, strict=False))
 
     def _pass_on(self, again: Sequence[Any], results: Sequence[Any]) -> None:

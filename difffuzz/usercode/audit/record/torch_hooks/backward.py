@@ -82,7 +82,8 @@ class BackwardPass:
             for hook in hooks:
                 hook.remove()
         for owner in owners.values():
-            owner.call = None  # a loss that the program keeps would keep them all
+            # A loss that the program keeps would keep them all.
+            owner.call = owner.trace_backward = None
         self._mark_gradients(arrays_in([result]))
         return result
 
@@ -100,20 +101,20 @@ class BackwardPass:
     def _after(self, node: Any, owner: ForwardCall, given: Any, arrived: Any) -> None:
         gradients = {place: x for place, x in enumerate(given) if x is not None}
         owner.label(x for x in gradients.values() if x.grad_fn)  # of a second derivative
-        spoilt = [
+        nonfinite = [
             (place, state)
             for place, x in gradients.items()
             if (self._arriving or not is_a_view_of(x, arrived)) and (state := state_of(x))
         ]
-        if not spoilt:
+        if not nonfinite:
             return
         with paused():
             is_passed_on = any(map(state_of, arrived))
             origins = self._arriving[node] if is_passed_on else owner.origins
             if not origins and owner.trace_backward and not is_passed_on:
                 origins = owner.trace_backward(arrived)
-            origins = origins or self._new(owner, given[spoilt[0][0]], spoilt[0][1], arrived)
-        for place, _ in spoilt:
+            origins = origins or self._new(owner, given[nonfinite[0][0]], nonfinite[0][1], arrived)
+        for place, _ in nonfinite:
             earlier = node.next_functions[place][0]
             self._arriving[earlier] = merged([self._arriving[earlier], origins])
 

@@ -6,9 +6,12 @@ from types import FrameType
 from typing import Any
 
 from difffuzz.usercode.audit.cropping import crop_slices
-from difffuzz.usercode.audit.record import custom_functions
 from difffuzz.usercode.audit.record.callers import THREAD, Whereabouts, paused, place_of
 from difffuzz.usercode.audit.record.capture import Call, arrays_in, library_of
+from difffuzz.usercode.audit.record.custom_functions import (
+    MAX_EXAMPLE_ELEMENTS,
+    needs_a_whole_example,
+)
 from difffuzz.usercode.audit.record.finiteness import is_a_view_of, is_readable_tensor, state_of
 from difffuzz.usercode.audit.record.torch_hooks.backward import BackwardPass, ForwardCall
 from difffuzz.usercode.audit.record.torch_hooks.functions import Function, Role
@@ -175,13 +178,9 @@ class CallWatcher:
         whole = Call("", "", args, {})
         tensors = [x for x in whole.arrays if is_readable_tensor(x) and not x.is_sparse]
         shapes = [tuple(x.shape) for x in tensors]
-        crops = zip(tensors, crop_slices(shapes, custom_functions.MAX_ELEMENTS), strict=True)
+        crops = zip(tensors, crop_slices(shapes, MAX_EXAMPLE_ELEMENTS), strict=True)
         parts = [{id(x): x[slices] for x, slices in crops}]
-        if (
-            custom_functions.MAX_ELEMENTS
-            < sum(x.numel() for x in tensors)
-            <= (custom_functions.MAX_WHOLE_ELEMENTS)
-        ):
+        if needs_a_whole_example(sum(x.numel() for x in tensors)):
             parts.append({id(x): x for x in tensors})
         with paused():
             return [

@@ -15,7 +15,7 @@ from difffuzz.usercode.audit.record.torch_hooks.backward import BackwardPass
 from difffuzz.usercode.audit.record.torch_hooks.calls import CallWatcher
 from difffuzz.usercode.audit.record.tracker import PARAMETER, Origins
 from difffuzz.usercode.audit.record.watchers import Watchers
-from difffuzz.usercode.audit.records import Place
+from difffuzz.usercode.audit.records import Place, own_failure
 from difffuzz.usercode.graphs.graph import Step
 from difffuzz.usercode.graphs.torch_graph import TorchGraph, copy_of_module
 
@@ -115,16 +115,19 @@ class _Region:
 
     def _judge(self, inputs: Sequence[Any], place: Place) -> None:
         graph = self._graph_on(inputs)
+        if not all(map(is_readable_tensor, graph.tensors)) or graph.spans_processes:
+            self._give_up(place, "it spans processes, or takes a subclass of Tensor")
+            return
         try:
-            if not all(map(is_readable_tensor, arrays_in(inputs))) or graph.spans_processes:
-                raise RuntimeError("it spans processes, or takes a subclass of Tensor")
             self._written = self._run_watched(graph, place).written
         except Exception as error:
-            reason = f"its graph cannot be run eagerly: {str(error).partition(chr(10))[0][:80]}"
-            self._watchers.recorder.count_unjudged(API, place, reason)
-            self._can_be_run = False
+            self._give_up(place, own_failure("run", error))
         else:
             hold_to_eager(graph, API, "torch:compile", place, self._watchers)
+
+    def _give_up(self, place: Place, reason: str) -> None:
+        self._watchers.recorder.count_unjudged(API, place, reason)
+        self._can_be_run = False
 
     def _run_watched(self, graph: TorchGraph, place: Place, *, is_recorded: bool = True) -> Any:
         @contextmanager
@@ -144,14 +147,15 @@ class _Region:
         self, call: Call, graph: TorchGraph, outputs: Sequence[Any], whereabouts: Whereabouts
     ) -> None:
         tracker, states = self._tracker, tuple(map(state_of, outputs))
-        is_inherited = any(state_of(x) == NAN and tracker.origins_of([x]) for x in graph.tensors)
+        inherited = tracker.causes_among(graph.tensors) if any(states) and tracker.marks else ()
+        has_gone_wrong = any(map(tracker.is_reported, inherited))
         origins: Origins | None = None
-        if any(states) and self._can_be_run and not is_inherited:
+        if any(states) and self._can_be_run and not has_gone_wrong:
             origins = self._traced.get(states)
             if origins is None:
                 eager = self._run_watched(graph, whereabouts.place, is_recorded=False)
-                spoilt = [x for x in eager.outputs if state_of(x)]
-                origins = tracker.origins_of(spoilt) if spoilt else None
+                nonfinite = [x for x in eager.outputs if state_of(x)]
+                origins = tracker.origins_of(nonfinite) if nonfinite else None
                 tracker.note_read(eager.outputs)
             if origins is not None and NAN not in states:
                 self._traced[states] = origins
