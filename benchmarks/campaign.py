@@ -1,6 +1,7 @@
 """A blind run of the whole catalogue: when is each reported fault found, and in how much memory?
 
 python benchmarks/campaign.py FOLDER [--programs] [--seconds 1800] [--jobs 2] [--seed 1]
+    [--start-from CORPUS]
 
 With --programs it runs those, and looks for the reported miscompilations. The corpus, the output
 and the compilers' caches all go into FOLDER, which has to be new.
@@ -8,6 +9,7 @@ and the compilers' caches all go into FOLDER, which has to be new.
 
 import argparse
 import os
+import shutil
 import sys
 import time
 from contextlib import suppress
@@ -16,6 +18,7 @@ from pathlib import Path
 
 import psutil
 from compiled_bugs import COMPILED_BUGS
+from deep_bugs import DEEP
 from recall import shows
 from reported_bugs import BUGS
 
@@ -42,17 +45,23 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=1800)
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--start-from", type=Path, help="a corpus to copy; the run is not blind")
     arguments = parser.parse_args()
     folder, corpus = arguments.folder.resolve(), arguments.folder / "corpus"
     folder.mkdir()
+    if arguments.start_from:
+        shutil.copytree(arguments.start_from, corpus)
     flags = [f"--{name}={getattr(arguments, name)}" for name in ("seconds", "jobs", "seed")]
     flags += ["--programs" if arguments.programs else "--all", f"--corpus={corpus}"]
     command = [sys.executable, "-m", "difffuzz", "run", *flags]
     caches = dict.fromkeys(["XDG_CACHE_HOME", "TORCHINDUCTOR_CACHE_DIR"], str(folder / "cache"))
     cold = {**os.environ, **caches}
-    tests = {bug.name: partial(shows, bug=bug) for bug in BUGS}
-    if arguments.programs:
-        tests = {bug.name: bug.shows_in for bug in COMPILED_BUGS}
+    lists = {"compiled": COMPILED_BUGS} if arguments.programs else {"reported": BUGS, "deep": DEEP}
+    tests = {
+        bug.name: bug.shows_in if arguments.programs else partial(shows, bug=bug)
+        for bugs in lists.values()
+        for bug in bugs
+    }
 
     found: dict[str, float] = {}
     stamps: dict[Path, float] = {}
@@ -75,7 +84,9 @@ def main() -> None:
                 peak, row = (0, 0), row + 1
     for name in sorted(tests, key=lambda each: found.get(each, float("inf"))):
         print(f"{name:<32}", f"{found[name]:5.0f} s" if name in found else " missed")
-    print(f"{len(found)} of {len(tests)} found; the run exited with {run.returncode}")
+    for kind, bugs in lists.items():
+        print(f"{sum(bug.name in found for bug in bugs)} of {len(bugs)} {kind} bugs found")
+    print(f"the run exited with {run.returncode}")
 
 
 if __name__ == "__main__":

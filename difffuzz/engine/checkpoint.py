@@ -1,4 +1,4 @@
-"""What a corpus folder remembers of its runs: where one stopped, and what failures shrank to.
+"""What a corpus folder remembers of its runs: how far they got, and what failures shrank to.
 
 None of it is part of the corpus. A file that another release wrote, or that is damaged, is ignored.
 """
@@ -6,7 +6,7 @@ None of it is part of the corpus. A file that another release wrote, or that is 
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -80,6 +80,21 @@ class CheckpointStore:
         pairs = (each for cache in caches.values() for each in cache.shrank_to.items())
         if shrank_to := [(failure, key) for failure, key in pairs if key.library != USER]:
             self._write(self._path("shrunk", environments), shrank_to)
+
+    def surveyed(self, plan: Plan, environments: Sequence[Environment]) -> list[TargetState]:
+        """How far earlier surveys of these libraries got."""
+        return _read(self._survey_path(plan, environments), list[TargetState]) or []
+
+    def keep_surveyed(
+        self, plan: Plan, environments: Sequence[Environment], states: Iterable[TargetState]
+    ) -> None:
+        every = [*self.surveyed(plan, environments), *(x.for_the_next_run() for x in states)]
+        latest = {state.name: state for state in every}
+        self._write(self._survey_path(plan, environments), list(latest.values()))
+
+    def _survey_path(self, plan: Plan, environments: Sequence[Environment]) -> Path:
+        subject = environments, plan.dtypes, plan.functions, plan.baseline, plan.plugins
+        return self._path("surveyed", subject)
 
     def _path_of(self, plan: Plan) -> Path:
         return self._path("run", replace(plan, seed=0))

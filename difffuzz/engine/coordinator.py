@@ -45,7 +45,7 @@ class _Coordinator:
         self._start, self._plan, self._executor, self._emit = start, start.plan, executor, emit
         self._corpus = corpus
         self._checkpoints = CheckpointStore(corpus.folder)
-        self._writer = CorpusWriter(corpus, emit, before_adding=self._save)
+        self._writer = CorpusWriter(corpus, emit, before_adding=self._keep_checkpoint)
         self._scheduler = Scheduler(start.plan, self._writer, start.targets)
         self._statistics = start.statistics
         self._timer: RunTimer | None = None  # until a job has started its libraries
@@ -123,7 +123,9 @@ class _Coordinator:
     def _welcome(self, job: str, ready: RunnerReady) -> None:
         self._backends[job] = [environment.backend for environment in ready.environments]
         self._failed_starts.pop(job, None)
-        self._scheduler.admit(self._backends[job], len(self._executor.jobs()))
+        plan, environments = self._plan, self._environments or ready.environments
+        earlier = self._checkpoints.surveyed(plan, environments) if plan.is_a_survey else ()
+        self._scheduler.admit(self._backends[job], len(self._executor.jobs()), earlier)
         if not (self._scheduler.targets and ready.environments):
             self._problems |= dict.fromkeys(ready.problems)
             return
@@ -171,14 +173,21 @@ class _Coordinator:
     def _save(self) -> None:
         if not self._timer:
             return
-        start = time.monotonic()
+        start, environments = time.monotonic(), self._environments
+        self._keep_checkpoint()
+        self._checkpoints.keep_shrank_to(environments, self._writer.caches)
+        if self._plan.is_a_survey:
+            states = (target.state for target in self._scheduler.targets)
+            self._checkpoints.keep_surveyed(self._plan, environments, states)
+        took = time.monotonic() - start
+        self._next_save = start + max(CHECKPOINT_SECONDS, CHECKPOINT_RATIO * took)
+
+    def _keep_checkpoint(self) -> None:
+        assert self._timer
         targets = [target.state.to_resume_from() for target in self._scheduler.targets]
         reported = list(self._writer.reported.items())
         now = Checkpoint(self._plan, self._timer.elapsed, self._timer.stopped, targets, reported)
         self._checkpoints.keep(now.with_statistics(self._statistics))
-        self._checkpoints.keep_shrank_to(self._environments, self._writer.caches)
-        took = time.monotonic() - start
-        self._next_save = start + max(CHECKPOINT_SECONDS, CHECKPOINT_RATIO * took)
 
     def _record_tried(self) -> None:
         if self._corpus.only_grows:

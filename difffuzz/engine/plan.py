@@ -24,6 +24,7 @@ from difffuzz.registry import REGISTRY
 SECONDS_PER_CHECK = 5  # of one op
 MIN_SECONDS = 20
 MAX_OPS_TIMED = 500  # more share the time of so many, so that `--all` does not grow with them
+MIN_OPS_SURVEYED = 100
 PROGRAM_SECONDS = 300
 # torch has next to no kernels for the wide unsigned ones.
 PROGRAM_DTYPES = tuple(x for x in ORDERED if x not in ("uint16", "uint32", "uint64"))
@@ -54,6 +55,12 @@ class Plan:
         if self.cases:
             return CaseBudget(self.cases)
         return TimeBudget(self.seconds or inf, self.favours_compiled)
+
+    @property
+    def is_a_survey(self) -> bool:
+        """Whether its ops are so many that time has to go where it is likeliest to pay."""
+        is_timed = not (self.cases or self.exhaustive or self.programs or self.stand_ins)
+        return is_timed and len(self.ops) >= MIN_OPS_SURVEYED
 
     @cached_property
     def dialects(self) -> dict[str, Dialect]:

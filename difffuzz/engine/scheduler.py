@@ -1,7 +1,6 @@
 """Which target gets the next task, and whether that is to search or to shrink."""
 
 import math
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
@@ -12,11 +11,13 @@ from difffuzz.backends.dialect import Dialect
 from difffuzz.engine.budget import Budget
 from difffuzz.engine.plan import Plan
 from difffuzz.engine.program_mix import share_of
+from difffuzz.engine.promise import popularity, promise_of, value_of
 from difffuzz.engine.shrink_queue import ShrinkQueue
 from difffuzz.engine.target import FuzzTarget, TargetState
 from difffuzz.engine.tasks import SearchTask, ShrinkTask, Task, TaskResult
 from difffuzz.engine.timer import RunTimer
 from difffuzz.investigate.writer import CorpusWriter
+from difffuzz.model.finding import Finding
 from difffuzz.model.program import PROGRAM
 from difffuzz.registry import REGISTRY
 
@@ -24,9 +25,7 @@ TASK_SECONDS = 1.0
 TASK_CASES = 60
 FIRST_LOOK_SHARE = 0.1  # of a run: the first tasks are short, so that it reaches every op
 MIN_SHRINKING_SHARE = 0.25  # beside the first looks, so that findings come from the start
-MAX_PROMISE = 2.5
-EDGE_CASE_PROMISE = 1.6
-PRIOR_FINDS = 4  # a family starts as if it had found so many, at the usual rate
+TARGETS_FOR_A_TASK = 100  # sorting thousands takes as long as a task, so one sort serves several
 MAX_EMPTY_TASKS = 20  # before it is taken that no program can be made of these ops and dtypes
 
 
@@ -38,13 +37,18 @@ class Scheduler:
     ) -> None:
         self._plan, self._budget, self._writer = plan, plan.budget, writer
         self._targets = {state.name: self._target(state) for state in states}
+        self._next: list[tuple[FuzzTarget, bool]] = []  # what is left of the best of the last sort
 
     @property
     def targets(self) -> Sequence[FuzzTarget]:
         return list(self._targets.values())
 
-    def admit(self, backends: Sequence[str], jobs: int) -> None:
-        """Add the targets that a runner with these backends can work on. Values come first."""
+    def admit(
+        self, backends: Sequence[str], jobs: int, earlier: Iterable[TargetState] = ()
+    ) -> None:
+        """Add the targets that a runner with these backends can work on. Values come first.
+
+        Each goes on from where `earlier` runs left it."""
         plan, (index, count) = self._plan, self._plan.share
         if plan.programs:
             for name, check in product(backends, plan.checks):
@@ -59,16 +63,18 @@ class Scheduler:
             if check in plan.checks_of(REGISTRY.ops[op])
             and self._users(op, check, on_gpu, backends)
         ]
-        known = {name[:3] for name in self._targets}
+        known, left = {name[:3] for name in self._targets}, {x.name: x for x in earlier}
         # An exhaustive run is all edge cases, which one runner works through in order.
         copies = -(-jobs // len(wanted)) if plan.exhaustive and wanted else 1
         for each in wanted:
             for copy in range(0 if each in known else copies):
                 state = TargetState(*each, (index + copy * count, count * copies))
-                self._targets[state.name] = self._target(state)
+                self._targets[state.name] = self._target(left.get(state.name, state))
 
     def deal(self, cases_done: int) -> None:
         """Share out the cases that are left, once all else is done: so timing decides nothing."""
+        if self._budget.counts_time:
+            return
         live = [target for target in self.targets if not target.is_exhausted]
         if any(x.quota > 0 for x in live) or any(x.running or x.queue for x in self.targets):
             return
@@ -79,7 +85,7 @@ class Scheduler:
         self, backends: Sequence[str], timer: RunTimer, jobs: int
     ) -> tuple[FuzzTarget, Task] | None:
         """For a runner with these backends, if there is anything for it to do."""
-        for target, shrinks in self._candidates(timer):
+        for target, shrinks in self._candidates(timer, jobs):
             state = target.state
             if state.compiler:
                 users = tuple(name for name in backends if name == state.compiler)
@@ -117,8 +123,10 @@ class Scheduler:
 
     def finish(self, target: FuzzTarget, task: Task, result: TaskResult) -> None:
         target.running.remove(task)
-        finds = self._writer.record(task.op, result.cache, result.updates)
-        target.absorb(result, finds if isinstance(task, ShrinkTask) else 0)
+        self._writer.record(task.op, result.cache, result.updates)
+        entries = () if self._plan.programs else task.known.entries.values()
+        found = (each for each in result.updates if isinstance(each, Finding))
+        target.absorb(result, sum(value_of(each, entries) for each in found))
         if target.is_all_refused and task.check == "gradient" and len(self._targets) > 1:
             target.give_up()
         if self._plan.programs and target.empty_tasks >= MAX_EMPTY_TASKS:
@@ -129,26 +137,41 @@ class Scheduler:
         quota = inf if self._budget.cases == inf else 0
         return FuzzTarget(state, self._budget, ShrinkQueue(slow), quota=quota)
 
-    def _candidates(self, timer: RunTimer) -> Iterator[tuple[FuzzTarget, bool]]:
+    def _candidates(self, timer: RunTimer, jobs: int) -> Iterator[tuple[FuzzTarget, bool]]:
         """The best first, each with whether it is to shrink."""
-        targets = self.targets
+        while self._next:
+            target, shrinks = self._next.pop()
+            if self._may_shrink(target, timer) if shrinks else self._may_search(target, timer):
+                yield target, shrinks
+        best = self._sorted(timer, jobs)
+        if self._plan.is_a_survey:
+            self._next = best[1 : len(self._targets) // TARGETS_FOR_A_TASK][::-1]
+        yield from best
+
+    def _sorted(self, timer: RunTimer, jobs: int) -> list[tuple[FuzzTarget, bool]]:
+        targets, head_start, first_look = self.targets, 0.0, 0.0
         if self._budget.counts_time:
-            promise = self._shares() if self._plan.programs else _promise(targets)
+            promise = self._shares() if self._plan.programs else promise_of(targets)
             head_start = _shrinking_head_start(targets)
+            first_look = self._first_look(jobs) if self._plan.is_a_survey else 0
         else:  # an op's tasks come one by one, in an order that no other op's progress changes
             busy = {target.state.op for target in targets if target.running}
             targets = [target for target in targets if target.state.op not in busy]
-            promise, head_start = dict.fromkeys(targets, 1.0), 0
-        to_search = {x: None for x in targets if self._may_search(x)} if timer.left else {}
-        to_shrink = [
-            target
-            for target in (targets if timer.left_to_shrink else ())
-            if target.is_due_to_shrink
-            or (target.queue and not (target in to_search or target.running))
-        ]
-        costs = {(x, True): x.shrink_cost - head_start for x in to_shrink}
-        costs |= {(x, False): x.search_cost / promise[x] for x in to_search}
-        return iter(sorted(costs, key=costs.__getitem__))
+            promise = dict.fromkeys(targets, 1.0)
+        costs = {
+            (x, True): x.shrink_cost / self._weight(x) - head_start
+            for x in targets
+            if self._may_shrink(x, timer)
+        }
+        costs |= {
+            (x, False): (x.search_cost + first_look) / promise[x] / self._weight(x)
+            for x in targets
+            if self._may_search(x, timer)
+        }
+        return sorted(costs, key=costs.__getitem__)
+
+    def _weight(self, target: FuzzTarget) -> float:
+        return popularity(target.state.op) if self._plan.is_a_survey else 1
 
     def _shares(self) -> dict[FuzzTarget, float]:
         """Of the time for programs."""
@@ -157,14 +180,23 @@ class Scheduler:
             for x in self.targets
         }
 
-    def _may_search(self, target: FuzzTarget) -> bool:
+    def _may_search(self, target: FuzzTarget, timer: RunTimer) -> bool:
         is_waiting = self._plan.exhaustive and target.is_running_edge_cases
         is_blocked = target.is_exhausted or is_waiting or target.has_unsettled_hang
-        return target.quota > 0 and not is_blocked
+        return target.quota > 0 and not is_blocked and timer.left > 0
+
+    def _may_shrink(self, target: FuzzTarget, timer: RunTimer) -> bool:
+        if not (target.queue and timer.left_to_shrink):
+            return False
+        return target.is_due_to_shrink or not (target.running or self._may_search(target, timer))
+
+    def _first_look(self, jobs: int) -> float:
+        return min(
+            self._budget.seconds * jobs * FIRST_LOOK_SHARE / len(self._targets), TASK_SECONDS
+        )
 
     def _task_budget(self, target: FuzzTarget, timer: RunTimer, jobs: int) -> Budget:
-        first_look = self._budget.seconds * jobs * FIRST_LOOK_SHARE / len(self._targets)
-        seconds = min(TASK_SECONDS, timer.left, max(first_look, target.searched))
+        seconds = min(TASK_SECONDS, timer.left, max(self._first_look(jobs), target.searched))
         return self._budget.for_task(min(target.quota, TASK_CASES), seconds)
 
     def _users(self, op: str, check: str, on_gpu: bool, backends: Sequence[str]) -> tuple[str, ...]:
@@ -181,29 +213,7 @@ class Scheduler:
 
 
 def _shrinking_head_start(targets: Sequence[FuzzTarget]) -> float:
-    """A target with no task yet costs nothing, and would always come before shrinking."""
+    """A target with no task yet costs next to nothing, and would come before all shrinking."""
     shrunk, searched = sum(x.shrunk for x in targets), sum(x.searched for x in targets)
     is_behind = shrunk < MIN_SHRINKING_SHARE * searched
     return TASK_SECONDS if is_behind and any(not x.state.searches for x in targets) else 0
-
-
-def _promise(targets: Sequence[FuzzTarget]) -> dict[FuzzTarget, float]:
-    """How well the random cases of each one's family have paid, beside those of all.
-
-    One op's finds are too few to go by. An elementwise op's come mostly from its edge cases.
-    """
-    families = {x: op.family for x in targets if not (op := REGISTRY.ops[x.state.op]).elementwise}
-    finds: Counter[str] = Counter()
-    seconds: defaultdict[str, float] = defaultdict(float)
-    for target, family in families.items():
-        finds[family] += target.state.finds
-        seconds[family] += target.searched
-    rate = finds.total() / max(sum(seconds.values()), 1)
-    ratios = {x: (finds[x] + PRIOR_FINDS) / (seconds[x] * rate + PRIOR_FINDS) for x in seconds}
-
-    def promise(target: FuzzTarget) -> float:
-        if target not in families:
-            return EDGE_CASE_PROMISE if target.has_edge_cases else 1 / EDGE_CASE_PROMISE
-        return min(max(ratios[families[target]], 1 / MAX_PROMISE), MAX_PROMISE)
-
-    return {target: promise(target) for target in targets}

@@ -33,7 +33,7 @@ class TargetState:
     edge_cases_settled: int = 0  # none of whose failures still waits
     spent: dict[Activity, float] = field(default_factory=dict)
     exhausted: set[SourceName] = field(default_factory=set)
-    finds: int = 0
+    finds: float = 0  # each by its value, which is 1 at most
     last_find: float = 0  # how much it had searched by then
 
     @property
@@ -47,6 +47,13 @@ class TargetState:
             return self
         exhausted = self.exhausted - {"edge cases"}
         return replace(self, edge_cases_done=self.edge_cases_settled, exhausted=exhausted)
+
+    def for_the_next_run(self) -> Self:
+        """A target that was given up gets another chance, and its shrinking starts afresh."""
+        state, spent = self.to_resume_from(), {**self.spent, "shrinking": 0}
+        has_given_up = self.exhausted >= set(SOURCES)
+        exhausted = set() if has_given_up else state.exhausted
+        return replace(state, spent=spent, exhausted=exhausted)
 
 
 @dataclass(eq=False)
@@ -120,7 +127,7 @@ class FuzzTarget:
     def give_up(self) -> None:
         self.state.exhausted |= set(SOURCES)
 
-    def absorb(self, result: TaskResult, finds: int) -> None:
+    def absorb(self, result: TaskResult, finds: float) -> None:
         state = self.state
         self.queue.add(result.failures)
         self.losses = 0
@@ -133,9 +140,8 @@ class FuzzTarget:
         for (*_, how), calls in result.statistics.calls.items():
             self._calls[how] += calls
         self._has_stand_in |= bool(result.statistics.refusals)
-        if finds:
-            state.finds += finds
-            state.last_find = self.searched
+        state.finds += finds
+        state.last_find += min(finds, 1) * (self.searched - state.last_find)
         if not (self.queue or self.is_shrinking):
             state.edge_cases_settled = state.edge_cases_done
 

@@ -46,10 +46,9 @@ class CorpusWriter:
         known.cache.absorb(self.caches[op])
         return known
 
-    def record(self, op: str, cache: DedupCache, updates: Iterable[CorpusUpdate]) -> int:
-        """What a task has learnt. Returns how many faults this run had not yet reported."""
+    def record(self, op: str, cache: DedupCache, updates: Iterable[CorpusUpdate]) -> None:
+        """What a task has learnt."""
         self.caches[op].absorb(cache)
-        before = len(self.reported)
         for update in updates:
             if isinstance(update, Finding):
                 self._add(update)
@@ -58,7 +57,6 @@ class CorpusWriter:
             ):
                 entry = update.applied_to(self._entries(update.key.op)[update.key])
                 self._save(entry, update.applied_to, update.where)
-        return len(self.reported) - before
 
     def report_again(self, key: Key, is_new: bool) -> None:
         """A finding of the run that this one resumes."""

@@ -14,6 +14,7 @@ from difffuzz.model.case import Index
 from difffuzz.model.dtypes import Array, cast
 from difffuzz.model.finding import Entry
 from difffuzz.model.verdict import USER, ZERO_SIGN
+from difffuzz.ops.rarity import SPECIALISED, rarity
 from difffuzz.registry import REGISTRY
 from difffuzz.triage.probe import is_on_a_cut, size
 
@@ -35,8 +36,6 @@ _RARE = frozenset(
     }
 )
 _COMMON_DTYPES = ("float32", "float64", "int32", "int64", "complex64", "complex128")
-_MODELS_USE = ("nn", "loss", "layer", "optimiser")
-_SPECIALISED = ("special", "distribution", "sampler", "masked", "polynomial")
 
 
 class Priority(NamedTuple):
@@ -271,11 +270,7 @@ def _is_singular(entry: Entry) -> bool:
 
 
 def _rarity_of_the_function(entry: Entry) -> int:
-    """What many call, several libraries have."""
     if not (op := REGISTRY.ops.get(entry.key.op)):  # a program's, or a plug-in's
         return 1
-    libraries = len({api.library for api in op.apis})
-    is_common = libraries >= 3 or op.family in _MODELS_USE
-    is_special = op.family in _SPECIALISED
-    is_continued = is_special and "negative" in entry.key.traits and len(entry.case.operands) > 1
-    return (0 if is_common else 3 - libraries) + is_special + is_continued
+    is_negative = "negative" in entry.key.traits and len(entry.case.operands) > 1
+    return rarity(op) + (op.family in SPECIALISED and is_negative)

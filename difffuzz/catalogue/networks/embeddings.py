@@ -46,7 +46,7 @@ def is_padding(a: Array, b: Array, padding_idx: int | None) -> Array:
 def bags_of(b: Array, offsets: Array, *, include_last_offset: bool) -> tuple[Array, int]:
     """The bag that each index is in, and how many bags there are."""
     need(b.ndim == offsets.ndim == 1 and b.dtype == offsets.dtype, "these are not bags")
-    ends = offsets if include_last_offset else np.append(offsets, len(b))
+    ends = offsets if include_last_offset else np.concatenate([offsets, [len(b)]])
     need(len(ends) > 1 and (ends[0], ends[-1]) == (0, len(b)), "the bags do not span the indices")
     return np.repeat(np.arange(len(ends) - 1), np.diff(ends)), len(ends) - 1
 
