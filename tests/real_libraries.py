@@ -70,7 +70,9 @@ def assert_no_new_alarm(judge, backend, verdict):
     for mismatch in verdict.mismatches:
         entries = (x for x in committed().values() if x.status == "open")
         known = KnownFailures(x for x in entries if x.key.op == judge.op.name)
-        investigator = Investigator(known, backend.pool, Confirmer([backend], [judge.case.dtype]))
+        investigator = Investigator(
+            known, backend.pool, Confirmer(lambda: [backend], [judge.case.dtype])
+        )
         with backend.pool.timed_by(WorkClock()):
             conclusion = investigator.investigate(Failure(judge, mismatch, backend.name))
         assert isinstance(conclusion, Recurred), (

@@ -1,4 +1,6 @@
 import ast
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing import Pipe
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +39,16 @@ def test_operands_arrive_intact_both_as_bits_and_as_literals(pool, name, op):
             assert case.sparse_operands or got.tobytes() == sent.tobytes()
             arrived += 1
     assert arrived > (20 if name == "jax" else 200)
+
+
+def test_long_and_short_arrays_cross_in_their_order():
+    sizes = [3, worker.LONG_BYTES, 0, 2**22, worker.LONG_BYTES - 1]
+    message = [worker.bits_of(np.full(size, i, "uint8")) for i, size in enumerate(sizes)]
+    ours, theirs = Pipe()
+    with ours, theirs, ThreadPoolExecutor(1) as reader:
+        received = reader.submit(worker.receive, theirs)
+        worker.send(ours, message)
+        assert received.result() == message
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,9 @@ def test_a_fault_with_the_key_of_an_expected_entry_gets_its_own(planted_pool):
     judge, backend = judge_of("hankel1", dense([1]), dense([1e-5])), pool.get("numpy")
     (mismatch,) = Implementation(backend, judge.op.apis[0]).mismatches(judge, None)
     assert mismatch.key == entry.key
-    investigator = Investigator(KnownFailures([entry]), pool, Confirmer([backend], ["float32"]))
+    investigator = Investigator(
+        KnownFailures([entry]), pool, Confirmer(lambda: [backend], ["float32"])
+    )
     finding = investigator.investigate(Failure(judge, mismatch, "numpy"))
     assert (finding.id != entry.id, finding.mismatch.caveat) == (True, None)
 

@@ -122,7 +122,7 @@ def test_the_jobs_fit_the_gpu(monkeypatch, tmp_path, mebibytes, backends, jobs, 
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setattr(local, "has_gpu", lambda: True)
     monkeypatch.setattr(local, "usable_memory", lambda: 2**40)
-    monkeypatch.setattr(local, "ProcessExecutor", lambda *counts: counts)
+    monkeypatch.setattr(local, "ProcessExecutor", lambda *counts: counts[:2])
     plan, warnings = make_plan([REGISTRY.ops["sin"]], backends, [], 1), []
     assert local.local_executor(plan, 8, warnings.append) == (jobs, on_gpu)
     assert bool(warnings) == (jobs < 8)

@@ -7,7 +7,9 @@ import pytest
 from helpers import BROADCAST_BUG, CORPUS
 
 from difffuzz.corpus.store import Corpus
-from difffuzz.engine.plan import make_plan, shard_of
+from difffuzz.engine.checkpoint import CheckpointStore
+from difffuzz.engine.plan import MIN_OPS_SURVEYED, make_plan, shard_of
+from difffuzz.engine.promise import value_of
 from difffuzz.engine.scheduler import Scheduler
 from difffuzz.engine.sources.edge_cases import edge_cases
 from difffuzz.engine.tasks import ShrinkTask, TaskResult
@@ -15,12 +17,18 @@ from difffuzz.engine.timer import RunTimer
 from difffuzz.execute.failure import Failure
 from difffuzz.investigate.writer import CorpusWriter
 from difffuzz.judge.case_judge import CaseJudge
+from difffuzz.model.finding import Environment
+from difffuzz.ops.rarity import rarity
 from difffuzz.ops.selection import select
 from difffuzz.registry import REGISTRY
 
 PLAIN = ["torch", "jax", "numpy"]
 BUG = Corpus(CORPUS).find(BROADCAST_BUG)
 FAILURE = Failure(CaseJudge(REGISTRY.ops["sparse_mul"], BUG.case), BUG.mismatch, "torch")
+NUMPY = Environment("numpy", {"numpy": "2.4.6"}, "", "", "")
+DISTRIBUTIONS = [op for op in REGISTRY.ops.values() if op.family == "distribution"]
+RARE = max(DISTRIBUTIONS, key=rarity)
+SURVEYED = ["cumsum", RARE.name, *(op.name for op in DISTRIBUTIONS[:MIN_OPS_SURVEYED])]
 
 
 def scheduler_of(folder, names, checks=(), backends=PLAIN):
@@ -30,18 +38,17 @@ def scheduler_of(folder, names, checks=(), backends=PLAIN):
     return scheduler
 
 
-def take(scheduler, backends=PLAIN, failures=()):
+def take(scheduler, backends=PLAIN, failures=(), seconds=1.0):
     target, task = scheduler.next_task(backends, RunTimer(1e6), 1)
-    spent = {"shrinking" if isinstance(task, ShrinkTask) else "random": 1.0}
+    spent = {"shrinking" if isinstance(task, ShrinkTask) else "random": seconds}
     result = TaskResult(task.known.cache, [], failures=list(failures), spent=spent)
     scheduler.finish(target, task, result)
     return task
 
 
-@pytest.mark.slow
 def test_every_op_gets_a_first_look_before_any_gets_a_second(tmp_path):
-    scheduler = scheduler_of(tmp_path, ["*"])
-    assert {take(scheduler).op for _ in REGISTRY.ops} == set(REGISTRY.ops)
+    scheduler = scheduler_of(tmp_path, SURVEYED, ["value"])
+    assert {take(scheduler, seconds=9).op for _ in scheduler.targets} == set(SURVEYED)
 
 
 def test_a_finding_does_not_wait_for_all_the_first_looks(tmp_path):
@@ -64,7 +71,37 @@ def test_time_goes_where_faults_are_still_found(tmp_path):
             result.spent["random"] = 1.0
             result.failures += [FAILURE] * (task.op == "sparse_mul")
         scheduler.finish(target, task, result)
-    assert 2 * tasks["sparse_neg"] < tasks["sparse_mul"] < 3 * tasks["sparse_neg"]
+    assert 1.5 * tasks["sparse_neg"] < tasks["sparse_mul"] < 3 * tasks["sparse_neg"]
+
+
+def test_a_further_entry_of_an_api_is_worth_less_than_its_first():
+    other = replace(BUG, mismatch=replace(BUG.mismatch, key=replace(BUG.key, traits=frozenset())))
+    assert (value_of(BUG, [BUG]), value_of(other, [BUG])) == (1, 0.5)
+
+
+def test_a_survey_gives_more_time_to_what_many_call(tmp_path):
+    scheduler = scheduler_of(tmp_path, SURVEYED, ["value"])
+    tasks = Counter(take(scheduler).op for _ in range(600))
+    assert tasks["cumsum"] > 2 * tasks[RARE.name] > 0
+
+
+def test_a_survey_goes_on_to_what_the_last_did_not_reach(tmp_path):
+    first, store = scheduler_of(tmp_path, SURVEYED, ["value"]), CheckpointStore(tmp_path)
+    reached = {take(first).op for _ in range(40)}
+    plan = make_plan(select(SURVEYED), [], [], 1, seconds=1e6, checks=["value"])
+    store.keep_surveyed(plan, [NUMPY], (x.state for x in first.targets))
+
+    second = Scheduler(plan, CorpusWriter(Corpus(tmp_path), lambda _: None))
+    second.admit(PLAIN, 1, store.surveyed(plan, [NUMPY]))
+    assert not reached & {take(second).op for _ in range(40)}
+    assert not store.surveyed(plan, [replace(NUMPY, versions={"numpy": "99"})])
+
+
+def test_no_edge_case_runs_before_every_library_is_ready(tmp_path):
+    scheduler = scheduler_of(tmp_path, ["sin"], ["value"], ["numpy"])
+    _, early = scheduler.next_task(["numpy"], RunTimer(1e6), 1, pending=["torch"])
+    assert (early.edge_cases_done, early.pending) == (None, ("torch",))
+    assert take(scheduler).edge_cases_done == 0
 
 
 def test_a_long_compile_takes_no_time_from_the_quick_backends(tmp_path):

@@ -108,6 +108,10 @@ class Backend:
         return self._environment
 
     @property
+    def is_importing(self) -> bool:
+        return self._process.is_importing
+
+    @property
     def clock(self) -> Clock:
         return self.pool.clock
 

@@ -1,7 +1,7 @@
 """The backends of one command."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Self
 
@@ -13,13 +13,15 @@ from difffuzz.ops.stand_ins import StandIn
 
 
 class Pool:
-    """Starts them all at once, and ends them all when its `with` block does."""
+    """Starts them `at_once`, or else each on first use. All end when its `with` block does."""
 
-    def __init__(self, names: Sequence[str], stand_ins: Sequence[StandIn] = ()) -> None:
+    def __init__(
+        self, names: Sequence[str], stand_ins: Sequence[StandIn] = (), *, at_once: bool = True
+    ) -> None:
         self.stand_ins = stand_ins
         self.clock: Clock = WALL_CLOCK  # that limits the work done with them
         self._names = names
-        self._started = {name: Backend(Spec.parse(name), self) for name in names}
+        self._started = {name: Backend(Spec.parse(name), self) for name in names if at_once}
 
     def __enter__(self) -> Self:
         return self
@@ -46,9 +48,16 @@ class Pool:
         finally:
             self.clock = before
 
-    def ready(self, on_missing: Callable[[CannotRun], None]) -> list[Backend]:
+    def importing(self) -> list[str]:
+        """Those for which `get` would have to wait."""
+        return [x for x in self._names if x in self._started and self._started[x].is_importing]
+
+    def ready(
+        self, on_missing: Callable[[CannotRun], None], without: Collection[str] = ()
+    ) -> list[Backend]:
+        """Waits for all but those to go `without`."""
         backends = []
-        for name in self._names:
+        for name in (name for name in self._names if name not in without):
             try:
                 backends.append(self.get(name))
             except CannotRun as problem:

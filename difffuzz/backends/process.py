@@ -61,6 +61,10 @@ class WorkerProcess:
         self._wanted_modules: dict[str, None] = {}
         self._start_supervisor()
 
+    @property
+    def is_importing(self) -> bool:
+        return self._greeting is None and not (self._control.closed or self._control.poll())
+
     def greeting(self) -> dict[str, Any]:
         """Wait for the import. Raises CannotRun."""
         greeting = self._persisting(self._await_greeting)

@@ -31,6 +31,8 @@ from typing import Any
 
 import numpy as np
 
+LONG_BYTES = 2**16  # from here on, copying an array into a frame and out of it costs too much
+
 
 @dataclass(frozen=True)
 class Bits:
@@ -42,15 +44,19 @@ class Bits:
 
 
 def send(connection: Connection, message: Any) -> None:
-    """One frame: a line of JSON, then the bytes of each `Bits` in it."""
-    buffers = []
+    """One frame: a line of JSON, then the bytes of each `Bits` in it. The long ones follow it."""
+    short: list[bytes] = []
+    long: list[bytes] = []
 
     def set_aside(bits: Bits) -> dict[str, Any]:
-        buffers.append(bits.data)
+        (short if len(bits.data) < LONG_BYTES else long).append(bits.data)
         return {"bits": [bits.dtype, bits.shape, len(bits.data)]}
 
     header = json.dumps(message, default=set_aside).encode()
-    connection.send_bytes(b"".join([header, b"\n", *buffers]))
+    connection.send_bytes(b"".join([header, b"\n", *short]))
+    for data in long:
+        with socket_of(connection) as channel:
+            channel.sendall(data)
 
 
 def receive(connection: Connection) -> Any:
@@ -62,10 +68,29 @@ def receive(connection: Connection) -> Any:
         if "bits" not in fields:
             return fields
         dtype, shape, size = fields["bits"]
+        if size >= LONG_BYTES:
+            return Bits(dtype, tuple(shape), read_exactly(connection, size))
         start += size
         return Bits(dtype, tuple(shape), frame[start - size : start])
 
     return json.loads(frame[:start], object_hook=take_up)
+
+
+def read_exactly(connection: Connection, size: int) -> bytes:
+    data = b""
+    with socket_of(connection) as channel:
+        while len(data) < size:
+            part = channel.recv(size - len(data), socket.MSG_WAITALL)
+            if not part:
+                raise EOFError
+            data += part
+    return data
+
+
+def socket_of(connection: Connection) -> socket.socket:
+    channel = socket.socket(fileno=os.dup(connection.fileno()))
+    channel.setblocking(True)  # whatever default timeout a user's module has set
+    return channel
 
 
 def keep_freed_memory() -> None:

@@ -241,7 +241,7 @@ def run(
         for name in baselines:  # without it, every finding would be unknown
             pool.get(name)
         sorter = Sorter(corpus, pool, min_priority, next(map(Spec.parse, baselines), None), warn)
-        with RunView(plan, out, sorter) as view, _executor(plan, jobs, scheduler) as executor:
+        with _executor(plan, jobs, scheduler) as executor, RunView(plan, out, sorter) as view:
             try:
                 search(start, corpus, executor, view.on)
             except KeyboardInterrupt:

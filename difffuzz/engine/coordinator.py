@@ -13,7 +13,17 @@ from difffuzz.engine.executors.base import Executor
 from difffuzz.engine.scheduler import Scheduler
 from difffuzz.engine.sources.edge_cases import portions
 from difffuzz.engine.target import FuzzTarget
-from difffuzz.engine.tasks import Lost, RunnerReady, RunnerReply, ShrinkTask, Task, TaskResult
+from difffuzz.engine.tasks import (
+    Await,
+    Lost,
+    RunnerReady,
+    RunnerReply,
+    RunnerRequest,
+    ShrinkTask,
+    Start,
+    Task,
+    TaskResult,
+)
 from difffuzz.engine.timer import RunTimer
 from difffuzz.investigate.events import Trouble
 from difffuzz.investigate.writer import CorpusWriter
@@ -51,6 +61,7 @@ class _Coordinator:
         self._timer: RunTimer | None = None  # until a job has started its libraries
         self._environments: list[Environment] = []  # of the first to do so
         self._backends: dict[str, list[str]] = {}  # by job
+        self._pending: dict[str, list[str]] = {}  # by job, the backends that it is still starting
         self._failed_starts: dict[str, int] = {}  # by job
         self._assignments: dict[Future[RunnerReply], _Assignment] = {}
         self._problems: dict[str, None] = {}
@@ -87,17 +98,30 @@ class _Coordinator:
         for job in (
             x for x in jobs if all(assignment.job != x for assignment in self._assignments.values())
         ):
-            if job not in self._backends:
-                self._assignments[self._executor.ask(job, self._plan)] = _Assignment(job, None)
-            elif self._timer and (
-                work := self._scheduler.next_task(self._backends[job], self._timer, len(jobs))
-            ):
-                doing = "shrinking a fault of " if isinstance(work[1], ShrinkTask) else ""
-                self._report_progress(doing + work[1].op)
-                self._assignments[self._executor.ask(job, work[1])] = _Assignment(job, work)
+            self._assign(job, len(jobs))
         # Once all is done, there is no need to wait for a job that is still starting.
         is_done = self._timer and any(map(self._backends.get, jobs))
         return any(assignment.work or not is_done for assignment in self._assignments.values())
+
+    def _assign(self, job: str, jobs: int) -> None:
+        if job not in self._backends:
+            is_first = not (self._timer or self._assignments or self._start.targets)
+            self._ask(job, Start(self._plan, may_be_early=is_first and self._plan.may_start_early))
+            return
+        pending = self._pending[job]
+        # The run's time counts from when all the libraries can use it.
+        timer = self._timer or (RunTimer(self._plan.budget.seconds) if pending else None)
+        if timer and (work := self._scheduler.next_task(self._backends[job], timer, jobs, pending)):
+            doing = "shrinking a fault of " if isinstance(work[1], ShrinkTask) else ""
+            self._report_progress(doing + work[1].op)
+            self._ask(job, work[1], work)
+        elif pending:
+            self._ask(job, Await())
+
+    def _ask(
+        self, job: str, request: RunnerRequest, work: tuple[FuzzTarget, Task] | None = None
+    ) -> None:
+        self._assignments[self._executor.ask(job, request)] = _Assignment(job, work)
 
     def _jobs(self) -> list[str]:
         ends = time.monotonic() + MAX_JOBLESS_SECONDS
@@ -118,14 +142,19 @@ class _Coordinator:
         if isinstance(reply, RunnerReady):
             self._welcome(assignment.job, reply)
         elif assignment.work:
+            if reply.ready:
+                self._welcome(assignment.job, reply.ready)
             self._absorb(*assignment.work, reply)
 
     def _welcome(self, job: str, ready: RunnerReady) -> None:
         self._backends[job] = [environment.backend for environment in ready.environments]
+        self._pending[job] = ready.pending
         self._failed_starts.pop(job, None)
         plan, environments = self._plan, self._environments or ready.environments
         earlier = self._checkpoints.surveyed(plan, environments) if plan.is_a_survey else ()
         self._scheduler.admit(self._backends[job], len(self._executor.jobs()), earlier)
+        if ready.pending:
+            return
         if not (self._scheduler.targets and ready.environments):
             self._problems |= dict.fromkeys(ready.problems)
             return

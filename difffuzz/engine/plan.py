@@ -59,8 +59,16 @@ class Plan:
     @property
     def is_a_survey(self) -> bool:
         """Whether its ops are so many that time has to go where it is likeliest to pay."""
-        is_timed = not (self.cases or self.exhaustive or self.programs or self.stand_ins)
-        return is_timed and len(self.ops) >= MIN_OPS_SURVEYED
+        return self._is_timed_on_libraries and len(self.ops) >= MIN_OPS_SURVEYED
+
+    @property
+    def may_start_early(self) -> bool:
+        """With some of its libraries. That saves seconds, and makes its cases depend on timing."""
+        return self._is_timed_on_libraries and not self.is_a_survey
+
+    @property
+    def _is_timed_on_libraries(self) -> bool:
+        return not (self.cases or self.exhaustive or self.programs or self.stand_ins)
 
     @cached_property
     def dialects(self) -> dict[str, Dialect]:

@@ -1,6 +1,8 @@
 """The side of a search that does the work: it takes one task after another."""
 
 import gc
+import time
+from collections.abc import Sequence
 from itertools import product
 
 from hypothesis import strategies as st
@@ -9,21 +11,23 @@ from difffuzz.backends.backend import Backend
 from difffuzz.backends.installer import install
 from difffuzz.backends.pool import Pool
 from difffuzz.backends.spec import Spec
-from difffuzz.engine.plan import Plan
 from difffuzz.engine.program_loop import run_programs
 from difffuzz.engine.search_loop import run_search
 from difffuzz.engine.shrink_loop import run_shrink, sort_out
 from difffuzz.engine.tasks import (
+    Await,
     Lost,
     RunnerReady,
     RunnerReply,
     RunnerRequest,
     SearchTask,
     ShrinkTask,
+    Start,
     Task,
     TaskResult,
 )
 from difffuzz.generate.draw import examples, keep_hypothesis_out_of_the_users_folder
+from difffuzz.machine.capacity import usable_cores
 from difffuzz.machine.gpu import has_gpu
 from difffuzz.machine.memory import with_any_cap
 from difffuzz.model.dtypes import numpy_dtype
@@ -31,21 +35,32 @@ from difffuzz.model.errors import BadInput, CannotRun
 from difffuzz.ops.stand_ins import StandIn
 from difffuzz.registry import REGISTRY
 
+POLL_SECONDS = 0.02
+
 
 class Runner:
     """It keeps its libraries running between tasks, and nothing else."""
 
     def __init__(self) -> None:
         self._pool = Pool([])
+        self._problems: list[str] = []  # of the backends that it has not even tried to start
+        self._is_early = False  # it has said that some are pending
         keep_hypothesis_out_of_the_users_folder()
         examples(st.none(), 1, 0)  # an old Hypothesis warns if its first run comes after a freeze
 
     def answer(self, request: RunnerRequest) -> RunnerReply:
         """Raises Lost; or BadInput, if the user's code does not load."""
-        if isinstance(request, Plan):
+        if isinstance(request, Start):
             return self._start(request)
+        if isinstance(request, Await):
+            return self._readiness()
         try:
-            return run_task(request, self._pool)
+            result = run_task(request, self._pool)
+            if self._is_early:
+                result.exhausted.clear()  # the libraries to come may take more
+                # A run names its libraries before it reports anything.
+                result.ready = self._readiness(() if result.updates else self._pool.importing())
+            return result
         except CannotRun as problem:
             self.close()
             raise Lost(str(problem)) from None
@@ -56,7 +71,8 @@ class Runner:
     def close(self) -> None:
         self._pool.close()
 
-    def _start(self, plan: Plan) -> RunnerReady:
+    def _start(self, start: Start) -> RunnerReady:
+        plan = start.plan
         if plan.plugins:
             REGISTRY.load_plugins(plan.plugins)
         REGISTRY.folders |= dict.fromkeys(plan.folders)
@@ -73,16 +89,25 @@ class Runner:
             except (BadInput, CannotRun) as problem:
                 problems.append(str(problem))
         self.close()
-        self._pool = Pool(names, plan.stand_ins)
+        self._pool = Pool(names, plan.stand_ins, at_once=not start.one_by_one)
+        self._problems = problems
         for dtype in plan.dtypes:  # bfloat16 takes a second to import, which no op should pay for
             numpy_dtype(dtype)
         assert REGISTRY.ops  # it loads while the libraries do
         gc.freeze()  # and never becomes garbage
         gc.enable()
-        backends = self._pool.ready(lambda problem: problems.append(str(problem)))
-        for backend, stand_in in product(backends, plan.stand_ins):
-            _import(backend, stand_in)
-        return RunnerReady([backend.environment for backend in backends], problems)
+        most_pending = max(min(len(names), usable_cores()) - 1, 0)
+        while start.may_be_early and len(self._pool.importing()) > most_pending:
+            time.sleep(POLL_SECONDS)
+        ready = self._readiness(self._pool.importing() if start.may_be_early else ())
+        for environment, stand_in in product(ready.environments, plan.stand_ins):
+            _import(self._pool.get(environment.backend), stand_in)
+        return ready
+
+    def _readiness(self, pending: Sequence[str] = ()) -> RunnerReady:
+        problems, self._is_early = list(self._problems), bool(pending)
+        backends = self._pool.ready(lambda problem: problems.append(str(problem)), pending)
+        return RunnerReady([backend.environment for backend in backends], problems, list(pending))
 
 
 def _import(backend: Backend, stand_in: StandIn) -> None:

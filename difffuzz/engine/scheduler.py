@@ -24,6 +24,9 @@ from difffuzz.registry import REGISTRY
 TASK_SECONDS = 1.0
 TASK_CASES = 60
 FIRST_LOOK_SHARE = 0.1  # of a run: the first tasks are short, so that it reaches every op
+MAX_FIRST_LOOK_SECONDS = 0.25  # a failure waits for its task to end
+# The first derivative takes seconds, to load what it needs. So a run's values get this head start.
+VALUES_FIRST_SECONDS = 2.0
 MIN_SHRINKING_SHARE = 0.25  # beside the first looks, so that findings come from the start
 TARGETS_FOR_A_TASK = 100  # sorting thousands takes as long as a task, so one sort serves several
 MAX_EMPTY_TASKS = 20  # before it is taken that no program can be made of these ops and dtypes
@@ -82,7 +85,7 @@ class Scheduler:
             target.quota = math.ceil((self._budget.cases - cases_done - place) / len(live))
 
     def next_task(
-        self, backends: Sequence[str], timer: RunTimer, jobs: int
+        self, backends: Sequence[str], timer: RunTimer, jobs: int, pending: Sequence[str] = ()
     ) -> tuple[FuzzTarget, Task] | None:
         """For a runner with these backends, if there is anything for it to do."""
         for target, shrinks in self._candidates(timer, jobs):
@@ -110,7 +113,9 @@ class Scheduler:
                     exhausted=frozenset(state.exhausted),
                     seconds_left=timer.left_to_shrink,
                 )
+                task = task.before_all_are_ready() if pending else task
                 state.searches += 1
+            task = replace(task, pending=self._users(state.op, state.check, state.on_gpu, pending))
             target.running.append(task)
             return target, task
         return None
@@ -168,6 +173,8 @@ class Scheduler:
             for x in targets
             if self._may_search(x, timer)
         }
+        if self._plan.may_start_early and sum(x.searched for x in targets) < VALUES_FIRST_SECONDS:
+            return sorted(costs, key=lambda each: (each[0].state.check != "value", costs[each]))
         return sorted(costs, key=costs.__getitem__)
 
     def _weight(self, target: FuzzTarget) -> float:
@@ -191,9 +198,8 @@ class Scheduler:
         return target.is_due_to_shrink or not (target.running or self._may_search(target, timer))
 
     def _first_look(self, jobs: int) -> float:
-        return min(
-            self._budget.seconds * jobs * FIRST_LOOK_SHARE / len(self._targets), TASK_SECONDS
-        )
+        even = self._budget.seconds * jobs * FIRST_LOOK_SHARE / len(self._targets)
+        return min(even, TASK_SECONDS if self._plan.programs else MAX_FIRST_LOOK_SECONDS)
 
     def _task_budget(self, target: FuzzTarget, timer: RunTimer, jobs: int) -> Budget:
         seconds = min(TASK_SECONDS, timer.left, max(self._first_look(jobs), target.searched))

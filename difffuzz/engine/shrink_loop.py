@@ -3,7 +3,9 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import partial
 
+from difffuzz.backends.backend import Backend
 from difffuzz.backends.pool import Pool
 from difffuzz.backends.spec import Spec
 from difffuzz.engine.shrink_queue import MAX_ALIKE, alike
@@ -44,11 +46,17 @@ def run_shrink(task: ShrinkTask, pool: Pool, result: TaskResult) -> None:
         is_over = is_over or isinstance(conclusion, Finding) or deadline.has_passed
 
 
+def _answering(task: Task, pool: Pool) -> list[Backend]:
+    """The task's, and those that were not yet ready when it was handed out."""
+    late = (x for x in pool.ready(lambda problem: None) if x.name in task.pending)
+    return [*map(pool.get, task.backends), *late]
+
+
 def _settler(
     task: Task, pool: Pool, result: TaskResult
 ) -> Callable[[Failure, bool], Conclusion | None]:
     """A function of a failure and of whether it may be shrunk, which keeps the accounts."""
-    backends = [pool.get(name) for name in task.backends]
+    backends = partial(_answering, task, pool)
     baseline = Spec.parse(task.plan.baseline) if task.plan.baseline else None
     investigator = Investigator(task.known, pool, Confirmer(backends, task.plan.dtypes), baseline)
 

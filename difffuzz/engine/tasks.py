@@ -2,28 +2,43 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
-from typing import Literal
+from typing import Literal, Self
 
-from difffuzz.engine.budget import Budget, SourceName
+from difffuzz.engine.budget import SOURCES, Budget, SourceName
 from difffuzz.engine.plan import Plan
 from difffuzz.engine.statistics import Statistics
 from difffuzz.execute.failure import Failure
 from difffuzz.investigate.known import CorpusUpdate, DedupCache, KnownFailures
 from difffuzz.model.finding import Environment
 
+EARLY_TASK_SECONDS = 0.2
+
 # What effort goes on. Hangs are also counted in the source of their cases.
 Activity = SourceName | Literal["shrinking", "hangs"]
 
 
 @dataclass(frozen=True)
-class RunnerReady:
-    """A runner's answer to a plan."""
+class Start:
+    """Asks a runner to start its libraries."""
 
+    plan: Plan
+    # Whether to answer while some are still being imported, if there is a core to spare.
+    may_be_early: bool = False
+    one_by_one: bool = False  # which keeps to one core
+
+
+class Await:
+    """Asks a runner that has answered early to wait for the rest."""
+
+
+@dataclass(frozen=True)
+class RunnerReady:
     environments: list[Environment]  # of the backends that have started there
-    problems: list[str]  # of those that have not
+    problems: list[str]  # of those that cannot
+    pending: list[str] = field(default_factory=list)  # the names of those that still may
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +50,7 @@ class Task:
     check: str
     backends: tuple[str, ...]
     known: KnownFailures
+    pending: tuple[str, ...] = field(default=(), kw_only=True)  # backends that are still starting
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +61,12 @@ class SearchTask(Task):
     spent: Mapping[Activity, float] = field(default_factory=dict)  # on this check so far
     exhausted: frozenset[SourceName] = frozenset()
     seconds_left: float = inf  # before the run starts on no further shrink
+
+    def before_all_are_ready(self) -> Self:
+        """A moment of random cases. Edge cases come only once, so no library may miss them."""
+        others = frozenset(SOURCES) - {"random"}
+        budget = self.budget.for_task(0, EARLY_TASK_SECONDS)
+        return replace(self, budget=budget, edge_cases_done=None, exhausted=others)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +85,10 @@ class TaskResult:
     spent: dict[Activity, float] = field(default_factory=partial(defaultdict, float))  # effort
     seconds_shrinking: float = 0  # on the wall
     exhausted: set[SourceName] = field(default_factory=set)
+    ready: RunnerReady | None = None  # from a runner that had answered early
 
 
-RunnerRequest = Plan | Task
+RunnerRequest = Start | Await | Task
 RunnerReply = RunnerReady | TaskResult
 
 

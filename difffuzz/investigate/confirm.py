@@ -1,6 +1,6 @@
 """From a shrunk case to a finding: see it again in a fresh process, and learn what it needs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from difffuzz.backends.backend import HANG_SECONDS, Backend
@@ -23,7 +23,8 @@ CONFIRMATIONS = 5
 
 
 class Confirmer:
-    def __init__(self, backends: Sequence[Backend], dtypes: Sequence[str]) -> None:
+    def __init__(self, backends: Callable[[], Sequence[Backend]], dtypes: Sequence[str]) -> None:
+        """`backends` gives those whose answers a finding shows. It may have to wait for them."""
         self._backends, self._dtypes = backends, dtypes
 
     def confirm(
@@ -111,7 +112,7 @@ class Confirmer:
             outcome = own.run(judge.case)
             yield own, outcome, judge.verdict(guilty.api, outcome, guilty.backend, focus=at)
             return
-        for backend in dict.fromkeys(filter(None, [guilty.plain, *self._backends])):
+        for backend in dict.fromkeys(filter(None, [guilty.plain, *self._backends()])):
             is_own = backend is guilty.backend
             apis = [
                 x for x in backend.apis(judge.op, judge.case) if not (is_own and x is guilty.api)

@@ -17,6 +17,7 @@ from difffuzz.report.text import count, plain
 _MAX_APIS_LISTED = 24  # beyond that the table has a row for each op
 _COLUMNS = get_args(CallResult)
 _MAX_INCIDENTS = 5
+_MAX_OPS_NAMED = 40
 _ALWAYS_SHOWN = ("right", "faulty", "refused")
 
 
@@ -36,7 +37,11 @@ def summary_lines(
         yield f"Values on which those oracles could not rule: {statistics.inconclusive:,}."
     reached = {op for op, *_ in statistics.calls}
     if unreached := [op for op in plan.ops if op not in reached and not plan.programs]:
-        yield f"Not tried: {', '.join(unreached)}."
+        if len(unreached) > _MAX_OPS_NAMED:
+            advice = " The next run on this corpus starts with them." if plan.is_a_survey else ""
+            yield f"Not tried: {count(len(unreached), 'op')}.{advice}"
+        else:
+            yield f"Not tried: {', '.join(unreached)}."
     yield from _counts("Values excused by a documented convention", statistics.excused)
     yield from _listed(
         "Calls that went wrong in a way that is to be expected, and is no fault",

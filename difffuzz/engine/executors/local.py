@@ -3,12 +3,13 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 
 from difffuzz.engine.executors.base import Executor
 from difffuzz.engine.executors.process import RunnerProcess
 from difffuzz.engine.plan import Plan
 from difffuzz.engine.runner import Runner
-from difffuzz.engine.tasks import Lost, RunnerReply, RunnerRequest
+from difffuzz.engine.tasks import Lost, RunnerReady, RunnerReply, RunnerRequest, Start
 from difffuzz.machine.capacity import usable_cores, usable_memory
 from difffuzz.machine.gpu import free_gpu_memory, has_gpu
 from difffuzz.machine.processes import require_fork
@@ -17,6 +18,7 @@ JOB_BYTES = 2**31 * 7 // 8  # with its libraries
 # For each CUDA backend of a job, on the device and again on the host: its context, the kernels
 # that it loads, and its arrays. This is an estimate, which no GPU has tested.
 GPU_BACKEND_BYTES = 2**31
+HEAD_START_SECONDS = 3.0  # at most
 
 
 def local_executor(plan: Plan, asked_for: int | None, warn: Callable[[str], None]) -> Executor:
@@ -30,7 +32,11 @@ def local_executor(plan: Plan, asked_for: int | None, warn: Callable[[str], None
         if asked_for:
             warn(f"the GPU has room for {on_gpu} of the {jobs} jobs, so the others are left out")
         jobs = on_gpu
-    return InlineExecutor() if jobs == 1 else ProcessExecutor(jobs, on_gpu)
+    if jobs == 1:
+        return InlineExecutor()
+    # A plug-in's import may have started anything, and no thread or device survives a fork.
+    may_fork = not plan.plugins and threading.active_count() == 1
+    return ProcessExecutor(jobs, on_gpu, may_fork)
 
 
 def _jobs_on_the_gpu(plan: Plan, jobs: int) -> int:
@@ -63,8 +69,13 @@ class InlineExecutor(Executor):
 
 
 class ProcessExecutor(Executor):
-    def __init__(self, count: int, on_gpu: int) -> None:
+    """The first job has the cores to itself until its libraries are ready."""
+
+    def __init__(self, count: int, on_gpu: int, may_fork: bool = False) -> None:
         self._jobs = {str(i + 1): RunnerProcess(sees_gpu=i < on_gpu) for i in range(count)}
+        self._first_has_started, self._is_closed = threading.Event(), False
+        for job in self._jobs.values() if may_fork else ():
+            job.fork()
 
     def jobs(self) -> Sequence[str]:
         return list(self._jobs)
@@ -75,7 +86,7 @@ class ProcessExecutor(Executor):
 
         def wait() -> None:
             try:
-                future.set_result(self._jobs[job].answer(request))
+                future.set_result(self._answer(job, request))
             except Exception as error:
                 future.set_exception(error)
 
@@ -83,5 +94,17 @@ class ProcessExecutor(Executor):
         return future
 
     def close(self) -> None:
+        self._is_closed = True
         for job in self._jobs.values():
             job.close()
+
+    def _answer(self, job: str, request: RunnerRequest) -> RunnerReply:
+        if job != "1" and isinstance(request, Start):
+            self._first_has_started.wait(HEAD_START_SECONDS)
+            request = replace(request, one_by_one=True)
+        if self._is_closed:
+            raise Lost("the run is over")
+        reply = self._jobs[job].answer(request)
+        if isinstance(reply, RunnerReady) and not reply.pending:
+            self._first_has_started.set()
+        return reply

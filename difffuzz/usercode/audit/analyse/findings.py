@@ -41,7 +41,9 @@ class FindingMaker:
 
     def _investigate(self, call: RecordedCall, seen: Failure) -> None:
         known, backend = self._writer.known(seen.case.op), self._pool.get(call.backend)
-        result = Investigator(known, self._pool, Confirmer([backend], DTYPES)).investigate(seen)
+        result = Investigator(known, self._pool, Confirmer(lambda: [backend], DTYPES)).investigate(
+            seen
+        )
         self._writer.record(seen.case.op, known.cache, known.updates)
         if isinstance(result, Unconfirmed):
             self._audit.unjudged[call.path, "it looked wrong, but that was not confirmed"] += 1
