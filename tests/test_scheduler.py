@@ -87,13 +87,13 @@ def test_a_survey_gives_more_time_to_what_many_call(tmp_path):
 
 def test_a_survey_goes_on_to_what_the_last_did_not_reach(tmp_path):
     first, store = scheduler_of(tmp_path, SURVEYED, ["value"]), CheckpointStore(tmp_path)
-    reached = {take(first).op for _ in range(40)}
+    reached = {take(first, seconds=9).op for _ in range(40)}
     plan = make_plan(select(SURVEYED), [], [], 1, seconds=1e6, checks=["value"])
     store.keep_surveyed(plan, [NUMPY], (x.state for x in first.targets))
 
     second = Scheduler(plan, CorpusWriter(Corpus(tmp_path), lambda _: None))
     second.admit(PLAIN, 1, store.surveyed(plan, [NUMPY]))
-    assert not reached & {take(second).op for _ in range(40)}
+    assert not reached & {take(second, seconds=9).op for _ in range(40)}
     assert not store.surveyed(plan, [replace(NUMPY, versions={"numpy": "99"})])
 
 

@@ -38,7 +38,7 @@ def summary_lines(
     reached = {op for op, *_ in statistics.calls}
     if unreached := [op for op in plan.ops if op not in reached and not plan.programs]:
         if len(unreached) > _MAX_OPS_NAMED:
-            advice = " The next run on this corpus starts with them." if plan.is_a_survey else ""
+            advice = " Another run on this corpus goes on from here." if plan.is_a_survey else ""
             yield f"Not tried: {count(len(unreached), 'op')}.{advice}"
         else:
             yield f"Not tried: {', '.join(unreached)}."
