@@ -1,4 +1,4 @@
-"""Are the findings true? Recomputes a random sample of a corpus without difffuzz's referee.
+"""Are the findings true? Recomputes a sample of the open ones without difffuzz's referee.
 
     python benchmarks/precision.py CORPUS [--count 100] [--seed 0] [--check gradient]
 
@@ -123,7 +123,7 @@ def main() -> None:
     arguments = parser.parse_args()
     signal.signal(signal.SIGALRM, give_up)
 
-    findings = Corpus(arguments.corpus).load(print)
+    findings = [each for each in Corpus(arguments.corpus).load(print) if each.status == "open"]
     findings = [each for each in findings if arguments.check in (None, each.key.check)]
     sample = random.Random(arguments.seed).sample(findings, min(arguments.count, len(findings)))
     counts: Counter[str] = Counter()

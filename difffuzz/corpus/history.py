@@ -49,7 +49,7 @@ def must_show_in(entry: Finding, where: Environment) -> bool:
     alike = [seen for seen in entry.seen if seen.versions.get(key.library) == release]
     # Memory that is not the call's own may be mapped, and may even hold the right number.
     is_by_luck = entry.is_intermittent or key.is_garbage or "SIGSEGV" in entry.mismatch.got
-    if entry.status != "open" or is_by_luck or not (release and alike):
+    if is_back(entry, where) or is_by_luck or not (release and alike):
         return False
     # CPUs of one name may get other kernels from BLAS, which lose other digits.
     is_slight = entry.mismatch.severity == "precision" and not entry.case.program
