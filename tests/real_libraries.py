@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 from helpers import committed
 
+from difffuzz.corpus.history import is_back
 from difffuzz.execute.failure import Failure
 from difffuzz.generate.draw import examples
 from difffuzz.generate.scope import Scope
@@ -66,9 +67,9 @@ def is_judged(judge, backend, api):
 
 
 def assert_no_new_alarm(judge, backend, verdict):
-    """Each mismatch has to be one that a search would put down to an open entry of the corpus."""
+    """Each mismatch has to be one that a search would put down to an unfixed entry of the corpus."""
     for mismatch in verdict.mismatches:
-        entries = (x for x in committed().values() if x.status == "open")
+        entries = (x for x in committed().values() if not is_back(x, backend.environment))
         known = KnownFailures(x for x in entries if x.key.op == judge.op.name)
         investigator = Investigator(
             known, backend.pool, Confirmer(lambda: [backend], [judge.case.dtype])

@@ -102,6 +102,7 @@ def test_a_replay_in_which_nothing_can_work_says_why(fixed_entry):
         ("long_arrays_abort", Crashed, "SIGABRT"),
         ("long_arrays_killed", Obstructed, "was killed from outside (SIGKILL), 4 times"),
         ("long_arrays_lack_memory", Obstructed, "memory ran out"),
+        ("float32_exp2_aborts", Crashed, "SIGABRT"),
         ("every_exp2_aborts", Obstructed, "numpy.exp2 cannot work here"),
     ],
 )

@@ -26,6 +26,7 @@ EXPECTED = {
     "airy_ai-3126155e": "Condition_number",
     "avg_pool3d-ddf590ac": "generated/torch.nn.functional.avg_pool3d.html",
     "hankel1-b879f54e": "special.html#error-handling",
+    "householder_product-123e2a7c": "generated/torch.linalg.householder_product.html",
     "nanstd-a23159fb": "generated/numpy.nanstd.html",
     "norm-c224c174": "numerical_accuracy.html#extremal-values",
     "yv-20a3ba1e": "generated/scipy.special.yn.html",
@@ -35,6 +36,7 @@ NEAR_MISSES = [
     *("bessel_j1-cd8b914b", "mish-8794e4fc", "beta-f7ed07f0", "column_stack-5093ce63"),
     *("i0-09b0280b", "beta-477e75fe", "erfcx-762609e9", "norm-2fa4491e", "norm-dbef47ab"),
     *("i0-efca37b7", "hyp2f1-895d813d", "polygamma-a537a75b", "eigh-c175b65f"),
+    "householder_product-6d9b27c4",
 ]
 
 

@@ -10,6 +10,7 @@ from helpers import BROADCAST_BUG, CORPUS, ROOT, committed, samples, slow
 from difffuzz.backends.dialects import plain_backends
 from difffuzz.backends.spec import chosen
 from difffuzz.corpus import codec
+from difffuzz.corpus.history import is_back
 from difffuzz.corpus.links import read_links
 from difffuzz.corpus.store import Corpus
 from difffuzz.corpus.tried import read_tried
@@ -36,7 +37,7 @@ def test_the_judge_and_the_snippet_both_see_a_fault_while_it_is_there(finding, p
     (replayed,) = replay_in(pool, finding, chosen(plain_backends()))
     if replayed.state == "cannot-run" and "may depend on the CPU" in replayed.note:
         pytest.skip(replayed.note)
-    assert replayed.state == {"open": "still-fails", "fixed": "fixed"}[finding.status]
+    assert replayed.state == ("fixed" if is_back(finding, replayed.environment) else "still-fails")
     failure = (snippet_runs.AS_STATED, "AssertionError")
     assert snippet_runs.outcome(finding).startswith(
         failure if replayed.is_faulty else snippet_runs.PASSES

@@ -1,18 +1,21 @@
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
 
 import pytest
-from helpers import BROADCAST_BUG, CORPUS, ROOT, cli, fails_by_assertion, run_script
+from helpers import BROADCAST_BUG, CORPUS, ROOT, cli, committed, fails_by_assertion, run_script
 from test_codec import ENTRIES, slots
 
 from difffuzz.corpus import codec
+from difffuzz.corpus.links import read_links
 from difffuzz.corpus.store import Corpus
 from difffuzz.report.finding_view import finding_view
 from difffuzz.report.issue import issue_text
 from difffuzz.report.snippet import pytest_snippet, python_snippet
 from difffuzz.report.text import markdown
+from difffuzz.triage.causes import causes
 
 FINDING = Corpus(CORPUS).find(BROADCAST_BUG)
 SNIPPET = """\
@@ -55,8 +58,23 @@ def test_an_issue_follows_the_form_of_its_project():
     assert "`scipy.sparse.sparray.__mul__` (right): `[2.0, 3.0]`" in issue_text(FINDING)
 
 
-def test_the_sample_report_is_current():
-    assert (ROOT / "reports" / f"{BROADCAST_BUG}.md").read_text("utf-8") == issue_text(FINDING)
+def test_the_committed_issue_texts_are_current_and_listed():
+    entries, links = committed().values(), read_links(Corpus(CORPUS), pytest.fail)
+    cause_by_id = {x.id: cause for cause in causes(entries, links) for x in cause.entries}
+    listed = re.findall(r"\]\((\w+-\w+)\.md\)", (ROOT / "reports/README.md").read_text("utf-8"))
+    assert sorted(listed) == sorted(path.stem for path in ROOT.glob("reports/*-*.md"))
+    for id in listed:
+        finding, cause = committed()[id], cause_by_id[id].entries
+        assert (ROOT / f"reports/{id}.md").read_text("utf-8") == issue_text(finding, cause)
+        assert finding.status == "open"
+        assert id == BROADCAST_BUG or not any(each.upstream for each in cause)
+
+
+def test_issue_text_leaves_out_refusals_and_repeats():
+    finding = committed()["sparse_convert-af5cee41"]
+    assert "refuses" in {each.ruling for each in finding.answers}
+    text = issue_text(finding, [finding, *[FINDING] * 2])
+    assert ("refuses" in text, text.count(markdown(FINDING.summary))) == (False, 1)
 
 
 @pytest.mark.parametrize("saved", ENTRIES, ids=lambda saved: json.loads(saved)["id"])

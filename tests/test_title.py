@@ -26,3 +26,14 @@ def test_a_summary_names_few_inputs_and_describes_many(id, line):
 def test_the_filling_of_out_is_a_number_like_any_other_without_out():
     finding = committed()["column_stack-5093ce63"]
     assert "gives 77.0" in summary(finding.mismatch, replace(finding.case, target="new"))
+
+
+def test_an_option_is_not_quoted_if_the_function_gets_other_numbers():
+    finding = committed()["gaussian_filter-87baaf13"]
+    assert finding.case.options["sigma"] == (2, 6)  # in eighths
+    assert "(float32, axes=(1, 0)) gives" in summary(finding.mismatch, finding.case)
+
+
+def test_a_flag_is_named_with_its_value():
+    finding = committed()["scatter_reduce-db158ada"]
+    assert "when include_self is False" in summary(finding.mismatch, finding.case)

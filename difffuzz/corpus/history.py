@@ -28,7 +28,8 @@ def may_be_down_to_the_cpu(entry: Finding, where: Environment) -> bool:
     if (library := entry.key.library) not in where.versions:
         return False  # a user's code has no releases, and is mended between two runs
     releases = {seen.versions.get(library) for seen in entry.seen}
-    is_same_release = entry.status == "open" and where.versions.get(library) in releases
+    is_unfixed = not is_back(entry, where)
+    is_same_release = is_unfixed and where.versions.get(library) in releases
     is_same_cpu = any(
         seen.vectors == where.vectors or (seen.cpu == where.cpu and seen.backend != where.backend)
         for seen in entry.seen
@@ -38,7 +39,7 @@ def may_be_down_to_the_cpu(entry: Finding, where: Environment) -> bool:
         and not entry.key.variant
         and dialect_of(library).has_kernels_by_cpu(REGISTRY.ops[entry.key.op], entry.case)
     )
-    is_unknown = is_in_a_kernel and entry.status == "open" and bool(where.vectors)
+    is_unknown = is_in_a_kernel and is_unfixed and bool(where.vectors)
     return (entry.needs_vectors or is_same_release or is_unknown) and not is_same_cpu
 
 

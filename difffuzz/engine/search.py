@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from difffuzz.backends.backend import Backend
 from difffuzz.backends.pool import Pool
+from difffuzz.corpus.history import is_back
 from difffuzz.engine.budget import SOURCES
 from difffuzz.engine.tasks import SearchTask, TaskResult
 from difffuzz.execute.backend_runner import Attempt, BackendRunner
@@ -59,7 +60,8 @@ class Search:
         searched = sum(task.spent.get(source, 0) for source in SOURCES)
         allowed = MAX_HANG_SHARE * searched - task.spent.get("hangs", 0)
         entries = (x for x in task.known.entries.values() if backend.environment in x.seen)
-        crashes = [x.mismatch for x in entries if x.key.check == "crash" and x.status == "open"]
+        unfixed = (x for x in entries if not is_back(x, backend.environment))
+        crashes = [x.mismatch for x in unfixed if x.key.check == "crash"]
         widens = task.plan.exhaustive
         paces = task.budget.counts_time and not widens
         return BackendRunner(

@@ -4,7 +4,7 @@ It is the library's fault only if it shows again in a fresh process, and a harml
 same API succeeds in one, with memory to spare. Otherwise the machine is to blame.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable, Iterator
 
 from difffuzz.backends.backend import Backend
 from difffuzz.execute.harmless import harmless_cases
@@ -67,13 +67,26 @@ def obstacle_to_compiling(backend: Backend) -> Obstructed | None:
 def _failure_of_harmless_calls(backend: Backend, op: Op, api: Api) -> Crashed | Obstructed | None:
     """None if one returns. Or if all are refused, which also takes a process that works."""
     failures: list[Crashed | Obstructed] = []
-    for case in harmless_cases(backend, op, api):
+    failed_dtypes: set[str] = set()
+    for case in _in_other_dtypes_first(harmless_cases(backend, op, api), failed_dtypes):
         outcome = backend.run(api, case)
         if isinstance(outcome, Returned):
             return None
         if isinstance(outcome, Crashed | Obstructed):
             failures.append(outcome)
+            failed_dtypes.add(case.dtype)
         hangs = sum(map(is_hang, failures))
         if len(failures) >= MAX_HARMLESS_CRASHES or hangs >= MAX_HARMLESS_HANGS:
             break
     return next(iter(failures), None)
+
+
+def _in_other_dtypes_first(cases: Iterable[Case], failed: Container[str]) -> Iterator[Case]:
+    """An API may be broken in all of one dtype. `failed` grows while the cases are tried."""
+    put_off = []
+    for case in cases:
+        if case.dtype in failed:
+            put_off.append(case)
+        else:
+            yield case
+    yield from put_off

@@ -8,6 +8,7 @@ from itertools import cycle
 from difffuzz.backends.backend import Backend, harmless
 from difffuzz.generate.draw import examples
 from difffuzz.generate.scope import Scope
+from difffuzz.judge import traits
 from difffuzz.model.case import Case, Index
 from difffuzz.model.sparse import LAYOUTS
 from difffuzz.ops.api import Api
@@ -17,6 +18,7 @@ ROUNDS = 12  # most APIs take a case of the first; a few take only rare ones
 CASES_IN_A_ROUND = 20
 _PLAIN_DTYPES = ("float32", "float64", "int64", "complex64")
 _PLAIN_LAYOUTS = ("coo", "csr")
+_HARMFUL = {"nan", "inf", "huge"}
 
 
 def harmless_cases(backend: Backend, op: Op, api: Api) -> Iterator[Case]:
@@ -33,6 +35,7 @@ def _drawn(op: Op, dtype: str, seed: int) -> list[Case]:
     scope = Scope((dtype,), _PLAIN_LAYOUTS if seed < ROUNDS // 2 else LAYOUTS, is_small=True)
     cases = (_tamed(op, x.as_plain_call) for x in examples(op.cases(scope), CASES_IN_A_ROUND, seed))
     full = [case for case in cases if all(operand.size for operand in case.operands)]
+    full = [case for case in full if not traits.of_all_values(op, case) & _HARMFUL]
     cropped = [_of_single_elements(case) for case in full[:1] if op.elementwise]
     return sorted(cropped + full, key=lambda case: case.elements)
 

@@ -38,6 +38,7 @@ def summary(
     subject += inputs or _in_brackets(_keywords(api, unsaid))
     subject += f", in {case.mode} mode," if case.derivatives else ""
     if mismatch.key.check == "crash" and (others := sorted(api.paths - {api.path})):
+        subject = subject.removesuffix(",")
         subject += f", or the {others[0].rpartition('.')[2]} that goes with it,"
     # The plainest layout goes without saying.
     is_plain = all(array.layout == "coo" for array in case.sparse_operands)
@@ -81,7 +82,10 @@ def conditions(mismatch: Mismatch, case: Case, *, beside_inputs: bool = False) -
             f"{traits.OPTION}{name}": f"{name} is given"
             for name in [*case.options, *case.array_options]
         },
-        **{f"{traits.OPTION}{name}={x}": f"{name} is {x}" for name, x in case.options.items()},
+        **{
+            f"{traits.OPTION}{name}{'' if isinstance(x, bool) else f'={x}'}": f"{name} is {x}"
+            for name, x in case.options.items()
+        },
     }
     held = set(mismatch.key.traits)
     held -= {trait.partition("=")[0] for trait in held if "=" in trait}
@@ -176,7 +180,8 @@ def _as_passed(api: Api, case: Case) -> list[Operand]:
 
 def _keywords(api: Api, options: Mapping[str, Option]) -> list[str]:
     """Some options only say what to make of the result."""
-    passed = {name: x for name, x in options.items() if name in api.passed or not api.template}
+    as_they_are = set(api.passed) - api.converted if api.template else options
+    passed = {name: x for name, x in options.items() if name in as_they_are}
     item = [] if api.item is None else [f"result [{api.item}]"]
     return [*(f"{name}={x}" for name, x in {**passed, **api.fixed}.items()), *item]
 

@@ -97,10 +97,20 @@ class Api:
     @cached_property
     def passed(self) -> list[str]:
         """The operands and options that a template gives the function itself, in that order."""
-        calls = (x for x in ast.walk(ast.parse(self.template or "")) if isinstance(x, ast.Call))
-        call = next((x for x in calls if ast.unparse(x.func) == self.path), None)
-        # A method is called on an object, and what that was made from counts too.
-        return re.findall(r"\b\w+\b(?!=)", ast.unparse(call) if call else self.template or "")
+        return re.findall(r"\b\w+\b(?!=)", ast.unparse(self._own_call))
+
+    @cached_property
+    def converted(self) -> set[str]:
+        """Of those, the ones that it does arithmetic on: the function gets other numbers."""
+        sums = (x for x in ast.walk(self._own_call) if isinstance(x, ast.BinOp))
+        return {x.id for each in sums for x in ast.walk(each) if isinstance(x, ast.Name)}
+
+    @property
+    def _own_call(self) -> ast.AST:
+        """A method is called on an object, and what that was made from counts too."""
+        whole = ast.parse(self.template or "")
+        calls = (x for x in ast.walk(whole) if isinstance(x, ast.Call))
+        return next((x for x in calls if ast.unparse(x.func) == self.path), whole)
 
     @cached_property
     def is_bare_call(self) -> bool:

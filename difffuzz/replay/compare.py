@@ -9,6 +9,7 @@ from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.installer import announce_total, install
 from difffuzz.backends.releases import Release
 from difffuzz.backends.spec import Spec
+from difffuzz.corpus.history import is_back
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.finding import Finding
 from difffuzz.replay.entries import Replayed, replay
@@ -60,7 +61,8 @@ def upgrades(results: Sequence[Replayed], backends: Sequence[Spec]) -> Iterator[
         if after != first:
             was = _faulty(results, first)
         elif is_alone and after.interpreter:
-            was = {each.finding.id: each.finding.status == "open" for each in results}
+            own = (each for each in results if each.backend.with_variant("") == after)
+            was = {each.finding.id: not is_back(each.finding, each.environment) for each in own}
         else:
             continue
         changed = [

@@ -129,8 +129,8 @@ def why_right(mismatch: Mismatch) -> str:
         )
     if mismatch.key.check == "gradient":
         return (
-            "That is the derivative of the exact function at the same numbers, from differences in "
-            f"ball arithmetic, rounded once to {mismatch.result_dtype}. Rounding explains an "
+            "That is the derivative of the exact function at the same numbers, worked out in "
+            f"high precision and rounded once to {mismatch.result_dtype}. Rounding explains an "
             f"error of at most {mismatch.allowed:g} here."
         )
     if mismatch.key.symptom == ZERO_SIGN:

@@ -54,8 +54,8 @@ def issue_text(finding: Finding, cause: Sequence[Entry] = ()) -> str:
 
 
 def _of_its_cause(finding: Finding, cause: Sequence[Entry]) -> Iterator[str]:
-    if others := [each for each in cause if each.id != finding.id]:
-        lines = [f"- {markdown(each.summary)}" for each in others[:MAX_OTHERS]]
+    if others := [*dict.fromkeys(x.summary for x in cause if x.summary != finding.summary)]:
+        lines = [f"- {markdown(each)}" for each in others[:MAX_OTHERS]]
         more = [f"- and {len(others) - MAX_OTHERS} more"] * (len(others) > MAX_OTHERS)
         yield from ("These seem to have the same cause:", "\n".join(lines + more))
     if decision := next((x.decision for x in (finding, *cause) if x.decision), None):
@@ -86,7 +86,7 @@ def _description(finding: Finding) -> list[str]:
         f"**Actual:** {inline_code(guilty.text)}",
         f"**Expected:** {inline_code(finding.truth)}. {_why(finding.mismatch)}",
     ]
-    if others:
+    if others := [each for each in others if each.ruling != "refuses"]:
         lines = [
             f"- {inline_code(answer_label(each))} ({each.ruling}): {inline_code(each.text)}"
             for each in others
@@ -94,7 +94,7 @@ def _description(finding: Finding) -> list[str]:
         blocks += ["On the same input:", "\n".join(lines)]
     facts = [
         *(f"Needs: {need}" for need in finding.needs),
-        f"dtypes: {dtypes_text(finding)}",
+        f"Seen in these dtypes: {dtypes_text(finding)}",
         *([f"Modes: {', '.join(finding.modes)}"] if finding.modes else []),
         *(f"{name.capitalize()} in {fact}" for name, fact in extent_facts(finding)),
         *worth_knowing(finding),

@@ -573,6 +573,10 @@ def every_exp2_aborts():
     before_exp2(lambda x: os.abort())
 
 
+def float32_exp2_aborts():
+    before_exp2(lambda x: x.dtype == "float32" and os.abort())
+
+
 def every_exp2_raises():
     before_exp2(lambda x: int("no"))
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from difffuzz.judge.caveats import caveat, finite_sizes, has_finite_truth
 from difffuzz.judge.traits import ordinary_range
 from difffuzz.model.case import Case
@@ -64,4 +66,20 @@ def _probabilities_clamped(mismatch: Mismatch, case: Callable[[], Case]) -> bool
     )
 
 
-CAVEATS = [_extremal_values, _undocumented_out, _probabilities_clamped]
+@caveat(
+    "singular reflector",
+    "torch's docs say that this gradient is only well defined where no tau is 1 over the squared "
+    "norm of its reflector.",
+    libraries=("torch",),
+)
+def _singular_reflector(mismatch: Mismatch, case: Callable[[], Case]) -> bool:
+    if (mismatch.key.op, mismatch.key.check) != ("householder_product", "gradient"):
+        return False
+    given = case()
+    packed, tau = (cast(x.values, "complex128") for x in given.operands)
+    tau = tau.reshape(*packed.shape[:-2], -1)
+    squared_norms = 1 + (abs(np.tril(packed, -1)) ** 2).sum(-2)[..., : tau.shape[-1]]
+    return bool((abs(1 - tau * squared_norms) <= float_format(given.dtype).eps).any())
+
+
+CAVEATS = [_extremal_values, _undocumented_out, _probabilities_clamped, _singular_reflector]
