@@ -252,7 +252,7 @@ def _mildness(facts: _Facts) -> int:
 def _rarity_of_the_call(entry: Entry, facts: _Facts) -> int:
     key, case = entry.key, entry.case
     is_forward = any(trait.startswith(MODE) for trait in key.traits)
-    of_derivatives = 2 * max(key.order - 1, 0) + is_forward
+    of_derivatives = max(2 * key.order - 1, 0) + is_forward
     of_programs = min(max(len(case.steps) - 2, 0), 2)
     of_numbers = (facts.reach >= PLAIN / 10) + 2 * (is_on_a_cut(entry) or _is_singular(entry))
     of_traits = len(key.traits & _RARE) + 2 * (case.dtype not in _COMMON_DTYPES)
