@@ -67,7 +67,7 @@ def is_judged(judge, backend, api):
 
 
 def assert_no_new_alarm(judge, backend, verdict):
-    """Each mismatch has to be one that a search would put down to an entry that is not fixed here."""
+    """A search has to put each mismatch down to an entry that is unfixed here."""
     for mismatch in verdict.mismatches:
         entries = (x for x in committed().values() if not is_back(x, backend.environment))
         known = KnownFailures(x for x in entries if x.key.op == judge.op.name)
