@@ -135,7 +135,7 @@ def with_starts(fill: Fill, d: Drawing) -> Drawn:
 def from_each_start(a: Array, b: Indices, *, axis: int) -> Gathered:
     """To the next start; or if that is no later, one number."""
     need(b.ndim == 1 and b.size and 0 <= b.min() <= b.max() < a.shape[axis], "no such starts")
-    return between(a, axis, b, np.maximum(np.append(b[1:], a.shape[axis]), b + 1))
+    return between(a, axis, b, np.maximum(np.append(b[1:], [a.shape[axis]]), b + 1))
 
 
 def has_rising_starts(case: Case) -> bool:
