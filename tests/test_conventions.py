@@ -88,6 +88,17 @@ EXAMPLES = {
         example("floor_divide", dense([6]), dense([3]), got=[1]),
         example("remainder", dense([1], "float64"), scalar(0.1), got=[0]),
     ],
+    "default float": [
+        example(
+            "norm_distribution",
+            dense([0.9], dtype),
+            quantity="ppf",
+            library="jax",
+            got=[got],
+            dtype="float64",
+        )
+        for dtype, got in [("float32", 1.2815512), ("float32", 1.281), ("float64", 1.2815512)]
+    ],
     "rounded mean": [
         example("standardize", SPREAD, axis=0, library="jax", got=[1.0001659, -0.99982923]),
         example("standardize", SPREAD, axis=0, library="jax", got=[1.0001659, -1.01]),

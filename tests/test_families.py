@@ -16,6 +16,7 @@ from test_catalogue import MPMATH, NUMPY
 from difffuzz.exact.number import Undecided
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.derivative import Derivative
+from difffuzz.model.errors import InvalidCase
 from difffuzz.registry import REGISTRY
 
 # Each is wrong, or short of digits, on all or nearly all inputs.
@@ -127,3 +128,11 @@ def test_torch_linalg_is_not_given_what_its_docs_let_it_crash_on(pool):
     assert is_given("det", "torch", 1)
     assert is_given("det", "numpy", float("nan"))
     assert is_given("vector_norm", "torch", float("nan"))
+
+
+def test_residuals_are_asked_for_only_at_full_rank():
+    """NumPy and torch document an empty result otherwise."""
+    side = dense([[1], [2], [4]])
+    assert judge_of("lstsq_with_cut_off", dense([[1, 2], [2, 5], [3, 6]]), side, part=1).shape
+    with pytest.raises(InvalidCase):
+        judge_of("lstsq_with_cut_off", dense([[1, 2], [2, 4], [3, 6]]), side, part=1)

@@ -10,7 +10,7 @@ from difffuzz.generate import matrices as drawn
 from difffuzz.generate.arguments import Drawn
 from difffuzz.generate.drawing import Drawing, drawing
 from difffuzz.model.case import Case, Dense
-from difffuzz.model.dtypes import FULL_PRECISION, Array, Shape, kind
+from difffuzz.model.dtypes import FULL_PRECISION, Array, Shape, cast, kind
 from difffuzz.ops.api import of_ranks, spelled
 from difffuzz.ops.gathers import need, reading_everything
 from difffuzz.ops.op import ResultDtype, family
@@ -121,6 +121,13 @@ def is_as_claimed(case: Case) -> bool:
     return not case.options.get("hermitian") or (a.shape[-1] == a.shape[-2] and is_hermitian(case))
 
 
+def has_its_part(case: Case) -> bool:
+    """The libraries give no residuals for a matrix of less than full rank."""
+    if case.options["part"] != RESIDUALS:
+        return True
+    return kept(cast(case.operands[0].values, "complex128"), 0, 0) is not None
+
+
 def suits_the_driver(case: Case) -> bool:
     """Only those that work by the SVD give every part, and cut off by singular values."""
     is_plain = case.options["part"] == SOLUTION and "rcond" not in case.options
@@ -168,6 +175,7 @@ OPS = [
         ),
         arguments=systems_and_cut_offs,
         gather=reading_everything(lstsq_shape),
+        requires=has_its_part,
         oracles=[Reference(lstsq)],
         result_dtype=ResultDtype.UNRULED,
         choices={

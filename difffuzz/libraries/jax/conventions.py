@@ -77,4 +77,17 @@ def _unspecified(*_: object) -> NoReturn:
     raise Unspecified("XLA promises nothing of a function of a subnormal number")
 
 
-CONVENTIONS = [_subnormals_flushed, _subnormal_remainder, _rounded_mean]
+@convention(
+    "default float",
+    "`jax.scipy.stats` may convert a result that was computed in float32 to the default float.",
+    "https://github.com/jax-ml/jax/blob/main/jax/_src/scipy/stats/norm.py",
+    Stage.RESULT_DTYPE,
+    libraries=("jax",),
+)
+def _default_float(expectation: Expectation) -> Iterator[Expectation]:
+    is_widened = (expectation.case.dtype, expectation.dtype) == ("float32", "float64")
+    if is_widened and expectation.api.path.startswith("jax.scipy.stats."):
+        yield replace(expectation, dtype="float32", accumulator="float32")
+
+
+CONVENTIONS = [_subnormals_flushed, _subnormal_remainder, _rounded_mean, _default_float]
