@@ -37,6 +37,12 @@ def test_the_judge_and_the_snippet_both_see_a_fault_while_it_is_there(finding, p
     (replayed,) = replay_in(pool, finding, chosen(plain_backends()))
     if replayed.state == "cannot-run" and "may depend on the CPU" in replayed.note:
         pytest.skip(replayed.note)
+    releases = {seen.versions[finding.key.library] for seen in finding.seen}
+    if (
+        finding.status == "open"
+        and replayed.environment.versions[finding.key.library] not in releases
+    ):
+        pytest.skip("it began in a later release")
     assert replayed.state == ("fixed" if is_back(finding, replayed.environment) else "still-fails")
     failure = (snippet_runs.AS_STATED, "AssertionError")
     assert snippet_runs.outcome(finding).startswith(
