@@ -103,6 +103,8 @@ def redifferentiated(finding: Finding) -> str:
 
 
 def rechecked(finding: Finding, pool: Pool) -> str:
+    if finding.case.program:
+        return "its snippet works out the eager result"
     if not finding.key.is_numeric:
         return "not a number"
     if finding.case.op.removeprefix("sparse_") not in REFERENCES:
