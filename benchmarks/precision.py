@@ -125,7 +125,7 @@ def main() -> None:
     arguments = parser.parse_args()
     signal.signal(signal.SIGALRM, give_up)
 
-    findings = [each for each in Corpus(arguments.corpus).load(print) if each.status == "open"]
+    findings = [each for each in Corpus(arguments.corpus).load(print) if each.is_open_fault]
     findings = [each for each in findings if arguments.check in (None, each.key.check)]
     sample = random.Random(arguments.seed).sample(findings, min(arguments.count, len(findings)))
     counts: Counter[str] = Counter()
