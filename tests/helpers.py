@@ -102,6 +102,12 @@ def committed():
     return {finding.id: finding for finding in Corpus(CORPUS).load(pytest.fail)}
 
 
+def as_first_found(id):
+    """A committed entry, without what later releases have added to it."""
+    entry = committed()[id]
+    return replace(entry, seen=entry.seen[:1], status="open", fixed_in=None, newest=None)
+
+
 def samples():
     """A committed entry of each kind: the first by library, check, order, and how it is written."""
 

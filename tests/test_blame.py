@@ -12,8 +12,8 @@ import time
 import pytest
 from helpers import (
     COMMAND,
+    as_first_found,
     cli,
-    committed,
     dense,
     environment,
     eventually,
@@ -292,7 +292,7 @@ def test_audit_does_not_blame_a_library_for_a_script_that_is_killed(tmp_path):
     [("gelu-f0590198", True), ("eigh-f0515d7e", True), ("sparse_mul-3fd69808", False)],
 )
 def test_a_pass_on_another_cpu_says_nothing_of_a_fault_in_a_kernel(id, is_unknown):
-    entry = committed()[id]
+    entry = as_first_found(id)
     later = dict.fromkeys(entry.seen[0].versions, "99.0")
     assert not may_be_down_to_the_cpu(
         entry, Environment("torch", later, "?", entry.seen[0].vectors)

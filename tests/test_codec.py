@@ -2,7 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from helpers import BROADCAST_BUG, CORPUS, any_case, dense, samples, scalar
+from helpers import BROADCAST_BUG, CORPUS, any_case, as_first_found, dense, samples, scalar
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -19,7 +19,7 @@ from difffuzz.report.finding_view import finding_view
 from difffuzz.report.issue import issue_text
 
 ENTRIES = [codec.encode(x) for finding in samples() for x in (finding, replace(finding, format=2))]
-SAVED = (CORPUS / f"{BROADCAST_BUG}.json").read_bytes()
+SAVED = codec.encode(replace(as_first_found(BROADCAST_BUG), format=1))
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.integers(-2, 5) | st.floats() | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=2),

@@ -136,3 +136,8 @@ def test_residuals_are_asked_for_only_at_full_rank():
     assert judge_of("lstsq_with_cut_off", dense([[1, 2], [2, 5], [3, 6]]), side, part=1).shape
     with pytest.raises(InvalidCase):
         judge_of("lstsq_with_cut_off", dense([[1, 2], [2, 4], [3, 6]]), side, part=1)
+
+
+def test_a_slope_between_complex_points_has_no_right_value():
+    points = dense([1, 2j, 3], "complex64")
+    assert judge_of("gradient", points, points, axis=0).truth((1,), "complex64") is None

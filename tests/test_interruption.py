@@ -1,6 +1,7 @@
 """However a run ends, its findings stay and its workers go."""
 
 import contextlib
+import json
 import os
 import signal
 import subprocess
@@ -8,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, environment, eventually, slow
+from helpers import COMMAND, cli, environment, eventually, slow
 
 from difffuzz.corpus.store import Corpus
 
@@ -69,3 +70,17 @@ def test_a_worker_that_hangs_goes_too(tmp_path):
     with running(tmp_path, "--backend numpy", "everything_hangs"):
         eventually((tmp_path / "hanging").exists)
     eventually(lambda: not processes_in(tmp_path))
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_survey_outlives_an_error_of_its_own_in_one_op(jobs, tmp_path):
+    (tmp_path / "broken.py").write_text(
+        "from difffuzz.engine import plan, runner\n"
+        "plan.MIN_OPS_SURVEYED, run_task = 2, runner.run_task\n"
+        "runner.run_task = lambda x, pool: run_task(x, pool) if x.op == 'sum' else 1 / 0\n"
+    )
+    flags = f"--op sum --op cumsum --check value --backend numpy --seconds 2 --jobs {jobs}"
+    done = cli("run", *flags.split(), "--plugin", "broken.py", "--json", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "difffuzz itself failed on cumsum (ZeroDivisionError" in done.stderr
+    assert json.loads(done.stdout)["refereed"]

@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
-from helpers import BROADCAST_BUG, cli, committed
+from helpers import BROADCAST_BUG, as_first_found, cli
 from playwright.sync_api import expect, sync_playwright
 
 from difffuzz.corpus import codec
@@ -20,7 +20,7 @@ from difffuzz.triage.causes import causes
 
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
 HOSTILE = '=1+1" onclick="x <img src=x onerror="document.title=1"></script> |\n[a](b)'
-BUG, NDTR = committed()[BROADCAST_BUG], committed()["ndtr-79473f53"]
+BUG, NDTR = as_first_found(BROADCAST_BUG), as_first_found("ndtr-79473f53")
 
 
 def copy_of(finding, name, **changes):

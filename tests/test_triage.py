@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import date
 
 import pytest
-from helpers import BROADCAST_BUG, CORPUS, ROOT, cli, committed, document
+from helpers import BROADCAST_BUG, CORPUS, ROOT, as_first_found, cli, committed, document
 from hypothesis import given
 from hypothesis import strategies as st
 from packaging.version import Version
@@ -33,7 +33,7 @@ HALVED = "--op numpy.quantile --backend numpy --dtype float32 --cases 4 --seed 1
 
 def corpus_of(folder, ids):
     for id in ids:
-        finding = replace(committed()[id], same_as=None, upstream=None, decision=None)
+        finding = replace(as_first_found(id), same_as=None, upstream=None, decision=None)
         (folder / f"{id}.json").write_bytes(codec.encode(finding))
     return folder
 
@@ -120,7 +120,7 @@ def test_an_entry_is_tried_against_only_so_many_others(monkeypatch):
 def test_the_worse_comes_first():
     ids = [BROADCAST_BUG, "sparse_mul-cb0dbe0e", "kve-2a1492e8", "bessel_y0-cefda6a9"]
     ids += ["gammaln-78b70b6b", "tanh-c5d43af8", "i0-09b0280b", "airy_ai-3126155e"]
-    assert sorted(ids, key=lambda id: rank(committed()[id])) == ids
+    assert sorted(ids, key=lambda id: rank(as_first_found(id))) == ids
     levels = [priority(committed()[id]).priority for id in ids]
     assert levels == ["high"] * 2 + ["normal"] * 2 + ["low"] * 3 + ["expected"]
 
@@ -232,7 +232,7 @@ def test_the_latest_release_is_the_newest_final_one_and_is_recorded_as_such(monk
     offers = [Version(x) for x in ("2.9.0", "99.1.0+cpu", "100.0.0rc1")]
     monkeypatch.setattr(index, "offered", lambda package, minor: offers)
     monkeypatch.setattr(index, "newest", index.newest.__wrapped__)
-    spec, entry = Spec.parse("torch==latest"), committed()[BROADCAST_BUG]
+    spec, entry = Spec.parse("torch==latest"), as_first_found(BROADCAST_BUG)
     assert spec.name == "torch==99.1.0"
     there = replace(entry.seen[0], backend=spec.name, versions={"torch": "99.1.0"})
     passed = Replayed(entry, spec, "fixed", environment=there)

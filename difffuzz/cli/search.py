@@ -297,6 +297,9 @@ def _parsed_shard(text: str) -> tuple[int, int]:
 
 
 def _executor(plan: "Plan", jobs: int | None, scheduler: str | None) -> "Executor":
+    from difffuzz.machine.processes import require_fork
+
+    require_fork()  # the executors import what only such a system has
     from difffuzz.engine.executors.dask import DaskExecutor
     from difffuzz.engine.executors.local import local_executor
     from difffuzz.report.terminal import warn

@@ -15,6 +15,7 @@ from difffuzz.engine.sources.edge_cases import portions
 from difffuzz.engine.target import FuzzTarget
 from difffuzz.engine.tasks import (
     Await,
+    InternalError,
     Lost,
     RunnerReady,
     RunnerReply,
@@ -139,6 +140,10 @@ class _Coordinator:
         except Lost as lost:
             self._lose(assignment, str(lost))
             return
+        except InternalError as error:
+            assert assignment.work
+            self._abandon(*assignment.work, error)
+            return
         if isinstance(reply, RunnerReady):
             self._welcome(assignment.job, reply)
         elif assignment.work:
@@ -191,8 +196,18 @@ class _Coordinator:
         self._scheduler.take_back(target, task)
         if target.losses >= MAX_LOSSES:
             self._warn(f"giving up on {task.op}, as {MAX_LOSSES} tasks in a row were lost")
-            target.give_up()
-            self._statistics.unexamined.update(x.mismatch.key.api for x in target.queue.take_all())
+            self._give_up(target)
+
+    def _abandon(self, target: FuzzTarget, task: Task, error: InternalError) -> None:
+        cause = f"difffuzz itself failed on {task.op} ({error})"
+        self._warn(f"{cause}; giving that op up. A run of it alone prints the traceback")
+        self._statistics.incidents[cause] += 1
+        self._scheduler.take_back(target, task)
+        self._give_up(target)
+
+    def _give_up(self, target: FuzzTarget) -> None:
+        target.give_up()
+        self._statistics.unexamined.update(x.mismatch.key.api for x in target.queue.take_all())
 
     def _warn(self, message: str) -> None:
         if message not in self._problems:

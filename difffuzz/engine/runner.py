@@ -16,6 +16,7 @@ from difffuzz.engine.search_loop import run_search
 from difffuzz.engine.shrink_loop import run_shrink, sort_out
 from difffuzz.engine.tasks import (
     Await,
+    InternalError,
     Lost,
     RunnerReady,
     RunnerReply,
@@ -67,6 +68,10 @@ class Runner:
         except MemoryError:
             self.close()
             raise Lost(with_any_cap("a job ran out of memory")) from None
+        except Exception as error:
+            if not request.plan.is_a_survey:
+                raise
+            raise InternalError(f"{type(error).__name__}: {error}") from None
 
     def close(self) -> None:
         self._pool.close()

@@ -92,5 +92,9 @@ RunnerRequest = Start | Await | Task
 RunnerReply = RunnerReady | TaskResult
 
 
+class InternalError(Exception):
+    """difffuzz itself has raised on one op of a survey, which can go on with the others."""
+
+
 class Lost(Exception):
     """A runner, or one of its libraries, was ended from outside. Its task can be done again."""

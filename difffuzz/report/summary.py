@@ -121,7 +121,7 @@ def incident_lines(incidents: Counter[str]) -> Iterator[str]:
     commonest = dict(incidents.most_common(_MAX_INCIDENTS))
     if others := incidents.total() - sum(commonest.values()):
         commonest["others"] = others
-    return _listed("Trouble with the machine, for which no library is blamed", commonest)
+    return _listed("Trouble for which no library is blamed", commonest)
 
 
 def corpus_flag(folder: Path) -> str:

@@ -67,6 +67,8 @@ def even_slope(place: int, y: Array, spacing: float, edge_order: int) -> Any:
 def uneven_slope(place: int, y: Array, x: Array, edge_order: int) -> Any:
     """Of the parabola through three points; or at an end, of the line through two."""
     places = [each.plain for each in x]
+    if any(isinstance(each, complex) for each in places):
+        raise Unspecified("the points are not real")
     if sorted(set(places)) not in (places, places[::-1]):
         raise Unspecified("the points do not go one way")
     if edge_order == 1 and place in (0, len(y) - 1):

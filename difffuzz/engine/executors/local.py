@@ -9,7 +9,14 @@ from difffuzz.engine.executors.base import Executor
 from difffuzz.engine.executors.process import RunnerProcess
 from difffuzz.engine.plan import Plan
 from difffuzz.engine.runner import Runner
-from difffuzz.engine.tasks import Lost, RunnerReady, RunnerReply, RunnerRequest, Start
+from difffuzz.engine.tasks import (
+    InternalError,
+    Lost,
+    RunnerReady,
+    RunnerReply,
+    RunnerRequest,
+    Start,
+)
 from difffuzz.machine.capacity import usable_cores, usable_memory
 from difffuzz.machine.gpu import free_gpu_memory, has_gpu
 from difffuzz.machine.processes import require_fork
@@ -60,8 +67,8 @@ class InlineExecutor(Executor):
         future: Future[RunnerReply] = Future()
         try:
             future.set_result(self._runner.answer(request))
-        except Lost as lost:
-            future.set_exception(lost)
+        except (Lost, InternalError) as problem:
+            future.set_exception(problem)
         return future
 
     def close(self) -> None:

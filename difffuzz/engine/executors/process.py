@@ -18,7 +18,7 @@ from typing import BinaryIO, NamedTuple
 import psutil
 
 from difffuzz.engine.runner import Runner
-from difffuzz.engine.tasks import Lost, RunnerReply, RunnerRequest
+from difffuzz.engine.tasks import InternalError, Lost, RunnerReply, RunnerRequest
 from difffuzz.machine.gpu import NO_GPU
 from difffuzz.machine.memory import with_any_cap
 from difffuzz.machine.processes import cause_of_death, outside_cause
@@ -138,7 +138,7 @@ def serve(descriptor: int) -> None:
             reply: RunnerReply | Exception
             try:
                 reply = runner.answer(request)
-            except (Lost, BadInput) as problem:
+            except (Lost, BadInput, InternalError) as problem:
                 reply = problem
             except Exception:
                 reply = RuntimeError(f"in a job:\n{traceback.format_exc()}")
