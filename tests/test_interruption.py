@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, cli, environment, eventually, slow
+from helpers import COMMAND, difffuzz, environment, eventually, slow
 
 from difffuzz.corpus.store import Corpus
 
@@ -80,7 +80,8 @@ def test_a_survey_outlives_an_error_of_its_own_in_one_op(jobs, tmp_path):
         "runner.run_task = lambda x, pool: run_task(x, pool) if x.op == 'sum' else 1 / 0\n"
     )
     flags = f"--op sum --op cumsum --check value --backend numpy --seconds 2 --jobs {jobs}"
-    done = cli("run", *flags.split(), "--plugin", "broken.py", "--json", cwd=tmp_path)
+    # In a process of its own, as the plug-in would break every later test in this one.
+    done = difffuzz("run", *flags.split(), "--plugin", "broken.py", "--json", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "difffuzz itself failed on cumsum (ZeroDivisionError" in done.stderr
     assert json.loads(done.stdout)["refereed"]
