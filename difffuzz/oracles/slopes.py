@@ -98,7 +98,10 @@ class Slopes:
         is_decided = best.error <= CONVERGED * abs(best.value) + flat
         is_wrong = is_decided and not any(each.admits(got, tolerance) for each in slopes)
         # Beside a pole, coarse steps agree on a slope that is not the one at the point.
-        if is_wrong and self._checked(self._steps[0], direction).admits(got, tolerance):
+        if is_wrong and (
+            self._checked(self._steps[0], direction).admits(got, tolerance)
+            or self._jumps(direction)
+        ):
             is_wrong = is_decided = False
         return SlopeCheck(direction, got, best, is_wrong, is_decided, tolerance)
 
@@ -124,16 +127,29 @@ class Slopes:
         count = math.floor(math.log(COARSEST_STEP / finest, STEP_RATIO)) + 1
         return [finest * STEP_RATIO**power for power in range(count)]
 
+    def _jumps(self, direction: Array) -> bool:
+        """Whether the change stays as the step shrinks. Any slope may hide in so short a rise."""
+        changes = [self._changes(self._steps[0] * x, direction) for x in (1, STEP_RATIO)]
+        weights = np.abs(self._weights)
+        fine, coarse = (math.inf if x is None else weights @ np.abs(x).sum(0) for x in changes)
+        return bool(fine > max(coarse / 2, MIN_SHARE * weights @ self._usual))
+
     def _checked(self, step: float, direction: Array) -> Slope:
         one, other = self._at(step, direction), self._at(step * COMPANION, direction)
         return Slope(one.value, max(one.error, other.error) + 2 * abs(one.value - other.value))
 
+    def _changes(self, step: float, direction: Array) -> Array | None:
+        """Of the results, in two rows: for a step up and for a step down."""
+        up, down = (self._function(self._point + sign * step * direction) for sign in (1, -1))
+        if up is None or down is None:
+            return None
+        return np.asarray(np.where(self._weights != 0, [up, down], 0) - self._centre)
+
     def _at(self, step: float, direction: Array) -> Slope:
         """The second difference bounds the error: it shows a kink, a jump, noise and curvature."""
-        ends = [self._function(self._point + sign * step * direction) for sign in (1, -1)]
-        if ends[0] is None or ends[1] is None:
+        if (changes := self._changes(step, direction)) is None:
             return Slope(0, math.inf)
-        up, down = (np.where(self._weights != 0, x, 0) - self._centre for x in (ends[0], ends[1]))
+        up, down = changes
         weights = np.abs(self._weights)
         slope, bend = self._weights @ (up - down) / 2, weights @ np.abs(up + down)
         if (has_moved := (up != 0) | (down != 0)).any():
