@@ -51,6 +51,12 @@ def test_a_port_with_another_cut_differs():
     assert only_finding(port, against=with_a_cut_gradient, args=VECTOR).check == "gradient"
 
 
+def test_a_port_with_other_values_is_not_blamed_again_for_its_gradient():
+    assert only_finding(lambda x: 2 * x.sin(), against=torch.sin, args=VECTOR).check == "value"
+    options = {"against": torch.sin, "args": VECTOR, "checks": ["gradient"]}
+    assert only_finding(lambda x: 2 * x.sin(), **options).check == "gradient"
+
+
 def test_libraries_may_differ_at_a_kink():
     example = (torch.tensor([0.0, 1.0, -2.0, 0.0]),)
     result = checked(lambda x: x.clamp(min=0), against=lambda x: jnp.maximum(x, 0), example=example)

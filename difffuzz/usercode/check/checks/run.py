@@ -133,9 +133,15 @@ class Checks:
                 yield from values.against_a_finite_mask(observed)
             elif variables := self._variables_to_check(observed.sample, only):
                 other = self.other if self._compares_gradients else None
-                yield from gradient_failures(observed, variables, self.counts, other)
+                failures = gradient_failures(observed, variables, self.counts, other)
+                yield from (x for x in failures if not self._follows_from_values(observed, x))
         except FunctionRaised:
             self.counts["other raised"] += group is AGAINST
+
+    def _follows_from_values(self, observed: Observation, failure: Failure) -> bool:
+        """Two functions whose values differ have different gradients too, which is no new fault."""
+        is_comparable = failure.kind == "gradients" and AGAINST in self.groups
+        return is_comparable and any(self._run_group(observed, AGAINST))
 
     def _variables_to_check(self, sample: Sample, only: KeyPath) -> list[KeyPath]:
         """Where there are too many for one sample, each sample takes the next few."""
