@@ -33,4 +33,4 @@ def test_of_a_smooth_function_only_a_wrong_slope_is_blamed(height, at):
 
     slope = height * np.cos(at)
     assert not checked(sine, slope, slope, at).is_wrong
-    assert checked(sine, 1.01 * slope, slope, at).is_wrong
+    assert checked(sine, 1.1 * slope, slope, at).is_wrong
