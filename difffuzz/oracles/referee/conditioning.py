@@ -14,7 +14,7 @@ from typing import NamedTuple
 from difffuzz.exact.differences import Shift
 from difffuzz.exact.number import Ball, Number, Undecided, Unspecified
 from difffuzz.exact.rounding import clamped, ulp
-from difffuzz.model.dtypes import FloatFormat
+from difffuzz.model.dtypes import FloatFormat, is_inexact
 from difffuzz.oracles.referee.element import Element, Partial
 
 # A result may be right for an input this many ULP away.
@@ -59,6 +59,8 @@ def absorbs(found: Iterable[ConditioningTerm], excess: Ball) -> bool:
 
 def condition_number(element: Element) -> float | None:
     """By how much the op magnifies a relative change in its inputs. None where it has no slope."""
+    if not any(is_inexact(each.dtype) for each in element.inputs):
+        return None
     with suppress(Undecided):
         truth, total = element.truth, Number.of(0)
         for position, value, imaginary in movable(element):
