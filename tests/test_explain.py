@@ -3,14 +3,14 @@ import json
 import pytest
 from helpers import cli
 
-from difffuzz.diagnose.parse_case import dense_op, parse_case
+from difffuzz.diagnose.parse_case import parse_case
 from difffuzz.model.errors import BadInput
 from difffuzz.oracles.referee.conditioning import condition_number
 
 
 def judge(line, dtype=None, options=()):
     name, *values = line.split()
-    return parse_case(dense_op(name), values, dtype, options)
+    return parse_case(name, values, dtype, options)
 
 
 def test_it_names_who_is_wrong_and_by_how_much():
@@ -36,6 +36,19 @@ def test_it_shows_crashes_conventions_and_open_questions():
     assert "crash: SIGFPE" in shown("trunc_divide -2147483648 -1 --dtype int32")
     assert "by convention: softplus threshold" in shown("softplus 21")
     assert "no right value: an integer to a negative power" in shown("pow 4 -1 --dtype int64")
+
+
+@pytest.mark.parametrize(("line", "truth"), [("add 7 2", "9"), ("jax.lax.div 7 2", "3")])
+def test_integers_have_a_truth_and_no_condition_number(line, truth):
+    done = cli("explain", *line.split(), "--dtype", "int32", "--backend", "jax", "--json")
+    (element,) = json.loads(done.stdout)["elements"]
+    assert (element["truth"], element["condition"]) == (truth, None)
+    assert {each["verdict"] for each in element["answers"]} == {"right"}
+
+
+def test_the_arguments_choose_among_the_ops_of_a_name():
+    assert judge("jax.lax.div 7 2").op.name == "div"
+    assert judge("jax.lax.div 7 2", "int32").op.name == "trunc_divide"
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from collections import defaultdict
 import pytest
 from helpers import ROOT, cli, document
 
-from difffuzz.diagnose.parse_case import dense_op
+from difffuzz.diagnose.parse_case import dense_ops
 from difffuzz.model.dtype_names import dtype_called
 from difffuzz.model.dtypes import DTYPES
 from difffuzz.model.errors import BadInput
@@ -90,7 +90,7 @@ def test_explain_takes_a_released_name_to_an_op_that_had_it():
     for row in (each for each in rows if each["family"] != "sparse"):
         for api in row["apis"].split(";"):
             had[api].add(row["name"])
-    assert {api for api, ops in had.items() if dense_op(api).name not in ops} == set()
+    assert [api for api, ops in had.items() if ops.isdisjoint(x.name for x in dense_ops(api))] == []
 
 
 @pytest.mark.parametrize(

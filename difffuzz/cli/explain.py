@@ -49,7 +49,7 @@ def explain(
     from difffuzz.backends.pool import Pool
     from difffuzz.backends.spec import chosen
     from difffuzz.diagnose.explain import explain as explain_case
-    from difffuzz.diagnose.parse_case import dense_op, parse_case
+    from difffuzz.diagnose.parse_case import parse_case
     from difffuzz.generate.draw import keep_hypothesis_out_of_the_users_folder
     from difffuzz.model.verdict import CHECKS
     from difffuzz.report.documents import explain_document
@@ -57,7 +57,7 @@ def explain(
     from difffuzz.report.terminal import console, warn
 
     keep_hypothesis_out_of_the_users_folder()  # it draws the harmless calls
-    judge = parse_case(dense_op(name), values, dtype, options)
+    judge = parse_case(name, values, dtype, options)
     names = [spec.name for spec in chosen(backends)]
     install_releases(names)
     with Pool(names) as pool:

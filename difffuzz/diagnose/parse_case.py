@@ -21,8 +21,27 @@ MAX_TYPED_VALUES = 16
 _TRUTH_VALUES = {"true": True, "false": False, "1": True, "0": False}
 
 
-def dense_op(name: str) -> Op:
-    """A library's name may fit several ops. It then means the call with no keyword added."""
+def parse_case(
+    name: str, texts: Sequence[str], dtype: str | None, options: Sequence[str]
+) -> CaseJudge:
+    """Of the ops that the name fits, the first in which it takes these arguments.
+
+    `jax.lax.div` is one op on floats, and another on integers.
+    """
+    judges, problems = [], []
+    for op in dense_ops(name):
+        try:
+            judges.append(_parse_arguments(op, texts, dtype, options))
+        except BadInput as problem:
+            problems.append(problem)
+    if not judges:
+        raise problems[0]
+    meant = meant_by(name)
+    return max(judges, key=lambda x: any(a.name in meant and a.takes(x.case) for a in x.op.apis))
+
+
+def dense_ops(name: str) -> list[Op]:
+    """A library's name may fit several ops. It then means a call with no keyword added."""
     meant = meant_by(name)
     ops = [REGISTRY.ops[x] for x in meant if x in REGISTRY.ops] or select(meant)
     dense = [op for op in ops if not op.is_sparse]
@@ -34,10 +53,10 @@ def dense_op(name: str) -> Op:
     if (len(dense) > 1 and not plain) or is_ambiguous:
         names = ", ".join(op.name for op in dense[:4]) + (", ..." if dense[4:] else "")
         raise BadInput(f"{name!r} fits {len(dense)} ops: {names}")
-    return (plain or dense)[0]
+    return plain or dense
 
 
-def parse_case(
+def _parse_arguments(
     op: Op, texts: Sequence[str], dtype: str | None, options: Sequence[str]
 ) -> CaseJudge:
     dtype = _default_dtype(op, texts) if dtype is None else dtype_called(dtype)
