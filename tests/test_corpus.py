@@ -1,5 +1,6 @@
 """The committed corpus. The pytest plugin replays its entries, as `corpus` is a test path."""
 
+import pickle
 import re
 from functools import partial
 
@@ -64,6 +65,11 @@ def test_entries_are_in_order():
         assert finding.same_as is None or committed()[finding.same_as].same_as is None
         assert len(python_snippet(finding).splitlines()) <= (60 if finding.case.program else 20), id
     assert committed()[BROADCAST_BUG].upstream == "https://github.com/pytorch/pytorch/issues/188900"
+
+
+def test_a_finding_from_another_process_is_saved_as_the_same_bytes():
+    for finding in committed().values():
+        assert codec.encode(pickle.loads(pickle.dumps(finding))) == codec.encode(finding)
 
 
 def test_the_committed_report_is_current():

@@ -1,5 +1,7 @@
 """A case to and from its stored form, bit for bit."""
 
+import sys
+import typing
 from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
@@ -28,6 +30,12 @@ from difffuzz.ops.steps import MAX_VALUE_ELEMENTS
 
 _MAX_WRITTEN_OUT = 12  # a longer array that repeats itself is stored once over
 _DENSE_LAYOUTS: dict[type, str] = {Scalar: "scalar", Index: "index"}
+_Word = typing.TypeVar("_Word", bound=str)
+
+
+def _interned(word: _Word) -> _Word:
+    """msgspec omits a default only if it is the same object, and a job's process sends a copy."""
+    return typing.cast("_Word", sys.intern(word))
 
 
 def encode_case(case: Case) -> tuple[schema.Case, schema.CaseExtension | None]:
@@ -36,7 +44,7 @@ def encode_case(case: Case) -> tuple[schema.Case, schema.CaseExtension | None]:
     operands = [encode_operand(operand) for operand in case.operands]
     rest = msgspec.convert(replace(case, program=None), schema.CaseExtension, from_attributes=True)
     rest.program = _encode_program(case.program) if case.program else None
-    stored = schema.Case(operands, dict(case.options), derivatives, case.target)
+    stored = schema.Case(operands, dict(case.options), derivatives, _interned(case.target))
     return stored, None if rest == schema.CaseExtension() else rest
 
 
@@ -75,7 +83,7 @@ def _encode_program(program: Program) -> schema.Program:
         )
         for x in program.inputs
     )
-    steps = (schema.Step(**vars(step)) for step in program.steps)
+    steps = (schema.Step(**vars(step) | {"form": _interned(step.form)}) for step in program.steps)
     return schema.Program(tuple(inputs), tuple(steps), program.outputs, program.is_dynamic)
 
 
@@ -114,7 +122,7 @@ def encode_operand(operand: Operand) -> schema.Operand:
         stored.coords = [tuple(row) for row in operand.coords.tolist()]
         stored.block, stored.uncoalesced = operand.block, operand.uncoalesced
     else:
-        stored.view = operand.view
+        stored.view = _interned(operand.view)
     return stored
 
 
