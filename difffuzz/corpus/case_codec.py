@@ -83,7 +83,7 @@ def _encode_program(program: Program) -> schema.Program:
         )
         for x in program.inputs
     )
-    steps = (schema.Step(**vars(step) | {"form": _interned(step.form)}) for step in program.steps)
+    steps = (schema.Step(**vars(replace(x, form=_interned(x.form)))) for x in program.steps)
     return schema.Program(tuple(inputs), tuple(steps), program.outputs, program.is_dynamic)
 
 
