@@ -23,6 +23,8 @@ from difffuzz.model.sparse import LAYOUTS
 
 MISSPELT = re.compile("^(Name|Attribute|Syntax)Error|unexpected keyword|multiple values")
 TRIES = 400
+# Most of these functions have only their first zero right, so few of their calls are sound.
+MORE_TRIES = {"kelvin_zeros": 2000}
 # A library has these in no wider dtype, or has no more digits there.
 IN_FLOAT32 = ("attention", "genpareto_distribution", "vonmises_distribution", "vonmises_summary")
 # In floats, rounding could break a tie between samples, so a disagreement is inconclusive.
@@ -38,7 +40,7 @@ def drawn(op, seed):
 
 def small_judges(op):
     """Contiguous and of ordinary numbers, with something in the result. One number comes last."""
-    seeds = range(TRIES // 10)
+    seeds = range(MORE_TRIES.get(op.name, TRIES) // 10)
     for seed, case in ((x, case) for x in seeds for case in drawn(op, x)):
         judge = CaseJudge(op, case.as_plain_call, max_refereed=16)
         is_odd = traits.of_all_values(op, case) & {"nan", "inf", "huge", "tiny"}

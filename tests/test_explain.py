@@ -49,6 +49,7 @@ def test_integers_have_a_truth_and_no_condition_number(line, truth):
 def test_the_arguments_choose_among_the_ops_of_a_name():
     assert judge("jax.lax.div 7 2").op.name == "div"
     assert judge("jax.lax.div 7 2", "int32").op.name == "trunc_divide"
+    assert judge("scipy.signal.stft 1 2 3 4", options=["hop=1", "n_fft=2"]).op.name == "stft"
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,12 @@ def test_explain_takes_a_released_name_to_an_op_that_had_it():
         for api in row["apis"].split(";"):
             had[api].add(row["name"])
     assert [api for api, ops in had.items() if ops.isdisjoint(x.name for x in dense_ops(api))] == []
+    # Each of these fits a newer op too, and its arguments choose.
+    assert {api for api, ops in had.items() if dense_ops(api)[0].name not in ops} == {
+        "jax.lax.div",
+        *("scipy.signal.stft", "jax.scipy.signal.stft"),
+        *("scipy.signal.istft", "jax.scipy.signal.istft"),
+    }
 
 
 @pytest.mark.parametrize(

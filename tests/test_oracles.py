@@ -91,17 +91,6 @@ def is_held_to_an_oracle(judge, backend, api):
     return bool(judge.verdict(api, spoilt(outcome), backend).mismatches)
 
 
-def calls_of(op, backend, api):
-    return (x for x in small_judges(op) if api in backend.apis(op, x.case))
-
-
-def is_always_blamed(op, backend, api):
-    """Such an API has no sound call to spoil. An entry has to explain each of its mismatches."""
-    judges = calls_of(op, backend, api)
-    verdicts = [x.verdict(api, backend.run(api, x.case), backend) for x in judges]
-    return bool(verdicts) and all(each.mismatches for each in verdicts)
-
-
 # Their CDFs are mostly out of the referee's reach, so a run counts their calls as unjudged.
 SLOW_CDFS = ("skewnorm_sample", "betanbinom_sample")
 ESTIMATED = [op for op in REGISTRY.ops.values() if not op.has_exact() and op.name not in SLOW_CDFS]
@@ -112,8 +101,8 @@ def test_each_api_of_an_op_with_no_formula_is_judged_right_and_caught_once_spoil
     peers = {each.name for each in op.oracles if each.kind == "peer"}
     for backend in pool.ready(pytest.fail):
         for api in (x for x in backend.apis(op) if x.name not in peers):
-            is_held = any(is_held_to_an_oracle(x, backend, api) for x in calls_of(op, backend, api))
-            assert is_held or is_always_blamed(op, backend, api), api.name
+            taken = (x for x in small_judges(op) if api in backend.apis(op, x.case))
+            assert any(is_held_to_an_oracle(x, backend, api) for x in taken), api.name
 
 
 @pytest.mark.slow
