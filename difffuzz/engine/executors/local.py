@@ -19,7 +19,6 @@ from difffuzz.engine.tasks import (
 )
 from difffuzz.machine.capacity import usable_cores, usable_memory
 from difffuzz.machine.gpu import free_gpu_memory, has_gpu
-from difffuzz.machine.processes import require_fork
 
 JOB_BYTES = 2**31 * 7 // 8  # with its libraries
 # For each CUDA backend of a job, on the device and again on the host: its context, the kernels
@@ -31,7 +30,6 @@ HEAD_START_SECONDS = 3.0  # at most
 def local_executor(plan: Plan, asked_for: int | None, warn: Callable[[str], None]) -> Executor:
     """By default one job for each core, as far as the memory goes. The GPU may have room for
     fewer. The others then do without it, or are left out if it was asked for."""
-    require_fork()
     jobs = asked_for or min(usable_cores(), max(usable_memory() // JOB_BYTES, 1))
     jobs = min(jobs, 1 if plan.programs else len(plan.ops)) if plan.cases else jobs
     on_gpu = _jobs_on_the_gpu(plan, jobs)
