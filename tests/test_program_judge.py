@@ -15,12 +15,12 @@ from difffuzz.model.errors import InvalidCase
 from difffuzz.model.outcome import Crashed, Refused
 from difffuzz.model.program import Formula, Input, Program, Subject
 from difffuzz.ops.steps import plan
-from difffuzz.programs.baseline import Baseline, quickest_trace
+from difffuzz.programs.baseline import Baseline, quickest_trace, shapes_in
 from difffuzz.programs.compiling import run_alone, run_packed
 from difffuzz.programs.editing import pruned
 from difffuzz.programs.examine import examine, screen
 from difffuzz.programs.judge import ProgramJudge
-from difffuzz.programs.observe import Observed
+from difffuzz.programs.observe import Observed, observe_eagerly
 from difffuzz.programs.trace import Trace
 
 ROW, SQUARE = dense([1.5, -2, 4]), dense([[1, 2], [3, 4]])
@@ -112,6 +112,21 @@ def test_a_number_is_worked_out_from_a_size_in_each_call(torch):
     for wrong in (Formula("x3", "+", 1), Formula("x1", "+", 1), Formula("x2", "//", 0)):
         with pytest.raises(InvalidCase, match="not worked out"):
             plan(replace(halved, inputs=(*inputs[:2], replace(inputs[2], formula=wrong))))
+
+
+def test_an_updated_input_is_one_array_for_as_long_as_its_shape_stays(pool):
+    values = (ROW, dense([7, 8, 9]), dense([1, 2]))
+    doubled = Program((Input("x1", values, is_updated=True),), (step("y2 = add x1 x1"),), ("y2",))
+    backend = pool.get("torch:compile")
+    baseline, writer = Baseline.of(doubled, backend), ProgramWriter(backend.dialect)
+    lines, shapes = baseline.traces[0].lines, [shapes_in(x) for x in baseline.traces]
+    script = [*writer.definition(doubled, lines), "held = []"]
+    for call in enumerate(shapes):
+        script += [*writer.call(doubled, lines, "program", *call), "held.append(x1)"]
+    first, second, third = observe_eagerly(backend, [*script, "keep(*held)"], writer.arrays)
+    assert first.values.tolist() == second.values.tolist() == [7, 8, 9]
+    assert first.overlaps(second)
+    assert not first.overlaps(third)
 
 
 def test_a_small_error_on_ordinary_numbers_is_a_fault(torch):

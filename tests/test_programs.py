@@ -6,12 +6,17 @@ from contextlib import suppress
 
 import pytest
 from helpers import assert_only_the_plant_fails, cli, document, findings_of, slow
+from hypothesis import strategies as st
 
 from difffuzz.backends.program_script import ProgramWriter
+from difffuzz.catalogue.motifs.links import link
 from difffuzz.corpus import case_codec, codec, schema
 from difffuzz.engine.plan import PROGRAM_DTYPES
+from difffuzz.generate.draw import examples
+from difffuzz.generate.scope import Scope
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.verdict import Key, Mismatch
+from difffuzz.programs.builder import Builder
 from difffuzz.programs.draw import ProgramScope, draw_programs, ops_for
 from difffuzz.programs.editing import pruned, renumbered
 from difffuzz.programs.failure import ProgramFailure
@@ -75,6 +80,23 @@ def test_every_edit_gives_a_program_or_is_refused_and_each_pass_finds_a_simpler_
                     ProgramWriter(baseline.backend.dialect).lines(edited)
                     useful |= {each} if complexity(edited) < complexity(start) else set()
     assert useful == set(PASSES)
+
+
+@pytest.mark.parametrize("op", ["conv", "max_pool", "matmul", "maximum", "concatenate", "where"])
+def test_a_link_of_a_chain_mostly_takes_the_array_that_it_is_given(pool, op):
+    backend = pool.get("torch:vmap")
+    ops = ops_for(backend.dialect, tuple(REGISTRY.ops))
+
+    @st.composite
+    def linked(draw):
+        b = Builder(draw, Scope(("float32",), ()), backend, ops, max_steps=4)
+        b.may_start_anew, array = False, b.fresh((2, 5, 6, 6))
+        with suppress(InvalidCase):
+            link(b, op, array)
+            return array in b.last_step.arguments
+        return False
+
+    assert sum(examples(linked(), 20, seed=1)) >= 17
 
 
 @pytest.mark.parametrize("name", [slow("torch:compile"), slow("jax:jit")])

@@ -70,6 +70,10 @@ class Compiler(ABC):
         """Only where it `sketches`: lines that keep these results, as quickly as may be."""
         raise NotImplementedError
 
+    def updating(self, name: str, values: str) -> list[str]:
+        """Only where it `keeps_memory`: lines that overwrite an input, as an optimiser would."""
+        raise NotImplementedError
+
     def added_in_place(self, name: str, addend: str) -> str:
         """Only where arrays can be written to: a statement that autograd does not see."""
         raise NotImplementedError

@@ -72,7 +72,12 @@ class ProgramWriter:
         shapes: Mapping[str, Shape],
     ) -> list[str]:
         """Lines that build the inputs of one call, make it, and take any gradients."""
-        setup = self.inputs([each for each in program.inputs if each.is_passed], call)
+        setup = []
+        for given in (each for each in program.inputs if each.is_passed):
+            if self.compiler.keeps_memory and program.is_updated_for(call, given):
+                setup += self.compiler.updating(given.name, self.array(given.values[call].values))
+            else:
+                setup += self.inputs([given], call)
         if self.compiler.has_tape:
             setup += map(self.dialect.put_on_tape, program.differentiated)
         setup += [x for x, step in zip(lines, program.steps, strict=True) if step.by_caller]

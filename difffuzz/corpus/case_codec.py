@@ -80,6 +80,7 @@ def _encode_program(program: Program) -> schema.Program:
             x.size_of,
             x.needs_gradient,
             x.formula,
+            x.is_updated,
         )
         for x in program.inputs
     )
@@ -94,7 +95,8 @@ def _decode_program(stored: schema.Program, operands: Sequence[schema.Operand]) 
     for x, first in zip(stored.inputs, operands, strict=True):
         values = tuple(map(_decode_input, (first, *x.later)))
         formula = x.formula and Formula(*x.formula)
-        inputs.append(Input(x.name, values, x.is_constant, x.size_of, x.needs_gradient, formula))
+        details = x.is_constant, x.size_of, x.needs_gradient, formula, x.is_updated
+        inputs.append(Input(x.name, values, *details))
     steps = (Step(**msgspec.structs.asdict(step)) for step in stored.steps)
     return Program(tuple(inputs), tuple(steps), stored.outputs, stored.is_dynamic)
 

@@ -98,6 +98,7 @@ class Input(Struct, omit_defaults=True, forbid_unknown_fields=True):
     size_of: tuple[Name, Count] | None = None
     needs_gradient: bool = False
     formula: tuple[Name, Operator, int | float] | None = None
+    is_updated: bool = False
 
 
 class Step(Struct, omit_defaults=True, forbid_unknown_fields=True):

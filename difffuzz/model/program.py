@@ -54,6 +54,7 @@ class Input:
     size_of: tuple[str, int] | None = None  # it is read off this axis of this input
     needs_gradient: bool = False
     formula: Formula | None = None  # by which the function works it out
+    is_updated: bool = False  # later calls pass the same array with new numbers, as with a weight
 
     @property
     def first(self) -> Dense:
@@ -192,6 +193,15 @@ class Program:
 
     def input(self, name: str) -> Input | None:
         return next((each for each in self.inputs if each.name == name), None)
+
+    def is_updated_for(self, call: int, given: Input) -> bool:
+        """Whether the last call's array is to be used again, and can be."""
+        if not (call and given.is_updated) or given.is_number:
+            return False
+        old, new = given.values[call - 1 : call + 1]
+        is_alike = (old.shape, old.dtype) == (new.shape, new.dtype)
+        is_written = any(step.result == given.name for step in self.steps)  # perhaps reshaped
+        return is_alike and old.view == new.view == "contiguous" and not is_written
 
     def with_calls(self, calls: Sequence[int]) -> Self:
         """Only these of its calls, in this order."""

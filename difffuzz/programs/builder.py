@@ -1,8 +1,9 @@
 """A program in the making, to which motifs add steps."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from hypothesis import strategies as st
@@ -20,11 +21,12 @@ from difffuzz.ops.api import Api
 from difffuzz.ops.op import Op
 from difffuzz.ops.steps import call_of
 from difffuzz.programs.editing import as_a_constant
+from difffuzz.programs.observe import RefusedEagerly
 from difffuzz.programs.trace import MAX_ELEMENTS
 from difffuzz.programs.variables import Variables
 from difffuzz.registry import REGISTRY
 
-TRIES = 3  # at drawing an op's arguments
+TRIES = 3  # at drawing an op's arguments, or at spelling it
 
 
 class Builder(Variables):
@@ -40,6 +42,10 @@ class Builder(Variables):
     @property
     def last_step(self) -> Step:
         return self.trace.program.steps[-1]
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.trace.executed) >= self._max_steps
 
     def call(self, op: str, *arguments: str, form: StepForm = "call", **options: Option) -> str:
         """Add a step with just these arguments and options."""
@@ -68,20 +74,17 @@ class Builder(Variables):
 
     def add(self, step: Step) -> str:
         """Give it an API and, unless it writes, a name. Returns the name of its result."""
-        if len(self.trace.executed) >= self._max_steps:
+        if self.is_full:
             raise InvalidCase("the program is long enough")
         is_in_place = step.writes and step.form != "out"
         if is_in_place and not step.arguments:
             raise InvalidCase("there is nothing to write to")
         result = step.arguments[0] if is_in_place else step.result or f"y{next(self._numbers)}"
-        step = self._with_passed_options(self._with_api(replace(step, result=result)))
-        new = self._waiting_for(step.reads)
-        if step.by_caller:
-            new = [as_a_constant(x) if x.is_number else replace(x, is_constant=False) for x in new]
-        self.trace = self.trace.with_inputs(new).extended(step)
-        for each in new:
-            del self._waiting[each.name]
-        return result
+        for spelled in islice(self._spellings(replace(step, result=result)), TRIES):
+            with suppress(RefusedEagerly):  # as torch.maximum does a number, which clamp takes
+                self._run(self._with_passed_options(spelled))
+                return result
+        raise InvalidCase(f"no API of {step.op} takes these arguments")
 
     def with_effect(self, on: str, add: Callable[[], str]) -> str:
         """Add steps, and try again if they leave this array as it is or make it all one number.
@@ -90,10 +93,19 @@ class Builder(Variables):
         for _ in range(TRIES - 1):
             after = self.value(name := add()).values
             is_uniform = after.size != 1 and np.unique(after).size < 2
-            if not (is_uniform or np.array_equal(before, after)):
+            is_same = before.dtype == after.dtype and np.array_equal(before, after)
+            if not (is_uniform or is_same):
                 return name
             self.trace, self._waiting = trace, dict(waiting)
         return add()
+
+    def _run(self, step: Step) -> None:
+        new = self._waiting_for(step.reads)
+        if step.by_caller:
+            new = [as_a_constant(x) if x.is_number else replace(x, is_constant=False) for x in new]
+        self.trace = self.trace.with_inputs(new).extended(step)
+        for each in new:
+            del self._waiting[each.name]
 
     def _op(self, name: str) -> Op:
         if name not in self.ops:
@@ -138,8 +150,8 @@ class Builder(Variables):
             return self.fresh(shape, self.scope.draw_dtype_beside(self.draw, drawn.dtype))
         return self.like(shape, drawn.dtype, other_than=beside)
 
-    def _with_api(self, step: Step) -> Step:
-        """Its own, or mostly the op's first that takes it. It loses options that the API lacks."""
+    def _spellings(self, step: Step) -> Iterator[Step]:
+        """From its own API on, or mostly from the op's first. It loses options that one lacks."""
         op, writer = self._op(step.op), ProgramWriter(self.trace.backend.dialect)
         case, apis = call_of(step, {x: self.value(x) for x in step.arguments}), self._apis(op)
         first = 0 if self.integer(0, 2) else self.integer(0, len(apis) - 1)
@@ -149,8 +161,7 @@ class Builder(Variables):
                 spelled = replace(step, api=api.name, options=call.options)
                 with suppress(InvalidCase):
                     writer.line(self.trace.program, spelled, call)
-                    return spelled
-        raise InvalidCase(f"no API of {op.name} takes these arguments")
+                    yield spelled
 
     def _with_passed_options(self, step: Step) -> Step:
         """Now and then, an option such as a slope or a fill value is a variable."""

@@ -42,6 +42,8 @@ def needs(failure: ProgramFailure, layer: str) -> Iterator[str]:
     for given in program.inputs:
         if given.first.view != "contiguous":
             yield f"{given.name} is {given.first.view}"
+        if program.is_updated_for(program.calls - 1, given):
+            yield f"{given.name} is updated in place between calls"
         if given.is_constant != given.is_number and not given.source:
             yield f"{given.name} is {'a constant' if given.is_constant else 'an argument'}"
 

@@ -17,7 +17,7 @@ from difffuzz.generate.draw import RUN_LENGTH, examples
 from difffuzz.generate.primitives import SEEDS
 from difffuzz.generate.scope import Scope
 from difffuzz.model.case import Dense, Index, Scalar
-from difffuzz.model.dtypes import is_inexact, repeated
+from difffuzz.model.dtypes import INEXACT, is_inexact, repeated
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.program import MAX_CALLS, Program
 from difffuzz.ops.steps import can_be_a_step
@@ -74,7 +74,11 @@ def draw_programs(backend: Backend, scope: ProgramScope, count: int, seed: int) 
 def _draw_program(draw: st.DrawFn, backend: Backend, scope: ProgramScope) -> Baseline | None:
     b = Builder(draw, Scope(scope.dtypes, ()), backend, scope.ops, scope.max_steps)
     b.is_resized = scope.calling in RESIZED
-    _add_steps(b, b.pick(*scope.lengths), b.pick(*scope.themes))
+    themes = list(scope.themes)
+    if scope.has_gradients:
+        themes += ["gradients"] * (len(themes) // 2)
+        b.dtype = b.dtype if is_inexact(b.dtype) else b.scope.within(INEXACT).draw_dtype(draw)
+    _add_steps(b, b.pick(*scope.lengths), b.pick(*themes))
     program = replace(b.trace.program, outputs=_outputs(b), is_dynamic=scope.calling == "dynamic")
     if scope.has_gradients:
         program = _with_gradients(b, program)

@@ -9,8 +9,8 @@ from difffuzz.model.program import StepForm
 from difffuzz.programs.builder import Builder
 
 # The part of a compiler that a motif tries: its rewriting of graphs, its account of what is stored
-# where, the loops that it generates, or its symbols for sizes and Python numbers.
-Theme = Literal["rewrites", "memory", "loops", "symbols"]
+# where, the loops that it generates, its symbols for sizes and Python numbers, or its gradients.
+Theme = Literal["rewrites", "memory", "loops", "symbols", "gradients"]
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,10 @@ from difffuzz.model.outcome import Refused
 EAGER_SECONDS = 30.0  # JAX compiles each step
 
 
+class RefusedEagerly(InvalidCase):
+    """The library does not take a step as it is spelled."""
+
+
 class Observed(NamedTuple):
     """A library's array at one moment."""
 
@@ -60,5 +64,6 @@ def observe_eagerly(
     """Raises InvalidCase: a program that does not run eagerly says nothing of a compiler."""
     kept = observe(backend, lines, arrays, EAGER_SECONDS)
     if isinstance(kept, Halted):
-        raise InvalidCase(kept.outcome.message)
+        problem = RefusedEagerly if isinstance(kept.outcome, Refused) else InvalidCase
+        raise problem(kept.outcome.message)
     return kept

@@ -65,11 +65,13 @@ class Variables(Drawing):
         return self.given(Dense(inputs.draw_values(self, shape, dtype or self.dtype)))
 
     def given(self, operand: Dense) -> str:
-        """A new input with these numbers. It may be a constant, or not be contiguous."""
+        """A new input with these numbers. It may be a constant, have gaps, or outlive a call."""
         is_constant = operand.size <= MAX_CONSTANT_ELEMENTS and self.integer(0, 7) == 7
-        if not is_constant and self.compiler.keeps_memory and self.integer(0, 2) == 2:
-            operand = replace(operand, view=draw_view(self.draw, operand))
-        return self._input(operand, is_constant=is_constant)
+        if is_constant or not self.compiler.keeps_memory:
+            return self._input(operand, is_constant=is_constant)
+        if self.integer(0, 2) == 2:
+            return self._input(replace(operand, view=draw_view(self.draw, operand)))
+        return self._input(operand, is_updated=self.flip())
 
     def number(self, value: float | None = None, *, beside: str = "") -> str:
         """A Python number, of the kind of any dtype that it is `beside`."""

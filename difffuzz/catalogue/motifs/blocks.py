@@ -10,6 +10,7 @@ from dataclasses import replace
 from hypothesis import strategies as st
 
 from difffuzz.catalogue.motifs import groups
+from difffuzz.catalogue.motifs.links import AVG_POOL, CONV, MAX_POOL, link
 from difffuzz.catalogue.motifs.values import one_of, step
 from difffuzz.model.dtypes import Shape, is_inexact
 from difffuzz.programs.builder import Builder
@@ -100,17 +101,30 @@ def dense_layer(b: Builder) -> str:
 
 
 def convolution(b: Builder) -> str:
+    """With what a compiler folds into it, before and after."""
+    features = link(b, CONV, perhaps_padded(b)) if b.integer(0, 3) else _any_convolution(b)
+    for ops in (groups.NORMALISATIONS + groups.ARITHMETIC, groups.ACTIVATIONS):
+        features = link(b, one_of(b, ops), features) if b.flip() else features
+    return link(b, b.pick(MAX_POOL, AVG_POOL), features) if b.sometimes() else features
+
+
+def _any_convolution(b: Builder) -> str:
     b.may_start_anew = True
-    features = step(b, groups.CONVOLUTIONS, floats(b, 4, 3))
-    for ops in (groups.NORMALISATIONS + groups.ARITHMETIC, groups.ACTIVATIONS, groups.POOLINGS):
-        features = step(b, ops, features) if b.flip() else features
-    return features
+    return step(b, groups.CONVOLUTIONS, floats(b, 4, 3))
+
+
+def perhaps_padded(b: Builder) -> str:
+    image = floats(b, 4, 3)
+    return link(b, "pad", image) if b.integer(0, 2) else image
 
 
 def pooling(b: Builder) -> str:
     b.may_start_anew = True
-    array = floats(b, 4, 3)
-    return step(b, groups.POOLINGS, step(b, ["pad"], array) if b.sometimes() else array)
+    return step(b, groups.POOLINGS, floats(b, 4, 3))
+
+
+def padded_pooling(b: Builder) -> str:
+    return link(b, b.pick(MAX_POOL, AVG_POOL), link(b, "pad", floats(b, 4, 3)))
 
 
 def split_and_joined(b: Builder) -> str:
@@ -130,11 +144,12 @@ def split_and_joined(b: Builder) -> str:
 
 
 MOTIFS = [
-    Motif(attention, 2, themes={"rewrites": 1}),
+    Motif(attention, 2, themes={"rewrites": 2}),
     Motif(softmax_by_hand, themes={"rewrites": 1, "loops": 1}),
     Motif(normalisation_by_hand, themes={"rewrites": 1, "loops": 1}),
     Motif(dense_layer, 2, themes={"rewrites": 3}),
-    Motif(convolution, themes={"loops": 1}),
-    Motif(pooling, 5, themes={"loops": 8, "symbols": 2}),
-    Motif(split_and_joined, themes={"rewrites": 5, "loops": 1, "symbols": 1}),
+    Motif(convolution, themes={"rewrites": 16, "loops": 2, "gradients": 2}),
+    Motif(padded_pooling, themes={"rewrites": 7, "loops": 1, "gradients": 1}),
+    Motif(pooling, 5, themes={"loops": 8, "symbols": 2, "gradients": 5}),
+    Motif(split_and_joined, themes={"rewrites": 9, "loops": 1, "symbols": 1}),
 ]

@@ -1,161 +1,139 @@
-"""Two or three common ops in a row, which is what a compiler's algebraic rewrites look for.
+"""Common ops in a row, which is what a compiler's algebraic rewrites look for.
 
-A rewrite mostly merges two ops of one kind, cancels one against another, or moves one past another.
+A rewrite mostly merges two ops of one kind, or moves a cheap op past a costly one. Each step of a
+chain makes one more such pair, so a long chain tries the most for what it costs to compile.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from contextlib import suppress
+from functools import partial
 
 from difffuzz.catalogue.motifs import groups
-from difffuzz.catalogue.motifs.values import cast, one_of, step
+from difffuzz.catalogue.motifs.links import AVG_POOL, CAST, CONV, MAX_POOL, SLICE, link, sibling
+from difffuzz.catalogue.motifs.values import one_of, step
 from difffuzz.model.case import Dense
+from difffuzz.model.dtypes import FULL_FLOATS
+from difffuzz.model.errors import InvalidCase
 from difffuzz.programs.builder import Builder
 from difffuzz.programs.motif import Motif
 
-_CAST, _SLICE = "cast", "slice"  # each stands for one of several ops
 _LINEAR = ("add", "sub", "mul", "div", "neg")
-_POWERS = ("pow", "pow", "sqrt", "rsqrt", "square", "reciprocal", "exp", "log", "abs", "div")
-_SIGNS = ("neg", "abs", "relu", "maximum", "minimum", "clamp", "sign")
-_CURVES = ("sigmoid", "tanh", "exp", "log", "log1p", "expm1", "sin", "cos", "softmax", "neg")
-_ROUNDINGS = ("floor", "ceil", "round", "trunc", "floor_divide", "remainder", _CAST, _CAST, _CAST)
-_LOGIC = ("gt", "lt", "ge", "le", "eq", "ne", "logical_not", "where", "where", "masked_fill")
-_ORDERS = (
-    *("swapaxes", "permute", "permute", "flip", "roll", "reshape", "reshape", "expand_dims"),
-    *("squeeze", "same_tensor", "tril", "triu", "sort", "as_strided"),
-)
-_PIECES = (
-    *[_SLICE] * 5,
-    *("narrow", "select_index", "split", "concatenate", "concatenate", "stack", "pad", "pad"),
-    *("expand", "tile", "index_select", "slice_scatter", *groups.BOXES),
-)
-_REDUCTIONS = (
-    *("sum", "sum", "mean", "amax", "amin", "argmax", "argmin", "cumsum", "var", "prod"),
-    *("softmax", "log_softmax"),
-)
-_PRODUCTS = ("matmul", "matmul", "linear", "linear", "swapaxes", "add", "mul")
-_LAYERS = ("linear", "linear", "conv2d", "layer_norm", "batch_norm", "max_pool2d", "avg_pool2d")
+_POWERS = ("pow", "pow", "pow", "sqrt", "sqrt", "rsqrt", "square", "reciprocal", "abs")
+_EXPONENTIALS = ("exp", "exp", "log", "log", "log1p", "expm1", "sigmoid", "tanh", "softmax")
+_BOUNDS = ("relu", "maximum", "minimum", "clamp", "abs", "neg", "sign")
+_ROUNDINGS = ("floor", "ceil", "round", "floor_divide", "floor_divide", CAST, CAST, CAST)
+_REMAINDERS = ("remainder", "remainder", "fmod", "floor_divide")
+_LOGIC = ("gt", "lt", "ge", "le", "eq", "logical_not", "where", "where", "where", "masked_fill")
+_ORDERS = ("swapaxes", "permute", "permute", "reshape", "reshape", "expand_dims", "same_tensor")
+_SHIFTS = ("flip", "flip", "roll", "roll", "tril", "triu", "sort", "as_strided")
+_PIECES = (*[SLICE] * 4, "narrow", "select_index", "index_select", "slice_scatter", *groups.BOXES)
+_EXTENSIONS = ("concatenate", "concatenate", "stack", "pad", "pad", "expand", "tile", SLICE, SLICE)
+_REDUCTIONS = ("sum", "sum", "mean", "mean", "amax", "amin", "argmax", "cumsum", "var", "prod")
+_LAYERS = ("matmul", "matmul", "linear", CONV, "layer_norm", "batch_norm", MAX_POOL, AVG_POOL)
 _KINDS = (
-    *[_LINEAR] * 5,
-    *(_ORDERS, _PIECES, _REDUCTIONS) * 4,
-    *(_POWERS, _SIGNS, _PRODUCTS) * 2,
-    *(_CURVES, _ROUNDINGS, _LOGIC, _LAYERS),
+    *(_LINEAR, _POWERS, _EXPONENTIALS, _BOUNDS, _ROUNDINGS, _REMAINDERS, _LOGIC),
+    *(_ORDERS, _SHIFTS, _PIECES, _EXTENSIONS, _REDUCTIONS, _LAYERS),
 )
-_CHEAP = ("mul", "mul", "div", "add", "sub", "neg", "permute", "swapaxes", "pad", _SLICE, _CAST)
-_COSTLY = (*_REDUCTIONS, *_LAYERS, "matmul", "addmm", "bmm", "sort", "amax", "amin")
-_JOINS = (*_LINEAR[:4], "add", "mul", "maximum", "minimum", "matmul", "concatenate", "gt")
+_CHEAP = (
+    *("mul", "mul", "add", "add", SLICE, "permute") * 2,
+    *("div", "sub", "pad", "concatenate", CAST) * 2,
+    *("neg", "swapaxes", "reshape", "expand", "flip", "relu", "select_index", "index_select"),
+)
+_COSTLY = (
+    *("sum", "sum", "mean", "amax", "softmax", "cumsum", "matmul", "linear", CONV) * 2,
+    *("mean", "amin", "argmax", "argmin", "var", "log_softmax", "sort"),
+    *("layer_norm", "batch_norm", MAX_POOL, AVG_POOL),
+)
+_LENGTHS = (6, 5, 4, 7, 3)
+_TRIES = 4  # at finding an op that takes the array
 
 
-def start(b: Builder) -> str:
+def start(b: Builder, dtype: str | None = None) -> str:
     """An array in which a wrong axis or a wrong number would show."""
     b.may_start_anew = False
-    if b.arrays(_has_room) and not b.sometimes():
+    if b.arrays(_has_room) and b.flip():
         return b.live(_has_room)
-    sides = (b.pick(2, 3, 4, 3, 4, 5, 6, 8) for _ in range(b.pick(2, 2, 3, 3, 3, 4)))
-    return b.fresh(tuple(sides))
+    rank = b.pick(3, 2, 4, 3, 4, 2)
+    sides = [b.pick(4, 3, 5, 2, 6, 3, 4, 8) for _ in range(rank)]
+    if not b.integer(0, 2):  # a mix-up of equal axes leaves the shape right
+        sides[-3:] = [min(sides[-1], 4)] * min(rank, 3)
+    return b.fresh(tuple(sides), dtype or _dtype_among(b, FULL_FLOATS if b.integer(0, 2) else ()))
+
+
+def _dtype_among(b: Builder, wanted: Sequence[str]) -> str:
+    return b.pick(*[x for x in wanted if x in b.scope.dtypes] or [b.dtype])
 
 
 def _has_room(array: Dense) -> bool:
     return array.dtype != "bool" and sum(side > 1 for side in array.shape) > 1
 
 
-def link(b: Builder, op: str, array: str) -> str:
-    if op == _CAST:
-        return cast(b, array)
-    if b.value(array).dtype == "bool" and op in ("where", "masked_fill"):
-        shape = b.value(array).shape
-        other = b.like(shape, b.dtype) if op == "where" else b.number(beside=b.dtype)
-        return b.call(op, b.like(shape, b.dtype), other, array)
-    if b.sometimes():  # a rewrite may be of a step with no effect
-        return _applied(b, op, array)
-    return b.with_effect(array, lambda: _applied(b, op, array))
+def _one_of_any(b: Builder, *kinds: Sequence[str]) -> str:
+    return b.pick(*b.pick(*kinds))
 
 
-def _applied(b: Builder, op: str, array: str) -> str:
-    """With the operands that models give it. For arithmetic that is often a number."""
-    shape, dtype = b.value(array).shape, b.value(array).dtype
-    if op == _SLICE:
-        return sliced(b, array)
-    if op == "linear" and shape:
-        rows = b.pick(3, shape[-1])
-        bias = [b.like((rows,), dtype)] * (not b.sometimes())
-        return b.call(op, array, b.like((rows, shape[-1]), dtype), *bias)
-    if op in _LINEAR[:4] and shape and not b.integer(0, 2):  # a bias, or one number for each row
-        axis = b.pick(len(shape) - 1, b.integer(0, len(shape) - 1))
-        sides = b.pick((*shape[:axis], 1, *shape[axis + 1 :]), shape[-1:], (*shape[:-1], 1))
-        return b.call(op, array, b.like(sides, dtype, other_than=array))
-    if op in (*groups.ARITHMETIC, "floor_divide", "remainder") and b.integer(0, 3):
-        arguments = [array, b.number()]
-        return b.call(op, *(arguments[::-1] if b.sometimes() else arguments))
-    return b.apply(op, array)
+def _after(b: Builder, op: str, *, is_second: bool) -> str:
+    """The first op is as likely to be of a rare kind as of a common one. Its own kind is then the
+    likeliest to follow. Further on, the common ops prevail."""
+    related = ["same op", "same kind"] * (4 if is_second else 1)
+    match b.pick(*related, *["other cost"] * (2 if is_second else 10), "any", "any"):
+        case "same op":
+            return op
+        case "same kind" if kinds := [kind for kind in _KINDS if op in kind]:
+            return _one_of_any(b, *kinds)
+        case "any":
+            return _one_of_any(b, *_KINDS)
+    return _one_of_any(b, _COSTLY if op in _CHEAP else _CHEAP)
 
 
-def sliced(b: Builder, array: str) -> str:
-    """As in `a[:, 1:-1:2]`, and mostly along the same axis as the last step."""
-    shape = (*b.value(array).shape, 1, 1)
-    sides = {"s": shape[0], ":, s": shape[1], "..., s": shape[max(len(shape) - 3, 0)]}
-    key = b.pick(*sides, max(sides, key=sides.__getitem__))
-    last = b.last_step.options.get("key") if b.trace.executed else None
-    key = last if isinstance(last, str) and last in sides and b.integer(0, 2) else key
-    first = b.pick(1, 0, b.integer(0, sides[key] // 2))
-    ends: dict[str, Any] = b.some(stop=b.pick(-1, b.integer(first + 1, sides[key]), sides[key] + 1))
-    return b.call("getitem", array, key=key, start=first, step=b.pick(1, 1, 2, 2, 3), **ends)
-
-
-def op_of(b: Builder, kind: Sequence[str]) -> str:
-    return one_of(b, kind) if (op := b.pick(*kind)) not in (_CAST, _SLICE) else op
+def _linked(b: Builder, op: str, array: str, *, is_repeated: bool) -> str:
+    """The second of two like steps may well have no effect, as with a looser bound."""
+    if is_repeated or op == "same_tensor" or b.sometimes():
+        return link(b, op, array)
+    return b.with_effect(array, partial(link, b, op, array))
 
 
 def chain(b: Builder) -> str:
-    array, kind = start(b), b.pick(*_KINDS)
-    op, b.may_start_anew = op_of(b, kind), kind is _LAYERS
-    for _ in range(b.pick(2, 3, 3)):
-        array, b.may_start_anew = link(b, op, array), False
-        match b.pick("any", "any", "same kind", "same op"):
-            case "any":
-                op = op_of(b, kind := b.pick(*_KINDS))
-            case "same kind":
-                op = op_of(b, kind)
+    kind = b.pick(*_KINDS)
+    is_whole = kind in (_ROUNDINGS, _REMAINDERS) and b.flip()
+    array, ops = start(b, _dtype_among(b, ("int64", "int32")) if is_whole else None), list[str]()
+    for _ in range(b.pick(*_LENGTHS)):
+        is_last = b.value(array).size == 1
+        for _ in range(_TRIES):
+            op = _after(b, ops[-1], is_second=len(ops) == 1) if ops else b.pick(*kind)
+            with suppress(InvalidCase):
+                array = _linked(b, op, array, is_repeated=[op] == ops[-1:])
+                ops.append(op)
+                break
+        else:
+            break
+        if is_last or b.is_full:
+            break
     return array
-
-
-def cheap_beside_costly(b: Builder) -> str:
-    """The cheap one may be folded into the other, or moved to its smaller side."""
-    array, cheap, costly = start(b), op_of(b, _CHEAP), op_of(b, _COSTLY)
-    if b.flip():
-        b.may_start_anew = True
-        array, b.may_start_anew = link(b, costly, array), False
-        return link(b, cheap, array)
-    return link(b, costly, link(b, cheap, array))
 
 
 def alike_and_joined(b: Builder) -> str:
     """As in `exp(a) * exp(b)` or `a * c + b * c`: both operands come from the same op."""
-    array = start(b)
-    first = link(b, op := op_of(b, b.pick(*_KINDS, _PIECES, _PIECES)), array)
-    made, value = b.last_step, b.value(array)
-    if b.flip():
-        other = b.like(value.shape, value.dtype, other_than=array)
-        second = b.add(replace(made.renamed({array: other}), result=""))
-    else:
-        second = link(b, op, array)
-    join = one_of(b, _JOINS)
+    array, op = start(b), _one_of_any(b, *_KINDS, _PIECES, _CHEAP, _COSTLY)
+    first = _linked(b, op, array, is_repeated=False)
+    second = sibling(b, first) if b.flip() else link(b, op, array)
+    join = one_of(b, (*_LINEAR[:4], "add", "mul", "maximum", "matmul", "concatenate", "gt"))
     if join == "concatenate":
         return b.call(join, first, second, axis=b.axis(b.value(first).shape or (1,)))
     return b.call(join, first, second)
 
 
-def one_kind_twice(b: Builder) -> str:
-    """The likeliest pairs to be merged. Each kind has the same share, however rare it is."""
-    kind = b.pick(*dict.fromkeys(_KINDS))
-    array = link(b, first := op_of(b, kind), start(b))
-    return link(b, first if b.flip() else op_of(b, kind), array)
+def used_twice(b: Builder) -> str:
+    """An array's gradient is then the sum of two."""
+    array, op = start(b), _one_of_any(b, _PIECES, _CHEAP, _COSTLY)
+    link(b, op, array)
+    return link(b, op if b.flip() else b.pick(*_CHEAP), array)
 
 
 def with_a_stopped_gradient(b: Builder) -> str:
     """As in a straight-through estimator, or beside a target that is held fixed."""
     array = start(b)
-    held = b.apply("detached", link(b, op_of(b, _CURVES), array) if b.flip() else array)
+    held = b.apply("detached", link(b, b.pick(*_CHEAP, *_COSTLY), array) if b.flip() else array)
     other = array if b.flip() else b.like(b.value(held).shape, b.value(held).dtype, held)
     return b.call(one_of(b, groups.ARITHMETIC), *b.pick((other, held), (held, other)))
 
@@ -172,10 +150,9 @@ def around_a_no_op(b: Builder) -> str:
 
 
 MOTIFS = [
-    Motif(chain, 10, themes={"rewrites": 60, "loops": 10, "symbols": 8}),
-    Motif(cheap_beside_costly, 3, themes={"rewrites": 40, "loops": 4}),
-    Motif(alike_and_joined, 3, themes={"rewrites": 16}),
-    Motif(one_kind_twice, 3, themes={"rewrites": 40}),
-    Motif(with_a_stopped_gradient, 1, themes={"rewrites": 4}),
+    Motif(chain, 10, themes={"rewrites": 170, "loops": 8, "symbols": 12, "gradients": 20}),
+    Motif(alike_and_joined, 3, themes={"rewrites": 16, "gradients": 3}),
+    Motif(used_twice, themes={"rewrites": 4, "gradients": 8}),
+    Motif(with_a_stopped_gradient, 1, themes={"gradients": 6}),
     Motif(around_a_no_op, 2, themes={"rewrites": 4, "memory": 8}),
 ]

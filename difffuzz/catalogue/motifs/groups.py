@@ -6,6 +6,7 @@ FUNCTIONS = (
     *("neg", "abs", "sqrt", "rsqrt", "log", "sin", "square", "reciprocal", "floor", "sign"),
     *("erf", "clamp", "where", "remainder", "floor_divide", "lerp", "addcmul"),
 )
+OF_ONE = ("neg", "abs", "exp", "sqrt", "rsqrt", "reciprocal", "sigmoid", "tanh")
 COMPARISONS = ("gt", "lt", "ge", "eq", "ne", "logical_and", "logical_not", "bitwise_xor")
 BINARY = (
     *("atan2", "hypot", "logaddexp", "xlogy", "copysign", "fmod", "remainder", "floor_divide"),
@@ -46,5 +47,6 @@ REAL_OPTIONS = {  # that a training run changes from step to step
     "full_like": "value",
     "softshrink": "lambd",
 }
+WITH_KEYWORDS = ("add", "sub", "var", "std", "gelu", "sort", "round", "addmm", "leaky_relu")
 NORMALISATIONS = ("layer_norm", "rms_norm", "group_norm", "batch_norm", "normalize")
 CONVOLUTIONS = ("conv1d", "conv2d", "conv2d", "conv_transpose2d")

@@ -72,7 +72,7 @@ def masked(b: Builder) -> str:
 
 
 MOTIFS = [
-    Motif(rows_read, 2, themes={"loops": 2, "rewrites": 1}),
+    Motif(rows_read, 2, themes={"loops": 2, "rewrites": 1, "gradients": 3}),
     Motif(rows_updated, 4, themes={"memory": 12}),
     Motif(rows_read_back, 1, themes={"memory": 3, "rewrites": 5}),
     Motif(masked, 2, themes={"rewrites": 4}),

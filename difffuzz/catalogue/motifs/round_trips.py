@@ -67,4 +67,4 @@ def round_trip(b: Builder) -> str:
     return back(there)
 
 
-MOTIFS = [Motif(round_trip, 3, themes={"rewrites": 22, "symbols": 2})]
+MOTIFS = [Motif(round_trip, 3, themes={"rewrites": 20, "symbols": 2})]

@@ -8,6 +8,7 @@ from itertools import groupby
 from difffuzz.catalogue.motifs import groups
 from difffuzz.model.dtypes import is_inexact
 from difffuzz.model.errors import InvalidCase
+from difffuzz.model.program import Step
 from difffuzz.programs.builder import Builder
 from difffuzz.programs.motif import Motif, StandIn, Theme
 from difffuzz.registry import REGISTRY
@@ -113,15 +114,27 @@ def written_into_a_view(b: Builder) -> str:
     )
 
 
+def with_another_option(b: Builder, earlier: Step) -> str:
+    op, drawn = REGISTRY.ops[earlier.op], b.drawn(earlier.op, earlier.arguments[0])
+    listed = ((name, x) for name, choices in op.choices.items() for x in choices)
+    options = (x for x in (*drawn.options.items(), *listed) if op.api(earlier.api).has(x[0]))
+    if not (changed := [x for x in options if x not in earlier.options.items()]):
+        return b.add(drawn)
+    others = dict([*earlier.options.items(), b.pick(*changed)])
+    return b.add(replace(earlier, result="", options=others, passed_options={}))
+
+
 def twin(b: Builder) -> str:
     """An earlier step again, or nearly. Compilers compute only once what they take for equal."""
     steps = [x for x in b.trace.program.compiled_steps if x.arguments and not x.writes]
-    if not steps:
-        step(b, b.pick(groups.ELEMENTWISE, groups.REDUCTIONS, groups.COPIES))
-    earlier = b.pick(*steps) if steps else b.last_step
-    match b.pick("other options", "after a write", "the same"):
-        case "other options":
-            return b.apply(earlier.op, earlier.arguments[0])
+    if not steps or b.flip():
+        ops = b.pick(groups.ELEMENTWISE, groups.REDUCTIONS, groups.COPIES, groups.WITH_KEYWORDS)
+        step(b, ops)
+        steps = [b.last_step]
+    earlier = b.pick(*steps)
+    match b.pick("one other option", "one other option", "after a write", "after a write", ""):
+        case "one other option":
+            return b.with_effect(earlier.result, partial(with_another_option, b, earlier))
         case "after a write" if "in-place" in b.compiler.forms:
             target = b.pick(earlier.arguments[0], earlier.arguments[0], earlier.result)
             target = step(b, groups.VIEWS, target) if b.flip() else target
@@ -175,7 +188,7 @@ MOTIFS = [
     Motif(constant, 4, themes={"rewrites": 6, "loops": 3, "symbols": 12}),
     Motif(same_op_again, 5, themes={"rewrites": 2}),
     Motif(written_into_a_view, 3, themes={"memory": 8}),
-    Motif(twin, 2, themes={"rewrites": 8, "memory": 2}),
-    Motif(joined_with_itself, 2, themes={"rewrites": 4, "loops": 2}),
+    Motif(twin, 2, themes={"rewrites": 20, "memory": 4}),
+    Motif(joined_with_itself, 2, themes={"rewrites": 4, "loops": 2, "gradients": 2}),
     Motif(reduction_of_a_view, 3, themes={"loops": 16, "symbols": 2}),
 ]

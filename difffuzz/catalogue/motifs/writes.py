@@ -109,10 +109,12 @@ def aliased_inputs(b: Builder) -> str:
 MOTIFS = [
     Motif(write, 10, "in-place", [StandIn("copy_into", 2)], {"memory": 10, "symbols": 1}),
     Motif(new_layout, 1, "in-place", themes={"memory": 1}),
-    Motif(read_and_then_written, 2, "in-place", themes={"memory": 5}),
-    Motif(write_through_a_view, 6, "in-place", themes={"memory": 10, "rewrites": 2}),
+    Motif(read_and_then_written, 2, "in-place", themes={"memory": 5, "gradients": 6}),
+    Motif(
+        write_through_a_view, 6, "in-place", themes={"memory": 10, "rewrites": 2, "gradients": 2}
+    ),
     Motif(write_to_a_copy, 2, "in-place", themes={"memory": 5, "rewrites": 6}),
-    Motif(written_twice, 1, "in-place", themes={"memory": 4, "rewrites": 5}),
+    Motif(written_twice, 1, "in-place", themes={"memory": 4, "rewrites": 9}),
     Motif(update, 8, "in-place", themes={"memory": 24, "rewrites": 1}),
     Motif(into_an_array, 1, "out", themes={"memory": 1}),
     Motif(on_lists, 1, "foreach", themes={"memory": 1}),

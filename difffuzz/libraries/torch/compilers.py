@@ -52,6 +52,9 @@ class _Torch(Compiler):
         start = "torch.zeros((), requires_grad=True)"  # a result may be cut off from the inputs
         return [f"results = {call}", f"loss = {start} + {loss}", f"gradients = {gradients}"]
 
+    def updating(self, name: str, values: str) -> list[str]:
+        return ["with torch.no_grad():", f"    {name}.copy_({values})"]
+
     def added_in_place(self, name: str, addend: str) -> str:
         return f"{name}.data.add_({addend})"
 

@@ -42,6 +42,7 @@ def plainer_inputs(failure: ProgramFailure) -> Iterator[Edit]:
         edit = partial(with_input, name=given.name)
         yield partial(edit, change=partial(with_each_value, change=_contiguous))
         yield partial(edit, change=partial(replace, needs_gradient=False))
+        yield partial(edit, change=partial(replace, is_updated=False))
         if given.is_number:
             yield partial(edit, change=as_a_constant)
             if given.formula:

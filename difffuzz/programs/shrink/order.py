@@ -28,6 +28,7 @@ def complexity(program: Program) -> tuple[float, ...]:
         sum(map(_rank_of_op, steps)),
         sum(len(x.options) + len(x.passed_options) + len(x.arguments) for x in steps),
         sum((each.is_constant != each.is_number) + bool(each.formula) for each in inputs),
+        sum(each.is_updated for each in inputs),
         sum(value.view != "contiguous" for value in values) + len(program.differentiated),
         sum(DTYPES.index(value.dtype) for value in values),
         sum(step.api != first_api(step) for step in steps),
