@@ -118,8 +118,8 @@ def test_an_entry_is_tried_against_only_so_many_others(monkeypatch):
 
 
 def test_the_worse_comes_first():
-    ids = [BROADCAST_BUG, "sparse_mul-cb0dbe0e", "kve-2a1492e8", "bessel_y0-cefda6a9"]
-    ids += ["gammaln-78b70b6b", "tanh-c5d43af8", "i0-09b0280b", "airy_ai-3126155e"]
+    ids = [BROADCAST_BUG, "sparse_mul-cb0dbe0e", "bessel_y0-cefda6a9", "kve-2a1492e8"]
+    ids += ["tanh-c5d43af8", "i0-09b0280b", "gammaln-78b70b6b", "airy_ai-3126155e"]
     assert sorted(ids, key=lambda id: rank(as_first_found(id))) == ids
     levels = [priority(committed()[id]).priority for id in ids]
     assert levels == ["high"] * 2 + ["normal"] * 2 + ["low"] * 3 + ["expected"]
@@ -178,8 +178,9 @@ def test_a_new_entry_of_a_marked_cause_is_quiet(tmp_path):
     flags = [*flags.split(), "--seed", 1, "--corpus", tmp_path]
     cli("mark", RECURRENCE[0], "wontfix", "--corpus", tmp_path)
     new = [x for x in document("run", *flags)["findings"] if x["new"] and x["got"] == "nan"]
-    assert {(x["cause"], x["decision"]) for x in new} == {(RECURRENCE[0], "wontfix")}
-    assert rows_of(tmp_path)[new[0]["id"]]["decision"] == "wontfix"
+    rows = rows_of(tmp_path)
+    assert {(x["cause"], x["decision"]) for x in new} == {(rows[RECURRENCE[0]]["cause"], "wontfix")}
+    assert rows[new[0]["id"]]["decision"] == "wontfix"
     shown = cli("run", *flags).stdout
     assert "of causes that are marked" in shown
     assert new[0]["id"] not in shown

@@ -13,10 +13,10 @@ from difffuzz.model.errors import BadInput
 from difffuzz.model.finding import Decision, Entry, Finding
 from difffuzz.replay.entries import replay_in
 from difffuzz.triage.causes import causes, grouped
+from difffuzz.triage.kin import kin_of
 from difffuzz.triage.linker import Linker
 from difffuzz.triage.priority import LEVELS, Level, priority
 from difffuzz.triage.probe import Prober
-from difffuzz.triage.signs import kin_of
 
 
 class Sorter:

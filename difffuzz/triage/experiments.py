@@ -8,9 +8,9 @@ from dataclasses import replace
 from difffuzz.judge.traits import MODE, OF_VALUES, OPTION, SLIGHT, WRT
 from difffuzz.model.dtypes import float_format, is_inexact
 from difffuzz.model.finding import Entry
-from difffuzz.triage.priority import PLAIN
-from difffuzz.triage.probe import Point, Prober, is_on_a_cut, point_of
-from difffuzz.triage.signs import MECHANISM, is_far_out
+from difffuzz.triage.facts import PLAIN
+from difffuzz.triage.kin import MECHANISM, is_far_out, is_large
+from difffuzz.triage.probe import Point, Prober, is_at_zero, is_on_a_cut, point_of
 
 _STOPS = (0.5, 0.25, 0.75, 0.08, 0.92)  # on the way from one input to another
 _NOT_FINITE = frozenset({"inf", "nan"})
@@ -23,9 +23,8 @@ def in_one_op(prober: Prober, first: Entry, second: Entry) -> str | None:
         if one.key.api != other.key.api and not _gives_the_same(prober, one, other):
             continue
         if point_of(one) and point_of(other):
-            if _is_one_range(prober, one, other):
-                is_to_the_end = any(_is_special(x) for x in (one, other))
-                is_to_the_end &= not all(_is_special(x) for x in (one, other))
+            if not _have_own_causes(one, other) and _is_one_range(prober, one, other):
+                is_to_the_end = _is_special(one) != _is_special(other)
                 return (
                     UP_TO_A_SPECIAL_INPUT if is_to_the_end else "all inputs between them fail too"
                 )
@@ -55,7 +54,7 @@ def across_ops(prober: Prober, first: Entry, second: Entry) -> str | None:
 
 
 def class_of_input(entry: Entry) -> Hashable:
-    """An input's sign, and how far out it lies, differ from one op to the next."""
+    """An input's sign, and just how far out it lies, differ from one op to the next."""
     key = entry.key
     if not point_of(entry):
         return _needs(entry), key.check == "crash" and key.symptom
@@ -64,11 +63,27 @@ def class_of_input(entry: Entry) -> Hashable:
     )
     is_special = _is_special(entry)
     # Complex functions have so many special values that one oversight has several symptoms.
-    return traits, is_special, "" if is_special and "complex" in traits else key.symptom
+    symptom = "" if is_special and "complex" in traits else key.symptom
+    return traits, is_special, symptom, not is_special and is_far_out(entry) and is_large(entry)
 
 
 def _is_special(entry: Entry) -> bool:
     return bool(entry.key.traits & _NOT_FINITE)
+
+
+def _have_own_causes(one: Entry, other: Entry) -> bool:
+    """Though their failing ranges touch. A branch for zero or a pole lies amid lost digits, and a
+    missing case for infinity just past an overflow. Each operand has its own slope."""
+    if _is_special(one) != _is_special(other):
+        return any("huge" in x.key.traits for x in (one, other))
+    if one.key.order == other.key.order > 0 and not (is_far_out(one) and is_far_out(other)):
+        return _slope_in(one) != _slope_in(other)
+    pairs = (one, other), (other, one)
+    return any(x.key.symptom == "inaccurate" and "inf" in y.mismatch.want for x, y in pairs)
+
+
+def _slope_in(entry: Entry) -> Hashable:
+    return is_at_zero(entry), frozenset(x for x in entry.key.traits if x.startswith(WRT))
 
 
 def _fails_only_there(prober: Prober, entry: Entry) -> bool:

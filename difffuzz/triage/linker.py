@@ -10,8 +10,9 @@ from difffuzz.model.verdict import USER
 from difffuzz.ops.selection import is_known
 from difffuzz.triage import experiments
 from difffuzz.triage.causes import Groups
+from difffuzz.triage.kin import MECHANISM, kin_of
 from difffuzz.triage.probe import Prober
-from difffuzz.triage.signs import MECHANISM, kin_of, signs
+from difffuzz.triage.signs import signs
 
 # An entry is tried against so many others, the most like it of the last so many that could share
 # its cause. So the work for an entry does not grow with the corpus.

@@ -105,6 +105,14 @@ def point_of(entry: Entry) -> Point | None:
     return inputs_of(entry) if is_pointwise and entry.key.is_numeric else None
 
 
+def is_elementwise(entry: Entry) -> bool:
+    return bool((op := REGISTRY.ops.get(entry.key.op)) and op.elementwise)
+
+
+def is_at_zero(entry: Entry) -> bool:
+    return 0 in (inputs_of(entry) or ())
+
+
 def is_on_a_cut(entry: Entry) -> bool:
     """Whether it may need the sign of a zero to say on which side of a branch cut it lies."""
     parts = [y for x in point_of(entry) or () for y in (x.real, x.imag)]
