@@ -16,12 +16,13 @@ from difffuzz.model.outcome import Crashed, Refused
 from difffuzz.model.program import Formula, Input, Program, Subject
 from difffuzz.ops.steps import plan
 from difffuzz.programs.baseline import Baseline, quickest_trace, shapes_in
-from difffuzz.programs.compiling import run_alone, run_packed
+from difffuzz.programs.compiling import Rewrite, run_alone, run_packed
 from difffuzz.programs.editing import pruned
 from difffuzz.programs.examine import examine, screen
 from difffuzz.programs.judge import ProgramJudge
 from difffuzz.programs.observe import Observed, observe_eagerly
 from difffuzz.programs.trace import Trace
+from difffuzz.programs.variants import MAX_DUE, draw_variants, due_for_variants
 
 ROW, SQUARE = dense([1.5, -2, 4]), dense([[1, 2], [3, 4]])
 RESULT = Subject("result", "y2")
@@ -228,8 +229,32 @@ def test_the_graph_passes_alone_are_right_forward_and_backward(pool):
     update = program([ROW], step("y1 = relu x1"), step("x1 = mul x1 y1", form="foreach-in-place"))
     backend = pool.get("torch:compile")
     baselines = [Baseline.of(each, backend) for each in (layer, update)]
-    passed, in_full = screen(baselines, backend.compiler.screen)
+    passed, in_full, _ = screen(baselines, backend.compiler.screen)
     assert ([each.comparison.compared for each in passed], in_full) == ([15, 6], [])
+
+
+@pytest.mark.slow
+def test_a_rewrite_is_noted_with_its_steps_and_its_variants_keep_them(pool):
+    steps = [step(x) for x in ("y1 = sin x1", "y2 = exp y1", "y3 = matmul y2 x1", "y4 = add y3 x1")]
+    layer, plain = program([SQUARE], *steps, step("y5 = tanh y4")), program([ROW], steps[0])
+    backend = pool.get("torch:compile")
+    baselines = [Baseline.of(each, backend) for each in (plain, layer)]
+    (rewrite,) = screen(baselines, backend.compiler.screen).rewrites
+    assert rewrite == ("post_grad add mm together", baselines[1], {"y3", "y4"})
+    variants = draw_variants([rewrite], ("float32", "float64"), seed=1)
+    assert len(variants) > 1
+    assert {tuple(x.op for x in each.program.steps) for each in variants} == {
+        ("exp", "matmul", "add")
+    }
+
+
+def test_a_rewrite_is_due_for_variants_less_and_less_often(torch):
+    baseline, seen = Baseline.of(program([ROW], step("y1 = sin x1")), torch), {}
+    pairs = [Rewrite(str(name), baseline, frozenset("ab")) for name in range(MAX_DUE + 1)]
+    assert due_for_variants(pairs, seen) == pairs[:MAX_DUE]
+    assert due_for_variants(pairs, seen)[0] == pairs[-1]  # it had to wait
+    times = [time for time in range(3, 40) if due_for_variants(pairs[:1], seen)]
+    assert times == [3, 4, 8, 16]
 
 
 @pytest.mark.slow

@@ -131,9 +131,14 @@ def load_adapter(path: str) -> Any:
     """Import the library, by way of the file that knows how to load and export its arrays."""
     # The adapter imports this module by name, though difffuzz may not be installed here.
     sys.modules["difffuzz.backends.worker"] = sys.modules[__name__]
-    module = ModuleType("adapter")
-    exec(compile(Path(path).read_bytes(), path, "exec"), vars(module))
-    return module.Adapter()
+    return load_file(Path(path)).Adapter()
+
+
+def load_file(path: Path) -> ModuleType:
+    module = ModuleType(path.stem)
+    module.__file__ = str(path)
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module
 
 
 COMPILED: dict[str, Any] = {}  # functions, by the driver's name for them and their arguments
@@ -199,8 +204,9 @@ def run(adapter: Any, shared: dict[str, Any], request: dict[str, Any]) -> dict[s
 
 
 def observe(adapter: Any, shared: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
-    """Run a program, and report each array that its text hands to `keep`."""
+    """Run a program, and report each array that its text hands to `keep`, and any `rewrites`."""
     kept: list[Any] = []
+    rewrites: list[Any] = []
     stage = "start"
 
     def keep(*arrays: Any) -> None:
@@ -209,11 +215,12 @@ def observe(adapter: Any, shared: dict[str, Any], request: dict[str, Any]) -> di
     try:
         run_once(request["once"], shared)
         names = {**shared, "arrays": request["arrays"], "load": adapter.load, "keep": keep}
+        names.update(adapter=adapter, rewrites=rewrites)
         stage = "call"
-        exec(compile(request["program"], "<program>", "exec"), {**names, "adapter": adapter})
+        exec(compile(request["program"], "<program>", "exec"), names)
     except Exception as error:
         return raised(error, stage, shared, request)
-    return {"kept": kept}
+    return {"kept": kept, "rewrites": rewrites}
 
 
 def raised(

@@ -12,6 +12,7 @@ from difffuzz.programs.draw import draw_programs, ops_for
 from difffuzz.programs.examine import examine, screen
 from difffuzz.programs.failure import ProgramFailure
 from difffuzz.programs.investigate import ProgramInvestigator
+from difffuzz.programs.variants import draw_variants, due_for_variants
 
 
 def run_programs(task: SearchTask, pool: Pool, result: TaskResult) -> None:
@@ -45,7 +46,13 @@ def _search(
 
     failures = []
     if layer:
-        passed, in_full = screen(baselines, layer)
+        passed, in_full, rewrites = screen(baselines, layer)
+        due = due_for_variants(rewrites, task.known.cache.rewrites)
+        variants = draw_variants(due, scope.dtypes, source.getrandbits(64))
+        del variants[int(min(len(variants), task.budget.cases - len(baselines))) :]
+        result.cases_started += len(variants)
+        more = screen(variants, layer)
+        passed, in_full = passed + more.passed, in_full + more.suspects
         for examined in passed:
             result.statistics.count_program(*examined, layer=layer)
     else:

@@ -37,7 +37,7 @@ _SYMBOLS: tuple[Theme | None, ...] = ("symbols", "symbols", "symbols", "loops", 
 _BOTH: tuple[Theme | None, ...] = ("rewrites", "rewrites", "symbols")
 
 _SCREENED = (
-    Batch("other values", 50, 8, _REWRITES, (4, 5, 6, 7)),
+    Batch("other values", 50, 10, _REWRITES, (4, 5, 6, 7)),
     Batch("dynamic", 30, 1, _BOTH, _SHORT),
     Batch("other sizes", 20, 1, _BOTH, _SHORT),
 )

@@ -55,6 +55,7 @@ class DedupCache:
     timeouts: dict[tuple[str, str], int] = field(default_factory=dict)  # on long arrays, by API
     # Of programs: how many shrinks have ended at an entry, by the traits of what they ended with.
     reached: dict[tuple[Key, frozenset[str]], int] = field(default_factory=dict)
+    rewrites: dict[str, int] = field(default_factory=dict)  # how often each has been seen
 
     def absorb(self, other: "DedupCache") -> None:
         for name, ours in vars(self).items():

@@ -1,20 +1,33 @@
 """Running programs compiled. Much of a compile's cost is fixed, so several share one function."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
+from typing import NamedTuple
 
 from difffuzz.backends.exceptions import Halted
 from difffuzz.backends.program_script import ProgramWriter, indented
 from difffuzz.model.outcome import Crashed, Obstructed, Refused
 from difffuzz.model.program import Program, Subject
 from difffuzz.programs.baseline import Baseline, Observation, by_call, calling, shapes_in
-from difffuzz.programs.observe import observe
+from difffuzz.programs.observe import Finished, observe
 
 ProgramOutcome = Sequence[Observation] | Refused | Crashed  # of one program, in all its calls
 
-_MEMBER = re.compile(r"\bp(\d+)_[xy]\d")  # a variable of a pack, with its program's number
+_MEMBER = re.compile(r"\bp(\d+)_([xy]\d+)")  # a variable of a pack, with its program's number
 _LINE = re.compile(r'"<program>", line (\d+), in program')
+
+
+class Rewrite(NamedTuple):
+    """A change that a compiler has made to a program's graph."""
+
+    name: str  # the same for others of its kind
+    baseline: Baseline
+    results: frozenset[str]  # of the steps that it has changed
+
+
+OnRewrite = Callable[[Rewrite], object]
 
 
 def run_alone(baseline: Baseline, layer: str, *, spelled_out: bool = False) -> ProgramOutcome:
@@ -28,12 +41,14 @@ def run_alone(baseline: Baseline, layer: str, *, spelled_out: bool = False) -> P
         *writer.compiler.wrapping(layer, is_dynamic=program.is_dynamic),
         *calling(writer, program, lines, "compiled", shapes),
     ]
-    kept = observe(baseline.backend, script, writer.arrays, writer.compiler.max_seconds)
+    run = observe(baseline.backend, script, writer.arrays, writer.compiler.max_seconds)
     baseline.backend.clock.charge(writer.compiler.typical_seconds * 3)
-    return kept.outcome if isinstance(kept, Halted) else by_call(program, kept)
+    return run.outcome if isinstance(run, Halted) else by_call(program, run.kept)
 
 
-def run_packed(baselines: Sequence[Baseline], layer: str) -> list[ProgramOutcome]:
+def run_packed(
+    baselines: Sequence[Baseline], layer: str, on_rewrite: OnRewrite = lambda rewrite: None
+) -> list[ProgramOutcome]:
     """A fault that shows here may be another program's doing, so it has to be seen alone too."""
     outcomes: dict[Baseline, ProgramOutcome] = {}
     for (_, is_resized), alike in groupby(sorted(baselines, key=_kind), _kind):
@@ -42,7 +57,7 @@ def run_packed(baselines: Sequence[Baseline], layer: str) -> list[ProgramOutcome
         size = compiler.pack_size if layer == compiler.layers[-1] else compiler.screened_pack_size
         size = compiler.resized_pack_size if is_resized else size
         for start in range(0, len(group), size):
-            outcomes |= _run_pack(group[start : start + size], layer)
+            outcomes |= _run_pack(group[start : start + size], layer, on_rewrite)
     return [outcomes[each] for each in baselines]
 
 
@@ -50,7 +65,9 @@ def _kind(baseline: Baseline) -> tuple[bool, bool]:
     return baseline.program.is_dynamic, baseline.program.is_resized
 
 
-def _run_pack(pack: Sequence[Baseline], layer: str) -> dict[Baseline, ProgramOutcome]:
+def _run_pack(
+    pack: Sequence[Baseline], layer: str, on_rewrite: OnRewrite
+) -> dict[Baseline, ProgramOutcome]:
     if len(pack) <= 1:
         return {each: run_alone(each, layer) for each in pack}
     backend, calls = pack[0].backend, max(each.program.calls for each in pack)
@@ -71,13 +88,16 @@ def _run_pack(pack: Sequence[Baseline], layer: str) -> dict[Baseline, ProgramOut
         f"with adapter.compiling_a_pack(recompiles={joined.is_resized}):",
         *indented(calling(writer, joined, lines, "compiled", shapes)),
     ]
-    kept = observe(backend, script, writer.arrays, 2 * compiler.max_seconds)
+    run = observe(backend, script, writer.arrays, 2 * compiler.max_seconds)
     backend.clock.charge(compiler.typical_seconds * len(pack))
-    if isinstance(kept, Halted):
-        if isinstance(kept.outcome, Obstructed):
-            return dict.fromkeys(pack, kept.outcome)
-        return _run_in_parts(pack, layer, _culprit(kept.error, script))
-    observations = by_call(joined, kept)
+    if isinstance(run, Halted):
+        if isinstance(run.outcome, Obstructed):
+            return dict.fromkeys(pack, run.outcome)
+        again = partial(_run_pack, layer=layer, on_rewrite=on_rewrite)
+        return _run_in_parts(pack, again, _culprit(run.error, script))
+    for rewrite in _rewrites(run, pack, script):
+        on_rewrite(rewrite)
+    observations = by_call(joined, run.kept)
     return {each: _part_of(observations, number, each.program) for number, each in enumerate(pack)}
 
 
@@ -104,6 +124,13 @@ def _part_of(calls: Sequence[Observation], number: int, program: Program) -> lis
     return [{x: call[in_pack] for x, in_pack in own.items()} for call in calls[: program.calls]]
 
 
+def _rewrites(run: Finished, pack: Sequence[Baseline], script: Sequence[str]) -> Iterator[Rewrite]:
+    for name, lines in run.rewrites:
+        members = list(filter(None, (_MEMBER.search(script[line - 1]) for line in lines)))
+        if len({member[1] for member in members}) == 1:  # or else only the pack has it
+            yield Rewrite(name, pack[int(members[0][1])], frozenset(x[2] for x in members))
+
+
 def _culprit(error: str, script: Sequence[str]) -> int | None:
     """The number of the program that an error points to, if it does."""
     lines = [script[int(number) - 1] for number in _LINE.findall(error)]
@@ -112,11 +139,13 @@ def _culprit(error: str, script: Sequence[str]) -> int | None:
 
 
 def _run_in_parts(
-    pack: Sequence[Baseline], layer: str, culprit: int | None
+    pack: Sequence[Baseline],
+    run: Callable[[Sequence[Baseline]], dict[Baseline, ProgramOutcome]],
+    culprit: int | None,
 ) -> dict[Baseline, ProgramOutcome]:
     """An error may point to the wrong program. Halving then finds the right one."""
-    outcomes = {} if culprit is None else _run_pack([pack[culprit]], layer)
+    outcomes = {} if culprit is None else run([pack[culprit]])
     rest = [each for each in pack if each not in outcomes]
     is_found = any(isinstance(each, Refused | Crashed) for each in outcomes.values())
     middle = 0 if is_found else len(rest) // 2
-    return outcomes | _run_pack(rest[:middle], layer) | _run_pack(rest[middle:], layer)
+    return outcomes | run(rest[:middle]) | run(rest[middle:])

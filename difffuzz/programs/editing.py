@@ -7,6 +7,7 @@ import numpy as np
 
 from difffuzz.model.case import Dense, Scalar
 from difffuzz.model.program import Input, Program, Step
+from difffuzz.programs.baseline import Baseline
 
 
 def with_true_numbers(program: Program) -> Program:
@@ -69,3 +70,19 @@ def renumbered(program: Program) -> Program:
     names = {x.name: f"x{number}" for number, x in enumerate(shown_first, 1)}
     made = (name for name in program.names if name not in given)
     return program.renamed(names | {name: f"y{number}" for number, name in enumerate(made, 1)})
+
+
+def fed_in(program: Program, baseline: Baseline, step: Step) -> Program:
+    """An input with the step's eager result takes its place."""
+    if step not in program.steps:
+        return program
+    place = baseline.program.steps.index(step)
+    values = tuple(Dense(x.executed[place].result.values) for x in baseline.traces)
+    is_written = any(x.writes and x.result == step.result for x in program.steps)
+    has_gradient = bool(baseline.program.differentiated) and "float" in values[0].dtype
+    given = Input(step.result, values, needs_gradient=has_gradient and not is_written)
+    return replace(
+        with_step(program, step, None),
+        inputs=(*program.inputs, given),
+        outputs=tuple(name for name in program.outputs if name != step.result),
+    )

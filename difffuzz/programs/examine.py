@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from difffuzz.model.errors import InvalidCase
 from difffuzz.programs.baseline import Baseline
-from difffuzz.programs.compiling import ProgramOutcome, run_packed
+from difffuzz.programs.compiling import ProgramOutcome, Rewrite, run_packed
 from difffuzz.programs.failure import ProgramFailure
 from difffuzz.programs.judge import Comparison, ProgramJudge
 
@@ -28,11 +28,21 @@ def examine(baselines: Sequence[Baseline], layer: str | None = None) -> list[Exa
     return list(map(_judged, baselines, run_packed(baselines, layer)))
 
 
-def screen(baselines: Sequence[Baseline], layer: str) -> tuple[list[Examined], list[Examined]]:
-    """Those that are right up to this layer, and what the whole compiler makes of the others."""
-    screened = examine(baselines, layer)
+class Screened(NamedTuple):
+    passed: list[Examined]
+    suspects: list[Examined]  # as the whole compiler has them
+    rewrites: list[Rewrite]  # in those that have passed
+
+
+def screen(baselines: Sequence[Baseline], layer: str) -> Screened:
+    rewrites: list[Rewrite] = []
+    screened = list(map(_judged, baselines, run_packed(baselines, layer, rewrites.append)))
     suspects = [each.baseline for each in screened if each.failure]
-    return [each for each in screened if not each.failure], examine(suspects)
+    return Screened(
+        [each for each in screened if not each.failure],
+        examine(suspects),
+        [each for each in rewrites if each.baseline not in suspects],
+    )
 
 
 def _judged(baseline: Baseline, outcome: ProgramOutcome) -> Examined:

@@ -46,24 +46,30 @@ class Observed(NamedTuple):
         return bool(self.memory) and bool(np.isin(self.addresses, other.addresses).any())
 
 
+class Finished(NamedTuple):
+    kept: list[Observed]  # all that the lines have handed to `keep`
+    rewrites: Sequence[tuple[str, Sequence[int]]]  # that a screen has noted, with their lines
+
+
 def observe(
     backend: Backend, lines: Sequence[str], arrays: Sequence[Array], seconds: float
-) -> list[Observed] | Halted:
-    """All that the lines hand to `keep`."""
+) -> Finished | Halted:
     reply = backend.ask({"program": "\n".join(lines)}, arrays, seconds)
     if isinstance(reply, Halted):
         return reply
     kept = [(unpacked(exported), memory) for exported, memory in reply["kept"]]
     dense = [Observed(x, y) for x, y in kept if isinstance(x, np.ndarray) and y is not None]
-    return dense if len(dense) == len(kept) else Halted(Refused("a result is no dense array"))
+    if len(dense) < len(kept):
+        return Halted(Refused("a result is no dense array"))
+    return Finished(dense, reply["rewrites"])
 
 
 def observe_eagerly(
     backend: Backend, lines: Sequence[str], arrays: Sequence[Array]
 ) -> list[Observed]:
     """Raises InvalidCase: a program that does not run eagerly says nothing of a compiler."""
-    kept = observe(backend, lines, arrays, EAGER_SECONDS)
-    if isinstance(kept, Halted):
-        problem = RefusedEagerly if isinstance(kept.outcome, Refused) else InvalidCase
-        raise problem(kept.outcome.message)
-    return kept
+    run = observe(backend, lines, arrays, EAGER_SECONDS)
+    if isinstance(run, Halted):
+        problem = RefusedEagerly if isinstance(run.outcome, Refused) else InvalidCase
+        raise problem(run.outcome.message)
+    return run.kept

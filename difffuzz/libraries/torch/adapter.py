@@ -2,51 +2,19 @@
 
 from __future__ import annotations
 
-import gc
-import traceback
-from contextlib import ExitStack, contextmanager
-from functools import partial
-from typing import TYPE_CHECKING, Any
-from unittest.mock import patch
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from difffuzz.backends.worker import Bits, bits_of, claims, stored
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
+from difffuzz.backends.worker import Bits, bits_of, claims, load_file, stored
 
 
-class Kernel:
-    """A C++ function of Inductor's, with the types of its arguments."""
-
-    def __init__(self, types: list[str], source: str) -> None:
-        self.types, self.source = types, source
-        self.function: Any = None
-
-
-def as_one_file(kernels: list[Kernel]) -> str:
-    """Its function takes a kernel's number, and that one's arguments as an array of words."""
-    includes, bodies, cases = {}, [], []
-    for number, kernel in enumerate(kernels):
-        lines = kernel.source.replace('extern "C"', "").splitlines()
-        includes.update(dict.fromkeys(x for x in lines if x.startswith("#include")))
-        bodies += [f"namespace k{number} {{", *(x for x in lines if x not in includes), "}"]
-        arguments = ", ".join(f"({x})words[{place}]" for place, x in enumerate(kernel.types))
-        cases.append(f"if (number == {number}) k{number}::kernel({arguments});")
-    head = 'extern "C" void kernel(int64_t number, const int64_t* words) {'
-    return "\n".join([*includes, *bodies, head, *cases, "}"])
-
-
-def origin_of(error: Exception) -> str:
-    """The program's line that Inductor was working on, which its errors often leave out."""
-    inner = getattr(error, "inner_exception", error)
-    for frame, _ in reversed(list(traceback.walk_tb(inner.__traceback__))):
-        for value in frame.f_locals.values():
-            if type(value).__name__ in ("Node", "SchedulerNode"):
-                nodes = getattr(getattr(value, "node", None), "origins", [value])
-                return "".join(node.meta.get("stack_trace") or "" for node in nodes)
-    return ""
+@lru_cache(maxsize=None)
+def inductor() -> Any:
+    """It takes seconds to import, and old releases lack it."""
+    return load_file(Path(__file__).with_name("inductor.py"))
 
 
 class Adapter:
@@ -98,81 +66,11 @@ class Adapter:
             return None
         return [x.data_ptr(), *(stride * x.element_size() for stride in x.stride())]
 
-    def graph_passes(self, graph: Any, inputs: Any) -> Any:
-        """A backend for torch.compile: Inductor rewrites the graph, which then runs eagerly."""
-        from torch._inductor import compile_fx, virtualized
+    def graph_passes(self, rewrites: list[Any]) -> Any:
+        return partial(inductor().graph_passes, rewrites)
 
-        torch = self.torch
-
-        class Interpreter(torch.fx.Interpreter):  # type: ignore[misc, name-defined]
-            def call_function(self, target: Any, arguments: Any, options: Any) -> Any:
-                """Inductor takes an in-place op to give its target, which `_foreach_*_` do not."""
-                result = target(*arguments, **options)
-                return arguments[0] if result is None and arguments else result
-
-        def rewritten(module: Any, examples: Any, is_inference: bool = False, **_: Any) -> Any:
-            compile_fx.view_to_reshape(module)
-            with torch.no_grad():
-                fake_mode = compile_fx.fake_tensor_prop(module, examples)
-            with virtualized.V.set_fake_mode(fake_mode):
-                compile_fx._recursive_post_grad_passes(module, is_inference=is_inference)
-
-            def run(arguments: list[Any]) -> Any:
-                with torch._C._AutoDispatchBelowADInplaceOrView():  # autograd sees no kernel
-                    return Interpreter(module).run(*arguments)
-
-            vars(run)["_boxed_call"] = True
-            return run
-
-        with torch._functorch.config.patch(enable_autograd_cache=False):
-            return compile_fx.compile_fx(graph, inputs, inner_compile=rewritten)
-
-    @contextmanager
-    def compiling_a_pack(self, *, recompiles: bool) -> Iterator[None]:
-        """Most of the time that the C++ compiler takes over a kernel goes on torch's headers. So
-        all the kernels of a graph go into one file. Much of Inductor's own time goes on simplifying
-        indices that are simple already. No finding rests on a compile that was made in this way."""
-        import sympy
-        from torch._inductor import async_compile, config
-
-        builder = async_compile.AsyncCompile
-        build = builder.cpp_pybinding
-        waiting: list[Kernel] = []
-
-        def later(compiler: Any, types: list[str], source: str) -> Any:
-            if not all(x.endswith(("*", "int64_t")) for x in types):
-                return build(compiler, types, source)
-            kernel = Kernel(types, source)
-            waiting.append(kernel)
-
-            def call(*arguments: Any) -> None:
-                if not kernel.function:
-                    joined = build(compiler, ["int64_t", "const int64_t*"], as_one_file(waiting))
-                    for number, each in enumerate(waiting):
-                        each.function = partial(joined, number)
-                    waiting.clear()
-                words = [x if isinstance(x, int) else x.data_ptr() for x in arguments]
-                kernel.function(self.torch.tensor(words, device="cpu"))
-
-            return call
-
-        def unless_linear(index: Any, *more: Any, simplify: Any = sympy.simplify) -> Any:
-            terms = sympy.Add.make_args(index)
-            is_linear = all(x.as_coeff_Mul()[1].is_Atom for x in terms)
-            return index if is_linear else simplify(index, *more)
-
-        with ExitStack() as stack:
-            stack.enter_context(patch.object(builder, "cpp_pybinding", later))
-            stack.enter_context(patch.object(sympy, "simplify", unless_linear))
-            if not recompiles:  # or else the cache may wrongly serve the first compile again
-                stack.enter_context(config.patch(fx_graph_cache=False))
-            gc.disable()
-            stack.callback(gc.enable)
-            try:
-                yield
-            except Exception as error:
-                error.args = (f"{error}\n{origin_of(error)}",)
-                raise
+    def compiling_a_pack(self, *, recompiles: bool) -> Any:
+        return inductor().compiling_a_pack(recompiles=recompiles)
 
     def _bits(self, tensor: Any) -> Bits:
         tensor = tensor.detach().cpu()

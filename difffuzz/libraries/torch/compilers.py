@@ -86,7 +86,7 @@ class Inductor(_Torch):
     def wrapping(self, layer: str, *, is_dynamic: bool) -> list[str]:
         """With `fullgraph`, it raises where it would otherwise run some of the steps eagerly."""
         backend = f', backend="{layer}"' * (layer != self.layers[-1])
-        backend = ", backend=adapter.graph_passes" if layer == self.screen else backend
+        backend = ", backend=adapter.graph_passes(rewrites)" if layer == self.screen else backend
         dynamic = ", dynamic=True" * is_dynamic
         return [f"compiled = torch.compile(program, fullgraph=True{backend}{dynamic})"]
 

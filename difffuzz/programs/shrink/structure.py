@@ -4,9 +4,8 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
-from difffuzz.model.case import Dense
-from difffuzz.model.program import Input, Program, Step
-from difffuzz.programs.editing import pruned, with_step
+from difffuzz.model.program import Program, Step
+from difffuzz.programs.editing import fed_in, pruned, with_step
 from difffuzz.programs.failure import ProgramFailure
 
 Edit = Callable[[Program], Program]
@@ -45,7 +44,7 @@ def fewer_steps(failure: ProgramFailure) -> Iterator[Edit]:
         if step.writes:
             yield partial(with_step, old=step, new=None)
             continue
-        yield partial(_fed_in, failure=failure, step=step)
+        yield partial(fed_in, baseline=failure.baseline, step=step)
         for name in dict.fromkeys(step.arguments):
             if not (given := program.input(name)) or not given.is_number:
                 yield partial(_bypassed, step=step, by=name)
@@ -87,26 +86,12 @@ def _only(program: Program, failure: ProgramFailure, kept: Collection[Step]) -> 
         if step not in kept:
             is_needed = step in before and not step.writes
             program = (
-                _fed_in(program, failure, step) if is_needed else with_step(program, step, None)
+                fed_in(program, failure.baseline, step)
+                if is_needed
+                else with_step(program, step, None)
             )
     is_an_input = last.result in program.parameters and last.writes
     return replace(program, outputs=() if is_an_input else (last.result,))
-
-
-def _fed_in(program: Program, failure: ProgramFailure, step: Step) -> Program:
-    """An input with the step's eager result takes its place."""
-    if step not in program.steps:
-        return program
-    place = failure.program.steps.index(step)
-    values = tuple(Dense(x.executed[place].result.values) for x in failure.baseline.traces)
-    is_written = any(x.writes and x.result == step.result for x in program.steps)
-    has_gradient = bool(failure.program.differentiated) and "float" in values[0].dtype
-    given = Input(step.result, values, needs_gradient=has_gradient and not is_written)
-    return replace(
-        with_step(program, step, None),
-        inputs=(*program.inputs, given),
-        outputs=tuple(name for name in program.outputs if name != step.result),
-    )
 
 
 def _bypassed(program: Program, step: Step, by: str) -> Program:
