@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from contextlib import suppress
 
 import pytest
@@ -181,6 +182,18 @@ def test_what_cannot_be_a_program_is_refused_with_its_cause(tmp_path, flags, cau
     done = cli("run", "--programs", *flags.split(), "--corpus", tmp_path)
     assert done.returncode == 2
     assert cause in done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("line", "outcomes"), [("unset PLANT", ["passes"]), (":", [])])
+def test_a_fault_that_the_baseline_has_too_is_counted_and_not_saved(tmp_path, line, outcomes):
+    (python := tmp_path / "python").write_text(f'#!/bin/sh\n{line}\nexec {sys.executable} "$@"\n')
+    python.chmod(0o755)
+    flags = f"{FEW_OPS} --cases 30 --seed 1 --baseline torch@{python} --json".split()
+    run = json.loads(cli("run", *flags, "--corpus", tmp_path, plant=PLANT).stdout)
+    assert [each["baseline"] for each in run["findings"]] == outcomes
+    assert len(list(tmp_path.glob("program-*.json"))) == len(outcomes)
+    assert bool(run["shared_with_baseline"]) == (not outcomes)
 
 
 @pytest.mark.slow

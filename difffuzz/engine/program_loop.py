@@ -5,9 +5,10 @@ import time
 
 from difffuzz.backends.backend import Backend
 from difffuzz.backends.pool import Pool
+from difffuzz.backends.spec import Spec
 from difffuzz.engine.program_mix import draw_batch, screened_share
 from difffuzz.engine.tasks import SearchTask, TaskResult
-from difffuzz.investigate.investigator import Unconfirmed
+from difffuzz.investigate.investigator import Shared, Unconfirmed
 from difffuzz.programs.draw import draw_programs, ops_for
 from difffuzz.programs.examine import examine, screen
 from difffuzz.programs.failure import ProgramFailure
@@ -22,12 +23,16 @@ def run_programs(task: SearchTask, pool: Pool, result: TaskResult) -> None:
     result.spent["random"] += task.budget.effort(result.cases_started, clock.now() - start)
 
     start, start_on_the_wall = clock.now(), time.monotonic()
-    investigator, deadline = ProgramInvestigator(task.known), clock.deadline(task.seconds_left)
+    other_install = Spec.parse(task.plan.baseline) if task.plan.baseline else None
+    investigator = ProgramInvestigator(task.known, other_install)
+    deadline = clock.deadline(task.seconds_left)
     for failure in sorted(failures, key=lambda each: each.is_crash):
         if deadline.has_passed:
             result.statistics.unexamined[failure.key.api] += 1
-        elif isinstance(investigator.investigate(failure), Unconfirmed):
+        elif isinstance(conclusion := investigator.investigate(failure), Unconfirmed):
             result.statistics.unconfirmed[failure.key.api] += 1
+        else:
+            result.statistics.shared += isinstance(conclusion, Shared)
     result.spent["shrinking"] += clock.now() - start
     result.seconds_shrinking += time.monotonic() - start_on_the_wall
 

@@ -2,10 +2,13 @@
 
 from dataclasses import replace
 
-from difffuzz.investigate.investigator import Unconfirmed
+from difffuzz.backends.spec import Spec
+from difffuzz.investigate.investigator import Shared, Unconfirmed
 from difffuzz.investigate.known import KnownFailures, Recurred
+from difffuzz.model.errors import InvalidCase
 from difffuzz.model.finding import Finding
 from difffuzz.model.verdict import Key
+from difffuzz.programs.baseline import Baseline
 from difffuzz.programs.compiling import run_alone
 from difffuzz.programs.confirm import confirmed
 from difffuzz.programs.failure import ProgramFailure
@@ -19,10 +22,13 @@ TIMES_TO_TRUST = 2
 
 
 class ProgramInvestigator:
-    def __init__(self, known: KnownFailures) -> None:
-        self._known = known
+    def __init__(self, known: KnownFailures, other_install: Spec | None = None) -> None:
+        """A fault that the other install has too is of no interest."""
+        self._known, self._other_install = known, other_install
 
-    def investigate(self, failure: ProgramFailure) -> Finding | Recurred | Unconfirmed:
+    def investigate(self, failure: ProgramFailure) -> Finding | Recurred | Unconfirmed | Shared:
+        if self._other_install and _shows_on(self._other_install, failure):
+            return Shared(failure.key)
         where = failure.backend.environment
         conclusion: Finding | Recurred | None
         if entry := self._entry_of(failure) or self._entry_within(failure):
@@ -58,6 +64,21 @@ class ProgramInvestigator:
         cache, reached = self._known.cache, (entry, frozenset(path[-1].traits))
         cache.shrank_to.update({(each.key, None): entry for each in path})
         cache.reached[reached] = cache.reached.get(reached, 0) + 1
+
+
+def _shows_on(install: Spec, failure: ProgramFailure) -> bool:
+    """In the same element, as one program may hold an old fault and a new one."""
+    backend = failure.backend.pool.get(install.with_variant(failure.backend.dialect.variant).name)
+    try:
+        eager = Baseline.of(failure.program, backend)
+    except InvalidCase:
+        return False
+    there = ProgramFailure.of(eager, run_alone(eager, backend.compiler.layers[-1]))
+    return there is not None and there.is_like(failure) and _place(there) == _place(failure)
+
+
+def _place(failure: ProgramFailure) -> object:
+    return (failure.call, failure.mismatch.operand, failure.mismatch.at)
 
 
 def _cheapest_layer(failure: ProgramFailure) -> str:

@@ -67,7 +67,9 @@ class EntryTest(pytest.Item):
             if result.state in ("still-fails", "changed"):
                 pytest.xfail(plain(result.note) if result.state == "changed" else summary)
         if entry.status == "open":  # it shows as XPASS
-            reason = "it is gone here; `difffuzz replay --update` records that"
+            is_news = any(x.recorded_in(entry).status != "open" for x in results)
+            gone = "it is gone here; `difffuzz replay --update` records that"
+            reason = gone if is_news else "it does not show here, but on another release or machine"
             self.add_marker(pytest.mark.xfail(reason=reason, strict=False))
 
     def reportinfo(self) -> tuple[Path, int, str]:
