@@ -14,11 +14,13 @@ from difffuzz.model.case import Index
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.outcome import Crashed, Refused
 from difffuzz.model.program import Formula, Input, Program, Subject
+from difffuzz.model.verdict import Key, Mismatch
 from difffuzz.ops.steps import plan
 from difffuzz.programs.baseline import Baseline, quickest_trace, shapes_in
 from difffuzz.programs.compiling import Rewrite, run_alone, run_packed
 from difffuzz.programs.editing import pruned
 from difffuzz.programs.examine import examine, screen
+from difffuzz.programs.failure import ProgramFailure
 from difffuzz.programs.judge import ProgramJudge
 from difffuzz.programs.observe import Observed, observe_eagerly
 from difffuzz.programs.trace import Trace
@@ -174,6 +176,26 @@ def test_a_gradient_is_compared(torch):
     baseline, gradient = Baseline.of(squares, torch), Subject("gradient", "x1")
     assert baseline.eager[0][gradient].values.tolist() == [-3, 8, -24]
     assert judged(baseline, [-3, 8, -8], gradient).mismatch.key.check == "gradient"
+
+
+@pytest.mark.parametrize(
+    ("first", "eager", "compiled", "is_excused"),
+    [
+        ("y1 = neg x1", 7, 3, True),
+        ("y1 = neg x1", 3, 7, False),
+        ("y1 = detached x1", 0, 3, False),
+    ],
+    ids=["eager is wrong", "the compiler is wrong", "the compiler drops a detach"],
+)
+def test_the_slope_of_the_loss_says_whose_gradient_is_wrong(
+    torch, first, eager, compiled, is_excused
+):
+    squared = program([ROW], step(first), step("y2 = mul y1 y1"), by=["x1"])
+    baseline, subject = Baseline.of(squared, torch), Subject("gradient", "x1")
+    key = Key("torch", "program", "torch.vmap", "gradient", "wrong", frozenset(), 1)
+    place = squared.subjects.index(subject)
+    mismatch = Mismatch(key, "wrong", str(compiled), str(eager), at=(0,), operand=place)
+    assert ProgramFailure(baseline, mismatch, 0).is_excused == is_excused
 
 
 def test_a_sketch_has_the_numbers_and_dtypes_of_the_eager_run(pool):

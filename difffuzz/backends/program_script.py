@@ -16,8 +16,6 @@ from difffuzz.model.program import Input, Program, Step, Subject
 from difffuzz.ops.steps import plan
 from difffuzz.registry import REGISTRY
 
-# The loss weighs a result's elements with these, so that a gradient in the wrong place shows.
-_LOSS_WEIGHTS = np.array([1, 2, 3, 5, 4], np.float32)
 _PART = re.compile(r"\w+ = ([^;]+\))(\[\d+\])")
 
 
@@ -84,7 +82,7 @@ class ProgramWriter:
         text = f"{function}({', '.join(program.parameters)})"
         if not program.differentiated:
             return [*setup, f"results = {text}"]
-        weights = (self.array(repeated(_LOSS_WEIGHTS, shapes[name])) for name in program.outputs)
+        weights = (self.array(loss_weights(shapes[name])) for name in program.outputs)
         loss = " + ".join(f"(results[{place}] * {x}).sum()" for place, x in enumerate(weights))
         return [*setup, *self.compiler.with_gradients(text, loss, program.differentiated)]
 
@@ -99,6 +97,11 @@ class ProgramWriter:
             number = self._mention(program, formula.number)
             return f"({number} {formula.operator} {formula.constant!r})"
         return operand_text(self.dialect, given.first, self.array)
+
+
+def loss_weights(shape: Shape) -> Array:
+    """Of a result's elements. They differ, so that a gradient in the wrong place shows."""
+    return repeated(np.array([1, 2, 3, 5, 4], np.float32), shape)
 
 
 def _with_shared_calls(lines: Sequence[str], steps: Sequence[Step]) -> list[str]:

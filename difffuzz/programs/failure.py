@@ -12,6 +12,7 @@ from difffuzz.model.verdict import ONLY_ON, Key, Mismatch
 from difffuzz.programs.baseline import Baseline
 from difffuzz.programs.compiling import ProgramOutcome
 from difffuzz.programs.judge import PAIRS, Comparison, ProgramJudge
+from difffuzz.programs.slopes import sides_with_the_compiler
 from difffuzz.programs.trace import Executed
 from difffuzz.registry import REGISTRY
 
@@ -51,7 +52,10 @@ class ProgramFailure:
     @cached_property
     def is_excused(self) -> bool:
         """Whether the eager run is undefined, or itself wrong."""
-        return not all(trace.is_vouched_for() for trace in self.baseline.traces)
+        traces, is_gradient = self.baseline.traces, self.mismatch.key.check == "gradient"
+        if is_gradient and sides_with_the_compiler(traces[self.call], self.mismatch):
+            return True
+        return not all(trace.is_vouched_for() for trace in traces)
 
     @cached_property
     def key(self) -> Key:
