@@ -18,11 +18,13 @@ from difffuzz.generate.scope import Scope
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.verdict import Key, Mismatch
 from difffuzz.programs.builder import Builder
+from difffuzz.programs.compiling import Rewrite
 from difffuzz.programs.draw import ProgramScope, draw_programs, ops_for
 from difffuzz.programs.editing import pruned, renumbered
 from difffuzz.programs.failure import ProgramFailure
 from difffuzz.programs.shrink import details, structure
 from difffuzz.programs.shrink.order import complexity
+from difffuzz.programs.variants import VARIANTS, draw_variants
 from difffuzz.registry import REGISTRY
 
 PLANT = "flip_lost_before_cumsum"
@@ -81,6 +83,18 @@ def test_every_edit_gives_a_program_or_is_refused_and_each_pass_finds_a_simpler_
                     ProgramWriter(baseline.backend.dialect).lines(edited)
                     useful |= {each} if complexity(edited) < complexity(start) else set()
     assert useful == set(PASSES)
+
+
+def test_whatever_a_compiler_has_rewritten_its_variants_are_sound_programs(drawn):
+    sizes = []
+    for seed, baseline in enumerate(drawn[:8]):
+        names = baseline.program.names
+        for changed in (names[:1], names[-2:]):
+            rewrite = Rewrite("", baseline, frozenset(changed))
+            variants = draw_variants([rewrite], PROGRAM_DTYPES, seed)
+            assert all(set(x.program.names) <= set(names) for x in variants)
+            sizes.append(len(variants))
+    assert (min(sizes), max(sizes)) == (0, VARIANTS)
 
 
 @pytest.mark.parametrize("op", ["conv", "max_pool", "matmul", "maximum", "concatenate", "where"])

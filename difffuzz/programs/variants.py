@@ -62,7 +62,9 @@ def draw_variants(
 
 
 def _variants_of(rewrite: Rewrite, dtypes: tuple[str, ...], seed: int) -> Iterator[Baseline]:
-    strategy = st.composite(_draw_variant)(excerpt(rewrite), dtypes)
+    if not (steps := excerpt(rewrite)).steps:
+        return  # it has changed only a constant
+    strategy = st.composite(_draw_variant)(steps, dtypes)
     texts = set()
     for program in examples(strategy, 2 * (RUN_LENGTH - 1), seed):
         with suppress(InvalidCase):
