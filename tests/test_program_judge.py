@@ -117,6 +117,16 @@ def test_a_number_is_worked_out_from_a_size_in_each_call(torch):
             plan(replace(halved, inputs=(*inputs[:2], replace(inputs[2], formula=wrong))))
 
 
+def test_no_input_is_complex_though_only_its_size_is_read(torch):
+    inputs = (
+        Input("x1", (dense([1j, 2], "complex64"),)),
+        Input("x2", (scalar(2),), size_of=("x1", 0)),
+        Input("x3", (ROW,)),
+    )
+    with pytest.raises(InvalidCase, match="not of real numbers"):
+        Baseline.of(Program(inputs, (step("y2 = mul x3 x2"),), ("y2",)), torch)
+
+
 def test_an_updated_input_is_one_array_for_as_long_as_its_shape_stays(pool):
     values = (ROW, dense([7, 8, 9]), dense([1, 2]))
     doubled = Program((Input("x1", values, is_updated=True),), (step("y2 = add x1 x1"),), ("y2",))

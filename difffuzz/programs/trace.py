@@ -72,6 +72,8 @@ class Trace:
         op, operands = REGISTRY.ops[step.op], self.operands
         if not set(step.reads) <= operands.keys():
             raise InvalidCase("it reads a variable that does not exist")
+        if not all(each.first.dtype in ORDERED for each in self.program.inputs):
+            raise InvalidCase("an input is not of real numbers")  # a step may read only its size
         call, api = call_of(step, operands), op.api(step.api)
         shape = shape_after(step, operands, op.plan(call).shape)
         if np.prod(shape) > MAX_ELEMENTS or not api.spells(call):

@@ -13,7 +13,7 @@ from difffuzz.backends.worker import Bits, bits_of, claims, load_file, stored
 
 @lru_cache(maxsize=None)
 def inductor() -> Any:
-    """It takes seconds to import, and old releases lack it."""
+    """By its path, as difffuzz may not be installed here."""
     return load_file(Path(__file__).with_name("inductor.py"))
 
 

@@ -10,10 +10,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 from unittest.mock import patch
 
-import sympy
-import torch
-from torch._inductor import async_compile, compile_fx, config, virtualized
-
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
@@ -57,6 +53,10 @@ def compiling_a_pack(*, recompiles: bool) -> Iterator[None]:
     """Most of the time that the C++ compiler takes over a kernel goes on torch's headers. So
     all the kernels of a graph go into one file. Much of Inductor's own time goes on simplifying
     indices that are simple already. No finding rests on a compile that was made in this way."""
+    import sympy
+    import torch
+    from torch._inductor import async_compile, config
+
     builder = async_compile.AsyncCompile
     build = builder.cpp_pybinding
     waiting: list[Kernel] = []
@@ -97,15 +97,16 @@ def compiling_a_pack(*, recompiles: bool) -> Iterator[None]:
             raise
 
 
-class Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
-    def call_function(self, target: Any, arguments: Any, options: Any) -> Any:
-        """Inductor takes an in-place op to give its target, which `_foreach_*_` do not."""
-        result = target(*arguments, **options)
-        return arguments[0] if result is None and arguments else result
-
-
 def graph_passes(rewrites: list[Any], graph: Any, inputs: Any) -> Any:
     """A backend for torch.compile: Inductor rewrites the graph, which then runs eagerly."""
+    import torch
+    from torch._inductor import compile_fx, virtualized
+
+    class Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
+        def call_function(self, target: Any, arguments: Any, options: Any) -> Any:
+            """Inductor takes an in-place op to give its target, which `_foreach_*_` do not."""
+            result = target(*arguments, **options)
+            return arguments[0] if result is None and arguments else result
 
     def rewritten(module: Any, examples: Any, is_inference: bool = False, **_: Any) -> Any:
         compile_fx.view_to_reshape(module)
