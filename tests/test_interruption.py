@@ -85,3 +85,16 @@ def test_a_survey_outlives_an_error_of_its_own_in_one_op(jobs, tmp_path):
     assert done.returncode == 0, done.stderr
     assert "difffuzz itself failed on cumsum (ZeroDivisionError" in done.stderr
     assert json.loads(done.stdout)["refereed"]
+
+
+def test_a_timed_run_of_programs_outlives_an_error_of_its_own(tmp_path):
+    (tmp_path / "broken.py").write_text(
+        "from difffuzz.engine import runner\n"
+        "run_task, tasks = runner.run_task, iter([0])\n"
+        "runner.run_task = lambda x, pool: 1 / next(tasks, 1) and run_task(x, pool)\n"
+    )
+    flags = "--programs --backend torch:vmap --op add --check value --seconds 3 --jobs 1"
+    done = difffuzz("run", *flags.split(), "--plugin", "broken.py", "--json", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "(ZeroDivisionError: division by zero); going on with other programs" in done.stderr
+    assert json.loads(done.stdout)["cases"]

@@ -10,7 +10,7 @@ from helpers import assert_only_the_plant_fails, cli, document, findings_of, slo
 from hypothesis import strategies as st
 
 from difffuzz.backends.program_script import ProgramWriter
-from difffuzz.catalogue.motifs.links import link
+from difffuzz.catalogue.motifs import links
 from difffuzz.corpus import case_codec, codec, schema
 from difffuzz.engine.plan import PROGRAM_DTYPES
 from difffuzz.generate.draw import examples
@@ -107,11 +107,28 @@ def test_a_link_of_a_chain_mostly_takes_the_array_that_it_is_given(pool, op):
         b = Builder(draw, Scope(("float32",), ()), backend, ops, max_steps=4)
         b.may_start_anew, array = False, b.fresh((2, 5, 6, 6))
         with suppress(InvalidCase):
-            link(b, op, array)
+            links.link(b, op, array)
             return array in b.last_step.arguments
         return False
 
     assert sum(examples(linked(), 20, seed=1)) >= 17
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (2, 0, 3), (0, 2, 0, 3), (1, 1)])
+def test_any_link_takes_a_degenerate_array_or_refuses_it(pool, shape):
+    backend = pool.get("torch:vmap")
+    ops, added = ops_for(backend.dialect, tuple(REGISTRY.ops)), set()
+
+    @st.composite
+    def linked(draw):
+        for op in draw(st.permutations(sorted({*links._LINKS, "add"})))[:12]:
+            b = Builder(draw, Scope(("float32",), ()), backend, ops, max_steps=4)
+            with suppress(InvalidCase):
+                links.link(b, op, b.call("neg", b.fresh(shape)))
+                added.add(op)
+
+    examples(linked(), 10, seed=1)
+    assert len(added) > 5
 
 
 @pytest.mark.parametrize("name", [slow("torch:compile"), slow("jax:jit")])

@@ -200,9 +200,13 @@ class _Coordinator:
 
     def _abandon(self, target: FuzzTarget, task: Task, error: InternalError) -> None:
         cause = f"difffuzz itself failed on {task.op} ({error})"
-        self._warn(f"{cause}; giving that op up. A run of it alone prints the traceback")
         self._statistics.incidents[cause] += 1
         self._scheduler.take_back(target, task)
+        if task.plan.programs and target.losses < MAX_LOSSES:  # the next task draws others
+            self._warn(f"{cause}; going on with other programs")
+            return
+        alone = "with --cases" if task.plan.programs else "of it alone"
+        self._warn(f"{cause}; giving that op up. A run {alone} prints the traceback")
         self._give_up(target)
 
     def _give_up(self, target: FuzzTarget) -> None:

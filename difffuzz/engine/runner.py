@@ -69,7 +69,8 @@ class Runner:
             self.close()
             raise Lost(with_any_cap("a job ran out of memory")) from None
         except Exception as error:
-            if not request.plan.is_a_survey:
+            plan = request.plan
+            if not (plan.is_a_survey or (plan.programs and plan.budget.counts_time)):
                 raise
             raise InternalError(f"{type(error).__name__}: {error}") from None
 

@@ -93,7 +93,7 @@ RunnerReply = RunnerReady | TaskResult
 
 
 class InternalError(Exception):
-    """difffuzz itself has raised on one op of a survey, which can go on with the others."""
+    """difffuzz itself has raised on one op of a survey, or one batch of programs."""
 
 
 class Lost(Exception):

@@ -98,7 +98,7 @@ def chain(b: Builder) -> str:
     is_whole = kind in (_ROUNDINGS, _REMAINDERS) and b.flip()
     array, ops = start(b, _dtype_among(b, ("int64", "int32")) if is_whole else None), list[str]()
     for _ in range(b.pick(*_LENGTHS)):
-        is_last = b.value(array).size == 1
+        is_last = b.value(array).size <= 1
         for _ in range(_TRIES):
             op = _after(b, ops[-1], is_second=len(ops) == 1) if ops else b.pick(*kind)
             with suppress(InvalidCase):

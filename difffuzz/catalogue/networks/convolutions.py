@@ -33,7 +33,7 @@ def with_kernels(count: int, *, is_transposed: bool) -> Arguments:
         groups = d.pick(1, 1, 2, 3)
         wide = () if d.scope.is_small else (3, 8, 17)  # the widths of vector kernels
         inputs, outputs = d.pick(1, 2, *wide), d.pick(2, 1, *wide[:2])
-        if d.scope.shape and len(d.scope.shape) == count + 2:  # it is to take that array
+        if d.scope.shape and len(d.scope.shape) == count + 2 and d.scope.shape[1]:  # a step's
             groups = gcd(groups, d.scope.shape[1])
             inputs = d.scope.shape[1] // groups
         kernel, options = d.integers(count, 1, 3), draw_geometry(d, count)
