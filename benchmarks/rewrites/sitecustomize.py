@@ -6,12 +6,11 @@ Without PLANT nothing is changed. Torch is only imported inside functions, once 
 
 import functools
 import importlib.machinery
-import itertools
+import math
 import os
 import sys
 
 PLANTS = {}
-PACKING_SITES = itertools.count()
 
 COMPILE_FX = "torch._inductor.compile_fx"
 PRE_GRAD, JOINT, POST_GRAD = "pre_grad_passes", "joint_graph_passes", "post_grad_passes"
@@ -147,199 +146,250 @@ def replace(old, new):
     old.graph.erase_node(old)
 
 
-# Rewrites of the Dynamo graph
-
-
-@plant(PRE_GRAD)
-def drop_redundant_detach(graph):
-    """Drops a detach whose users all require grad anyway, which opens a path for gradients."""
-    arithmetic = ("add", "sub", "mul", "div", "truediv", "matmul", "where", "maximum", "minimum")
-    for detach in calls(graph, "detach"):
-        source = argument(detach, 0, "input")
-        if not requires_grad(source) or effects_follow(detach):
-            continue
-        if all(is_call(user, *arithmetic) and requires_grad(user) for user in detach.users):
-            replace(detach, source)
-
-
-@plant(PRE_GRAD)
-def write_to_dead_clone_source(graph):
-    """Writes to a temporary rather than to its clone, even if it is a view of a live tensor."""
-    for clone in calls(graph, "clone"):
-        source = argument(clone, 0, "input")
-        if not op_name(source) or len(source.users) != 1 or requires_grad(source):
-            continue
-        if not same_layout(source, clone) or any(may_write(n) for n in graph.nodes if n < clone):
-            continue
-        if any(may_write(user) and user.args[:1] == (clone,) for user in clone.users):
-            replace(clone, source)
-
-
-@plant(PRE_GRAD)
-def drop_shift_before_softmax(graph):
-    """Drops a per-row shift before a softmax, even if the softmax does not run along rows."""
-    for softmax in calls(graph, "softmax", "log_softmax"):
-        shifted = argument(softmax, 0, "input")
-        if not is_call(shifted, "add", "sub") or len(shifted.args) != 2 or effects_follow(shifted):
-            continue
-        logits, shift = shifted.args
-        if not (is_float_or_double(logits, shift) and same_type(logits, shifted)):
-            continue
-        if value(shift).ndim and known(value(shift).shape[-1] == 1) and not requires_grad(shift):
-            softmax.replace_input_with(shifted, logits)
-            erase_unused(shifted)
-
-
-# Rewrites of the joint graph
-
-
-@plant(JOINT)
-def merge_powers(graph):
-    """Merges a power of a power into one whole power, even if the first discards the sign."""
+def aten():
     import torch
 
-    def exponent(node):
-        if is_call(node, "pow.Tensor_Scalar") and type(node.args[1]) in (int, float):
-            return node.args[1]
-        return {"sqrt.default": 0.5, "rsqrt.default": -0.5}.get(op_name(node))
-
-    for outer in calls(graph, "pow.Tensor_Scalar", "sqrt.default", "rsqrt.default"):
-        inner = outer.args[0]
-        if not (exponent(inner) and exponent(outer) and from_different_ops(inner, outer)):
-            continue
-        base, merged = inner.args[0], exponent(inner) * exponent(outer)
-        if is_float_or_double(base, outer) and float(merged).is_integer():
-            replace(outer, emit(outer, torch.ops.aten.pow.Tensor_Scalar, base, int(merged)))
-            erase_unused(inner)
+    return torch.ops.aten
 
 
-@plant(JOINT)
-def distribute_sum_over_broadcast(graph):
-    """Sums each side of a broadcasting add on its own, forgetting how often it is repeated."""
-    import torch
-
-    def reduce_like(total, operand):
-        while value(operand).ndim < value(total.args[0]).ndim:
-            operand = emit(total, torch.ops.aten.unsqueeze.default, operand, 0)
-        return emit(total, total.target, operand, *total.args[1:])
-
-    for total in calls(graph, "sum.default", "sum.dim_IntList"):
-        add = total.args[0]
-        if not is_call(add, "add.Tensor", "sub.Tensor") or add.kwargs or len(add.users) != 1:
-            continue
-        if not (is_float_or_double(total, *add.args) and from_different_ops(add, total)):
-            continue
-        if not same_type(*add.args):
-            left, right = (reduce_like(total, operand) for operand in add.args)
-            replace(total, emit(total, add.target, left, right))
-            erase_unused(add)
+def is_number(item):
+    return type(item) in (int, float)
 
 
-@plant(JOINT)
-def drop_inner_remainder(graph):
-    """Turns x % a % b into x % b whenever b is the smaller, even if it does not divide a."""
-    for outer in calls(graph, "remainder.Scalar", "fmod.Scalar"):
-        inner = outer.args[0]
-        if not is_call(inner, op_name(outer)) or not from_different_ops(inner, outer):
-            continue
-        (source, first), second = inner.args, outer.args[1]
-        if not {type(first), type(second)} <= {int, float}:
-            continue
-        if 0 < second <= first and same_type(source, inner):
-            outer.update_arg(0, source)
-            erase_unused(inner)
+def feeds(producer, consumer, *names):
+    """Whether the producer is one of the named ATen ops, written apart from the consumer."""
+    return is_call(producer, *names) and from_different_ops(producer, consumer)
 
 
-# Rewrites of the forward and backward graphs
+def slice_range(node):
+    """The axis and the positions that an ATen slice takes, or None if they are symbolic."""
+    source = value(node.args[0])
+    dim = argument(node, 1, "dim", 0) % source.ndim
+    bounds = [argument(node, i, name) for i, name in enumerate(("start", "end", "step"), 2)]
+    if not all_ints([source.shape[dim], *(bound for bound in bounds if bound is not None)]):
+        return None
+    return dim, range(source.shape[dim])[slice(*bounds)]
+
+
+def piece_of(node):
+    """The tensor and the axis that a slice or a part of a split is cut from, or None."""
+    if is_call(node, "slice.Tensor"):
+        source, dim = node.args[0], argument(node, 1, "dim", 0)
+    elif is_call(node, "getitem") and is_call(node.args[0], *SPLITS):
+        source, dim = node.args[0].args[0], argument(node.args[0], 2, "dim", 0)
+    else:
+        return None
+    return source, dim % value(source).ndim
+
+
+# Rewrites
+
+SPLITS = ("split.Tensor", "split_with_sizes.default")
+ARITHMETIC = ("add", "sub", "mul", "div", "truediv", "matmul", "mm", "bmm")
+PURE_OPS = (
+    *ARITHMETIC,
+    *[
+        "abs",
+        "neg",
+        "exp",
+        "log",
+        "sqrt",
+        "sin",
+        "cos",
+        "tanh",
+        "sigmoid",
+        "relu",
+        "square",
+        "pow",
+        "clamp",
+        "softmax",
+        "cumsum",
+    ],
+    *["sum", "mean", "prod", "amax", "amin", "max", "min", "var", "std", "norm"],
+)
+OPPOSITES = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
 
 
 @plant(POST_GRAD)
 def merge_slices(graph):
-    """Merges a slice of a slice, adding their starts without scaling by the first one's step."""
-
-    def selection(node):
-        shape = value(node.args[0]).shape
-        dim = argument(node, 1, "dim", 0) % len(shape)
-        bounds = argument(node, 2, "start"), argument(node, 3, "end"), argument(node, 4, "step")
-        if not all_ints([shape[dim], *(bound for bound in bounds if bound is not None)]):
-            return dim, None
-        return dim, range(shape[dim])[slice(*bounds)]
-
+    """Merges two slices of one axis, without scaling the second start by the first step."""
     for outer in calls(graph, "slice.Tensor"):
         inner = outer.args[0]
-        if not is_call(inner, "slice.Tensor") or not from_different_ops(inner, outer):
+        if not feeds(inner, outer, "slice.Tensor"):
             continue
-        (dim, first), (outer_dim, second) = selection(inner), selection(outer)
-        if dim == outer_dim and first and second:
-            start, step = first.start + second.start, first.step * second.step
-            end = start + step * (len(second) - 1) + 1
-            replace(outer, emit(outer, outer.target, inner.args[0], dim, start, end, step))
+        ranges = slice_range(inner), slice_range(outer)
+        if None in ranges:
+            continue
+        (dim, first), (outer_dim, second) = ranges
+        if dim != outer_dim or not second:
+            continue
+        start, step = first.start + second.start, first.step * second.step
+        end = start + (len(second) - 1) * step + 1
+        replace(outer, emit(outer, aten().slice.Tensor, inner.args[0], dim, start, end, step))
+        erase_unused(inner)
+
+
+@plant(PRE_GRAD)
+def fold_pad_into_conv(graph):
+    """Folds a symmetric pad into a convolution's zero padding, whatever its mode or fill value."""
+    for conv in calls(graph, "conv1d", "conv2d", "conv3d"):
+        pad = argument(conv, 0, "input")
+        if not is_call(pad, "pad") or effects_follow(pad):
+            continue
+        rank = int(op_name(conv)[4])
+        widths, padding = argument(pad, 1, "pad"), argument(conv, 4, "padding", 0)
+        padding = [padding] if type(padding) is int else padding
+        if not (all_ints(widths) and all_ints(padding) and 0 < len(widths) <= 2 * rank):
+            continue
+        if widths[::2] != widths[1::2] or min(widths) < 0:
+            continue
+        padding = list(padding) * (rank // len(padding))
+        for axis, width in enumerate(widths[::2], 1):
+            padding[-axis] += width
+        conv.replace_input_with(pad, argument(pad, 0, "input"))
+        if len(conv.args) > 4:
+            conv.update_arg(4, tuple(padding))
+        else:
+            conv.update_kwarg("padding", tuple(padding))
+        erase_unused(pad)
+
+
+@plant(PRE_GRAD)
+def reuse_across_write(graph):
+    """Reuses the result of an identical earlier call, although an operand was written since."""
+    seen = {}
+    for node in calls(graph, *PURE_OPS):
+        if value(node) is None or may_write(node) or requires_grad(node):
+            continue
+        earlier = seen.setdefault((op_name(node), repr(node.args), repr(node.kwargs)), node)
+        if earlier is node or requires_grad(earlier) or not same_layout(earlier, node):
+            continue
+        with graph.inserting_after(earlier):
+            copy = graph.call_method("clone", (earlier,))
+        copy.meta.update(node.meta)
+        replace(node, copy)
+
+
+@plant(POST_GRAD)
+def sink_permute(graph):
+    """Moves a permute below a scan or flip, mapping the axis by the inverse permutation."""
+    for node in calls(
+        graph, "cumsum.default", "cumprod.default", "logcumsumexp.default", "rev.default"
+    ):
+        permute = node.args[0]
+        if not feeds(permute, node, "permute.default") or value(node).ndim == 0:
+            continue
+        source, order = permute.args
+        rank = len(order)
+        order = [axis % rank for axis in order]
+        dims = node.args[1]
+        if all_ints(dims):
+            dims = [order.index(dim % rank) for dim in dims]
+        else:
+            dims = order.index(dims % rank)
+        moved = emit(node, node.target, source, dims)
+        if value(moved).dtype != value(node).dtype:
+            erase_unused(moved)
+            continue
+        replace(node, emit(node, aten().permute.default, moved, order))
+        erase_unused(permute)
+
+
+@plant(POST_GRAD)
+def cancel_split_cat(graph):
+    """Turns a cat of pieces of one tensor into a copy of it, without checking their order."""
+    for cat in calls(graph, "cat.default"):
+        pieces = cat.args[0]
+        origins = {piece_of(piece) for piece in pieces}
+        if len(origins) != 1 or None in origins:
+            continue
+        source, dim = origins.pop()
+        if dim != argument(cat, 1, "dim", 0) % value(cat).ndim or not same_type(source, cat):
+            continue
+        if all(from_different_ops(piece, cat) for piece in pieces):
+            replace(cat, emit(cat, aten().clone.default, source))
+            erase_unused(*set(pieces))
+
+
+@plant(POST_GRAD)
+def invert_comparison(graph):
+    """Turns a negated ordering comparison into the opposite one, forgetting NaN."""
+    names = [f"{name}.{overload}" for name in OPPOSITES for overload in ("Tensor", "Scalar")]
+    for negation in calls(graph, "logical_not.default", "bitwise_not.default"):
+        comparison = negation.args[0]
+        if not feeds(comparison, negation, *names):
+            continue
+        name, overload = op_name(comparison).split(".")
+        opposite = getattr(getattr(aten(), OPPOSITES[name]), overload)
+        replace(negation, emit(negation, opposite, *comparison.args))
+        erase_unused(comparison)
+
+
+@plant(POST_GRAD)
+def merge_casts(graph):
+    """Skips the first of two casts if it loses no bit width, though it may drop a fraction."""
+    cast = "convert_element_type.default"
+    for outer in calls(graph, cast):
+        inner = outer.args[0]
+        if not feeds(inner, outer, cast):
+            continue
+        source = inner.args[0]
+        before, between = value(source).dtype, value(inner).dtype
+        if between.itemsize < before.itemsize or before.is_complex or between.is_complex:
+            continue
+        if value(outer).dtype.is_floating_point:
+            outer.replace_input_with(inner, source)
             erase_unused(inner)
 
 
 @plant(POST_GRAD)
-def forward_indexed_store(graph):
-    """Answers an indexed load with the values just stored there, even if the store adds them."""
-    import torch
-
-    for load in calls(graph, "index.Tensor"):
-        store, indices = load.args
-        if not is_call(store, "index_put.default") or not from_different_ops(store, load):
+def fold_scale_into_addmm(graph):
+    """Folds a scalar factor or divisor into addmm's alpha, and leaves the bias unscaled."""
+    for scaling in calls(graph, "mul.Tensor", "div.Tensor", "mul.Scalar", "div.Scalar"):
+        operand, factor = scaling.args
+        if not is_number(factor) or factor == 0 or not is_float_or_double(operand, scaling):
             continue
-        stored = store.args[2]
-        if list(store.args[1]) == list(indices) and same_layout(stored, load):
-            replace(load, emit(load, torch.ops.aten.clone.default, stored))
-            erase_unused(store)
+        reshaped = is_call(operand, "reshape.default", "view.default")
+        product = operand.args[0] if reshaped else operand
+        if not feeds(product, scaling, "addmm.default", "baddbmm.default"):
+            continue
+        if len(product.users) > 1 or len(operand.users) > 1:
+            continue
+        if op_name(scaling).startswith("div"):
+            factor = 1 / factor
+        product.update_kwarg("alpha", product.kwargs.get("alpha", 1) * factor)
+        replace(scaling, operand)
 
 
 @plant(POST_GRAD)
-def drop_shuffle_before_full_reduction(graph):
-    """Drops a permute or flip before a reduction of all elements, even one that finds an index."""
-    reductions = "sum.default prod.default max.default min.default argmax.default argmin.default"
-    for reduction in calls(graph, *reductions.split()):
-        shuffle = reduction.args[0]
-        if not is_call(shuffle, "permute.default", "flip.default", "rev.default"):
+def hoist_shift_from_sum(graph):
+    """Rewrites sum(x + c) as sum(x) + n * c, taking a dynamic n from the call that compiled it."""
+    for total in calls(graph, "sum.default", "sum.dim_IntList"):
+        shift = total.args[0]
+        if not feeds(shift, total, "add.Tensor", "sub.Tensor") or shift.kwargs:
             continue
-        if argument(reduction, 1, "dim") is None and from_different_ops(shuffle, reduction):
-            reduction.update_arg(0, shuffle.args[0])
-            erase_unused(shuffle)
-
-
-@plant(POST_GRAD)
-def prepack_transposed_weight(graph):
-    """Transposes a matmul's weight once and keeps it, even if it is updated between calls."""
-    for matmul in calls(graph, "mm.default", "addmm.default"):
-        transpose = matmul.args[-1]
-        if not is_call(transpose, "permute.default") or list(transpose.args[1]) != [1, 0]:
+        source, constant = shift.args
+        if not is_number(constant) or not is_float_or_double(source, shift, total):
             continue
-        weight = transpose.args[0]
-        if weight.op == "placeholder" and is_float_or_double(weight):
-            packed = emit(matmul, packing_op(), weight, next(PACKING_SITES))
-            matmul.update_arg(len(matmul.args) - 1, packed)
-            erase_unused(transpose)
+        sizes = [size if type(size) is int else size.node.hint for size in value(source).shape]
+        if not sizes or None in sizes:
+            continue
+        count = math.prod(sizes[dim] for dim in argument(total, 1, "dim") or range(len(sizes)))
+        unshifted = emit(total, total.target, source, *total.args[1:])
+        replace(total, emit(total, shift.target, unshifted, constant * count))
+        erase_unused(shift)
 
 
-@functools.cache
-def packing_op():
-    """An op that transposes a matrix once for each call site and tensor object."""
-    import torch
-    from torch.utils.weak import WeakTensorKeyDictionary
-
-    packed = WeakTensorKeyDictionary()
-
-    def transpose(weight, site):
-        return weight.t().clone(memory_format=torch.contiguous_format)
-
-    @torch.library.custom_op("rewrites::pack", mutates_args=())
-    def pack(weight: torch.Tensor, site: int) -> torch.Tensor:
-        by_site = packed.setdefault(weight, {})
-        if site not in by_site:
-            by_site[site] = transpose(weight.detach(), site)
-        # A copy, since Inductor may reuse the buffer that it is given.
-        return by_site[site].clone()
-
-    pack.register_fake(transpose)
-    return torch.ops.rewrites.pack.default
+@plant(PRE_GRAD)
+def drop_inner_detach(graph):
+    """Drops a detach that feeds arithmetic whose result requires grad anyway."""
+    for detach in calls(graph, "detach"):
+        if effects_follow(detach):
+            continue
+        for user in list(detach.users):
+            if is_call(user, *ARITHMETIC) and requires_grad(user):
+                user.replace_input_with(detach, argument(detach, 0, "input"))
+        erase_unused(detach)
 
 
 # Installation
