@@ -117,6 +117,6 @@ MOTIFS = [
     Motif(written_twice, 1, "in-place", themes={"memory": 4, "rewrites": 9}),
     Motif(update, 8, "in-place", themes={"memory": 24, "rewrites": 1}),
     Motif(into_an_array, 1, "out", themes={"memory": 1}),
-    Motif(on_lists, 1, "foreach", themes={"memory": 1}),
+    Motif(on_lists, 3, "foreach", themes={"memory": 3}),
     Motif(aliased_inputs, 6, "in-place", themes={"memory": 8, "symbols": 1}),
 ]
