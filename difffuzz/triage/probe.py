@@ -115,8 +115,8 @@ def is_at_zero(entry: Entry) -> bool:
 
 def is_on_a_cut(entry: Entry) -> bool:
     """Whether it may need the sign of a zero to say on which side of a branch cut it lies."""
-    parts = [y for x in point_of(entry) or () for y in (x.real, x.imag)]
-    return "complex" in entry.key.traits and "-0.0" in map(repr, parts)
+    point = point_of(entry) if "complex" in entry.key.traits else None
+    return any(repr(part) == "-0.0" for x in point or () for part in (x.real, x.imag))
 
 
 def size(number: complex) -> float:

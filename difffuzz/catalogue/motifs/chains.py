@@ -93,20 +93,27 @@ def _linked(b: Builder, op: str, array: str, *, is_repeated: bool) -> str:
     return b.with_effect(array, partial(link, b, op, array))
 
 
+def _next_link(
+    b: Builder, array: str, ops: list[str], first_kind: Sequence[str]
+) -> tuple[str, str] | None:
+    """An op that takes the array after these, and its result."""
+    for _ in range(_TRIES):
+        op = _after(b, ops[-1], is_second=len(ops) == 1) if ops else b.pick(*first_kind)
+        with suppress(InvalidCase):
+            return op, _linked(b, op, array, is_repeated=[op] == ops[-1:])
+    return None
+
+
 def chain(b: Builder) -> str:
     kind = b.pick(*_KINDS)
     is_whole = kind in (_ROUNDINGS, _REMAINDERS) and b.flip()
     array, ops = start(b, _dtype_among(b, ("int64", "int32")) if is_whole else None), list[str]()
     for _ in range(b.pick(*_LENGTHS)):
         is_last = b.value(array).size <= 1
-        for _ in range(_TRIES):
-            op = _after(b, ops[-1], is_second=len(ops) == 1) if ops else b.pick(*kind)
-            with suppress(InvalidCase):
-                array = _linked(b, op, array, is_repeated=[op] == ops[-1:])
-                ops.append(op)
-                break
-        else:
+        if not (linked := _next_link(b, array, ops, kind)):
             break
+        op, array = linked
+        ops.append(op)
         if is_last or b.is_full:
             break
     return array

@@ -6,6 +6,7 @@ from typing import Any
 
 from difffuzz.catalogue.motifs import groups
 from difffuzz.catalogue.motifs.values import cast, one_of
+from difffuzz.generate.drawing import with_side
 from difffuzz.model.errors import InvalidCase
 from difffuzz.model.program import Step
 from difffuzz.programs.builder import Builder
@@ -62,7 +63,7 @@ def _operand(b: Builder, array: str) -> str:
             return b.apply(one_of(b, groups.OF_ONE), single) if b.flip() else single
         case "broadcast" if shape:  # a bias, or one number for each row
             axis = b.pick(len(shape) - 1, b.integer(0, len(shape) - 1))
-            shape = b.pick(*[(*shape[:axis], 1, *shape[axis + 1 :])] * 2, shape[-1:])
+            shape = b.pick(*[with_side(shape, axis, 1)] * 2, shape[-1:])
     return b.like(shape, value.dtype, other_than=array)
 
 
