@@ -40,6 +40,17 @@ def never(finding: Finding) -> bool:
     return False
 
 
+def has_a_gradient_after_a_write(finding: Finding) -> bool:
+    """Something is computed from an input, which is then written to, before or after a product."""
+    orders = (("mul", ":in-place"), (":in-place", "mul"))
+    if not any(has(*order, check="gradient")(finding) for order in orders):
+        return False
+    program = finding.case.program
+    place, write = next((i, x) for i, x in enumerate(program.steps) if x.writes)
+    is_input = write.result in (each.name for each in program.inputs)
+    return is_input and any(write.result in x.reads for x in program.steps[:place])
+
+
 def passes_an_option(program) -> bool:
     return any(step.passed_options for step in program.steps)
 
@@ -66,9 +77,7 @@ COMPILED_BUGS = [
         f"{TORCH}198119",
         has(POOLS, check="gradient", also=option("ceil_mode")),
     ),
-    CompiledBug(
-        "recomputed-after-a-write", f"{TORCH}197039", has("mul", ":in-place", check="gradient")
-    ),
+    CompiledBug("recomputed-after-a-write", f"{TORCH}197039", has_a_gradient_after_a_write),
     CompiledBug("chained-torch-scans", f"{TORCH}153679", never),
     CompiledBug(
         "stale-float-option",
