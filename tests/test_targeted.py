@@ -15,7 +15,7 @@ from difffuzz.engine.sources.targeted import MAX_TIMEOUTS, WINDOW_LENGTH, WINDOW
 from difffuzz.engine.tasks import ShrinkTask, TaskResult
 from difffuzz.execute import crashes
 from difffuzz.generate.draw import examples, maximise
-from difffuzz.generate.windows import windows
+from difffuzz.generate.windows import Window, windows
 from difffuzz.investigate.known import KnownFailures
 from difffuzz.judge.sampling import ulps_apart
 from difffuzz.model.clock import WorkClock
@@ -119,6 +119,13 @@ def test_a_window_holds_finite_numbers_of_its_sign_and_size(data, dtype):
     assert (np.signbit(values) == window.is_negative).all()
     normal = np.abs(values[np.abs(values) >= np.finfo(dtype).tiny]).astype(float)
     assert (abs(np.log2(normal) - window.centre) <= window.reach + 1).all()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_window_leaves_no_wide_gap_and_varies_the_last_bits(dtype):
+    values = Window(False, 0, 2).filled(np.random.default_rng(0), 4096, dtype)
+    assert np.diff(np.log2(np.sort([0.25, *values, 4]))).max() < 0.002
+    assert len(set(values.view(f"u{values.itemsize}") % 256)) == 256
 
 
 def test_gaps_count_floats_and_nans_agree():

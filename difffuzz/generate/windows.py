@@ -1,7 +1,8 @@
 """Stretches of the floats, which Hypothesis draws and NumPy fills with many numbers at once."""
 
 import math
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from hypothesis import strategies as st
@@ -21,15 +22,27 @@ class Window(NamedTuple):
     reach: float  # to either side, in octaves
 
     def filled(self, rng: Generator, length: int, dtype: str) -> Array:
-        """Every float in it is as likely as any other."""
+        """Floats that are evenly spaced in it, from a random start and in a random order."""
         limits, unsigned = float_format(dtype), np.dtype(f"u{np.dtype(dtype).itemsize}")
         one, last = (int(np.array(x, dtype).view(unsigned)) for x in (1, limits.largest))
         low, high = (
             min(max(one + int(octave * 2 ** (limits.digits - 1)), 0), last)
             for octave in (self.centre - self.reach, self.centre + self.reach)
         )
-        sign = self.is_negative << (8 * unsigned.itemsize - 1)
-        return rng.integers(sign + low, sign + high, length, unsigned, endpoint=True).view(dtype)
+        count, bits = high - low + 1, np.roll(_shuffled(length, unsigned), rng.integers(length))
+        if count < length:
+            bits %= count
+        else:
+            stride = (count // length - 1) | 1  # odd, so that the last bits vary too
+            low += int(rng.integers(count - stride * (length - 1)))
+            bits *= stride
+        bits += low + (self.is_negative << (8 * unsigned.itemsize - 1))
+        return bits.view(dtype)
+
+
+@cache
+def _shuffled(length: int, unsigned: np.dtype[Any]) -> Array:
+    return np.random.default_rng(0).permutation(length).astype(unsigned)
 
 
 @st.composite

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -39,12 +40,11 @@ def ulps_apart(results: Sequence[Array]) -> Array:
     """
     first, *others = results
     unsigned = f"u{first.itemsize}"
-    low = high = first.view(unsigned)
-    is_agreed = first != first
-    for other in others:
-        low, high = np.minimum(low, other.view(unsigned)), np.maximum(high, other.view(unsigned))
-        is_agreed &= other != other
-    return np.asarray((high - low) * ~is_agreed)
+    bits = [each.view(unsigned) for each in results]
+    gaps = reduce(np.maximum, bits) - reduce(np.minimum, bits)
+    if (is_nan := np.isnan(first)).any():
+        gaps *= ~reduce(np.logical_and, map(np.isnan, others), is_nan)
+    return np.asarray(gaps)
 
 
 def _doubtful(result: Array, other: Array, rng: np.random.Generator) -> list[int]:
