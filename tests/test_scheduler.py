@@ -10,7 +10,8 @@ from difffuzz.corpus.store import Corpus
 from difffuzz.engine.checkpoint import CheckpointStore
 from difffuzz.engine.plan import MIN_OPS_SURVEYED, make_plan, shard_of
 from difffuzz.engine.promise import value_of
-from difffuzz.engine.scheduler import Scheduler
+from difffuzz.engine.scheduler import START_SECONDS, Scheduler
+from difffuzz.engine.shrink_queue import QueuedFailure
 from difffuzz.engine.sources.edge_cases import edge_cases
 from difffuzz.engine.tasks import ShrinkTask, TaskResult
 from difffuzz.engine.timer import RunTimer
@@ -24,7 +25,8 @@ from difffuzz.registry import REGISTRY
 
 PLAIN = ["torch", "jax", "numpy"]
 BUG = Corpus(CORPUS).find(BROADCAST_BUG)
-FAILURE = Failure(CaseJudge(REGISTRY.ops["sparse_mul"], BUG.case), BUG.mismatch, "torch")
+JUDGE = CaseJudge(REGISTRY.ops["sparse_mul"], BUG.case)
+FAILURE = QueuedFailure.of(Failure(JUDGE, BUG.mismatch, "torch"))
 NUMPY = Environment("numpy", {"numpy": "2.4.6"}, "", "", "")
 DISTRIBUTIONS = [op for op in REGISTRY.ops.values() if op.family == "distribution"]
 RARE = max(DISTRIBUTIONS, key=rarity)
@@ -102,6 +104,19 @@ def test_no_edge_case_runs_before_every_library_is_ready(tmp_path):
     _, early = scheduler.next_task(["numpy"], RunTimer(1e6), 1, pending=["torch"])
     assert (early.edge_cases_done, early.pending) == (None, ("torch",))
     assert take(scheduler).edge_cases_done == 0
+
+
+def test_a_run_starts_without_compiles_unless_nothing_else_can_run(tmp_path):
+    scheduler = scheduler_of(tmp_path, ["sparse_mul"])
+    tasks = [take(scheduler, seconds=START_SECONDS / 2) for _ in range(3)]
+    assert [(x.check, "compiled" in x.exhausted) for x in tasks] == [
+        ("value", True),
+        ("value", True),
+        ("gradient", False),
+    ]
+    scheduler = scheduler_of(tmp_path, ["sparse_mul"], backends=["jax"])
+    scheduler.targets[0].state.exhausted.add("random")
+    assert "compiled" not in take(scheduler).exhausted
 
 
 def test_a_long_compile_takes_no_time_from_the_quick_backends(tmp_path):

@@ -21,7 +21,8 @@ class Pool:
         self.stand_ins = stand_ins
         self.clock: Clock = WALL_CLOCK  # that limits the work done with them
         self._names = names
-        self._started = {name: Backend(Spec.parse(name), self) for name in names if at_once}
+        self._started: dict[str, Backend] = {}
+        self.start(names if at_once else ())
 
     def __enter__(self) -> Self:
         return self
@@ -33,10 +34,14 @@ class Pool:
         while self._started:
             self._started.popitem()[1].close()
 
+    def start(self, names: Sequence[str]) -> None:
+        """Their libraries are imported in the background."""
+        for name in (name for name in names if name not in self._started):
+            self._started[name] = Backend(Spec.parse(name), self)
+
     def get(self, name: str) -> Backend:
         """Starts it if need be, and waits for its library. Raises CannotRun if there is none."""
-        if name not in self._started:
-            self._started[name] = Backend(Spec.parse(name), self)
+        self.start([name])
         _ = self._started[name].environment
         return self._started[name]
 

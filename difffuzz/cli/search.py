@@ -1,9 +1,11 @@
 """The commands that list ops and fuzz them."""
 
+import gc
 import re
 import time
 from collections.abc import Sequence
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -193,6 +195,7 @@ def run(
         raise BadInput("give --resume alone, or with the whole command that was interrupted")
     require_finite(seconds)
     part = _parsed_shard(shard or "1/1")
+    _load_the_engine()
 
     from difffuzz.backends.pool import Pool
     from difffuzz.backends.spec import Spec
@@ -263,6 +266,18 @@ def run(
     if problem := nothing_was_judged(plan, view.statistics):
         raise CannotRun(problem)
     return Exit.FAULTS if any(_fails(each, fail_on) for each in view.found) else Exit.DONE
+
+
+def _load_the_engine() -> None:
+    """Imports make no garbage, and looking for it would take a quarter of their time."""
+    gc.disable()
+    try:
+        import_module("difffuzz.engine.coordinator")
+        import_module("difffuzz.report.terminal")
+        assert REGISTRY.ops
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def _fails(found: "Found", fail_on: str | None) -> bool:

@@ -11,7 +11,8 @@ from difffuzz.registry import REGISTRY
 from difffuzz.triage.priority import Level, priority
 
 MAX_PROMISE = 2.5
-EDGE_CASE_PROMISE = 1.6
+# An elementwise op has several times as many faults as another, and most show in its edge cases.
+DURING_EDGE_CASES, AFTER_EDGE_CASES = 3.0, 0.6
 PRIOR_FINDS = 2  # a family starts as if it had found so much, at the usual rate
 _VALUES: dict[Level, float] = {"high": 1, "normal": 0.5, "low": 0.15, "expected": 0}
 
@@ -30,12 +31,13 @@ def popularity(op: str) -> float:
 
 
 def promise_of(targets: Sequence[FuzzTarget]) -> dict[FuzzTarget, float]:
-    """How well the random cases of each one's family have paid, beside those of all.
+    """How well the same check has paid in each one's family, beside all that draw at random.
 
-    One op's finds are too few to go by. An elementwise op's come mostly from its edge cases.
+    One op's finds are too few to go by.
     """
-    families = {x: op.family for x in targets if not (op := REGISTRY.ops[x.state.op]).elementwise}
-    finds, seconds = defaultdict[str, float](float), defaultdict[str, float](float)
+    ops = {target: REGISTRY.ops[target.state.op] for target in targets}
+    families = {x: (op.family, x.state.check) for x, op in ops.items() if not op.elementwise}
+    finds, seconds = defaultdict[object, float](float), defaultdict[object, float](float)
     for target, family in families.items():
         finds[family] += target.state.finds
         seconds[family] += target.searched
@@ -44,7 +46,7 @@ def promise_of(targets: Sequence[FuzzTarget]) -> dict[FuzzTarget, float]:
 
     def promise(target: FuzzTarget) -> float:
         if target not in families:
-            return EDGE_CASE_PROMISE if target.has_edge_cases else 1 / EDGE_CASE_PROMISE
+            return DURING_EDGE_CASES if target.has_edge_cases else AFTER_EDGE_CASES
         return min(max(ratios[families[target]], 1 / MAX_PROMISE), MAX_PROMISE)
 
     return {target: promise(target) for target in targets}

@@ -11,6 +11,7 @@ from difffuzz.backends.backend import Backend
 from difffuzz.backends.installer import install
 from difffuzz.backends.pool import Pool
 from difffuzz.backends.spec import Spec
+from difffuzz.engine.plan import Plan
 from difffuzz.engine.program_loop import run_programs
 from difffuzz.engine.search_loop import run_search
 from difffuzz.engine.shrink_loop import run_shrink, sort_out
@@ -37,6 +38,7 @@ from difffuzz.ops.stand_ins import StandIn
 from difffuzz.registry import REGISTRY
 
 POLL_SECONDS = 0.02
+WARM_UP_EXAMPLES = 50  # enough for Hypothesis to gather the constants that it now and then draws
 
 
 class Runner:
@@ -47,7 +49,6 @@ class Runner:
         self._problems: list[str] = []  # of the backends that it has not even tried to start
         self._is_early = False  # it has said that some are pending
         keep_hypothesis_out_of_the_users_folder()
-        examples(st.none(), 1, 0)  # an old Hypothesis warns if its first run comes after a freeze
 
     def answer(self, request: RunnerRequest) -> RunnerReply:
         """Raises Lost; or BadInput, if the user's code does not load."""
@@ -78,31 +79,20 @@ class Runner:
         self._pool.close()
 
     def _start(self, start: Start) -> RunnerReady:
-        plan = start.plan
+        plan, cores = start.plan, usable_cores()
         if plan.plugins:
             REGISTRY.load_plugins(plan.plugins)
         REGISTRY.folders |= dict.fromkeys(plan.folders)
-        names, problems = [], []
-        for name in plan.backends:
-            try:
-                if plan.baseline and (release := Spec.parse(plan.baseline).release):
-                    install(release, lambda _: None)
-                spec = Spec.parse(name)
-                if spec.release:
-                    install(spec.release, lambda _: None, for_gpu=bool(spec.dialect.gpu))
-                if not (spec.dialect.gpu and plan.on_any_gpu) or has_gpu():
-                    names.append(name)
-            except (BadInput, CannotRun) as problem:
-                problems.append(str(problem))
         self.close()
-        self._pool = Pool(names, plan.stand_ins, at_once=not start.one_by_one)
-        self._problems = problems
-        for dtype in plan.dtypes:  # bfloat16 takes a second to import, which no op should pay for
-            numpy_dtype(dtype)
-        assert REGISTRY.ops  # it loads while the libraries do
-        gc.freeze()  # and never becomes garbage
-        gc.enable()
-        most_pending = max(min(len(names), usable_cores()) - 1, 0)
+        names, self._problems = _installed(plan)
+        self._pool = Pool(names, plan.stand_ins, at_once=False)
+        # A search can begin without those that compile, so the others get the cores first.
+        in_order = sorted(names, key=lambda name: bool(plan.dialects[name].compiles))
+        in_order = [] if start.one_by_one else in_order
+        self._pool.start(in_order[:cores] if start.may_be_early else in_order)
+        _warm_up(plan)
+        self._pool.start(in_order)
+        most_pending = max(min(len(names), cores) - 1, 0)
         while start.may_be_early and len(self._pool.importing()) > most_pending:
             time.sleep(POLL_SECONDS)
         ready = self._readiness(self._pool.importing() if start.may_be_early else ())
@@ -114,6 +104,33 @@ class Runner:
         problems, self._is_early = list(self._problems), bool(pending)
         backends = self._pool.ready(lambda problem: problems.append(str(problem)), pending)
         return RunnerReady([backend.environment for backend in backends], problems, list(pending))
+
+
+def _installed(plan: Plan) -> tuple[list[str], list[str]]:
+    """The backends that this machine can start, and the problems of the others."""
+    names, problems = [], []
+    for name in plan.backends:
+        try:
+            if plan.baseline and (release := Spec.parse(plan.baseline).release):
+                install(release, lambda _: None)
+            spec = Spec.parse(name)
+            if spec.release:
+                install(spec.release, lambda _: None, for_gpu=bool(spec.dialect.gpu))
+            if not (spec.dialect.gpu and plan.on_any_gpu) or has_gpu():
+                names.append(name)
+        except (BadInput, CannotRun) as problem:
+            problems.append(str(problem))
+    return names, problems
+
+
+def _warm_up(plan: Plan) -> None:
+    """Load what the first task would, while the libraries are being imported."""
+    for dtype in plan.dtypes:  # bfloat16 takes a second to import
+        numpy_dtype(dtype)
+    assert REGISTRY.ops
+    examples(st.integers(), WARM_UP_EXAMPLES, 0)  # an old Hypothesis warns if this follows a freeze
+    gc.freeze()  # none of it ever becomes garbage
+    gc.enable()
 
 
 def _import(backend: Backend, stand_in: StandIn) -> None:

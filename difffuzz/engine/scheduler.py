@@ -25,8 +25,8 @@ TASK_SECONDS = 1.0
 TASK_CASES = 60
 FIRST_LOOK_SHARE = 0.1  # of a run: the first tasks are short, so that it reaches every op
 MAX_FIRST_LOOK_SECONDS = 0.25  # a failure waits for its task to end
-# The first derivative takes seconds, to load what it needs. So a run's values get this head start.
-VALUES_FIRST_SECONDS = 2.0
+# The first derivative and the first compile load much. So quicker cases get this head start.
+START_SECONDS, MAX_START_SHARE = 2.0, 0.1
 MIN_SHRINKING_SHARE = 0.25  # beside the first looks, so that findings come from the start
 TARGETS_FOR_A_TASK = 100  # sorting thousands takes as long as a task, so one sort serves several
 MAX_EMPTY_TASKS = 20  # before it is taken that no program can be made of these ops and dtypes
@@ -113,7 +113,10 @@ class Scheduler:
                     exhausted=frozenset(state.exhausted),
                     seconds_left=timer.left_to_shrink,
                 )
-                task = task.before_all_are_ready() if pending else task
+                if pending:
+                    task = task.before_all_are_ready()
+                elif self._is_starting and "random" not in state.exhausted:
+                    task = task if plan.favours_compiled else task.for_a_first_finding()
                 state.searches += 1
             task = replace(task, pending=self._users(state.op, state.check, state.on_gpu, pending))
             target.running.append(task)
@@ -136,6 +139,11 @@ class Scheduler:
             target.give_up()
         if self._plan.programs and target.empty_tasks >= MAX_EMPTY_TASKS:
             target.give_up()
+
+    @property
+    def _is_starting(self) -> bool:
+        seconds = min(START_SECONDS, MAX_START_SHARE * self._budget.seconds)
+        return self._plan.may_start_early and sum(x.searched for x in self.targets) < seconds
 
     def _target(self, state: TargetState) -> FuzzTarget:
         slow = [name for name, dialect in self._plan.dialects.items() if dialect.compiles]
@@ -173,7 +181,7 @@ class Scheduler:
             for x in targets
             if self._may_search(x, timer)
         }
-        if self._plan.may_start_early and sum(x.searched for x in targets) < VALUES_FIRST_SECONDS:
+        if self._is_starting:
             return sorted(costs, key=lambda each: (each[0].state.check != "value", costs[each]))
         return sorted(costs, key=costs.__getitem__)
 

@@ -23,6 +23,8 @@ _SOURCES: dict[SourceName, Callable[[Search], Iterator[None]]] = {
 # A step cannot be cut short, and one could use up a short task. So so many cases, or so many
 # seconds, are counted against its source in advance.
 _LONG_STEPS: dict[SourceName, tuple[int, float]] = {"compiled": (1, 0.1), "targeted": (WINDOWS, 0)}
+# A survey has a second or two for an op, and a first compile and a round take most of one.
+_IN_A_SURVEY: dict[SourceName, tuple[int, float]] = {"compiled": (1, 0.3), "targeted": (1, 1.0)}
 
 
 def run_search(task: SearchTask, pool: Pool, result: TaskResult) -> list[Failure]:
@@ -32,11 +34,12 @@ def run_search(task: SearchTask, pool: Pool, result: TaskResult) -> list[Failure
     skipped = {*task.exhausted, *result.exhausted}
     skipped |= {"edge cases"} if task.edge_cases_done is None else set()
     sources = {name: source(search) for name, source in _SOURCES.items() if name not in skipped}
+    long_steps = _IN_A_SURVEY if task.plan.is_a_survey else _LONG_STEPS
 
     def excess(name: SourceName) -> float:
         """How far a source is ahead of its share. The edge cases come before all else."""
         spent = task.spent.get(name, 0) + result.spent[name]
-        ahead = budget.effort(*_LONG_STEPS.get(name, (0, 0)))
+        ahead = budget.effort(*long_steps.get(name, (0, 0)))
         return (spent + ahead) / budget.shares[name] if name in budget.shares else -1
 
     start = clock.now()

@@ -8,7 +8,7 @@ from functools import partial
 from difffuzz.backends.backend import Backend
 from difffuzz.backends.pool import Pool
 from difffuzz.backends.spec import Spec
-from difffuzz.engine.shrink_queue import MAX_ALIKE, alike
+from difffuzz.engine.shrink_queue import MAX_ALIKE, Likeness, QueuedFailure, likeness
 from difffuzz.engine.tasks import ShrinkTask, Task, TaskResult
 from difffuzz.execute.failure import Failure
 from difffuzz.investigate.confirm import Confirmer
@@ -20,7 +20,6 @@ from difffuzz.investigate.investigator import (
     Unconfirmed,
 )
 from difffuzz.model.finding import Finding
-from difffuzz.model.verdict import Key
 
 MAX_QUEUED_ELEMENTS = 2**16  # a larger case is shrunk at once, and not kept in memory
 SHRINK_TASK_SECONDS = 1.0  # after which it starts on no further failure
@@ -28,21 +27,21 @@ SHRINK_TASK_SECONDS = 1.0  # after which it starts on no further failure
 
 def sort_out(task: Task, failures: Iterable[Failure], pool: Pool, result: TaskResult) -> None:
     """After a search. Those that need experiments go into the result, to be queued."""
-    settle, seen = _settler(task, pool, result), Counter[tuple[Key, str, str]]()
+    settle, seen = _settler(task, pool, result), Counter[Likeness]()
     for failure in failures:
-        seen[kind := alike(failure)] += 1
+        seen[kind := likeness(failure)] += 1
         is_too_large = failure.case.elements > MAX_QUEUED_ELEMENTS
         if seen[kind] <= MAX_ALIKE and not settle(failure, is_too_large):
-            result.failures.append(failure.without_caches())
+            result.failures.append(QueuedFailure.of(failure))
 
 
 def run_shrink(task: ShrinkTask, pool: Pool, result: TaskResult) -> None:
     """Shrink until the task's time is up, or there is a finding to hand in."""
     settle, deadline = _settler(task, pool, result), pool.clock.deadline(SHRINK_TASK_SECONDS)
     is_over = False
-    for failure in task.failures:
-        if not (conclusion := settle(failure, not is_over)):
-            result.failures.append(failure)
+    for queued in task.failures:
+        if not (conclusion := settle(queued.restored(), not is_over)):
+            result.failures.append(queued)
         is_over = is_over or isinstance(conclusion, Finding) or deadline.has_passed
 
 

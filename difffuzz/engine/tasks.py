@@ -9,12 +9,12 @@ from typing import Literal, Self
 
 from difffuzz.engine.budget import SOURCES, Budget, SourceName
 from difffuzz.engine.plan import Plan
+from difffuzz.engine.shrink_queue import QueuedFailure
 from difffuzz.engine.statistics import Statistics
-from difffuzz.execute.failure import Failure
 from difffuzz.investigate.known import CorpusUpdate, DedupCache, KnownFailures
 from difffuzz.model.finding import Environment
 
-EARLY_TASK_SECONDS = 0.2
+EARLY_TASK_SECONDS = 0.15  # a failure waits for its task to end
 
 # What effort goes on. Hangs are also counted in the source of their cases.
 Activity = SourceName | Literal["shrinking", "hangs"]
@@ -68,10 +68,15 @@ class SearchTask(Task):
         budget = self.budget.for_task(0, EARLY_TASK_SECONDS)
         return replace(self, budget=budget, edge_cases_done=None, exhausted=others)
 
+    def for_a_first_finding(self) -> Self:
+        """A moment without compiled cases, each of which takes as long as dozens of others."""
+        budget = self.budget.for_task(0, min(self.budget.seconds, EARLY_TASK_SECONDS))
+        return replace(self, budget=budget, exhausted=self.exhausted | {"compiled"})
+
 
 @dataclass(frozen=True, eq=False)
 class ShrinkTask(Task):
-    failures: tuple[Failure, ...]
+    failures: tuple[QueuedFailure, ...]
 
 
 @dataclass
@@ -79,7 +84,7 @@ class TaskResult:
     cache: DedupCache
     updates: list[CorpusUpdate]
     statistics: Statistics = field(default_factory=Statistics)
-    failures: list[Failure] = field(default_factory=list)  # still to be shrunk
+    failures: list[QueuedFailure] = field(default_factory=list)  # still to be shrunk
     cases_started: int = 0  # whether or not a library ran them
     edge_cases_done: int = 0
     spent: dict[Activity, float] = field(default_factory=partial(defaultdict, float))  # effort

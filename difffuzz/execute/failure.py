@@ -3,14 +3,12 @@
 import cmath
 import math
 from dataclasses import dataclass
-from typing import Any
 
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model import numerals
 from difffuzz.model.case import Case
 from difffuzz.model.verdict import Mismatch
 from difffuzz.ops.gathers import NOTHING
-from difffuzz.registry import REGISTRY
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,14 +22,6 @@ class Failure:
     judge: CaseJudge
     mismatch: Mismatch
     backend: str = ""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A judge holds functions, and much that can be worked out again."""
-        return _of_case, (self.case, self.mismatch, self.backend)
-
-    def without_caches(self) -> "Failure":
-        """For keeping in a queue."""
-        return _of_case(self.case, self.mismatch, self.backend)
 
     @property
     def case(self) -> Case:
@@ -78,7 +68,3 @@ class Failure:
                     place, position = self.judge.dependencies.inputs.locate(given.position)
                     positions[place].append(position)
         return positions
-
-
-def _of_case(case: Case, mismatch: Mismatch, backend: str) -> Failure:
-    return Failure(CaseJudge(REGISTRY.ops[case.op], case), mismatch, backend)

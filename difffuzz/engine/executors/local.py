@@ -110,6 +110,7 @@ class ProcessExecutor(Executor):
         if self._is_closed:
             raise Lost("the run is over")
         reply = self._jobs[job].answer(request)
-        if isinstance(reply, RunnerReady) and not reply.pending:
+        ready = reply if isinstance(reply, RunnerReady) else reply.ready
+        if ready and not ready.pending:
             self._first_has_started.set()
         return reply
