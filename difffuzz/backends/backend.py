@@ -5,36 +5,31 @@ import os
 import platform
 import re
 import secrets
-import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from packaging.version import Version
 
+from difffuzz.backends.caller import CONTROL_SECONDS, Caller
 from difffuzz.backends.compile_cache import compile_cache
 from difffuzz.backends.compiler import Compiler, compiler_of
-from difffuzz.backends.dialect import Dialect
-from difffuzz.backends.exceptions import Halted, as_of_a_stand_in, outcome_of
+from difffuzz.backends.exceptions import Halted, outcome_of
 from difffuzz.backends.pace import Pace
-from difffuzz.backends.packing import packed, unpacked
-from difffuzz.backends.prelude import Prelude, prelude_of
+from difffuzz.backends.packing import packed
 from difffuzz.backends.process import WorkerProcess
-from difffuzz.backends.script import Script, can_stand_in, operand_text, render
+from difffuzz.backends.script import Script, can_stand_in
 from difffuzz.backends.spec import Spec
 from difffuzz.machine.memory import Cap, with_any_cap
-from difffuzz.model.case import OPERAND_NAMES, Case, Dense, Index, Operand, Scalar, operand_names
+from difffuzz.model.case import Case
 from difffuzz.model.clock import Clock
-from difffuzz.model.derivative import Derivative
-from difffuzz.model.dtypes import Array, cast, dtype_name, is_inexact, numpy_dtype
+from difffuzz.model.dtypes import Array
 from difffuzz.model.errors import CannotRun
 from difffuzz.model.finding import Environment
-from difffuzz.model.outcome import Crashed, Obstructed, Outcome, Refused, Returned, is_hang
+from difffuzz.model.outcome import Crashed, Obstructed, Outcome, Refused
 from difffuzz.ops.api import Api
 from difffuzz.ops.op import Op
 from difffuzz.ops.stand_ins import StandIn
@@ -45,19 +40,7 @@ _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THR
 
 # No answer in this time is a hang. A sound call takes milliseconds, unless its arrays are vast.
 HANG_SECONDS = 4.0
-ELEMENTS_A_SECOND = 2**18
-# More, for the first call of a kind on a GPU, which loads the libraries and kernels that it needs.
-LOADING_SECONDS = 30.0
-STAND_IN_SECONDS = 5.0  # more, for a user's function, which may compile or be interpreted
-IMPORT_SECONDS = 300.0  # for the user's module, which may build an extension
-CONTROL_SECONDS = 60.0  # for a job that is not a call under test
 MAX_GPU_GROWTH_BYTES = 2**33  # those libraries alone take gigabytes
-
-# What a clock that counts work is charged for a call.
-TYPICAL_CALL_SECONDS = 0.001
-TYPICAL_ELEMENTS_A_SECOND = 2**24
-
-_LIKE_TRANSFORMS = ("dispatch-mode", "vmap", "vmap-first")  # in what they import
 _IF_POSSIBLE = "try: {}\nexcept Exception: pass"  # another release may lack what the line needs
 
 if TYPE_CHECKING:
@@ -98,7 +81,7 @@ class Backend:
         self._each_child = dict.fromkeys(["\n".join(dialect.settings)] if dialect.gpu else [])
         self._twin: Backend | None = None  # without vectors
         self.pace = Pace()
-        self._common_dtypes: dict[tuple[object, ...], str | None] = {(): None}
+        self._caller = Caller(self, self._process)
 
     @property
     def environment(self) -> Environment:
@@ -151,18 +134,6 @@ class Backend:
         is_admitted = given and given.support.admits(REGISTRY.ops[case.op], api, case)
         return bool(is_admitted) and can_stand_in(self.dialect, api, case)
 
-    def load(self, api: Api) -> Refused | Crashed | None:
-        """Import what it needs beside the library, so that no call seems to hang. None if done."""
-        prelude = self._prelude(api)
-        if not prelude or self._process.is_known_to_child(prelude.text):
-            return None
-        self.preload(self.dialect.poisoning_needs if api.original else ())
-        outcome = self._execute(Script([], [], ["result = 0"], []), IMPORT_SECONDS, "", prelude)
-        if not isinstance(outcome, Returned):
-            return outcome
-        self._process.is_new_to_child(prelude.text)
-        return None
-
     def _suits(self, op: Op, api: Api, case: Case) -> bool:
         dialect, is_elementwise = self.dialect, bool(op.elementwise)
         return (
@@ -176,10 +147,9 @@ class Backend:
             and self.is_supported(api, case)
         )
 
-    def _prelude(self, api: Api) -> Prelude | None:
-        if given := self.stand_in(api):
-            return prelude_of(self.dialect, api, given.source, given.pickle)
-        return prelude_of(self.dialect, api, None)
+    def load(self, api: Api) -> Refused | Crashed | None:
+        """Import what it needs beside the library, so that no call seems to hang. None if done."""
+        return self._caller.load(api)
 
     def run(
         self, api: Api, case: Case, *, seconds: float = HANG_SECONDS, spelled_out: bool = False
@@ -188,34 +158,11 @@ class Backend:
 
         A crash may be the machine's doing. `difffuzz.execute.crashes` finds that out.
         """
-        versions, since = self.environment.versions, self.dialect.meanings_since.get(api.name)
-        if since and Version(versions[api.library]).release < Version(since).release:
-            return Refused(f"it meant something else before {api.library} {since}")
-        self.preload((*self.dialect.needs(api), *api.needs))
-        if case.derivatives:
-            self.preload(self.dialect.tape_needs)
-        is_transformed = "forward" in case.mode or case.context in _LIKE_TRANSFORMS
-        if is_transformed or (case.derivatives and self.dialect.uncompiled):
-            self.preload(self.dialect.transforms_need)
-        if problem := self.load(api):
-            return Obstructed(f"{api.name} cannot be imported: {problem.message}")
-        if api.original:
-            seconds += STAND_IN_SECONDS + LOADING_SECONDS * bool(self.dialect.gpu)
-        run = partial(self._run, api=api, case=case, seconds=seconds, spelled_out=spelled_out)
-        outcome = run(self.dialect.uncompiled or self.dialect)
-        if self.dialect.uncompiled and not isinstance(outcome, Refused):
-            uncompiled, outcome = outcome, run(self.dialect)
-            if isinstance(uncompiled, Returned) and isinstance(outcome, Returned):
-                outcome = replace(outcome, uncompiled_dtype=uncompiled.dtype)
-        self.clock.charge(seconds if is_hang(outcome) else 0)
-        return as_of_a_stand_in(outcome, api, case) if api.original else outcome
+        return self._caller.run(api, case, seconds, spelled_out)
 
     def has_compiled(self, op: Op, case: Case) -> bool:
         """Whether it has had calls with these shapes and options, and so would be quick."""
-        signatures = (
-            _signature(render(self.dialect, x, case), x, case) for x in self.apis(op, case)
-        )
-        return all(map(self._process.is_known_to_child, signatures))
+        return all(self._caller.has_compiled(api, case) for api in self.apis(op, case))
 
     def ask(
         self, request: Mapping[str, object], arrays: Sequence[Array], seconds: float
@@ -273,7 +220,7 @@ class Backend:
         if not (self.dialect.compiler_probe and self.dialect.compiles):
             return None
         line = self.dialect.compiler_probe.format(secrets.randbits(23))
-        return self._execute(Script([], [], [line], []), self.dialect.compiles.max_seconds)
+        return self._caller.execute(Script([], [], [line], []), self.dialect.compiles.max_seconds)
 
     def memory_cap(self) -> Cap | None:
         """On the process that ran the last call."""
@@ -327,7 +274,7 @@ class Backend:
     def _make_a_first_call(self) -> None:
         """A library can import, and then lack the memory or the threads for any work."""
         setup = [f"a = {self.dialect.literal(np.ones(1, np.float32))}"]
-        outcome = self._execute(Script([], setup, ["result = a + a"], []), CONTROL_SECONDS)
+        outcome = self._caller.execute(Script([], setup, ["result = a + a"], []), CONTROL_SECONDS)
         if isinstance(outcome, Crashed | Obstructed):
             raise self._cannot_work(outcome)
 
@@ -340,132 +287,6 @@ class Backend:
             self._each_child |= {_IF_POSSIBLE.format(f"__import__({x!r})"): None for x in modules}
         else:
             self._process.preload(modules)
-
-    def _run(
-        self, dialect: Dialect, api: Api, case: Case, seconds: float, spelled_out: bool
-    ) -> Outcome:
-        if not case.derivatives:
-            seconds += case.elements / ELEMENTS_A_SECOND
-            return self._call(dialect, api, case, seconds, spelled_out)
-        lower_order = self._run(dialect, api, case.lower_order, seconds, spelled_out)
-        if not isinstance(lower_order, Returned):
-            return lower_order
-        outcome = self._detached(dialect, api, case, seconds) or self._call(
-            dialect, api, case, seconds, spelled_out
-        )
-        return (
-            replace(outcome, lower_order=lower_order) if isinstance(outcome, Returned) else outcome
-        )
-
-    def _detached(self, dialect: Dialect, api: Api, case: Case, seconds: float) -> Refused | None:
-        """Where an op has no derivative the tape raises, while the transforms give zeros."""
-        if not (dialect.has_tape and "forward" in case.mode):
-            return None
-        taped = replace(case, derivatives=(Derivative("reverse", case.derivatives[-1].wrt),))
-        outcome = self._call(dialect, api, taped, seconds, spelled_out=False)
-        if not isinstance(outcome, Refused):
-            return None
-        is_detached = any(marker in outcome.message for marker in dialect.no_derivative_markers)
-        return outcome if is_detached or isinstance(outcome, Obstructed) else None
-
-    def _call(
-        self, dialect: Dialect, api: Api, case: Case, seconds: float, spelled_out: bool
-    ) -> Outcome:
-        script = render(dialect, api, case, spelled_out=spelled_out)
-        signature = _signature(script, api, case)
-        if dialect.compiles and not self._is_compiled(dialect, api, case, signature):
-            seconds += dialect.compiles.max_seconds
-        if dialect.gpu and self._process.is_new_to_child(f"{api.name} {case.dtype} {case.mode}"):
-            seconds += LOADING_SECONDS
-        start = time.monotonic()
-        outcome = self._execute(script, seconds, signature, self._prelude(api))
-        is_timed = api.original and not (isinstance(outcome, Refused) or dialect.compiles)
-        if is_timed and not self._process.is_new_to_child(f"{api.name} {case.mode}"):  # it warms up
-            self.pace.record(api, case, time.monotonic() - start)
-        self.clock.charge(TYPICAL_CALL_SECONDS + case.elements / TYPICAL_ELEMENTS_A_SECOND)
-        if dialect.compiles:
-            self.clock.charge(dialect.compiles.typical_seconds, once_for=signature)
-        if isinstance(outcome, Returned):
-            names = operand_names(case)
-            rewritten = {names.index(script.operands[i]): x for i, x in outcome.rewritten.items()}
-            if isinstance(common := self._common_dtype(case), Obstructed):
-                return common
-            return Returned(outcome.result, common, rewritten)
-        return outcome
-
-    def _is_compiled(self, dialect: Dialect, api: Api, case: Case, signature: str) -> bool:
-        """Rehearse the call on harmless numbers, so that a hang can be told from a compile."""
-        op = REGISTRY.ops[case.op]
-        if (
-            op.is_sparse
-            or op.has_data_dependent_shape
-            or any(isinstance(x, Index) for x in case.operands)
-        ):
-            return False  # what these compile depends on their numbers too
-        if not self._process.is_new_to_child(signature):
-            return True
-        operands = tuple(
-            x if dialect.uncompiled and isinstance(x, Scalar) else x.with_values(harmless(x))
-            for x in case.operands
-        )
-        script = render(dialect, api, replace(case, operands=operands))
-        max_seconds = dialect.compiles.max_seconds if dialect.compiles else 0
-        self._execute(script, max_seconds, signature, self._prelude(api))
-        return not self._process.is_new_to_child(signature)  # it is, if the child has gone
-
-    def _execute(
-        self, script: Script, seconds: float, signature: str = "", prelude: Prelude | None = None
-    ) -> Outcome:
-        request = {
-            **({"prelude": {"lines": prelude.text, "names": prelude.names}} if prelude else {}),
-            "operands": script.operands,
-            "setup": "\n".join(script.setup),
-            "definition": "\n".join(script.definition),
-            "signature": signature,
-            "call": "\n".join(script.call),
-        }
-        reply = self.ask(request, script.arrays, seconds)
-        if isinstance(reply, Halted):
-            return reply.outcome
-        rewritten = {place: unpacked(x) for place, x in reply["rewritten"]}
-        return Returned(unpacked(reply["result"]), rewritten=rewritten)
-
-    def _common_dtype(self, case: Case) -> str | Obstructed | None:
-        """Ask the library what it makes of dense operands of these dtypes."""
-        numbers = (x for x in case.operands if not isinstance(x, Index))
-        kinds = tuple((isinstance(x, Scalar), x.dtype, x.shape == ()) for x in numbers)
-        if kinds not in self._common_dtypes:
-            ones = {
-                name: (Scalar if is_scalar else Dense)(cast(1 if is_0d else [1], dtype))
-                for name, (is_scalar, dtype, is_0d) in zip(OPERAND_NAMES, kinds, strict=False)
-            }
-            write = partial(operand_text, self.dialect, write=self.dialect.literal)
-            setup = [f"{name} = {write(one)}" for name, one in ones.items()]
-            call = [f"result = {self.dialect.common_dtype(ones)}"]
-            outcome = self._execute(Script([], setup, call, []), CONTROL_SECONDS)
-            if isinstance(outcome, Crashed | Obstructed):  # without it, a right result looks wrong
-                return Obstructed(f"asking for a dtype failed: {outcome.message}")
-            result = outcome.result if isinstance(outcome, Returned) else None
-            common = dtype_name(result.dtype) if isinstance(result, np.ndarray) else None
-            self._common_dtypes[kinds] = common
-        return self._common_dtypes[kinds]
-
-
-def _signature(script: Script, api: Api, case: Case) -> str:
-    """All that a compiler sees of a call. To a compiled function, a Python number is a constant."""
-    is_constant = bool(script.definition)
-    operands = [
-        (x.values.tobytes(), x.dtype)
-        if is_constant and isinstance(x, Scalar)
-        else (type(x), x.shape, x.dtype, isinstance(x, Dense) and x.view)
-        for x in case.operands
-    ]
-    return repr((script.definition, script.call, operands)) + api.function
-
-
-def harmless(operand: Operand) -> Array:
-    dtype = operand.dtype
-    return np.full(operand.values.shape, 0.5 if is_inexact(dtype) else 1, numpy_dtype(dtype))
 
 
 @cache

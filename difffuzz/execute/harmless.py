@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import cycle
 
-from difffuzz.backends.backend import Backend, harmless
+from difffuzz.backends.backend import Backend
+from difffuzz.backends.caller import harmless
 from difffuzz.generate.draw import examples
 from difffuzz.generate.scope import Scope
 from difffuzz.judge import traits

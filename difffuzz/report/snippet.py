@@ -6,7 +6,8 @@ but for the place of a user's function, which is quoted.
 
 from textwrap import indent
 
-from difffuzz.backends.backend import HANG_SECONDS, LOADING_SECONDS
+from difffuzz.backends.backend import HANG_SECONDS
+from difffuzz.backends.caller import LOADING_SECONDS
 from difffuzz.backends.dialect import Dialect
 from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.prelude import prelude_of
