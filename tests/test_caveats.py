@@ -7,6 +7,7 @@ import shutil
 
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.special
 import torch
 from helpers import CORPUS, ROOT, cli, committed, dense, document, judge_of, verdict_on
@@ -25,6 +26,10 @@ from difffuzz.registry import REGISTRY
 EXPECTED = {
     "airy_ai-3126155e": "Condition_number",
     "avg_pool3d-ddf590ac": "generated/torch.nn.functional.avg_pool3d.html",
+    "betaln-f04d20b0": "generated/scipy.special.betaln.html",
+    "hermite_polynomial_h-2d52fcc8": "special.html#torch.special.chebyshev_polynomial_t",
+    "silu-5a9764b7": "Common_Gotchas_in_JAX.html",
+    "svd-e19f4fd5": "linalg_batch.html",
     "hankel1-b879f54e": "special.html#error-handling",
     "householder_product-123e2a7c": "generated/torch.linalg.householder_product.html",
     "nanstd-a23159fb": "generated/numpy.nanstd.html",
@@ -36,7 +41,7 @@ NEAR_MISSES = [
     *("bessel_j1-cd8b914b", "mish-8794e4fc", "beta-f7ed07f0", "column_stack-5093ce63"),
     *("i0-09b0280b", "beta-477e75fe", "erfcx-762609e9", "norm-2fa4491e", "norm-dbef47ab"),
     *("i0-efca37b7", "hyp2f1-895d813d", "polygamma-a537a75b", "eigh-c175b65f"),
-    "householder_product-6d9b27c4",
+    *("householder_product-6d9b27c4", "div-e8c42fe6"),
 ]
 
 
@@ -119,6 +124,9 @@ def test_one_does_not_hide_a_fault_beside_it():
         ("norm", "torch", [1e27, 3], 5, "wrong"),
         ("norm", "torch", [4, 3], np.inf, "wrong"),
         ("norm", "jax", [1e27, 3], np.inf, "wrong"),
+        ("silu", "jax", [-90], [0], "expected"),
+        ("silu", "jax", [-60], [0], "wrong"),
+        ("silu", "torch", [-90], [0], "wrong"),
         ("ravel", "torch", [1e35], [np.inf], "wrong"),
         ("sin", "numpy", [np.pi], [np.nan], "wrong"),
     ],
@@ -142,6 +150,16 @@ def test_torch_may_clamp_only_a_probability_under_eps(least, ruling):
     assert verdict_on(judge, "torch", [-15.942385, np.log(1 / (1 + least))]).ruling == ruling
 
 
+@pytest.mark.parametrize(
+    ("op", "second", "ruling"),
+    [("betaln", -0.5, "expected"), ("betaln", 0.5, "wrong"), ("comb", 0.5, "expected")],
+)
+def test_an_undocumented_argument_excuses_only_its_own_element(op, second, ruling):
+    verdict = verdict_on(judge_of(op, dense([4, 4]), dense([second, 2])), "scipy", [-99, 99])
+    assert ((0,) in [each.at for each in verdict.expected]) == (ruling == "expected")
+    assert verdict.mismatches
+
+
 def test_explain_says_so():
     shown = cli(
         "explain", "np.std", 0, 1e-29, "--dtype", "fp32", "--option", "ddof=0", "--backend", "numpy"
@@ -158,6 +176,10 @@ def test_the_manual_lists_each_caveat():
 
 def test_the_libraries_own_docs_say_what_the_caveats_claim():
     assert "Errors are handled by returning NaNs" in scipy.special.__doc__
+    assert "Positive, real-valued parameters" in scipy.special.betaln.__doc__
+    assert "N : int, ndarray" in scipy.special.comb.__doc__
+    assert "zero-size batches are unsupported" in scipy.linalg.svd.__doc__
+    assert "`n = 0`, :math:`1` is returned" in torch.special.chebyshev_polynomial_t.__doc__
     for path in _MOMENTS:
         doc = " ".join(pkgutil.resolve_name(path).__doc__.split())
         assert (

@@ -21,6 +21,7 @@ from difffuzz.generate.draw import examples
 from difffuzz.generate.scope import Scope
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.model.case import Dense, Index
+from difffuzz.model.derivative import Derivative
 from difffuzz.model.dtypes import FLOATS, cast
 from difffuzz.model.outcome import Refused, Returned
 from difffuzz.oracles.finite_differences import FiniteDifferences
@@ -195,3 +196,20 @@ def test_a_planted_fault_is_found_shrunk_saved_and_replayed(tmp_path, op, backen
 def test_a_derivative_whose_terms_cancel_may_keep_their_rounding(pool, got, ruling):
     flat = judged_by(Wider(), derivative_of(judge_of("softmax", dense([1, 2, 4]), axis=0)))
     assert verdict_of(pool, "torch", flat, lambda x: x * 0 + got).ruling == ruling
+
+
+def test_float64_is_no_judge_where_it_too_has_cancelled_to_its_rounding(pool):
+    verdict = verdict_of(pool, "numpy", judge_of("unwrap", dense([30000, 1e19])))
+    assert (verdict.mismatches, verdict.inconclusive) == ([], {1})
+
+
+def test_zero_is_right_for_a_derivative_that_its_dtype_cannot_hold(pool):
+    judge = judge_of("logsumexp", dense([179, 74]), axis=0)
+    derivatives = tuple(Derivative("reverse", 0, each) for each in [(1,), (1, 2), (1,)])
+    third = judge.of(replace(judge.case, derivatives=derivatives))
+    assert not verdict_of(pool, "torch", third).mismatches
+
+
+def test_a_real_signal_has_nothing_below_a_band_from_zero(pool):
+    verdict = verdict_of(pool, "numpy", judge_of("envelope", dense([1, 2]), low=0))
+    assert verdict.ruling == "right"

@@ -8,6 +8,7 @@ import numpy as np
 from flint import arb
 
 from difffuzz.exact.number import Number, Undecided
+from difffuzz.exact.rounding import round_to
 from difffuzz.judge import traits
 from difffuzz.judge.case_judge import CaseJudge
 from difffuzz.judge.error import as_printed
@@ -151,6 +152,8 @@ class _Comparator:
             if all(each.is_decided for each in self._checks):
                 return ()
             raise Undecided("the differences do not converge")
+        if got == round_to(self.want, self._dtype):  # such as a 0 for what the dtype cannot hold
+            return ()
         read = [abs(x.value) for x in self._expected.reads(self._at) if is_inexact(x.dtype)]
         sizes = [1, *filter(None, [*read, *np.abs(self._differences.point).tolist()])]
         if not (cmath.isfinite(got) and sum(sizes) < inf and max(sizes) < MAX_SPAN * min(sizes)):

@@ -1,12 +1,13 @@
 """The same call in float64."""
 
-from difffuzz.judge.oracle import Call
+from difffuzz.judge.case_judge import CaseJudge
+from difffuzz.judge.oracle import Call, ExpectedResult
 from difffuzz.model.case import Case
 from difffuzz.model.derivative import MAX_EXACT_ORDER
-from difffuzz.model.dtypes import WIDEST, Array
+from difffuzz.model.dtypes import WIDEST, Array, PyNumber, Shape, float_format
 from difffuzz.model.verdict import OracleKind
 from difffuzz.ops.op import Op
-from difffuzz.oracles.estimate import Estimator
+from difffuzz.oracles.estimate import ROUNDINGS, EstimatedResult, Estimator
 
 
 class Wider(Estimator):
@@ -26,6 +27,19 @@ class Wider(Estimator):
 
     def estimate(self, call: Call, case: Case) -> Array | None:
         return call.run(call.api, case)
+
+    def expected_result(self, judge: CaseJudge) -> ExpectedResult:
+        return _WiderResult(judge, self)
+
+
+class _WiderResult(EstimatedResult):
+    def is_extreme(self, at: Shape, want: PyNumber) -> bool:
+        """Where inputs cancel to so little, float64 too has only its rounding left."""
+        if super().is_extreme(at, want):
+            return True
+        largest = max((abs(each.value) for each in self.reads(at)), default=0)
+        may_cancel = not (self.op.elementwise or self.case.derivatives)
+        return may_cancel and abs(want) < ROUNDINGS * float_format("float64").eps * largest
 
 
 ORACLES = [Wider()]

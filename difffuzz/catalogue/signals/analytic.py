@@ -66,7 +66,8 @@ def envelope(
     found = np.moveaxis(size**2 if squared else size, -1, axis)
     if residual == "none":
         return np.asarray(found)
-    k = np.where(is_real & (2 * k != -n), np.abs(k), k)
+    # The unpaired frequency counts as negative, but no real signal has any below a band from 0.
+    k = np.where(is_real & ((2 * k != -n) | (low == 0)), np.abs(k), k)
     rest = from_spectrum(spectrum * ((k < low) | ((k >= high) & (residual == "all"))), count)
     return np.stack([found, np.moveaxis(rest.real if is_real else rest, -1, axis)])
 

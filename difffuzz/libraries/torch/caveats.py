@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from difffuzz.judge.caveats import caveat, finite_sizes, has_finite_truth
+from difffuzz.judge.caveats import caveat, finite_sizes, got_and_want, has_finite_truth
 from difffuzz.judge.traits import ordinary_range
 from difffuzz.model.case import Case
 from difffuzz.model.dtypes import cast, float_format
@@ -27,7 +27,7 @@ def _extremal_values(mismatch: Mismatch, case: Callable[[], Case]) -> bool:
     """An elementwise function has no partial results that its user could foresee, and an op
     that only moves or picks numbers has none at all."""
     key = mismatch.key
-    has_overflowed = (key.check, key.symptom, mismatch.severity) == ("value", "inf", "range")
+    has_overflowed = (key.check, key.symptom) == ("value", "inf")
     op = REGISTRY.ops[key.op]
     if not has_overflowed or op.elementwise or op.is_sparse or not has_finite_truth(mismatch):
         return False
@@ -82,4 +82,23 @@ def _singular_reflector(mismatch: Mismatch, case: Callable[[], Case]) -> bool:
     return bool((abs(1 - tau * squared_norms) <= float_format(given.dtype).eps).any())
 
 
-CAVEATS = [_extremal_values, _undocumented_out, _probabilities_clamped, _singular_reflector]
+@caveat(
+    "degree zero",
+    "torch's docs say that an orthogonal polynomial of degree 0 is 1. It is so at NaN too.",
+    link="https://docs.pytorch.org/docs/stable/special.html#torch.special.chebyshev_polynomial_t",
+    libraries=("torch",),
+)
+def _degree_zero(mismatch: Mismatch, case: Callable[[], Case]) -> bool:
+    key, numbers = mismatch.key, got_and_want(mismatch)
+    if not (numbers and "_polynomial_" in key.api and key.check == "value"):
+        return False
+    return numbers[0] == 1 and not mismatch.is_proven and case().options.get("n") == 0
+
+
+CAVEATS = [
+    _extremal_values,
+    _undocumented_out,
+    _probabilities_clamped,
+    _singular_reflector,
+    _degree_zero,
+]
