@@ -4,6 +4,7 @@ whether a finding is the same fault are ours, and go by its steps."""
 from collections.abc import Callable
 from typing import NamedTuple
 
+from difffuzz.catalogue.motifs.groups import TRANSPOSES
 from difffuzz.model.finding import Finding
 
 TORCH = "https://github.com/pytorch/pytorch/issues/"
@@ -55,17 +56,18 @@ def passes_an_option(program) -> bool:
     return any(step.passed_options for step in program.steps)
 
 
-def has_no_write(program) -> bool:
-    return not any(step.writes for step in program.steps)
+def overlaps_and_has_no_write(program) -> bool:
+    overlaps = all(0 in step.options.get("strides", (0,)) for step in program.steps)
+    return overlaps and not any(step.writes for step in program.steps)
 
 
 def is_not_contiguous(program) -> bool:
     views = (each.first.view != "contiguous" for each in program.inputs)
-    return any(views) or program.steps[0].op in ("swapaxes", "permute")
+    return any(views) or program.steps[0].op in TRANSPOSES
 
 
 POOLS = tuple(f"avg_pool{rank}d" for rank in (1, 2, 3))
-OVERLAPPING_VIEWS = ("expand", "broadcast_to", "sliding_windows")
+OVERLAPPING_VIEWS = ("expand", "broadcast_to", "sliding_windows", "as_strided")
 MIRRORS = ("flip", "roll")
 
 COMPILED_BUGS = [
@@ -107,7 +109,7 @@ COMPILED_BUGS = [
     CompiledBug(
         "scatter-into-expanded",
         f"{TORCH}183986",
-        has(OVERLAPPING_VIEWS, SCATTERS, also=has_no_write),
+        has(OVERLAPPING_VIEWS, SCATTERS, also=overlaps_and_has_no_write),
     ),
     CompiledBug("as-strided-of-a-clone", f"{TORCH}197489", has("same_tensor", "as_strided")),
     CompiledBug("foreach-of-own-mirror", f"{TORCH}198033", has(MIRRORS, ":foreach-in-place")),
