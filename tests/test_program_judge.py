@@ -171,6 +171,15 @@ def test_a_sum_that_nearly_cancels_may_come_to_zero(torch):
     assert judged(clear, True).mismatch
 
 
+def test_so_may_a_remainder(torch):
+    steps = step("y1 = remainder x1 x2"), step("y2 = div y1 y1")
+    near, clear = (
+        Baseline.of(program([dense([100]), dense([x])], *steps), torch) for x in (0.16, 0.17)
+    )
+    assert (judged(near, [np.nan]).mismatch, judged(near, [np.nan]).undecided) == (None, 1)
+    assert judged(clear, [np.nan]).mismatch
+
+
 def test_digits_that_eager_loses_may_be_kept(torch):
     casts = (
         step(f"{y} = astype_inexact {x}", dtype=z)

@@ -96,8 +96,8 @@ def _disturbance(writer: ProgramWriter, step: Step, done: Executed, noise: Noise
     addend, factor = noise.like(values, reach), 1 + noise.like(values, size)
     if step.writes:
         return [writer.compiler.added_in_place(name, writer.array(addend))]
-    if noise.sign < 0 and any(x.size > values.size for x in floats):
-        # A sum that nearly cancels may come to exactly 0, which a test of its truth can tell.
+    if noise.sign < 0:
+        # What nearly cancels may come to exactly 0, which a division or a test of truth can tell.
         is_kept = (values == 0) | (np.abs(cast(values, "complex128")) > reach)
         addend, factor = addend * is_kept, factor * is_kept
     texts = (writer.array(np.asarray(each)) for each in (factor, addend))
