@@ -24,8 +24,8 @@ def seconds_for(*command: str) -> float:
     return statistics.median(times)
 
 
-def main_job(seed: int) -> tuple[float, float, float]:
-    """Seconds to the first report, to the bug's report, and to the end, in an empty folder."""
+def main_job(seed: int) -> tuple[float, float]:
+    """Seconds to the first report and to the bug's, in an empty folder. The run ends there."""
     command = [DIFFFUZZ, "run", "--op", "sparse_mul", "--seed", str(seed)]
     with tempfile.TemporaryDirectory() as folder:
         start, reports = time.perf_counter(), {}
@@ -33,7 +33,10 @@ def main_job(seed: int) -> tuple[float, float, float]:
             for line in run.stdout or ():
                 if "(new, in " in line:
                     reports[line.split()[1]] = time.perf_counter() - start
-        times = min(reports.values()), reports[BUG], time.perf_counter() - start
+                if BUG in reports:
+                    run.terminate()
+                    break
+        times = min(reports.values()), reports[BUG]
         elements = Corpus(Path(folder, "corpus")).find(BUG).case.elements
     others = " ".join(sorted(id[-8:] for id in reports if id != BUG))
     print(seed, *(f"{each:5.1f}" for each in times), f"{elements:8}", others, sep="  ", flush=True)
@@ -41,14 +44,14 @@ def main_job(seed: int) -> tuple[float, float, float]:
 
 
 def main() -> None:
-    print("   first    bug    end  elements  other findings")
+    print("   first    bug  elements  earlier findings")
     columns = zip(*map(main_job, SEEDS), strict=True)
     imports = seconds_for(sys.executable, "-c", "import torch, jax, scipy.sparse")
     print(f"importing the libraries: {imports:.1f} s")
-    for name, times in zip(("first report", "the bug's report", "end"), columns, strict=True):
+    for name, times in zip(("first report", "the bug's report"), columns, strict=True):
         median, worst = statistics.median(times), max(times)
         print(
-            f"{name}: median {median:.1f} s ({median / imports:.1f} imports), worst {worst:.1f} s"
+            f"{name}: median {median:.1f} s ({median / imports:.2f} imports), worst {worst:.1f} s"
         )
     bare, helped = seconds_for(sys.executable, "-c", "pass"), seconds_for(DIFFFUZZ, "--help")
     print(f"--help: {helped:.2f} s ({helped / bare:.1f} bare starts of Python)")
