@@ -276,6 +276,7 @@ def _load_the_engine() -> None:
         import_module("difffuzz.report.terminal")
         assert REGISTRY.ops
         gc.freeze()
+        gc.unfreeze()  # which leaves it all in the oldest generation, where it is seldom looked at
     finally:
         gc.enable()
 
