@@ -29,7 +29,6 @@ EXPECTED = {
     "betaln-f04d20b0": "generated/scipy.special.betaln.html",
     "hermite_polynomial_h-2d52fcc8": "special.html#torch.special.chebyshev_polynomial_t",
     "silu-5a9764b7": "Common_Gotchas_in_JAX.html",
-    "svd-e19f4fd5": "linalg_batch.html",
     "hankel1-b879f54e": "special.html#error-handling",
     "householder_product-123e2a7c": "generated/torch.linalg.householder_product.html",
     "nanstd-a23159fb": "generated/numpy.nanstd.html",
@@ -158,6 +157,12 @@ def test_an_undocumented_argument_excuses_only_its_own_element(op, second, rulin
     verdict = verdict_on(judge_of(op, dense([4, 4]), dense([second, 2])), "scipy", [-99, 99])
     assert ((0,) in [each.at for each in verdict.expected]) == (ruling == "expected")
     assert verdict.mismatches
+
+
+@pytest.mark.parametrize(("shape", "ruling"), [((0, 2, 2), "expected"), ((1, 2, 2), "wrong")])
+def test_scipy_promises_no_shape_for_a_batch_of_no_matrices(shape, ruling):
+    judge = judge_of("svdvals", dense(np.ones(shape)))
+    assert verdict_on(judge, "scipy", np.ones((0, 0))).ruling == ruling
 
 
 def test_explain_says_so():
