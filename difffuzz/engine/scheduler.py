@@ -113,10 +113,11 @@ class Scheduler:
                     exhausted=frozenset(state.exhausted),
                     seconds_left=timer.left_to_shrink,
                 )
+                needs_compiles = plan.favours_compiled or "random" in state.exhausted
                 if pending:
                     task = task.before_all_are_ready()
-                elif self._is_starting and "random" not in state.exhausted:
-                    task = task if plan.favours_compiled else task.for_a_first_finding()
+                elif not needs_compiles and self._is_starting:
+                    task = task.for_a_first_finding()
                 state.searches += 1
             task = replace(task, pending=self._users(state.op, state.check, state.on_gpu, pending))
             target.running.append(task)

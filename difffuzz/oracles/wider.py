@@ -37,9 +37,10 @@ class _WiderResult(EstimatedResult):
         """Where inputs cancel to so little, float64 too has only its rounding left."""
         if super().is_extreme(at, want):
             return True
+        if self.op.elementwise or self.case.derivatives:
+            return False
         largest = max((abs(each.value) for each in self.reads(at)), default=0)
-        may_cancel = not (self.op.elementwise or self.case.derivatives)
-        return may_cancel and abs(want) < ROUNDINGS * float_format("float64").eps * largest
+        return abs(want) < ROUNDINGS * float_format("float64").eps * largest
 
 
 ORACLES = [Wider()]
