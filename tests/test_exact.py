@@ -1,5 +1,6 @@
 import math
 import operator
+import os
 from fractions import Fraction
 
 import numpy as np
@@ -8,7 +9,8 @@ from flint import arb
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from difffuzz.exact.number import Number, Undecided
+from difffuzz.exact.deadline import end_an_idle_child, with_deadline
+from difffuzz.exact.number import Moved, Number, Undecided
 from difffuzz.exact.rounding import evaluate, round_to
 from difffuzz.model.dtypes import cast
 
@@ -58,3 +60,24 @@ def test_what_has_no_answer_is_undecided():
         round_to(Number.of(0.5), "int8")
     with pytest.raises(Undecided):
         Number.of(1j) * Number.of(math.inf)
+
+
+@given(st.floats(-1e300, 1e300), st.fractions(-9, 9) | st.floats(-9, 9), st.integers(-2000, 900))
+def test_a_moved_input_knows_exactly_where_it_is(start, by, exponent):
+    moved = Moved(Number.of(start), [(by, False, exponent)] * 2)
+    assert moved.plain == Fraction(start) + 2 * Fraction(by) * Fraction(2) ** exponent
+
+
+def test_no_input_is_moved_beyond_the_floats():
+    assert Moved(Number.of(1.7e308 + 1j), [(1, False, 1023), (1, True, 0)]).plain == 1.7e308 + 2j
+
+
+def test_the_child_that_guards_a_formula_lasts_while_it_is_used():
+    process_of = with_deadline(lambda x: os.getpid())
+
+    def after(rounds):
+        for _ in range(rounds):
+            end_an_idle_child()
+        return process_of(Number.of(1e9)).plain
+
+    assert os.getpid() != after(0) == after(1) == after(1) != after(2)

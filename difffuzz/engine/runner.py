@@ -28,6 +28,7 @@ from difffuzz.engine.tasks import (
     Task,
     TaskResult,
 )
+from difffuzz.exact.deadline import end_an_idle_child
 from difffuzz.generate.draw import examples, keep_hypothesis_out_of_the_users_folder
 from difffuzz.machine.capacity import usable_cores
 from difffuzz.machine.gpu import has_gpu
@@ -150,4 +151,5 @@ def run_task(task: Task, pool: Pool) -> TaskResult:
         elif isinstance(task, SearchTask):
             sort_out(task, run_search(task, pool, result), pool, result)
     result.statistics.incidents += pool.take_incidents()
+    end_an_idle_child()
     return result

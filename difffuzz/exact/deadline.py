@@ -36,7 +36,7 @@ class _Helper:
     def __init__(self) -> None:
         self._formulas: list[Formula] = []
         self._child: tuple[int, Connection] | None = None
-        self._lock = threading.Lock()
+        self._lock, self._was_asked = threading.Lock(), False
 
     def register(self, formula: Formula) -> int:
         self._end_child()
@@ -46,6 +46,7 @@ class _Helper:
     def ask(self, place: int, numbers: tuple[Any, ...], options: dict[str, Any]) -> Number:
         with self._lock:
             pid, connection = self._child = self._child or self._fork()
+            self._was_asked = True
             try:
                 connection.send((place, ctx.prec, numbers, options))
                 answers_within(connection, pid, math.inf)
@@ -58,6 +59,12 @@ class _Helper:
         if isinstance(reply, Exception):
             raise reply
         return reply
+
+    def end_if_idle(self) -> None:
+        with self._lock:
+            if not self._was_asked:
+                self._end_child()
+            self._was_asked = False
 
     def _fork(self) -> tuple[int, Connection]:
         ours, theirs = socket.socketpair()
@@ -95,6 +102,11 @@ class _Helper:
 
 
 _helper = _Helper()
+
+
+def end_an_idle_child() -> None:
+    """One that has had nothing to do since the last call. It holds a copy of our memory."""
+    _helper.end_if_idle()
 
 
 def with_deadline(formula: Formula) -> Formula:

@@ -35,18 +35,23 @@ class Function:
     _: KW_ONLY
     at_zeros: tuple[float, float] | None = None  # the limits at +0 and at -0, where they differ
     keeps_sign: bool = False  # a result of zero has the sign of the input
-    is_pole: Callable[[complex], bool] = lambda z: False
+    is_pole: Callable[[complex], bool] | None = None
     # What C99's Annex G adds for complex input:
     signed_cuts: bool = False  # on a branch cut, the sign of the zero part chooses the side
     infinite_at: Container[complex] = ()
     table: Callable[[complex], complex] | None = None  # for input with an inf or NaN in it
 
     def __call__(self, x: Number) -> Number:
-        if x.plain is not None and cmath.isfinite(x.plain) and self.is_pole(x.plain):
+        if self._is_at_a_pole(x):
             return POLE
         result = self._of_complex(x) if x.is_complex else self._of_real(x)
         is_signed = self.keeps_sign and result.is_zero and not x.is_complex
         return SignedZero(x.signbit) if is_signed else result
+
+    def _is_at_a_pole(self, x: Number) -> bool:
+        if not self.is_pole:  # then `plain` need not be worked out, which is slow for a moved input
+            return False
+        return x.plain is not None and cmath.isfinite(x.plain) and self.is_pole(x.plain)
 
     def _of_real(self, x: Number) -> Number:
         if self.at_zeros and x.is_zero:

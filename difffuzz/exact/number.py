@@ -148,22 +148,24 @@ class Number:
 class Moved(Number):
     """An input, a little way off. A real one's `plain` is a Fraction, so as to stay exact."""
 
-    __slots__ = ("_offsets", "_start")
+    __slots__ = ("_offsets", "_plain", "_start")
 
     def __init__(self, start: Number, offsets: Sequence[Offset]) -> None:
         self.stored, self.dtype, self.value = start.stored, start.dtype, start.value
         self._start, self._offsets = start.plain, offsets
+        self._plain: Any = None
         for by, imaginary, exponent in offsets:
             step = Number.of(by).value * arb((1, exponent))
             self.value = self.value + (acb(0, step) if imaginary else step)
 
     @property
     def plain(self) -> Any:
-        parts = [self._start.real, self._start.imag]
-        for by, imaginary, exponent in self._offsets:
-            moved = Fraction(parts[imaginary]) + Fraction(by) * Fraction(2) ** exponent
-            parts[imaginary] = moved if abs(moved) < _OVERFLOW else parts[imaginary]
-        return complex(*map(float, parts)) if self.is_complex else parts[0]
+        if self._plain is None:
+            parts = [self._start.real, self._start.imag]
+            for by, imaginary, exponent in self._offsets:
+                parts[imaginary] = _shifted(parts[imaginary], by, exponent)
+            self._plain = complex(*map(float, parts)) if self.is_complex else parts[0]
+        return self._plain
 
     @property
     def identity(self) -> Any:
@@ -218,6 +220,14 @@ COMPLEX_INFINITY = Number(complex(math.inf, math.nan))
 def signed(value: float) -> Number:
     """The float, with its sign binding even if it is zero."""
     return SignedZero(math.copysign(1, value) < 0) if value == 0 else Number.of(value)
+
+
+def _shifted(start: float | Fraction, by: float | Fraction, exponent: int) -> float | Fraction:
+    """Exactly `start + by * 2**exponent`, unless that overflows. Integers are the quickest way."""
+    (top, bottom), (step_top, step_bottom) = start.as_integer_ratio(), by.as_integer_ratio()
+    step_top, step_bottom = step_top << max(exponent, 0), step_bottom << max(-exponent, 0)
+    top, bottom = top * step_bottom + step_top * bottom, bottom * step_bottom
+    return Fraction(top, bottom) if abs(top) < _OVERFLOW * bottom else start
 
 
 def _combine(operation: Callable[[Any, Any], Any], left: Number, other: Any) -> Number:
