@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from difffuzz.corpus.case_codec import encode_operand
 from difffuzz.generate.draw import RUN_LENGTH, examples
+from difffuzz.generate.edge_cases import edge_arguments
 from difffuzz.generate.refill import refilled, rescaled
 from difffuzz.generate.scope import Scope
 from difffuzz.generate.sparsity import pattern_mask
@@ -95,3 +96,16 @@ def test_a_refill_needs_no_new_compile(case):
 def test_patterns_fill_each_batch_alike(name, stored):
     mask = pattern_mask(name, np.random.default_rng(0), (3, 4, 5), batch_axes=1)
     assert mask.sum(axis=(1, 2)).tolist() == [stored] * 3
+
+
+def test_the_edge_cases_of_integers_include_arrays_that_no_library_would_refuse():
+    drawn = edge_arguments(REGISTRY.ops["remainder"].elementwise, ["int32"])
+    lasts = [set(operands[-1].values.tolist()) for operands, _ in drawn]
+    assert any(0 in each for each in lasts)
+    assert any(0 not in each and {-1, -(2**31)} <= each for each in lasts)
+    assert any(min(each) == 1 and 2**31 - 1 in each for each in lasts)
+
+
+def test_a_nearly_equal_array_can_be_drawn_beside_the_largest_integer():
+    cases = examples(REGISTRY.ops["array_equiv"].cases(Scope(("uint64",), ())), 400, 0)
+    assert any((case.operands[0].values == 2**64 - 1).any() for case in cases)

@@ -46,7 +46,8 @@ def edge_arguments(arguments: Elementwise, dtypes: Sequence[str]) -> Iterator[Dr
         is_full = dtype in _FULLY_TRIED or dtype == dtypes[0]
         for number, options in enumerate(_option_sets(arguments, is_full)):
             for own in _operand_dtypes(arguments, dtype):
-                yield _paired_specials(arguments.operands, own), options
+                yield (specials := _paired_specials(arguments.operands, own)), options
+                yield from ((each, options) for each in _less_likely_refused(specials))
                 for _ in range(3 if is_full and number == 0 else int(is_inexact(dtype))):
                     pairs = zip(arguments.operands, own, strict=True)
                     blends = [_blend(*pair, next(seeds)) for pair in pairs]
@@ -114,6 +115,14 @@ def _paired_specials(operands: Sequence[Argument], dtypes: Sequence[str]) -> lis
         else Dense(next(picked))
         for dtype in dtypes
     ]
+
+
+def _less_likely_refused(operands: Sequence[Dense]) -> Iterator[list[Dense]]:
+    """One integer can get a whole array refused, as a divisor of 0 or a negative exponent does."""
+    *others, last = operands
+    if others and kind(last.dtype) == "integer":
+        for is_kept in (last.values != 0, last.values > 0)[: 2 if last.values.min() < 0 else 1]:
+            yield [*others, Dense(np.where(is_kept, last.values, np.ones_like(last.values)))]
 
 
 def _at_landmarks(dtype: str) -> Array:

@@ -35,7 +35,8 @@ def nearly_equal(d: Drawing) -> Drawn:
     if values.size and d.pick(True, True, False):
         place = d.integer(0, values.size - 1)
         old, gap = values.item(place), d.pick(1e-6, 1e-4, 0.1, 0.3, 1)
-        values.flat[place] = d.holding(d.pick(old * (1 + gap), old + gap)).values
+        inward = old - gap if old.real > 0 else old + gap  # an integer stays in its range
+        values.flat[place] = d.holding(d.pick(old * (1.0 + gap), inward)).values
     if d.sometimes() and d.flip():
         values = values.ravel()
     second = Dense(cast(values, dtype_beside(d)) if first.shape else values)
