@@ -13,6 +13,7 @@ from difffuzz.engine.promise import value_of
 from difffuzz.engine.scheduler import START_SECONDS, Scheduler
 from difffuzz.engine.shrink_queue import QueuedFailure
 from difffuzz.engine.sources.edge_cases import edge_cases
+from difffuzz.engine.target import MAX_FORGIVEN_SECONDS
 from difffuzz.engine.tasks import ShrinkTask, TaskResult
 from difffuzz.engine.timer import RunTimer
 from difffuzz.execute.failure import Failure
@@ -126,6 +127,15 @@ def test_a_long_compile_takes_no_time_from_the_quick_backends(tmp_path):
     assert tasks == {"sparse_mul": 6, "sparse_neg": 8}
 
 
+def test_meeting_a_hang_costs_an_op_no_time_but_hanging_on_does(tmp_path):
+    def tasks_after(hung):
+        scheduler = scheduler_of(tmp_path, ["sparse_mul", "sparse_neg"], ["value"])
+        scheduler.targets[0].state.spent |= {"random": hung, "hangs": hung}
+        return sum(take(scheduler).op == "sparse_mul" for _ in range(14))
+
+    assert tasks_after(MAX_FORGIVEN_SECONDS) == 7 > tasks_after(2 * MAX_FORGIVEN_SECONDS)
+
+
 def test_a_lost_task_gives_its_failures_back(tmp_path):
     scheduler = scheduler_of(tmp_path, ["sparse_mul"], ["value"])
     take(scheduler, failures=[FAILURE])
@@ -186,3 +196,13 @@ def test_shards_of_one_op_share_its_edge_cases_and_can_pause_in_them(check, exha
     parts = [case for index in range(3) for case in cases(shard_of(plan, index, 3))]
     assert sorted(parts) == sorted(cases(plan)) != []
     assert cases(plan, 2) == cases(plan)[2:]
+
+
+def test_each_dtype_has_its_gradient_tried_before_second_derivatives_go_through_their_modes():
+    op = REGISTRY.ops["sin"]
+    plan = make_plan([op], [], ["float32", "float16"], 0, seconds=1)
+    kinds = ((x.case.dtype, x.case.mode) for x in edge_cases(op, "gradient", plan, 0))
+    firsts = list(dict.fromkeys(kinds))
+    is_second = ["over" in mode for _, mode in firsts]
+    assert is_second[: firsts.index(("float16", "reverse"))] == [False, False, True, True]
+    assert sum(is_second) >= 4

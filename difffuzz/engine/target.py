@@ -15,6 +15,7 @@ from difffuzz.engine.tasks import Activity, SearchTask, ShrinkTask, Task, TaskRe
 SHRINKING_WEIGHT = 0.2
 # A target that has just given a finding is owed so many times the effort of one that has not.
 MAX_WORTH = 2.5
+MAX_FORGIVEN_SECONDS = 8.0  # of hanging: enough to meet a hang and to confirm it
 MAX_REFUSED = 300  # calls, from the first on, before an op is taken to have no derivative
 MIN_REFUSED, REFUSED_WORTH = 20, 0.15  # the same, before a stand-in gets less time for it
 
@@ -153,7 +154,9 @@ class FuzzTarget:
 
     @property
     def _overrun(self) -> float:
-        """A compile cannot be cut short. The quick backends must not pay for that."""
+        """Neither a compile nor a hang can be cut short. The quick calls must not pay for that."""
         spent, shares = self.state.spent, self.budget.shares
         fair = spent.get("random", 0) * shares["compiled"] / shares["random"]
-        return 0 if "random" in self.state.exhausted else max(spent.get("compiled", 0) - fair, 0)
+        late = 0 if "random" in self.state.exhausted else max(spent.get("compiled", 0) - fair, 0)
+        hung = spent.get("hangs", 0) if self.budget.counts_time else 0
+        return max(late, min(hung, MAX_FORGIVEN_SECONDS))

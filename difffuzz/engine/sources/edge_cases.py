@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from operator import itemgetter
 
 from difffuzz.engine.plan import Plan
 from difffuzz.engine.search import Search
@@ -16,6 +17,7 @@ from difffuzz.ops.gathers import MAX_GATHERED
 from difffuzz.ops.op import Op
 
 HALF_PORTION = 4096  # values of a half type in one case, all of which are refereed
+_LAST_STAGE = 5
 
 _Call = tuple[Case, Case]  # without its derivatives, and with them
 
@@ -56,18 +58,26 @@ def _calls(op: Op, check: str, dtypes: Sequence[str]) -> list[_Call]:
 
 
 def _with_derivatives(calls: Sequence[Case]) -> list[_Call]:
-    stages: tuple[list[_Call], ...] = ([], [], [], [])
+    """A survey gets through only the first of them, so what is least like the others is first."""
+    ranked: list[tuple[int, _Call]] = []
     seen: Counter[str] = Counter()
     for number, call in enumerate(calls):
         seen[call.dtype] += 1
         # Each dtype gets an early look: at its special values, and at one blend.
         is_early, is_first_dtype = seen[call.dtype] <= 2, len(seen) == 1
+        taken: set[tuple[int, ...]] = set()
         for case in derivatives.in_rotation(call, number):
-            if is_early and is_first_dtype:
-                stages[case.order - 1].append((call, case))
-            else:
-                stages[2 if is_early and case.order == 1 else 3].append((call, case))
-    return [each for stage in stages for each in stage]
+            operands = tuple(sorted(each.wrt for each in case.derivatives))
+            stage = _stage(case.order, is_first_dtype, is_another_mode=operands in taken)
+            ranked.append((stage if is_early else _LAST_STAGE, (call, case)))
+            taken.add(operands)
+    return [each for _, each in sorted(ranked, key=itemgetter(0))]
+
+
+def _stage(order: int, is_first_dtype: bool, is_another_mode: bool) -> int:
+    if is_first_dtype:
+        return 0 if order == 1 else 3 if is_another_mode else 1
+    return _LAST_STAGE if order > 1 else 4 if is_another_mode else 2
 
 
 def _portion(op: Op, check: str, dtypes: Sequence[str], place: int) -> CaseJudge:
