@@ -1,7 +1,9 @@
 """Faults planted in a real library are found, blamed on it and shrunk."""
 
 import json
+import platform
 import re
+from dataclasses import replace
 
 import pytest
 from helpers import (
@@ -13,6 +15,7 @@ from helpers import (
     slow,
 )
 
+from difffuzz.corpus import codec
 from difffuzz.corpus.store import Corpus
 from difffuzz.engine.plan import make_plan
 from difffuzz.engine.sources.edge_cases import edge_cases, portions
@@ -136,6 +139,25 @@ def test_garbage_is_one_fault_whatever_comes_out(tmp_path, flags):
     assert "gives garbage" in finding["summary"]
     replayed = cli("replay", "--corpus", tmp_path, plant="garbage")
     assert replayed.stdout.startswith("still-fails")
+
+
+def test_garbage_that_passes_by_luck_is_neither_a_fix_nor_a_regression(tmp_path):
+    (finding,) = findings_of(tmp_path, SHORT_NDTR, "garbage")
+
+    def replay(plant):
+        done = cli("replay", "--update", "--corpus", tmp_path, plant=plant)
+        return done.returncode, done.stdout.split()[0], Corpus(tmp_path).find(finding["id"]).status
+
+    assert replay("") == (0, "fixed", "fixed")
+    assert replay("garbage") == (0, "still-fails", "open")
+    if platform.libc_ver()[0] == "glibc":
+        assert replay("reads_new_memory") == (0, "still-fails", "open")
+
+    path = Corpus(tmp_path).path(finding["id"])
+    path.write_text(re.sub(r'"scipy": "[^"]*"', '"scipy": "1.0.0"', path.read_text()))
+    entry = Corpus(tmp_path).find(finding["id"])
+    path.write_bytes(codec.encode(replace(entry, status="fixed", fixed_in=entry.seen[0])))
+    assert replay("garbage") == (1, "regressed", "open")
 
 
 @short_and_long

@@ -7,7 +7,7 @@ import re
 import secrets
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,6 +42,7 @@ _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THR
 HANG_SECONDS = 4.0
 MAX_GPU_GROWTH_BYTES = 2**33  # those libraries alone take gigabytes
 _IF_POSSIBLE = "try: {}\nexcept Exception: pass"  # another release may lack what the line needs
+_PERTURB_MALLOC = "__import__('ctypes').CDLL(None).mallopt(-6, 0xA5)"  # M_PERTURB
 
 if TYPE_CHECKING:
     from difffuzz.backends.pool import Pool
@@ -201,11 +202,18 @@ class Backend:
         """Run the next case in a process that has run nothing else."""
         self._process.drop_child()
 
-    @contextmanager
-    def as_in_a_snippet(self) -> Iterator[None]:
+    def as_in_a_snippet(self) -> AbstractContextManager[None]:
         """In a fresh process, and with no compiled code from earlier ones: that may be at fault."""
+        return self._in_a_child_that_has_run(self.dialect.cache_off)
+
+    def with_dirty_memory(self) -> AbstractContextManager[None]:
+        """In a fresh process, in which glibc fills new memory so that none is zero by luck."""
+        return self._in_a_child_that_has_run(_PERTURB_MALLOC)
+
+    @contextmanager
+    def _in_a_child_that_has_run(self, line: str) -> Iterator[None]:
         self.refresh()
-        if not (line := self.dialect.cache_off):
+        if not line:
             yield
             return
         self._each_child[line := _IF_POSSIBLE.format(line)] = None

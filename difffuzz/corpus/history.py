@@ -9,9 +9,16 @@ from difffuzz.registry import REGISTRY
 
 
 def is_back(entry: Finding, where: Environment | None) -> bool:
-    """Whether its fault is a regression if it shows there. Before the fix it is none."""
+    """Whether the entry is open again if its fault shows there. Before the fix it is not."""
     is_before_fix = where and entry.fixed_in and _is_older(entry, where, entry.fixed_in)
     return entry.status == "fixed" and not is_before_fix
+
+
+def is_a_regression(entry: Finding, where: Environment | None) -> bool:
+    """If its fault shows there. One that comes and goes may have passed that release by luck."""
+    here, fix = (x and x.versions.get(entry.key.library) for x in (where, entry.fixed_in))
+    is_same_release = bool(here) and here == fix  # a user's code has none
+    return is_back(entry, where) and not (is_same_release and _shows_by_luck(entry))
 
 
 def can_be_fixed_in(entry: Finding, where: Environment) -> bool:
@@ -48,9 +55,7 @@ def must_show_in(entry: Finding, where: Environment) -> bool:
     key = entry.key
     release = where.versions.get(key.library)
     alike = [seen for seen in entry.seen if seen.versions.get(key.library) == release]
-    # Memory that is not the call's own may be mapped, and may even hold the right number.
-    is_by_luck = entry.is_intermittent or key.is_garbage or "SIGSEGV" in entry.mismatch.got
-    if is_back(entry, where) or is_by_luck or not (release and alike):
+    if is_back(entry, where) or _shows_by_luck(entry) or not (release and alike):
         return False
     # CPUs of one name may get other kernels from BLAS, which lose other digits.
     is_slight = entry.mismatch.severity == "precision" and not entry.case.program
@@ -64,6 +69,11 @@ def must_show_in(entry: Finding, where: Environment) -> bool:
     op = REGISTRY.ops[key.op]
     is_logic = not key.is_numeric or op.is_sparse or op.accuracy_on(entry.case) is Accuracy.EXACT
     return is_logic and entry.mismatch.severity == "wrong" and not entry.needs_vectors
+
+
+def _shows_by_luck(entry: Finding) -> bool:
+    """Memory that is not the call's own may be mapped, and may even hold the right number."""
+    return entry.is_intermittent or entry.key.is_garbage or "SIGSEGV" in entry.mismatch.got
 
 
 def _is_older(entry: Finding, left: Environment, right: Environment) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
-from difffuzz.corpus.history import is_back
+from difffuzz.corpus.history import is_a_regression
 from difffuzz.corpus.store import Corpus
 from difffuzz.investigate.events import CorpusEvent, Found, Trouble, Widened
 from difffuzz.investigate.known import CorpusUpdate, DedupCache, KnownFailures, Recurred
@@ -107,4 +107,4 @@ class CorpusWriter:
             self._emit(Widened(finding, path))
         else:
             self.reported[finding.key] = is_new
-            self._emit(Found(finding, is_new, path, is_back(finding, where)))
+            self._emit(Found(finding, is_new, path, is_a_regression(finding, where)))

@@ -10,7 +10,12 @@ from difffuzz.backends.dialects import dialect_of
 from difffuzz.backends.pool import Pool
 from difffuzz.backends.releases import Release
 from difffuzz.backends.spec import Spec
-from difffuzz.corpus.history import can_be_fixed_in, is_back, may_be_down_to_the_cpu
+from difffuzz.corpus.history import (
+    can_be_fixed_in,
+    is_a_regression,
+    is_back,
+    may_be_down_to_the_cpu,
+)
 from difffuzz.execute.crashes import obstacle_to_compiling
 from difffuzz.execute.implementation import Implementation
 from difffuzz.generate.draw import keep_hypothesis_out_of_the_users_folder
@@ -50,7 +55,7 @@ class Replayed:
 
     @property
     def is_regression(self) -> bool:
-        return self.is_blameworthy and is_back(self.finding, self.environment)
+        return self.is_blameworthy and is_a_regression(self.finding, self.environment)
 
     @property
     def is_evidence(self) -> bool:
@@ -140,13 +145,17 @@ def _replay(finding: Finding, backend: Backend) -> Replayed:
     if not backend.dialect.compiles:
         backend.refresh()  # the last entry may have left memory corrupted
     judge = CaseJudge(op, finding.case)
-    outcome, verdict = Implementation.of_entry(finding, backend).examine(judge, mismatch.at)
+    examine = partial(Implementation.of_entry(finding, backend).examine, judge, mismatch.at)
+    outcome, verdict = examine()
+    if finding.key.is_garbage and not verdict.all_mismatches:
+        with backend.with_dirty_memory():
+            outcome, verdict = examine()
 
     if isinstance(outcome, Obstructed):
         return result("cannot-run", outcome.message)
     note = _VECTORS if finding.needs_vectors else ""
     if any(mismatch.has_symptom_of(each) for each in verdict.mismatches):
-        return result("regressed" if is_back(finding, here) else "still-fails", note, True)
+        return result(_failing(finding, here), note, True)
     if verdict.mismatches:
         return result("changed", f"now {title.summary(verdict.mismatches[0], judge.case)}", True)
     if verdict.expected:
@@ -185,13 +194,17 @@ def _replay_program(finding: Finding, program: Program, backend: Backend) -> Rep
         return result("cannot-run", obstacle.message)
     if mismatch := comparison.mismatch:
         if mismatch.has_symptom_of(finding.mismatch):
-            return result("regressed" if is_back(finding, here) else "still-fails", "", True)
+            return result(_failing(finding, here), "", True)
         return result("changed", f"now {what_happens(program, mismatch)}", True)
     if isinstance(outcome, Refused):
         return _refused(finding, backend, outcome)
     if comparison.undecided:
         return result("cannot-run", "it differs from eager, but rounding may explain that")
     return _passed(finding, backend)
+
+
+def _failing(finding: Finding, here: Environment) -> State:
+    return "regressed" if is_a_regression(finding, here) else "still-fails"
 
 
 def _refused(finding: Finding, backend: Backend, refusal: Refused) -> Replayed:

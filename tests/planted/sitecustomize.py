@@ -215,6 +215,11 @@ def garbage():
     in_scipy_ndtr(lambda result, x, np: np.full_like(result, source.choice(junk)))
 
 
+def reads_new_memory():
+    """So large a block comes straight from the kernel, and is zero unless malloc fills it."""
+    in_scipy_ndtr(lambda result, x, np: result + np.empty(2**24, result.dtype)[-1])
+
+
 def vectors_only():
     if "NPY_DISABLE_CPU_FEATURES" not in os.environ:
         in_scipy_ndtr(lambda result, x, np: result / 2)
