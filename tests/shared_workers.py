@@ -5,6 +5,7 @@ a forked child. Each borrower gets children of its own, and only those are given
 """
 
 import json
+import os
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
@@ -18,6 +19,7 @@ PLANTS = Path(__file__).parent / "planted" / "sitecustomize.py"
 # These have to be in torch before it is used, so they need a worker of their own.
 _AT_IMPORT = {"no_torch", "pretend_gpu", "compiler_gives_up"}
 _WORKERS = {}
+os.register_at_fork(after_in_child=_WORKERS.clear)  # a run's jobs need workers of their own
 
 
 def planting(variables):

@@ -81,3 +81,14 @@ def test_the_child_that_guards_a_formula_lasts_while_it_is_used():
         return process_of(Number.of(1e9)).plain
 
     assert os.getpid() != after(0) == after(1) == after(1) != after(2)
+
+
+def test_a_forked_process_gets_a_guard_of_its_own():
+    parent_of = with_deadline(lambda x: os.getppid())
+    assert parent_of(Number.of(1e9)).plain == os.getpid()
+    if not (pid := os.fork()):
+        try:
+            os._exit(parent_of(Number.of(1e9)).plain != os.getpid())
+        finally:
+            os._exit(2)
+    assert os.waitpid(pid, 0)[1] == 0

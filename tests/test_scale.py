@@ -56,10 +56,8 @@ def check_that_it_survives(folder, flags, victim):
 @pytest.mark.parametrize("jobs", [1, slow(2)], ids=["a library's worker", "a job"])
 def test_killing_a_local_worker_loses_nothing(tmp_path, jobs):
     def victim(run):
-        def is_worker(process):
-            return any("worker.py" in x or "import serve" in x for x in process.cmdline())
-
-        return next(filter(is_worker, run.children()))
+        """A job has libraries under it, and a library's worker a child that makes the calls."""
+        return next(each for each in run.children() if each.children())
 
     check_that_it_survives(tmp_path, ["--jobs", str(jobs)], victim)
 

@@ -36,6 +36,7 @@ class _Helper:
     def __init__(self) -> None:
         self._formulas: list[Formula] = []
         self._child: tuple[int, Connection] | None = None
+        self._parent = 0
         self._lock, self._was_asked = threading.Lock(), False
 
     def register(self, formula: Formula) -> int:
@@ -45,7 +46,7 @@ class _Helper:
 
     def ask(self, place: int, numbers: tuple[Any, ...], options: dict[str, Any]) -> Number:
         with self._lock:
-            pid, connection = self._child = self._child or self._fork()
+            pid, connection = self._child = self._own_child() or self._fork()
             self._was_asked = True
             try:
                 connection.send((place, ctx.prec, numbers, options))
@@ -66,7 +67,12 @@ class _Helper:
                 self._end_child()
             self._was_asked = False
 
+    def _own_child(self) -> tuple[int, Connection] | None:
+        """A job that was forked from this process must leave its parent's alone."""
+        return self._child if self._parent == os.getpid() else None
+
     def _fork(self) -> tuple[int, Connection]:
+        self._parent = os.getpid()
         ours, theirs = socket.socketpair()
         with ours, theirs:
             if (pid := os.fork()) == 0:
@@ -94,8 +100,8 @@ class _Helper:
             os._exit(0)
 
     def _end_child(self) -> None:
-        if self._child:
-            (pid, connection), self._child = self._child, None
+        if child := self._own_child():
+            (pid, connection), self._child = child, None
             connection.close()
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
