@@ -115,6 +115,19 @@ def test_undecided_is_never_a_finding(judge):
     assert (verdict.mismatches, verdict.undecided) == ([], {0})
 
 
+@pytest.mark.parametrize(("gap", "is_decided"), [(3.0, True), (100.0, False)])
+def test_an_integral_that_misses_a_second_peak_decides_nothing(gap, is_decided):
+    parameters = (dense(x, "float64") for x in (gap, 1.0, 0.5))
+    judge = judge_of("mixture_variable_summary", *parameters, quantity="var")
+    verdict = verdict_on(judge, "scipy", 1 + gap**2 / 4, "float64")
+    assert (verdict.mismatches, bool(verdict.undecided)) == ([], not is_decided)
+
+
+def test_a_domain_is_that_of_each_librarys_docs():
+    judge = judge_of("boxcox1p", dense([-1.0]), dense([2.0]))
+    assert [bool(verdict_on(judge, x, [nan]).mismatches) for x in ("jax", "scipy")] == [False, True]
+
+
 @given(st.floats(2.0**26, 2.0**120, width=32), st.floats(-1, 1), st.sampled_from(["sin", "sinc"]))
 def test_no_phase_is_wrong_where_one_ulp_spans_many_waves(x, phase, op):
     got = phase if op == "sin" else phase / np.pi / x

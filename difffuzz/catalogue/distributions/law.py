@@ -17,6 +17,7 @@ from difffuzz.exact.number import Ball, OutOfReach, Unspecified
 Weighted = Callable[[Ball, Ball], Ball]  # of a point and the density there
 _SHORT = 300  # a sum of so many masses is quick
 _GOOD_BITS = 90
+_UNSEEN_MASS = 2.0**-60
 _MAX_PRECISION = 384  # more bits would not make an estimate better
 
 
@@ -137,9 +138,14 @@ class Law(ABC):
             raise OutOfReach("more digits than an estimate has")
         self.is_estimated = True
 
-    @abstractmethod
     def expectation(self, weighted: Weighted) -> Ball:
-        """The integral or the sum over the support."""
+        if not _is_all_reached(self.declared, tuple(map(float, self.parameters))):
+            raise OutOfReach("an integral or a sum that misses some of the mass")
+        return self.total(weighted)
+
+    @abstractmethod
+    def total(self, weighted: Weighted) -> Ball:
+        """The integral or the sum over the support, as far as it is reached from the body."""
 
     @abstractmethod
     def _derived_tail(self, x: Ball, upper: bool) -> Ball: ...
@@ -149,7 +155,7 @@ class Law(ABC):
 
 
 class ContinuousLaw(Law):
-    def expectation(self, weighted: Weighted) -> Ball:
+    def total(self, weighted: Weighted) -> Ball:
         return self._integral(lambda x: weighted(x, self.density(x)), self.low, self.high)
 
     def _derived_tail(self, x: Ball, upper: bool) -> Ball:
@@ -197,7 +203,7 @@ class ContinuousLaw(Law):
 
 
 class DiscreteLaw(Law):
-    def expectation(self, weighted: Weighted) -> Ball:
+    def total(self, weighted: Weighted) -> Ball:
         def term(k: int) -> Ball:
             return weighted(arb(k), self._mass(k))
 
@@ -260,6 +266,14 @@ def _body(declared: Distribution, parameters: tuple[float, ...]) -> tuple[float,
     with ctx.workprec(128):
         law = law_of(declared, parameters)
         return numerics.peak(height)
+
+
+@lru_cache(maxsize=256)
+def _is_all_reached(declared: Distribution, parameters: tuple[float, ...]) -> bool:
+    """A second peak can lie beyond the place where the first has faded."""
+    with ctx.workprec(128):
+        mass = law_of(declared, parameters).total(lambda x, density: density)
+        return bool(numerics.about(mass, arb(_UNSEEN_MASS)).contains(1))
 
 
 def _whole(x: Ball) -> int:

@@ -19,6 +19,7 @@ from difffuzz.exact.functions import Function, log, log1p
 from difffuzz.exact.number import NAN, Number
 from difffuzz.generate.domains import anywhere, moderate, positive, probability
 from difffuzz.ops.api import Api
+from difffuzz.ops.api import Api
 from difffuzz.ops.op import Formula
 
 entr = Function(lambda x: -x * x.log() if x > 0 else -inf, {0: 0, inf: -inf, -inf: -inf})
@@ -66,6 +67,12 @@ def box_cox(logarithm: Function) -> Formula:
     return formula
 
 
+def above_in_jax(name: str, least: float) -> list[Api | str]:
+    """JAX's docs define it only where its first argument is over that."""
+    in_jax, in_scipy = in_scipys(name)
+    return [Api(in_jax, domain=lambda x, _: not x <= least), in_scipy]
+
+
 OPS = [
     special("entr", entr, *in_all("entr"), operands=(positive,)),
     special(
@@ -85,6 +92,8 @@ OPS = [
         *in_scipys("kl_div"),
         operands=(positive, positive),
     ),
-    special("boxcox", box_cox(log), *in_scipys("boxcox"), operands=(positive, moderate)),
-    special("boxcox1p", box_cox(log1p), *in_scipys("boxcox1p"), operands=(anywhere, moderate)),
+    special("boxcox", box_cox(log), *above_in_jax("boxcox", 0), operands=(positive, moderate)),
+    special(
+        "boxcox1p", box_cox(log1p), *above_in_jax("boxcox1p", -1), operands=(anywhere, moderate)
+    ),
 ]
