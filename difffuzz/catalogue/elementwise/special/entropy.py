@@ -19,7 +19,6 @@ from difffuzz.exact.functions import Function, log, log1p
 from difffuzz.exact.number import NAN, Number
 from difffuzz.generate.domains import anywhere, moderate, positive, probability
 from difffuzz.ops.api import Api
-from difffuzz.ops.api import Api
 from difffuzz.ops.op import Formula
 
 entr = Function(lambda x: -x * x.log() if x > 0 else -inf, {0: 0, inf: -inf, -inf: -inf})
